@@ -1,0 +1,1 @@
+//! The campanile daemon and operator commands.

@@ -1,0 +1,1 @@
+//! Every rule, as a pure function of state and a given `now`.

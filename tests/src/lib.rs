@@ -1,0 +1,1 @@
+//! Tests of campanile on real databases and processes.
