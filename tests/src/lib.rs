@@ -1,1 +1,19 @@
-//! Tests of campanile on real databases and processes.
+//! Fixtures for testing campanile on real databases, processes and faulty networks.
+//!
+//! [`on_backends!`] runs a test on each [`Backend`], which gives it an empty [`Database`]. A test
+//! of faults takes a [`Server`] of its own, or puts a [`Relay`] before the shared one. Fixtures
+//! panic when they fail, and leave nothing behind however the test process ends.
+
+mod backend;
+mod database;
+mod port;
+mod relay;
+mod server;
+mod wait;
+
+pub use backend::Backend;
+pub use database::Database;
+pub use port::Port;
+pub use relay::Relay;
+pub use server::Server;
+pub use wait::{Answer, PATIENCE, eventually};

@@ -1,0 +1,116 @@
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+
+use campanile::store::JobStore;
+use campanile_store_ram::RamStore;
+use campanile_store_sql::SqlStore;
+use sqlx::{AssertSqlSafe, Connection, MySqlConnection, PgConnection, SqliteConnection};
+
+use crate::server::Folder;
+use crate::{Backend, Relay, Server};
+
+/// Where one test keeps its data. Clones lead to the same data.
+#[derive(Clone)]
+pub struct Database(Location);
+
+#[derive(Clone)]
+enum Location {
+    Memory(RamStore),
+    File(PathBuf),
+    Served { backend: Backend, port: u16, name: String },
+}
+
+impl Database {
+    pub(crate) fn memory() -> Self {
+        Self(Location::Memory(RamStore::new()))
+    }
+
+    pub(crate) fn sqlite() -> Self {
+        static FILES: LazyLock<Folder> = LazyLock::new(Folder::new);
+        let folder = tempfile::tempdir_in(FILES.path()).expect("create a temporary folder");
+        Self(Location::File(folder.keep().join("campanile.db")))
+    }
+
+    pub(crate) fn served(backend: Backend, port: u16, name: String) -> Self {
+        Self(Location::Served { backend, port, name })
+    }
+
+    /// What kind it is.
+    pub fn backend(&self) -> Backend {
+        match self.0 {
+            Location::Memory(_) => Backend::Memory,
+            Location::File(_) => Backend::Sqlite,
+            Location::Served { backend, .. } => backend,
+        }
+    }
+
+    /// Its URL, as `--store` takes it. `memory:` gives each process a store of its own.
+    pub fn url(&self) -> String {
+        match &self.0 {
+            Location::Memory(_) => "memory:".into(),
+            Location::File(path) => format!("sqlite://{}", path.display()),
+            Location::Served { backend: Backend::Postgres, port, name } => {
+                format!("postgres://postgres@127.0.0.1:{port}/{name}")
+            }
+            Location::Served { port, name, .. } => format!("mysql://root@127.0.0.1:{port}/{name}"),
+        }
+    }
+
+    /// SQLite's file, which does not exist until a store has connected.
+    pub fn path(&self) -> &Path {
+        let Location::File(path) = &self.0 else { panic!("only SQLite has a file") };
+        path
+    }
+
+    /// A store on it, with connections of its own, as another process would have.
+    pub async fn store(&self) -> Arc<dyn JobStore> {
+        match &self.0 {
+            Location::Memory(store) => Arc::new(store.clone()),
+            _ => Arc::new(SqlStore::connect(&self.url()).await.expect("connect to the store")),
+        }
+    }
+
+    /// Runs statements on a new connection, behind the store's back.
+    pub async fn execute(&self, sql: &str) {
+        macro_rules! execute_on {
+            ($connection:ty, $url:expr) => {{
+                let mut connection = <$connection>::connect(&$url).await.expect("connect");
+                let done = sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection).await;
+                done.unwrap_or_else(|error| panic!("{sql}: {error}"));
+                connection.close().await.expect("disconnect");
+            }};
+        }
+        match self.backend() {
+            Backend::Memory => panic!("the memory store has no SQL"),
+            Backend::Sqlite => execute_on!(SqliteConnection, self.url() + "?mode=rwc"),
+            Backend::Postgres => execute_on!(PgConnection, self.url()),
+            Backend::Mysql => execute_on!(MySqlConnection, self.url()),
+        }
+    }
+
+    /// A new relay before its server, and this database as reached through it.
+    pub fn relayed(&self) -> (Relay, Self) {
+        let (port, name) = self.address();
+        let relay = Relay::to(port);
+        let relayed = Self::served(self.backend(), relay.port(), name);
+        (relay, relayed)
+    }
+
+    /// A new PgBouncer in transaction mode, and this database as reached through it.
+    ///
+    /// `settings` are more lines for its `[pgbouncer]` section, such as `default_pool_size = 2`.
+    pub async fn pooled(&self, settings: &[&str]) -> (Server, Self) {
+        assert_eq!(self.backend(), Backend::Postgres, "PgBouncer pools only PostgreSQL");
+        let (port, name) = self.address();
+        let pgbouncer = Server::pgbouncer(port, settings).await;
+        let pooled = Self::served(Backend::Postgres, pgbouncer.port(), name);
+        (pgbouncer, pooled)
+    }
+
+    fn address(&self) -> (u16, String) {
+        let Location::Served { port, name, .. } = &self.0 else {
+            panic!("{:?} has no server", self.backend())
+        };
+        (*port, name.clone())
+    }
+}

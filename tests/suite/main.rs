@@ -1,0 +1,3 @@
+//! The tests that need more than one crate, in one program so that they link once.
+
+mod fixtures;
