@@ -1,3 +1,4 @@
 //! The tests that need more than one crate, in one program so that they link once.
 
+mod conformance;
 mod fixtures;

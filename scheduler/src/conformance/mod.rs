@@ -1,0 +1,80 @@
+//! The tests that every [`JobStore`](crate::store::JobStore) must pass.
+//!
+//! Turn on the feature `conformance` and call [`conformance_tests!`](crate::conformance_tests).
+
+mod cases;
+mod commits;
+mod locks;
+mod namespaces;
+mod pages;
+mod presence;
+mod queues;
+mod records;
+mod samples;
+mod scans;
+mod sizes;
+mod subject;
+
+use std::time::Duration;
+
+#[doc(hidden)]
+pub use subject::Subject;
+
+/// A case that takes this long has hung.
+const DEADLINE: Duration = Duration::from_secs(120);
+
+/// Makes one `#[test]` for each case of the [conformance suite](crate::conformance), in a module
+/// for each topic.
+///
+/// The argument is evaluated for each test, on a tokio runtime, and may `.await`. It gives two
+/// handles on the same storage, as two processes would have. Each test works in namespaces of its
+/// own, so the storage need not be empty. Its clock must run.
+///
+/// ```ignore
+/// campanile::conformance_tests!({
+///     let url = start_a_server().await;
+///     (MyStore::connect(&url).await.unwrap(), MyStore::connect(&url).await.unwrap())
+/// });
+/// ```
+#[macro_export]
+macro_rules! conformance_tests {
+    (@tests $($topic:ident { $($case:ident)* })*) => {$(
+        mod $topic {$(
+            #[test]
+            fn $case() {
+                let name = concat!(stringify!($topic), "::", stringify!($case));
+                $crate::conformance::run(name, super::conformance_subject());
+            }
+        )*}
+    )*};
+    ($stores:expr) => {
+        async fn conformance_subject() -> $crate::conformance::Subject {
+            $crate::conformance::Subject::new($stores)
+        }
+
+        $crate::with_conformance_cases!($crate::conformance_tests! { @tests });
+    };
+}
+
+macro_rules! dispatch {
+    ($name:ident $subject:ident $($topic:ident { $($case:ident)* })*) => {
+        match $name {
+            $($(concat!(stringify!($topic), "::", stringify!($case)) => {
+                Box::pin($topic::$case($subject)) as std::pin::Pin<Box<dyn Future<Output = ()>>>
+            })*)*
+            unknown => panic!("there is no conformance case {unknown}"),
+        }
+    };
+}
+
+/// Runs one case on a runtime of its own, and panics if it fails.
+#[doc(hidden)]
+pub fn run(name: &str, subject: impl Future<Output = Subject>) {
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    runtime.expect("start a runtime").block_on(async {
+        let subject = subject.await;
+        let case = crate::with_conformance_cases!(dispatch! { name subject });
+        tokio::time::timeout(DEADLINE, case).await.expect("the case should end");
+    });
+}

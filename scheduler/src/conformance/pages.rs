@@ -1,0 +1,139 @@
+//! Pages of history.
+
+use super::Subject;
+use super::samples::*;
+use crate::store::{Changes, Mark, Page, PageId, PageQuery};
+
+fn all() -> PageQuery {
+    PageQuery::newest(1_000)
+}
+
+/// Checks a query in both directions, with and without a limit. `expected` is oldest first.
+async fn check(store: &Subject, query: PageQuery, expected: &[&Page]) {
+    let mut expected: Vec<Page> = expected.iter().copied().cloned().collect();
+    for newest_first in [false, true] {
+        for limit in [0, 1, usize::MAX] {
+            let query = PageQuery { newest_first, limit, ..query.clone() };
+            assert_eq!(
+                store.pages(&query).await,
+                expected[..limit.min(expected.len())],
+                "{query:?}"
+            );
+        }
+        expected.reverse();
+    }
+}
+
+async fn add<const N: usize>(store: &Subject, pages: [Page; N]) -> [Page; N] {
+    store.commit(&adding(&pages)).await;
+    pages
+}
+
+pub async fn a_page_is_read_back_whole(store: Subject) {
+    let full = Page {
+        shelf: i64::MIN,
+        troubled: true,
+        marks: noise(100_000).into(),
+        runs: u32::MAX,
+        held_until: latest(),
+        data: noise(1_000).into(),
+        ..page(123_457, i64::MAX)
+    };
+    let empty = Page { runs: 0, data: [].into(), ..page(0, i64::MIN) };
+    let pages = add(&store, [full, empty]).await;
+    assert!(store.peer().pages(&all()).await == pages);
+}
+
+pub async fn pages_are_ordered_by_instant_and_then_serial(store: Subject) {
+    check(&store, all(), &[]).await;
+    let [d, b, a, c] = add(&store, [page(2, -9), page(1, 0), page(1, -1), page(1, 256)]).await;
+    check(&store, all(), &[&a, &b, &c, &d]).await;
+}
+
+pub async fn bounds_are_inclusive_and_compare_whole_ids(store: Subject) {
+    let [a, b, c, d, e, _] =
+        add(&store, [page(1, 4), page(1, 5), page(2, 0), page(2, 9), page(3, 5), page(3, 6)]).await;
+    let between = |from: PageId, until: PageId| PageQuery { from, until, ..all() };
+    check(&store, between(b.id, e.id), &[&b, &c, &d, &e]).await;
+    check(&store, between(a.id, a.id), &[&a]).await;
+    check(&store, between(page(1, 6).id, page(2, 8).id), &[&c]).await;
+    check(&store, between(b.id, a.id), &[]).await;
+    check(&store, between(e.id, a.id), &[]).await;
+}
+
+pub async fn a_shelf_and_trouble_select_pages(store: Subject) {
+    let shelved = |n, shelf, troubled| Page { shelf, troubled, ..page(n, 0) };
+    let [a, b, c, d, e] = add(
+        &store,
+        [
+            shelved(1, 7, true),
+            shelved(2, Page::MIXED, true),
+            shelved(3, 7, false),
+            shelved(4, -7, true),
+            page(5, 0),
+        ],
+    )
+    .await;
+    let query = |shelf, troubled| PageQuery { shelf, troubled, ..all() };
+    check(&store, query(None, false), &[&a, &b, &c, &d, &e]).await;
+    check(&store, query(Some(7), false), &[&a, &c]).await;
+    check(&store, query(Some(Page::MIXED), false), &[&b, &e]).await;
+    check(&store, query(Some(8), false), &[]).await;
+    check(&store, query(None, true), &[&a, &b, &d]).await;
+    check(&store, query(Some(7), true), &[&a]).await;
+    check(&store, query(Some(Page::MIXED), true), &[&b]).await;
+    check(&store, PageQuery { from: b.id, ..query(Some(7), false) }, &[&c]).await;
+    check(&store, PageQuery { until: c.id, ..query(None, true) }, &[&a, &b]).await;
+
+    store.commit(&removing(&[a])).await;
+    check(&store, query(Some(7), false), &[&c]).await;
+    check(&store, query(None, true), &[&b, &d]).await;
+}
+
+pub async fn every_mark_must_occur_at_some_offset(store: Subject) {
+    const BINARY: Mark = [0, 0xff, 0x80, 0];
+    const PATTERN: Mark = *b"%_\\%";
+    let marked = |n, marks: &[Mark]| Page { marks: marks.concat().into(), ..page(n, 0) };
+    let [a, b, c, _] = add(
+        &store,
+        [
+            marked(1, &[*b"abcd", BINARY]),
+            marked(2, &[BINARY, PATTERN, *b"abcd"]),
+            marked(3, &[*b"ABab", *b"cdCD"]),
+            marked(4, &[]),
+        ],
+    )
+    .await;
+    let query = |marks: &[Mark]| PageQuery { marks: marks.to_vec(), ..all() };
+    check(&store, query(&[*b"abcd"]), &[&a, &b, &c]).await;
+    check(&store, query(&[*b"ABCD"]), &[]).await;
+    check(&store, query(&[BINARY]), &[&a, &b]).await;
+    check(&store, query(&[[0, 0xfe, 0x80, 0]]), &[]).await;
+    check(&store, query(&[PATTERN]), &[&b]).await;
+    check(&store, query(&[*b"abcd", BINARY]), &[&a, &b]).await;
+    check(&store, query(&[*b"abcd", BINARY, PATTERN]), &[&b]).await;
+}
+
+pub async fn held_pages_are_passed_over_until_released(store: Subject) {
+    let held = |n, until, runs| Page { held_until: at(until), runs, ..page(n, 0) };
+    let [a, b, c] = add(&store, [held(1, 20, 1), held(2, 10, u32::MAX), held(3, 20, 100)]).await;
+    let most = u64::from(u32::MAX);
+    for (now, expected, runs) in
+        [(9, &[][..], 0), (10, &[&b], most), (19, &[&b], most), (20, &[&a, &b, &c], most + 101)]
+    {
+        check(&store, PageQuery { released_by: Some(at(now)), ..all() }, expected).await;
+        assert_eq!(store.reader().await.history_len(at(now)).await, Ok(runs));
+    }
+    store.commit(&removing(&[a, b])).await;
+    assert_eq!(store.reader().await.history_len(at(19)).await, Ok(0));
+    assert_eq!(store.reader().await.history_len(at(20)).await, Ok(100));
+}
+
+pub async fn a_page_may_be_replaced_in_one_commit(store: Subject) {
+    let old = add(&store, [Page { troubled: true, runs: 5, ..page(1, 0) }]).await;
+    let new = Page { shelf: 7, runs: 2, data: noise(20).into(), ..page(1, 0) };
+    store.commit(&Changes { add_pages: vec![new.clone()], ..removing(&old) }).await;
+    check(&store, all(), &[&new]).await;
+    check(&store, PageQuery { troubled: true, ..all() }, &[]).await;
+    assert_eq!(store.reader().await.history_len(latest()).await, Ok(2));
+}
