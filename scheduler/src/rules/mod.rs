@@ -1,1 +1,3 @@
 //! Every rule, as a pure function of state and a given `now`.
+
+pub(crate) mod misfire;

@@ -1,0 +1,243 @@
+//! A parsed expression, and the search for its next match.
+
+use crate::schedule::Zone;
+use crate::schedule::units::{DAY, Day, END_OF_DAYS, Seconds, Wall, date_of, weekday_of};
+
+pub(super) const FIRST_YEAR: u32 = 1970;
+pub(super) const LAST_YEAR: u32 = 2199;
+pub(super) const ALL_SIXTY: u64 = (1 << 60) - 1;
+pub(super) const ALL_HOURS: u32 = (1 << 24) - 1;
+pub(super) const ALL_DAYS: u32 = !1;
+pub(super) const ALL_MONTHS: u16 = 0b1_1111_1111_1110;
+pub(super) const ALL_WEEKDAYS: u8 = 0b111_1111;
+
+/// Each field as a set in which bit `n` stands for the value `n`. None is empty.
+#[derive(Clone, PartialEq, Eq)]
+pub(in crate::schedule) struct Fields {
+    pub(super) seconds: u64,
+    pub(super) minutes: u64,
+    pub(super) hours: u32,
+    pub(super) days: MonthDays,
+    pub(super) months: u16,
+    /// Sunday is bit 0.
+    pub(super) weekdays: u8,
+    pub(super) week: Week,
+    /// Unix's rule for two restricted day fields: a day may match either.
+    pub(super) either_day: bool,
+    /// Bit 0 is 1970. `None` is every year.
+    pub(super) years: Option<[u64; 4]>,
+    pub(super) hashed: bool,
+}
+
+/// The day-of-month field: the union of four kinds of term.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct MonthDays {
+    /// `n`
+    pub plain: u32,
+    /// `L-n`
+    pub before_last: u32,
+    /// `nW`
+    pub near: u32,
+    /// `L-nW`
+    pub near_before_last: u32,
+}
+
+/// Which of a month's Mondays (say) the weekday field means.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Week {
+    Every,
+    Nth(u8),
+    Last,
+}
+
+impl Fields {
+    /// The first fire strictly after `after`, under the rule for clock changes.
+    pub fn next_after(&self, after: Seconds, zone: &Zone) -> Option<Seconds> {
+        let mut from = after + 1;
+        loop {
+            let period = zone.period(from);
+            let mut wall = from + period.offset;
+            if !self.covers_all_hours() {
+                // Go on from where the old clock stopped: that takes in the times of a gap,
+                // and leaves out the second pass of a repeated hour.
+                let stopped = period.start + period.previous_offset;
+                wall = if from == period.start { stopped } else { wall.max(stopped) };
+            }
+            let found = self.next_wall(wall).map(|wall| (wall - period.offset).max(period.start));
+            from = match found {
+                Some(found) if found < period.end => return Some(found),
+                // Clocks about to go back may show a match again.
+                _ if period.end - from <= 2 * DAY => period.end,
+                found => period.end.max(found? - 2 * DAY),
+            };
+        }
+    }
+
+    pub fn covers_all_hours(&self) -> bool {
+        self.hours == ALL_HOURS
+    }
+
+    /// The first matching wall-clock time at or after `from`.
+    pub fn next_wall(&self, from: Wall) -> Option<Wall> {
+        let from = from.max(0);
+        let today = from / DAY;
+        let later_today = self.next_time((from % DAY) as u32);
+        let day = self.next_day(today + i64::from(later_today.is_none()))?;
+        let time = later_today.filter(|_| day == today).unwrap_or_else(|| self.first_time());
+        Some(day * DAY + i64::from(time))
+    }
+
+    pub fn matches_day(&self, day: Day) -> bool {
+        let date = date_of(day);
+        let (year, month, number) = (date.year() as u32, date.month() as u32, date.day() as u32);
+        (0..END_OF_DAYS).contains(&day)
+            && self.matches_month(year, month)
+            && self.days_in(day + 1 - i64::from(number), month_length(year, month)) >> number & 1
+                == 1
+    }
+
+    /// If a second of the day matches, a later one before which every second does.
+    pub fn matches_until(&self, time: u32) -> Option<u32> {
+        let (hour, minute, second) = (time / 3600, time / 60 % 60, time % 60);
+        let hours = (self.hours >> hour).trailing_ones();
+        let minutes = (self.minutes >> minute).trailing_ones();
+        let seconds = (self.seconds >> second).trailing_ones();
+        if hours == 0 || minutes == 0 || seconds == 0 {
+            None
+        } else if self.seconds != ALL_SIXTY {
+            Some(time + seconds)
+        } else if self.minutes != ALL_SIXTY {
+            Some(hour * 3600 + (minute + minutes) * 60)
+        } else {
+            Some((hour + hours) * 3600)
+        }
+    }
+
+    fn first_time(&self) -> u32 {
+        self.hours.trailing_zeros() * 3600
+            + self.minutes.trailing_zeros() * 60
+            + self.seconds.trailing_zeros()
+    }
+
+    fn next_time(&self, from: u32) -> Option<u32> {
+        let (hour, minute, second) = (from / 3600, from / 60 % 60, from % 60);
+        let first_second = self.seconds.trailing_zeros();
+        if self.hours >> hour & 1 == 1 {
+            if self.minutes >> minute & 1 == 1
+                && let Some(second) = next_bit(self.seconds, second)
+            {
+                return Some(hour * 3600 + minute * 60 + second);
+            }
+            if let Some(minute) = next_bit(self.minutes, minute + 1) {
+                return Some(hour * 3600 + minute * 60 + first_second);
+            }
+        }
+        let hour = next_bit(self.hours.into(), hour + 1)?;
+        Some(hour * 3600 + self.minutes.trailing_zeros() * 60 + first_second)
+    }
+
+    fn next_day(&self, from: Day) -> Option<Day> {
+        if from >= END_OF_DAYS {
+            return None;
+        }
+        if self.any_day() && self.months == ALL_MONTHS && self.years.is_none() {
+            return Some(from);
+        }
+        let date = date_of(from);
+        let (mut year, mut month) = (date.year() as u32, date.month() as u32);
+        let mut earliest = date.day() as u32;
+        let mut first = from + 1 - i64::from(earliest);
+        while year <= LAST_YEAR {
+            let length = month_length(year, month);
+            if self.matches_month(year, month)
+                && let Some(number) = next_bit(self.days_in(first, length), earliest)
+            {
+                return Some(first + i64::from(number) - 1);
+            }
+            (first, earliest) = (first + i64::from(length), 1);
+            (year, month) = if month == 12 { (year + 1, 1) } else { (year, month + 1) };
+        }
+        None
+    }
+
+    /// Whether the two day fields together leave no day out.
+    pub(super) fn any_day(&self) -> bool {
+        let (days, weekdays) = (self.days.plain == ALL_DAYS, self.any_weekday());
+        if self.either_day { days || weekdays } else { days && weekdays }
+    }
+
+    pub(super) fn any_weekday(&self) -> bool {
+        self.weekdays == ALL_WEEKDAYS && self.week == Week::Every
+    }
+
+    pub(super) fn matches_year(&self, year: u32) -> bool {
+        let bit = (year - FIRST_YEAR) as usize;
+        self.years.as_ref().is_none_or(|years| years[bit / 64] >> (bit % 64) & 1 == 1)
+    }
+
+    fn matches_month(&self, year: u32, month: u32) -> bool {
+        self.months >> month & 1 == 1 && self.matches_year(year)
+    }
+
+    /// The matching days of the month that begins on `first`.
+    fn days_in(&self, first: Day, length: u32) -> u64 {
+        const FIVE_WEEKS: u64 = 1 | 1 << 7 | 1 << 14 | 1 << 21 | 1 << 28;
+        const ONE_WEEK: u64 = ALL_WEEKDAYS as u64;
+
+        let first_weekday = weekday_of(first);
+        let twice = u64::from(self.weekdays) << 7 | u64::from(self.weekdays);
+        let by_weekday = ((twice >> first_weekday & ONE_WEEK) * FIVE_WEEKS) << 1;
+        let by_weekday = match self.week {
+            Week::Every => by_weekday,
+            Week::Nth(n) => by_weekday & ONE_WEEK << (7 * n - 6),
+            Week::Last => by_weekday & ONE_WEEK << (length - 6),
+        };
+        let by_number = self.days.in_month(first_weekday, length);
+        let days = if self.either_day { by_number | by_weekday } else { by_number & by_weekday };
+        days & whole_month(length)
+    }
+}
+
+impl MonthDays {
+    fn in_month(self, first_weekday: u32, length: u32) -> u64 {
+        if self.before_last | self.near | self.near_before_last == 0 {
+            return self.plain.into();
+        }
+        let from_last = |offsets: u32| offsets.reverse_bits() >> (31 - length);
+        let mut days = u64::from(self.plain | from_last(self.before_last));
+        let mut near =
+            u64::from(self.near | from_last(self.near_before_last)) & whole_month(length);
+        while let Some(day) = next_bit(near, 0) {
+            near &= near - 1;
+            days |= 1
+                << match (first_weekday + day - 1) % 7 {
+                    6 if day == 1 => 3,
+                    6 => day - 1,
+                    0 if day == length => day - 2,
+                    0 => day + 1,
+                    _ => day,
+                };
+        }
+        days
+    }
+}
+
+fn whole_month(length: u32) -> u64 {
+    (2 << length) - 2
+}
+
+fn month_length(year: u32, month: u32) -> u32 {
+    match month {
+        2 if year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400)) => {
+            29
+        }
+        2 => 28,
+        4 | 6 | 9 | 11 => 30,
+        _ => 31,
+    }
+}
+
+fn next_bit(set: u64, from: u32) -> Option<u32> {
+    let rest = set >> from;
+    (rest != 0).then(|| from + rest.trailing_zeros())
+}

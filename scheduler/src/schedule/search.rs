@@ -1,0 +1,67 @@
+//! Finds the first slot that a chain of calendars allows, without trying every slot.
+//!
+//! A calendar says how long an exclusion lasts, so the search leaps over it. That is not enough
+//! where slots and exclusions interleave finely, such as even seconds against even seconds. So a
+//! search that drags on goes by *spells*: stretches in which no zone involved changes its date or
+//! offset. Spells that look alike end alike, so each look is tried only once.
+
+use std::iter;
+
+use foldhash::HashSet;
+
+use super::Zone;
+use super::calendars::Chain;
+use super::units::{DAY, Micros, SECOND};
+
+/// Most searches end within a few leaps, and should not pay for more.
+const QUICK_LEAPS: u32 = 16;
+/// Dates and weekdays line up in every possible way within 40 years.
+const MOST_DAYS: usize = 41 * 366;
+/// A dozen different days of alternating seconds. Only a contrived chain gets this far.
+const MOST_LEAPS: u32 = 1 << 20;
+
+/// The first slot after `after` that no calendar excludes.
+pub(super) fn first_allowed(
+    after: Micros,
+    slot_after: impl Fn(Micros) -> Option<Micros>,
+    zone: &Zone,
+    chain: Chain<'_>,
+) -> Option<Micros> {
+    let excluded_until =
+        |slot: Micros| Some(chain.excluded_until(slot.div_euclid(SECOND))? * SECOND);
+    let mut slot = slot_after(after)?;
+    for _ in 0..QUICK_LEAPS {
+        let Some(until) = excluded_until(slot) else { return Some(slot) };
+        slot = slot_after(until - 1)?;
+    }
+
+    let zones = || iter::once(zone).chain(chain.calendars().map(|calendar| &calendar.zone));
+    let spells_a_day = zones().map(Zone::name).collect::<HashSet<_>>().len();
+    let mut barren = HashSet::default();
+    let mut look = Vec::new();
+    let mut leaps = 0;
+    for _ in 0..MOST_DAYS * spells_a_day {
+        let second = slot.div_euclid(SECOND);
+        let spell_ends = zones().map(|zone| zone.spell_end(second)).min()? * SECOND;
+        look.clear();
+        look.push(spell_ends - slot);
+        look.extend(zones().map(|zone| zone.wall(second).rem_euclid(DAY)));
+        look.extend(
+            chain.calendars().map(|calendar| i64::from(calendar.applies_on_day_of(second))),
+        );
+        if barren.contains(&look) {
+            slot = slot_after(spell_ends - 1)?;
+            continue;
+        }
+        while slot < spell_ends {
+            let Some(until) = excluded_until(slot) else { return Some(slot) };
+            slot = slot_after(until - 1)?;
+            leaps += 1;
+        }
+        if leaps > MOST_LEAPS {
+            break;
+        }
+        barren.insert(look.clone());
+    }
+    None
+}

@@ -1,0 +1,126 @@
+//! A schedule's slots, before its bounds and calendar are applied.
+
+use std::borrow::Cow;
+
+use jiff::Span;
+
+use super::cron::Fields;
+use super::units::{DAY, Day, Micros, SECOND, ceil, date_of, day_of, length};
+use super::{CalendarUnit, Cursor, DailyWindow, Schedule, Zone};
+
+/// A [`Schedule`] in the form that the arithmetic needs.
+#[derive(Clone)]
+pub(super) enum Series<'a> {
+    Cron(Cow<'a, Fields>),
+    At(Micros),
+    Every {
+        step: Micros,
+        repeat: Option<u32>,
+    },
+    Days(i64),
+    Months(i64),
+    Window(&'a DailyWindow),
+    /// Each run moves the anchor. The later slots stand in for one that is excluded or skipped.
+    AfterRun(Micros),
+}
+
+impl<'a> Series<'a> {
+    pub fn new(schedule: &'a Schedule, key: &str) -> Self {
+        match *schedule {
+            Schedule::Cron(ref cron) => Self::Cron(cron.fields_for(key)),
+            Schedule::At(at) => Self::At(ceil(at)),
+            Schedule::Every { interval, repeat } => Self::Every { step: length(interval), repeat },
+            Schedule::CalendarInterval { count, unit } => match unit {
+                CalendarUnit::Day => Self::Days(count.into()),
+                CalendarUnit::Week => Self::Days(7 * i64::from(count)),
+                CalendarUnit::Month => Self::Months(count.into()),
+                CalendarUnit::Year => Self::Months(12 * i64::from(count)),
+            },
+            Schedule::DailyWindow(ref window) => Self::Window(window),
+            Schedule::AfterRun(delay) => Self::AfterRun(length(delay)),
+        }
+    }
+
+    /// Whether the slots depend on the cursor's anchor.
+    pub fn has_phase(&self) -> bool {
+        !matches!(self, Self::Cron(_) | Self::At(_) | Self::Window(_))
+    }
+
+    /// The elapsed time between slots, where that is fixed.
+    pub fn step(&self) -> Option<Micros> {
+        match *self {
+            Self::Every { step, .. } | Self::AfterRun(step) => Some(step),
+            _ => None,
+        }
+    }
+
+    /// The first slot strictly after `after`. Endless intervals also reach back before their
+    /// anchor, so that the past can be backfilled.
+    pub fn next_after(&self, after: Micros, cursor: Cursor, zone: &Zone) -> Option<Micros> {
+        let anchor = cursor.anchor;
+        let slot = |step: Micros| (after - anchor).div_euclid(step) + 1;
+        match *self {
+            Self::Cron(ref fields) => {
+                Some(fields.next_after(after.div_euclid(SECOND), zone)? * SECOND)
+            }
+            Self::At(at) => (at > after).then_some(at),
+            Self::Every { step, repeat: None } => Some(anchor + slot(step) * step),
+            Self::Every { step, repeat: Some(repeat) } => {
+                let slot = slot(step).max(0);
+                (slot + i64::from(cursor.spent) <= repeat.into()).then_some(anchor + slot * step)
+            }
+            Self::AfterRun(step) => Some(anchor + slot(step).max(0) * step),
+            Self::Window(window) => window.next_after(after, zone),
+            Self::Days(days) => {
+                let nth = |first, n| Some(first + n * days);
+                keeping_wall_time(
+                    after,
+                    anchor,
+                    zone,
+                    |first, day| (day - first).div_euclid(days),
+                    nth,
+                )
+            }
+            Self::Months(months) => {
+                let month = |day| {
+                    let date = date_of(day);
+                    i64::from(date.year()) * 12 + i64::from(date.month())
+                };
+                let nth = |first, n| {
+                    let span = Span::new().try_months(n * months).ok()?;
+                    date_of(first).checked_add(span).ok().map(day_of)
+                };
+                let steps = |first, day| (month(day) - month(first)).div_euclid(months);
+                keeping_wall_time(after, anchor, zone, steps, nth)
+            }
+        }
+    }
+}
+
+/// The first slot after `after` that shows the anchor's time of day.
+///
+/// Given the anchor's day, `steps` says how many whole steps lie before another day, and `nth`
+/// says which day a step falls on.
+fn keeping_wall_time(
+    after: Micros,
+    anchor: Micros,
+    zone: &Zone,
+    steps: impl Fn(Day, Day) -> i64,
+    nth: impl Fn(Day, i64) -> Option<Day>,
+) -> Option<Micros> {
+    let wall = zone.wall(anchor.div_euclid(SECOND));
+    let (first, time) = (wall.div_euclid(DAY), wall.rem_euclid(DAY));
+    let yesterday = zone.wall(after.div_euclid(SECOND)).div_euclid(DAY) - 1;
+    let mut n = steps(first, yesterday);
+    loop {
+        // The anchor is a slot even if it lies in the second pass of a repeated hour.
+        let slot = match n {
+            0 => anchor,
+            _ => zone.resolve(nth(first, n)? * DAY + time) * SECOND + anchor.rem_euclid(SECOND),
+        };
+        if slot > after {
+            return Some(slot);
+        }
+        n += 1;
+    }
+}

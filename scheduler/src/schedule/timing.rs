@@ -1,0 +1,129 @@
+//! A schedule with its zone, bounds, jitter and calendar.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Calendars, Schedule, ScheduleError, Timetable, Zone, duration_text, format_duration};
+
+const LONGEST_JITTER: Duration = Duration::from_secs(366 * 86_400);
+
+/// Everything that decides when a trigger fires.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Timing {
+    /// The pattern of instants.
+    pub schedule: Schedule,
+    /// The zone whose wall clock the pattern follows.
+    #[serde(default, skip_serializing_if = "Zone::is_utc")]
+    pub zone: Zone,
+    /// The earliest occurrence allowed. An interval takes its phase from it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start: Option<Timestamp>,
+    /// The latest occurrence allowed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub end: Option<Timestamp>,
+    /// Every fire is put off by the same part of this window, chosen by the trigger's key.
+    #[serde(default, with = "duration_text", skip_serializing_if = "Duration::is_zero")]
+    pub jitter: Duration,
+    /// The name of a [`Calendar`](super::Calendar) whose excluded times never fire.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calendar: Option<Arc<str>>,
+}
+
+impl Timing {
+    /// The schedule in UTC, with no bounds, jitter or calendar.
+    pub fn new(schedule: Schedule) -> Self {
+        let (zone, jitter) = (Zone::utc(), Duration::ZERO);
+        Self { schedule, zone, start: None, end: None, jitter, calendar: None }
+    }
+
+    /// Whether it is meant to fire just once.
+    pub fn is_one_shot(&self) -> bool {
+        matches!(self.schedule, Schedule::At(_)) || self.schedule.repeat() == Some(0)
+    }
+
+    /// Every setting that is impossible or contradicts another.
+    pub fn problems(&self) -> Vec<ScheduleError> {
+        let mut problems = Vec::from_iter(self.schedule.check_interval().err());
+        if let Schedule::DailyWindow(window) = &self.schedule {
+            problems.extend(window.problems());
+        }
+        let mut report = |message: String| problems.push(ScheduleError::new(message));
+        match (&self.schedule, self.start, self.end) {
+            (_, Some(start), Some(end)) if end < start => {
+                report(format!("the end ({end}) is before the start ({start})"));
+            }
+            (&Schedule::At(at), Some(start), _) if at < start => {
+                report(format!("the only fire ({at}) is before the start ({start})"));
+            }
+            (&Schedule::At(at), _, Some(end)) if at > end => {
+                report(format!("the only fire ({at}) is after the end ({end})"));
+            }
+            _ => {}
+        }
+        if self.jitter > LONGEST_JITTER {
+            report(format!(
+                "the jitter is {}; it can be at most 366d",
+                format_duration(self.jitter)
+            ));
+        }
+        problems
+    }
+
+    /// Whether it has any occurrence at all, past or future.
+    ///
+    /// That is not so for `0 0 30 2 *`, nor where the calendar excludes every slot. What
+    /// [`table`](Self::table) refuses is not judged here, so that one mistake gives one error.
+    pub fn can_ever_fire(&self, key: &str, calendars: &Calendars) -> bool {
+        self.table(key, calendars).map_or(true, |table| table.has_any())
+    }
+
+    /// The timing in English, with `H` and the jitter worked out for the trigger's key.
+    pub fn describe(&self, key: &str) -> String {
+        let follows_the_clock = !matches!(
+            self.schedule,
+            Schedule::At(_) | Schedule::Every { .. } | Schedule::AfterRun(_)
+        );
+        let jitter = self.jitter_for(key);
+        let parts = [
+            Some(self.schedule.describe(key)),
+            follows_the_clock.then(|| format!(" ({})", self.zone)),
+            self.start.map(|start| format!(", from {start}")),
+            self.end.map(|end| format!(", until {end}")),
+            self.calendar
+                .as_ref()
+                .map(|name| format!(", except when calendar {name:?} excludes it")),
+            (!jitter.is_zero())
+                .then(|| format!(", put off by {} of jitter", format_duration(jitter))),
+        ];
+        parts.into_iter().flatten().collect()
+    }
+
+    /// The occurrences of the trigger with this key. Making one is cheap.
+    ///
+    /// It fails if the calendar or one of its bases is unknown, or the interval is unusable.
+    pub fn table<'a>(
+        &'a self,
+        key: &'a str,
+        calendars: &'a Calendars,
+    ) -> Result<Timetable<'a>, ScheduleError> {
+        Timetable::new(self, key, calendars)
+    }
+
+    /// Whole milliseconds below the window. Stored triggers depend on it: it must never change.
+    pub(super) fn jitter_for(&self, key: &str) -> Duration {
+        match self.jitter.min(LONGEST_JITTER).as_millis() as u64 {
+            0 => Duration::ZERO,
+            window => Duration::from_millis(xxhash_rust::xxh3::xxh3_64(key.as_bytes()) % window),
+        }
+    }
+}
+
+impl From<Schedule> for Timing {
+    fn from(schedule: Schedule) -> Self {
+        Self::new(schedule)
+    }
+}
