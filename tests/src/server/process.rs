@@ -12,13 +12,16 @@ use super::folder::Folder;
 use super::recipe::Recipe;
 use crate::PATIENCE;
 
-/// Runs a server until a signal's name comes on standard input. If the input just ends, as it does
-/// when the test process dies, the signal is `$1`.
+/// Runs a server and sends it the signals named on standard input. When the input ends, as it does
+/// if the test process dies, it sends `$1`.
 const GUARD: &str = r#"
     last_resort=$1; shift
     exec 3<&0
     "$@" >&2 3<&- & server=$!
-    { read -r signal <&3; kill -s "${signal:-$last_resort}" "$server"; } &
+    {
+        while read -r signal; do kill -s "$signal" "$server"; done
+        kill -s "$last_resort" "$server"
+    } <&3 &
     wait "$server"
     kill $!
 "#;
@@ -83,10 +86,10 @@ impl Process {
 
     fn end(&self, signal: &str) {
         let Some(mut guard) = self.guard.lock().take() else { return };
-        if let Some(mut input) = guard.stdin.take() {
-            // Fails only if the server has already ended.
-            let _ = writeln!(input, "{signal}");
-        }
+        // Taken, as waiting would close it.
+        let mut input = guard.stdin.take().expect("the guard's input is a pipe");
+        // Fails only if the server has already ended.
+        let _ = writeln!(input, "{signal}");
         let _ = guard.wait();
     }
 

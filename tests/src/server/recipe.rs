@@ -111,7 +111,8 @@ pub(super) fn pgbouncer(folder: &Path, port: u16, upstream: u16, settings: &[&st
         setup: None,
         serve: Invocation::new(programs::pgbouncer(), &[&["pgbouncer.ini"]]),
         ready: "process up",
-        stop_signal: "QUIT",
+        // It has no data to save, and its gentler signals wait for clients in some versions.
+        stop_signal: "KILL",
         crash_signal: "KILL",
         refuses_root: true,
     }
