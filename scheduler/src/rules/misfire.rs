@@ -181,3 +181,8 @@ impl Due<'_> {
 fn just_before(instant: Timestamp) -> Timestamp {
     instant.checked_sub(SignedDuration::from_nanos(1)).unwrap_or(instant)
 }
+
+#[cfg(test)]
+mod tests;
+#[cfg(test)]
+mod vectors;

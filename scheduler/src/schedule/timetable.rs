@@ -177,9 +177,13 @@ impl<'a> Timetable<'a> {
     }
 
     fn find(&self, cursor: Cursor, after: Micros) -> Option<Micros> {
+        self.find_through(cursor, after, self.end)
+    }
+
+    fn find_through(&self, cursor: Cursor, after: Micros, through: Micros) -> Option<Micros> {
         let zone = &self.timing.zone;
         let slot_after =
-            |after| self.series.next_after(after, cursor, zone).filter(|&at| at <= self.end);
+            |after| self.series.next_after(after, cursor, zone).filter(|&at| at <= through);
         let after = after.max(self.start - 1);
         match self.chain {
             None => slot_after(after),
@@ -197,7 +201,7 @@ impl<'a> Timetable<'a> {
         if let Series::AfterRun(_) = self.series {
             return (first, Some(1));
         }
-        let next = |after| self.find(cursor, after).filter(|&at| at <= through);
+        let next = |after| self.find_through(cursor, after, through.min(self.end));
         let even_step = self.series.step().filter(|_| self.chain.is_none());
         let mut last = first;
         if even_step.is_none() {
