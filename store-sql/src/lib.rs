@@ -1,1 +1,45 @@
 //! PostgreSQL, MySQL, MariaDB and SQLite stores for campanile.
+//!
+//! ```no_run
+//! # async fn example() -> campanile::store::StoreResult<()> {
+//! use campanile_store_sql::SqlStore;
+//!
+//! let store = SqlStore::connect("postgres://app@localhost/app").await?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! The features `postgres`, `mysql` and `sqlite` are on by default. `tls` adds encrypted
+//! connections through rustls; any TLS feature of sqlx does as well.
+
+#![cfg_attr(
+    not(any(feature = "postgres", feature = "mysql", feature = "sqlite")),
+    allow(dead_code, unused_imports, unused_macros)
+)]
+
+mod dialect;
+mod driver;
+mod encoding;
+mod fault;
+#[cfg(feature = "mysql")]
+mod mysql;
+mod outbox;
+mod pool;
+#[cfg(feature = "postgres")]
+mod postgres;
+mod presence;
+mod schema;
+mod select;
+mod session;
+mod source;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+#[cfg(any(feature = "mysql", feature = "sqlite"))]
+mod stepwise;
+mod store;
+mod transaction;
+mod wake;
+
+pub use outbox::SqlConnection;
+pub use source::Source;
+pub use store::{Description, SqlStore};

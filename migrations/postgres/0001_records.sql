@@ -1,0 +1,129 @@
+-- A batch rewrites every row of a page at once, so more than half of each page is kept free: the
+-- update at a run's end then stays on its page and touches no index.
+CREATE TABLE campanile_records (
+    version bigint NOT NULL,
+    at      bigint,                      -- microseconds since 1970
+    flags   smallint NOT NULL,
+    id      text COLLATE "C" PRIMARY KEY, -- namespace:letter:key
+    queue   text COLLATE "C",            -- namespace:queue
+    state   bytea NOT NULL,
+    spec    bytea NOT NULL
+) WITH (
+    fillfactor = 45,
+    autovacuum_vacuum_scale_factor = 0,
+    autovacuum_vacuum_threshold = 10000,
+    autovacuum_vacuum_cost_delay = 0,
+    vacuum_truncate = false
+);
+CREATE INDEX campanile_records_queue ON campanile_records (queue, at) WHERE queue IS NOT NULL;
+
+CREATE TABLE campanile_history (
+    at         bigint NOT NULL,
+    serial     bigint NOT NULL,
+    shelf      bigint NOT NULL,
+    held_until bigint NOT NULL,
+    runs       bigint NOT NULL,
+    troubled   boolean NOT NULL,
+    namespace  text COLLATE "C" NOT NULL,
+    marks      bytea NOT NULL,
+    data       bytea NOT NULL,
+    PRIMARY KEY (namespace, at, serial)
+) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = false);
+CREATE INDEX campanile_history_shelf ON campanile_history (shelf, namespace, at, serial);
+CREATE INDEX campanile_history_troubled ON campanile_history (namespace, at, serial) WHERE troubled;
+
+-- Compressing would cost more than the rest of a batch.
+ALTER TABLE campanile_records ALTER state SET STORAGE EXTERNAL, ALTER spec SET STORAGE EXTERNAL;
+ALTER TABLE campanile_history ALTER marks SET STORAGE EXTERNAL, ALTER data SET STORAGE EXTERNAL;
+
+-- Applies one set of changes, or raises serialization_failure or unique_violation.
+--
+-- As a function it is one round trip, skips the empty parts, and carries its own settings into an
+-- application's transaction. Ids are joined by BETWEEN, which only a probe of the primary key can
+-- serve: with =, a plan made while the table was small would go on reading all of it.
+CREATE FUNCTION campanile_write(
+    expect_ids text[], expect_versions bigint[],
+    delete_ids text[], delete_versions bigint[],
+    update_from bigint[], update_ids text[], update_versions bigint[], update_queues text[],
+    update_ats bigint[], update_flags smallint[], update_states bytea[], update_specs bytea[],
+    insert_ids text[], insert_versions bigint[], insert_queues text[],
+    insert_ats bigint[], insert_flags smallint[], insert_states bytea[], insert_specs bytea[],
+    page_namespace text, remove_ats bigint[], remove_serials bigint[],
+    page_ats bigint[], page_serials bigint[], page_shelves bigint[], page_held_untils bigint[],
+    page_runs bigint[], page_troubled boolean[], page_marks bytea[], page_data bytea[],
+    channel text, notice text
+) RETURNS void LANGUAGE plpgsql
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET plan_cache_mode = force_generic_plan
+SET jit = off
+SET lock_timeout = '5s'
+AS $$
+DECLARE
+    done bigint;
+BEGIN
+    FOR i IN 1 .. cardinality(expect_ids) LOOP
+        SELECT version INTO done FROM campanile_records WHERE id = expect_ids[i];
+        IF done IS DISTINCT FROM expect_versions[i] THEN
+            RAISE serialization_failure USING MESSAGE = 'campanile: an expected record has changed';
+        END IF;
+    END LOOP;
+
+    IF cardinality(update_ids) > 0 THEN
+        UPDATE campanile_records r
+        SET version = u.version, queue = u.queue, at = u.at, flags = u.flags, state = u.state,
+            spec = coalesce(u.spec, r.spec)
+        FROM (
+            SELECT unnest(update_from), unnest(update_ids), unnest(update_versions),
+                unnest(update_queues), unnest(update_ats), unnest(update_flags),
+                unnest(update_states), unnest(update_specs)
+        ) u (previous, id, version, queue, at, flags, state, spec)
+        WHERE r.id BETWEEN u.id AND u.id AND r.version = u.previous;
+        GET DIAGNOSTICS done = ROW_COUNT;
+        IF done <> cardinality(update_ids) THEN
+            RAISE serialization_failure USING MESSAGE = 'campanile: a record to update has changed';
+        END IF;
+    END IF;
+
+    IF cardinality(delete_ids) > 0 THEN
+        DELETE FROM campanile_records r
+        USING (SELECT unnest(delete_ids), unnest(delete_versions)) d (id, version)
+        WHERE r.id BETWEEN d.id AND d.id AND r.version = d.version;
+        GET DIAGNOSTICS done = ROW_COUNT;
+        IF done <> cardinality(delete_ids) THEN
+            RAISE serialization_failure USING MESSAGE = 'campanile: a record to delete has changed';
+        END IF;
+    END IF;
+
+    IF cardinality(insert_ids) > 0 THEN
+        INSERT INTO campanile_records (id, version, queue, at, flags, state, spec)
+        SELECT unnest(insert_ids), unnest(insert_versions), unnest(insert_queues),
+            unnest(insert_ats), unnest(insert_flags), unnest(insert_states), unnest(insert_specs);
+    END IF;
+
+    IF cardinality(remove_ats) > 0 THEN
+        -- Seldom run, so planned afresh for the table's present size.
+        EXECUTE 'DELETE FROM campanile_history h USING unnest($2, $3) d (at, serial)
+                 WHERE (h.namespace, h.at, h.serial) = ($1, d.at, d.serial)'
+        USING page_namespace, remove_ats, remove_serials;
+        GET DIAGNOSTICS done = ROW_COUNT;
+        IF done <> cardinality(remove_ats) THEN
+            RAISE serialization_failure USING MESSAGE = 'campanile: a page to remove is gone';
+        END IF;
+    END IF;
+
+    IF cardinality(page_ats) > 0 THEN
+        INSERT INTO campanile_history
+            (namespace, at, serial, shelf, held_until, runs, troubled, marks, data)
+        SELECT page_namespace, unnest(page_ats), unnest(page_serials), unnest(page_shelves),
+            unnest(page_held_untils), unnest(page_runs), unnest(page_troubled),
+            unnest(page_marks), unnest(page_data);
+    END IF;
+
+    IF notice IS NOT NULL THEN
+        PERFORM pg_notify(channel, notice);
+    END IF;
+END
+$$;
+
+INSERT INTO campanile_migrations (version, requires) VALUES (1, 1);

@@ -1,0 +1,109 @@
+//! All that differs between databases.
+
+use std::sync::Arc;
+
+use campanile::store::async_trait;
+use uuid::Uuid;
+
+use crate::driver::Driver;
+use crate::fault::Outcome;
+use crate::presence::Attendance;
+use crate::store::Shared;
+use crate::wake::Inbox;
+
+/// The SQL of one kind of database.
+pub struct Dialect {
+    pub(crate) name: &'static str,
+    /// Opens a transaction that may lock and write.
+    pub(crate) begin: &'static str,
+    pub(crate) commit: &'static str,
+    pub(crate) rollback: &'static str,
+    /// What must come first in an application's transaction.
+    pub(crate) join: Option<&'static str>,
+    /// Whether a write is one statement, and so atomic without a transaction.
+    pub(crate) writes_at_once: bool,
+    /// Whether a write locks the whole database.
+    pub(crate) has_one_writer: bool,
+    /// Whether a list of any length is one value.
+    pub(crate) has_arrays: bool,
+    /// Whether nodes listen for `pg_notify`.
+    pub(crate) notifies: bool,
+    /// The server's clock in microseconds, unless the clock is this host's.
+    pub(crate) clock: Option<&'static str>,
+    /// What goes around a `SELECT` that is to be followed by `UNION ALL`.
+    pub(crate) operand: (&'static str, &'static str),
+    pub(crate) lock_waiting: &'static str,
+    pub(crate) lock_skipping: &'static str,
+    /// What follows a table's name to have it read through one index.
+    pub(crate) through: fn(Index) -> &'static str,
+    /// The condition that the first expression contains the second.
+    pub(crate) contains: fn(&str, &str) -> String,
+    /// The name of the 64-bit integer type in a `CAST`.
+    pub(crate) integer: &'static str,
+    /// Selects the name and the earliest instant of each queue with a name from the first value
+    /// up to the second, which is given `heads_bounds - 1` times.
+    pub(crate) heads: &'static str,
+    pub(crate) heads_bounds: usize,
+    /// Selects the server's version.
+    pub(crate) version: &'static str,
+    /// Selects how many ledgers there are: 0 or 1.
+    pub(crate) count_ledgers: &'static str,
+    /// Selects 1 once it has shut out other migrators, unless `begin` does that.
+    pub(crate) lock_migrations: Option<&'static str>,
+    /// The ledger, then each migration by its number.
+    pub(crate) migrations: &'static [&'static str],
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Index {
+    RecordKey,
+    RecordQueue,
+    PageKey,
+    PageShelf,
+    PageTroubled,
+}
+
+/// One database, and how to reach it.
+#[async_trait]
+pub trait Endpoint: Send + Sync {
+    fn dialect(&self) -> &'static Dialect;
+
+    /// Where it is, without secrets.
+    fn location(&self) -> String;
+
+    /// Makes the database exist, where that is the store's business.
+    async fn create(&self) -> Outcome<()> {
+        Ok(())
+    }
+
+    /// Opens a connection and sets it up. Refuses a server that is not supported.
+    async fn dial(&self) -> Outcome<Connection>;
+
+    /// Whether the last connection led to a pooler.
+    fn is_behind_pooler(&self) -> bool {
+        false
+    }
+
+    /// Tells `inbox` of other processes' commits, for as long as it is polled. Until it says
+    /// otherwise, the inbox assumes that it hears nothing.
+    async fn watch(&self, _store: &Shared, _inbox: &Inbox) {}
+
+    /// Registers a node, where liveness is exact.
+    fn attend(&self, _namespace: &str, _node: Uuid) -> Outcome<Option<Arc<dyn Attendance>>> {
+        Ok(None)
+    }
+}
+
+/// A connection that belongs to the store.
+pub struct Connection {
+    pub(crate) driver: Box<dyn Driver>,
+    /// Set behind a pooler, where nothing outlasts a transaction: no setting, and no prepared
+    /// statement. Every statement then needs a transaction, which this script opens.
+    pub(crate) pooler_begin: Option<&'static str>,
+}
+
+impl Connection {
+    pub(crate) fn is_direct(&self) -> bool {
+        self.pooler_begin.is_none()
+    }
+}

@@ -1,0 +1,102 @@
+//! Work inside an application's own transaction.
+
+use std::sync::Arc;
+
+use campanile::store::{Changes, StoreError, StoreResult, Transaction, async_trait};
+
+use crate::SqlStore;
+use crate::dialect::Dialect;
+use crate::driver::{Driver, Rows, Statement, Write};
+use crate::fault::{Fault, Outcome, STATEMENT_DEADLINE, within};
+use crate::store::Shared;
+use crate::transaction::{Line, SqlTransaction};
+
+/// An application's open sqlx transaction, or the connection that it is open on.
+pub trait SqlConnection: Borrow + Send {}
+
+impl<T: Borrow + Send> SqlConnection for T {}
+
+pub trait Borrow {
+    fn driver(&mut self) -> (&mut dyn Driver, &'static Dialect);
+}
+
+impl<DB: sqlx::Database<Connection: Borrow>> Borrow for sqlx::Transaction<'_, DB> {
+    fn driver(&mut self) -> (&mut dyn Driver, &'static Dialect) {
+        (**self).driver()
+    }
+}
+
+impl SqlStore {
+    /// A store transaction that runs inside the application's own, on the store's database.
+    ///
+    /// Its `commit` applies the changes under a savepoint and sends no `COMMIT`, so they stand or
+    /// fall with the application's. After [`StoreError::Conflict`] the application's transaction
+    /// is as it was; after any other error, roll it back. No setting of the session is changed, so
+    /// reads follow the transaction's own isolation level.
+    pub fn within<'a>(
+        &self,
+        connection: &'a mut impl SqlConnection,
+        namespace: &str,
+    ) -> StoreResult<Box<dyn Transaction + 'a>> {
+        let (driver, dialect) = connection.driver();
+        let store = self.shared.clone();
+        if dialect.name != store.dialect.name {
+            let (theirs, ours) = (dialect.name, &store.location);
+            let cause = format!("the transaction is on {theirs}, but the store is {ours}");
+            return Err(StoreError::Refused(cause));
+        }
+        if !driver.in_transaction() {
+            let cause = "the connection is not in a transaction; open one with sqlx's `begin`";
+            return Err(StoreError::Refused(cause.into()));
+        }
+        SqlTransaction::over(Guest { store, driver, has_joined: false }, &self.shared, namespace)
+    }
+}
+
+struct Guest<'a> {
+    store: Arc<Shared>,
+    driver: &'a mut dyn Driver,
+    has_joined: bool,
+}
+
+impl Guest<'_> {
+    async fn join(&mut self) -> Outcome<()> {
+        if let Some(join) = self.store.dialect.join.filter(|_| !self.has_joined) {
+            self.driver.script(join).await?;
+        }
+        self.has_joined = true;
+        Ok(())
+    }
+}
+
+/// Outside a savepoint, a deadlock or a lock timeout spoils the application's transaction.
+fn fatal(fault: Fault) -> Fault {
+    let Fault::Conflict = fault else { return fault };
+    Fault::Declined("another transaction got in the way; roll this one back and try again".into())
+}
+
+#[async_trait]
+impl Line for Guest<'_> {
+    async fn read(&mut self, mut statement: Statement, _: bool) -> Outcome<Rows> {
+        // The application's planner settings are not ours, so no plan of its making is kept.
+        statement.reusable = false;
+        let read = async {
+            self.join().await?;
+            self.driver.fetch(&statement).await
+        };
+        within(STATEMENT_DEADLINE, read).await.map_err(fatal)
+    }
+
+    async fn commit(&mut self, namespace: &str, changes: &Changes) -> StoreResult<()> {
+        let reusable = !self.store.endpoint.is_behind_pooler();
+        let write = async {
+            self.join().await.map_err(fatal)?;
+            self.driver.write_nested(&Write { namespace, changes, notice: None, reusable }).await
+        };
+        within(STATEMENT_DEADLINE, write).await.map_err(|fault| fault.at(&self.store.location))?;
+        if !changes.wake.is_empty() {
+            self.store.bell.forewarn(&self.store, namespace).await;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,101 @@
+//! Hearing of other processes' commits through `LISTEN`.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use campanile::store::Wake;
+use sqlx::postgres::{PgListener, PgPoolOptions};
+use sqlx::{Acquire, PgConnection};
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::{Server, fault};
+use crate::driver::{Driver, Statement, only};
+use crate::fault::{Fault, Outcome, within};
+use crate::store::Shared;
+use crate::wake::{EAGER_FOR, Inbox, Notice, POLL};
+
+/// How often the connection is pinged, which costs the server no transaction.
+const PING_EVERY: Duration = Duration::from_secs(2);
+const DEADLINE: Duration = Duration::from_secs(3);
+const RECONNECT_AFTER: Duration = Duration::from_secs(1);
+
+pub(super) async fn keep_listening(server: &Server, store: &Shared, inbox: &Inbox) {
+    loop {
+        let Err(fault) = listen(server, store, inbox).await;
+        tracing::debug!(?fault, "not listening for notifications; polling");
+        inbox.set_complete(false);
+        sleep(RECONNECT_AFTER).await;
+    }
+}
+
+/// Applications' transactions notify nobody, so the node polls until those that it may have to
+/// hear of have ended.
+#[derive(Clone, Copy)]
+enum Unannounced {
+    /// Any that has written by then.
+    WrittenBy(Instant),
+    /// Any with a lower id.
+    Below(i64),
+    None,
+}
+
+async fn listen(server: &Server, store: &Shared, inbox: &Inbox) -> Outcome<Infallible> {
+    let mut listener = within(DEADLINE, subscribe(server, inbox)).await?;
+    let probe = fastrand::u64(..);
+    Notice::Probe(probe).send(store, &inbox.namespace).await?;
+
+    let mut hears = false;
+    let mut unannounced = Unannounced::WrittenBy(Instant::now());
+    let mut next_check = Instant::now() + POLL;
+    loop {
+        if let Ok(received) = timeout_at(next_check, listener.try_recv()).await {
+            let received = received.map_err(fault)?;
+            let received = received.ok_or_else(|| Fault::Lost("the connection ended".into()))?;
+            match serde_json::from_str(received.payload()).unwrap_or(Notice::Look) {
+                Notice::At { from, .. } if from == store.bell.origin => {}
+                Notice::At { places, .. } => inbox.deliver(Notice::wake(places)),
+                Notice::Look => inbox.deliver(Wake::Look),
+                Notice::Probe(heard) => hears |= heard == probe,
+                Notice::Soon => {
+                    inbox.expect_soon();
+                    unannounced = Unannounced::WrittenBy(Instant::now() + EAGER_FOR);
+                    next_check = next_check.min(Instant::now() + POLL);
+                }
+            }
+        } else {
+            let connection = listener.acquire().await.map_err(fault)?;
+            unannounced = within(DEADLINE, check(connection, unannounced)).await?;
+            let is_settled = matches!(unannounced, Unannounced::None);
+            next_check = Instant::now() + if is_settled { PING_EVERY } else { POLL };
+        }
+        inbox.set_complete(hears && matches!(unannounced, Unannounced::None));
+    }
+}
+
+async fn subscribe(server: &Server, inbox: &Inbox) -> Outcome<PgListener> {
+    let pool = PgPoolOptions::new().max_connections(1).max_lifetime(None).idle_timeout(None);
+    let pool = pool.connect_lazy_with(server.options());
+    let mut listener = PgListener::connect_with(&pool).await.map_err(fault)?;
+    listener.eager_reconnect(false);
+    listener.listen(&Notice::channel(&inbox.namespace)).await.map_err(fault)?;
+    Ok(listener)
+}
+
+/// Makes one round trip, which also shows that the connection lives.
+async fn check(connection: &mut PgConnection, unannounced: Unannounced) -> Outcome<Unannounced> {
+    match unannounced {
+        Unannounced::WrittenBy(then) if then <= Instant::now() => {
+            Ok(Unannounced::Below(number(connection, "SELECT txid_current()").await?))
+        }
+        Unannounced::Below(bound) => {
+            let oldest = "SELECT txid_snapshot_xmin(txid_current_snapshot())";
+            let have_ended = number(connection, oldest).await? >= bound;
+            Ok(if have_ended { Unannounced::None } else { unannounced })
+        }
+        _ => connection.ping().await.map(|()| unannounced),
+    }
+}
+
+async fn number(connection: &mut PgConnection, sql: &str) -> Outcome<i64> {
+    only(&connection.fetch(&Statement::new(sql)).await?)?.int(0)
+}

@@ -1,0 +1,75 @@
+//! One node's line to the store.
+
+use std::sync::Arc;
+
+use campanile::store::{Presence, StoreResult, Transaction, Wake, async_trait};
+use tokio::task::JoinHandle;
+use uuid::Uuid;
+
+use crate::fault::Outcome;
+use crate::pool::Pool;
+use crate::session::Session;
+use crate::store::Shared;
+use crate::transaction::{SqlTransaction, check_namespace};
+use crate::wake::Inbox;
+
+/// Proof that a node lives, which lasts until it is dropped.
+pub trait Attendance: Send + Sync {
+    /// Whether another node of the namespace has one.
+    fn attends(&self, node: Uuid) -> Outcome<bool>;
+}
+
+pub(crate) struct SqlPresence {
+    store: Arc<Shared>,
+    /// Dialled on first use, so that it belongs to the runtime that checks in.
+    own: Option<Arc<Pool>>,
+    attendance: Option<Arc<dyn Attendance>>,
+    inbox: Arc<Inbox>,
+    watcher: JoinHandle<()>,
+}
+
+impl SqlPresence {
+    pub(crate) fn new(store: Arc<Shared>, namespace: &str, node: Uuid) -> StoreResult<Self> {
+        check_namespace(namespace)?;
+        let attendance = store.endpoint.attend(namespace, node);
+        let attendance = attendance.map_err(|fault| fault.at(&store.location))?;
+        let inbox = store.bell.subscribe(namespace);
+        let watcher = tokio::spawn({
+            let (store, inbox) = (store.clone(), inbox.clone());
+            async move { store.endpoint.watch(&store, &inbox).await }
+        });
+        // With one writer, a fair turn at its connection beats competing for the file's lock.
+        let own = (!store.dialect.has_one_writer).then(|| store.private_pool());
+        Ok(Self { store, own, attendance, inbox, watcher })
+    }
+}
+
+#[async_trait]
+impl Presence for SqlPresence {
+    async fn begin(&self) -> StoreResult<Box<dyn Transaction>> {
+        let session = match &self.own {
+            Some(own) => Session::new(self.store.clone(), own.clone(), own.clone()),
+            None => self.store.session(),
+        };
+        SqlTransaction::over(session, &self.store, &self.inbox.namespace)
+    }
+
+    fn is_exact(&self) -> bool {
+        self.attendance.is_some()
+    }
+
+    async fn attends(&self, node: Uuid) -> StoreResult<bool> {
+        let Some(attendance) = &self.attendance else { return Ok(true) };
+        attendance.attends(node).map_err(|fault| fault.at(&self.store.location))
+    }
+
+    async fn woken(&self) -> Wake {
+        self.inbox.next().await
+    }
+}
+
+impl Drop for SqlPresence {
+    fn drop(&mut self) {
+        self.watcher.abort();
+    }
+}

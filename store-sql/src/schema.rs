@@ -1,0 +1,105 @@
+//! Migrations and their ledger.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use crate::dialect::Dialect;
+use crate::driver::{Rows, Statement, only};
+use crate::fault::{Fault, Outcome};
+use crate::session::Open;
+use crate::store::Shared;
+
+/// How long to wait for others that are migrating.
+const PATIENCE: Duration = Duration::from_secs(60);
+const READ_LEDGER: &str = "SELECT MAX(version), MAX(requires) FROM campanile_migrations";
+
+/// The number of the last migration that this release has.
+pub(crate) fn latest(dialect: &Dialect) -> u32 {
+    dialect.migrations.len() as u32 - 1
+}
+
+/// The version of the stored schema, 0 for none. Refuses one that this release must not use.
+pub(crate) async fn version(store: &Shared) -> Outcome<u32> {
+    if only(&store.fetch(once(store.dialect.count_ledgers)).await?)?.int(0)? == 0 {
+        return Ok(0);
+    }
+    usable_version(store.dialect, &store.fetch(once(READ_LEDGER)).await?)
+}
+
+/// Refuses a schema that is missing, behind or too far ahead.
+pub(crate) async fn require(store: &Shared) -> Outcome<()> {
+    let latest = latest(store.dialect);
+    match version(store).await? {
+        0 => Err(Fault::Refused("no campanile store is there; starting a node creates it".into())),
+        version if version < latest => Err(Fault::Refused(format!(
+            "the schema is at version {version} and this release needs {latest}; \
+             starting a node migrates it"
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// Creates the database and brings its schema up to date. A current one is only read.
+pub(crate) async fn migrate(store: &Shared) -> Outcome<()> {
+    let give_up = Instant::now() + PATIENCE;
+    loop {
+        match try_to_migrate(store).await {
+            Err(Fault::Conflict) if Instant::now() < give_up => {
+                sleep(Duration::from_millis(fastrand::u64(5..50))).await;
+            }
+            Err(Fault::Conflict) => {
+                let cause = format!("another process kept the schema locked for {PATIENCE:?}");
+                return Err(Fault::Declined(cause));
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+async fn try_to_migrate(store: &Shared) -> Outcome<()> {
+    store.endpoint.create().await?;
+    if version(store).await? >= latest(store.dialect) {
+        return Ok(());
+    }
+    // MySQL's lock lasts as long as its connection, so that must not be kept.
+    let pool = store.private_pool();
+    let applied = async { apply(Open::begin(&pool, store.dialect).await?, store.dialect).await };
+    let applied = applied.await;
+    pool.close().await;
+    applied.map_err(|fault| match fault {
+        Fault::Refused(cause) => Fault::Refused(format!("cannot migrate the schema: {cause}")),
+        fault => fault,
+    })
+}
+
+async fn apply(mut open: Open, dialect: &Dialect) -> Outcome<()> {
+    if let Some(lock) = dialect.lock_migrations
+        && only(&open.fetch(&mut once(lock)).await?)?.int(0)? != 1
+    {
+        return Err(Fault::Conflict);
+    }
+    open.script(dialect.migrations[0]).await?;
+    let version = usable_version(dialect, &open.fetch(&mut once(READ_LEDGER)).await?)?;
+    for migration in dialect.migrations.iter().skip(version as usize + 1) {
+        open.script(migration).await?;
+    }
+    open.commit().await
+}
+
+fn usable_version(dialect: &Dialect, ledger: &Rows) -> Outcome<u32> {
+    let (version, requires) = (only(ledger)?.int(0)?, only(ledger)?.int(1)?);
+    let latest = latest(dialect);
+    if requires > latest.into() {
+        return Err(Fault::Refused(format!(
+            "the schema is at version {version}, which is newer than campanile {} understands \
+             (version {latest}); upgrade campanile",
+            env!("CARGO_PKG_VERSION"),
+        )));
+    }
+    Ok(version.try_into().unwrap_or_default())
+}
+
+pub(crate) fn once(sql: &str) -> Statement {
+    Statement { reusable: false, ..Statement::new(sql) }
+}

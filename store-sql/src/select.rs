@@ -1,0 +1,193 @@
+//! The statements that read.
+
+use campanile::store::{Lock, PageQuery, Queue, QueueRange, RecordId, Scan};
+use jiff::Timestamp;
+
+use crate::dialect::{Dialect, Index};
+use crate::driver::Statement;
+use crate::driver::Value::{Bytes, Int, Text, Texts};
+use crate::encoding::{self, PAGE_COLUMNS, RECORD_COLUMNS};
+
+/// The most rows that one statement lists, where each takes placeholders of its own.
+pub(crate) const LISTED_ROWS: usize = 500;
+
+/// Whether a statement that lists this many rows comes often enough to be kept prepared.
+pub(crate) fn is_common_length(rows: usize) -> bool {
+    rows <= 3 || rows == LISTED_ROWS
+}
+
+/// Builds statements for one namespace.
+#[derive(Clone, Copy)]
+pub(crate) struct Select<'a> {
+    pub(crate) dialect: &'static Dialect,
+    pub(crate) namespace: &'a str,
+}
+
+impl Select<'_> {
+    pub(crate) fn by_id<'i>(
+        self,
+        columns: &str,
+        ids: impl IntoIterator<Item = &'i RecordId>,
+        lock: Lock,
+    ) -> Statement {
+        let mut statement = self.records(columns, Index::RecordKey);
+        self.push_ids(&mut statement, ids);
+        statement.push(" ORDER BY id", []);
+        statement.push(self.locking(lock), []);
+        statement
+    }
+
+    /// Appends the condition that `id` is one of `ids`.
+    pub(crate) fn push_ids<'i>(
+        self,
+        statement: &mut Statement,
+        ids: impl IntoIterator<Item = &'i RecordId>,
+    ) {
+        let ids: Vec<_> = ids.into_iter().map(|id| encoding::id(self.namespace, id)).collect();
+        if self.dialect.has_arrays {
+            return statement.push("id = ANY(?)", [Texts(ids)]);
+        }
+        statement.reusable = is_common_length(ids.len());
+        let list = if ids.is_empty() { "NULL".into() } else { vec!["?"; ids.len()].join(",") };
+        statement.push(&format!("id IN ({list})"), [Texts(ids)]);
+    }
+
+    pub(crate) fn scan(self, scan: &Scan, limit: usize) -> Statement {
+        let mut statement = self.matching(RECORD_COLUMNS, scan);
+        statement.push(" ORDER BY id LIMIT ?", [count(limit)]);
+        statement
+    }
+
+    pub(crate) fn count(self, scan: &Scan) -> Statement {
+        let mut statement = self.matching("flags, COUNT(*)", scan);
+        statement.push(" GROUP BY flags", []);
+        statement
+    }
+
+    pub(crate) fn queue(self, range: &QueueRange, lock: Lock) -> Statement {
+        let mut statement = self.stretch(RECORD_COLUMNS, range);
+        statement.push(self.locking(lock), []);
+        statement
+    }
+
+    pub(crate) fn queue_len(self, range: &QueueRange) -> Statement {
+        let stretch = self.stretch("at", range);
+        Statement { sql: format!("SELECT COUNT(*) FROM ({}) stretch", stretch.sql), ..stretch }
+    }
+
+    pub(crate) fn heads(self) -> Statement {
+        let first = encoding::queue(self.namespace, Queue::READY.encode_utf8(&mut [0; 4]));
+        let ends = (1..self.dialect.heads_bounds).map(|_| Text(encoding::past(&first)));
+        let values = [Text(first.clone())].into_iter().chain(ends).collect();
+        Statement { values, ..Statement::new(self.dialect.heads) }
+    }
+
+    pub(crate) fn pages(self, query: &PageQuery) -> Statement {
+        let index = match query.shelf {
+            _ if query.troubled => Index::PageTroubled,
+            Some(_) => Index::PageShelf,
+            None => Index::PageKey,
+        };
+        let mut statement = self.history(PAGE_COLUMNS, index);
+        for (bound, side) in [(query.from, '>'), (query.until, '<')] {
+            statement.push(
+                &format!(" AND at {side}= ? AND (at {side} ? OR serial {side}= ?)"),
+                [instant(bound.at), instant(bound.at), Int(bound.serial)],
+            );
+        }
+        if let Some(shelf) = query.shelf {
+            statement.push(" AND shelf = ?", [Int(shelf)]);
+        }
+        if query.troubled {
+            statement.push(" AND troubled = TRUE", []);
+        }
+        for mark in &query.marks {
+            let contains = (self.dialect.contains)("marks", "?");
+            statement.push(&format!(" AND {contains}"), [Bytes(mark.to_vec())]);
+        }
+        if let Some(released_by) = query.released_by {
+            statement.push(" AND held_until <= ?", [instant(released_by)]);
+        }
+        let order = if query.newest_first { "at DESC, serial DESC" } else { "at, serial" };
+        statement.push(&format!(" ORDER BY {order} LIMIT ?"), [count(query.limit)]);
+        statement
+    }
+
+    pub(crate) fn history_len(self, now: Timestamp) -> Statement {
+        let sum = format!("CAST(SUM(runs) AS {})", self.dialect.integer);
+        let mut statement = self.history(&sum, Index::PageKey);
+        statement.push(" AND held_until <= ?", [instant(now)]);
+        statement
+    }
+
+    /// Adds a row with no name and the server's clock in its second column, of `columns` in all.
+    pub(crate) fn with_clock(self, statement: Statement, columns: usize) -> Statement {
+        let Some(clock) = self.dialect.clock else { return statement };
+        let ((open, close), select) = (self.dialect.operand, &statement.sql);
+        let padding = ", NULL".repeat(columns - 2);
+        let sql = format!("{open}{select}{close} UNION ALL SELECT NULL, {clock}{padding}");
+        Statement { sql, ..statement }
+    }
+
+    fn matching(self, columns: &str, scan: &Scan) -> Statement {
+        let mut statement = self.records(columns, Index::RecordKey);
+        // No key holds NUL, and PostgreSQL takes it in no text.
+        if scan.prefix.contains('\0') || scan.containing.contains('\0') {
+            statement.push("id IS NULL", []);
+            return statement;
+        }
+        let key = |key| encoding::key(self.namespace, scan.space, key);
+        let after = scan.after.as_deref().and_then(|after| after.split('\0').next());
+        match after.filter(|after| **after >= *scan.prefix) {
+            Some(after) => statement.push("id > ?", [Text(key(after))]),
+            None => statement.push("id >= ?", [Text(key(&scan.prefix))]),
+        }
+        statement.push(" AND id < ?", [Text(encoding::past(&key(&scan.prefix)))]);
+        if !scan.containing.is_empty() {
+            let bare_key = format!("SUBSTR(id, {})", key("").len() + 1);
+            let contains = (self.dialect.contains)(&bare_key, "?");
+            statement.push(&format!(" AND {contains}"), [Text(scan.containing.clone())]);
+        }
+        let (with, without) = (scan.with.bits().into(), scan.without.bits().into());
+        statement.push(" AND (flags & ?) = ? AND (flags & ?) = 0", [with, with, without].map(Int));
+        statement
+    }
+
+    fn stretch(self, columns: &str, range: &QueueRange) -> Statement {
+        let mut statement = self.records(columns, Index::RecordQueue);
+        let queue = Text(encoding::queue(self.namespace, &range.queue.0));
+        statement.push(
+            "queue = ? AND at BETWEEN ? AND ? ORDER BY at LIMIT ?",
+            [queue, instant(range.from), instant(range.until), count(range.limit)],
+        );
+        statement
+    }
+
+    fn records(self, columns: &str, index: Index) -> Statement {
+        let through = (self.dialect.through)(index);
+        Statement::new(format!("SELECT {columns} FROM campanile_records{through} WHERE "))
+    }
+
+    /// History is read seldom and in many ways, so its statements are planned afresh.
+    pub(crate) fn history(self, columns: &str, index: Index) -> Statement {
+        let through = (self.dialect.through)(index);
+        let sql = format!("SELECT {columns} FROM campanile_history{through} WHERE namespace = ?");
+        Statement { sql, values: vec![Text(self.namespace.into())], reusable: false }
+    }
+
+    fn locking(self, lock: Lock) -> &'static str {
+        match lock {
+            Lock::None => "",
+            Lock::Wait => self.dialect.lock_waiting,
+            Lock::Skip => self.dialect.lock_skipping,
+        }
+    }
+}
+
+fn instant(at: Timestamp) -> crate::driver::Value {
+    Int(at.as_microsecond())
+}
+
+fn count(limit: usize) -> crate::driver::Value {
+    Int(limit.try_into().unwrap_or(i64::MAX))
+}

@@ -1,0 +1,209 @@
+//! Statements on the store's own connections: when to begin, retry, commit and roll back.
+
+use std::sync::Arc;
+
+use campanile::store::{Changes, StoreResult, async_trait};
+use tokio::runtime::Handle;
+
+use crate::dialect::Dialect;
+use crate::driver::{Rows, Statement, Write};
+use crate::fault::{Fault, Outcome, STATEMENT_DEADLINE, within};
+use crate::pool::{Lease, Pool};
+use crate::store::Shared;
+use crate::transaction::Line;
+
+/// Holds no connection until it locks: each read before that is a transaction of its own.
+pub(crate) struct Session {
+    store: Arc<Shared>,
+    readers: Arc<Pool>,
+    writers: Arc<Pool>,
+    state: State,
+}
+
+enum State {
+    Unlocked,
+    Open(Open),
+    /// A call failed or was dropped, and the locks went with its connection.
+    Abandoned,
+}
+
+impl Session {
+    pub(crate) fn new(store: Arc<Shared>, readers: Arc<Pool>, writers: Arc<Pool>) -> Self {
+        Self { store, readers, writers, state: State::Unlocked }
+    }
+
+    fn take_open(&mut self) -> Outcome<Option<Open>> {
+        match std::mem::replace(&mut self.state, State::Abandoned) {
+            State::Unlocked => Ok(None),
+            State::Open(open) => Ok(Some(open)),
+            State::Abandoned => Err(Fault::Declined("the transaction was abandoned".into())),
+        }
+    }
+
+    async fn send(&mut self, write: Write<'_>) -> StoreResult<()> {
+        let open = self.take_open();
+        let (dialect, location) = (self.store.dialect, self.store.location.as_str());
+        let unsent = |fault: Fault| fault.at(location);
+        let mut open = match open.map_err(unsent)? {
+            Some(open) => open,
+            None => {
+                let lease = self.writers.lease().await.map_err(unsent)?;
+                if dialect.writes_at_once && lease.connection.is_direct() {
+                    return write_alone(lease, write).await.map_err(|f| f.at_commit(location));
+                }
+                Open::begin_on(lease, &self.writers, dialect).await.map_err(unsent)?
+            }
+        };
+        open.write(write).await.map_err(unsent)?;
+        open.commit().await.map_err(|fault| fault.at_commit(location))
+    }
+}
+
+#[async_trait]
+impl Line for Session {
+    async fn read(&mut self, mut statement: Statement, locks: bool) -> Outcome<Rows> {
+        let mut open = match self.take_open()? {
+            Some(open) => open,
+            None if locks => Open::begin(&self.writers, self.store.dialect).await?,
+            None => {
+                self.state = State::Unlocked;
+                return fetch_alone(&self.readers, self.store.dialect, statement).await;
+            }
+        };
+        let rows = open.fetch(&mut statement).await?;
+        self.state = State::Open(open);
+        Ok(rows)
+    }
+
+    async fn commit(&mut self, namespace: &str, changes: &Changes) -> StoreResult<()> {
+        let store = self.store.clone();
+        let news = store.bell.prepare(namespace, &changes.wake);
+        let sent = self.send(Write { namespace, changes, notice: news.notice(), reusable: true });
+        let sent = sent.await;
+        news.publish(&store, &sent).await;
+        sent
+    }
+}
+
+/// Runs a statement that may safely run twice, as a transaction of its own.
+pub(crate) async fn fetch_alone(
+    pool: &Arc<Pool>,
+    dialect: &'static Dialect,
+    mut statement: Statement,
+) -> Outcome<Rows> {
+    loop {
+        let mut lease = pool.lease().await?;
+        if !lease.connection.is_direct() {
+            let mut open = Open::begin_on(lease, pool, dialect).await?;
+            let rows = open.fetch(&mut statement).await?;
+            return open.commit().await.map(|()| rows);
+        }
+        match within(STATEMENT_DEADLINE, lease.connection.driver.fetch(&statement)).await {
+            Ok(rows) => {
+                lease.release();
+                return Ok(rows);
+            }
+            Err(fault) => discard_if_stale(lease, fault)?,
+        }
+    }
+}
+
+async fn write_alone(mut lease: Lease, write: Write<'_>) -> Outcome<()> {
+    let written = within(STATEMENT_DEADLINE, lease.connection.driver.write(&write)).await;
+    match &written {
+        Ok(()) | Err(Fault::Conflict) => lease.release(),
+        Err(fault) => lease.discard(fault),
+    }
+    written
+}
+
+/// Gives up a connection, and passes on its fault unless another try is worth it: one that died
+/// while it rested says nothing about the server.
+fn discard_if_stale(lease: Lease, fault: Fault) -> Outcome<()> {
+    let is_stale = !lease.is_new && matches!(fault, Fault::Lost(_));
+    lease.discard(&fault);
+    if is_stale { Ok(()) } else { Err(fault) }
+}
+
+/// An open transaction, rolled back when dropped.
+pub(crate) struct Open {
+    dialect: &'static Dialect,
+    /// Taken out during each call, so that a dropped call closes the connection.
+    lease: Option<Lease>,
+}
+
+impl Open {
+    pub(crate) async fn begin(pool: &Arc<Pool>, dialect: &'static Dialect) -> Outcome<Self> {
+        Self::begin_on(pool.lease().await?, pool, dialect).await
+    }
+
+    async fn begin_on(
+        mut lease: Lease,
+        pool: &Arc<Pool>,
+        dialect: &'static Dialect,
+    ) -> Outcome<Self> {
+        loop {
+            let begin = lease.connection.pooler_begin.unwrap_or(dialect.begin);
+            match within(STATEMENT_DEADLINE, lease.connection.driver.script(begin)).await {
+                Ok(()) => return Ok(Self { dialect, lease: Some(lease) }),
+                Err(fault) => discard_if_stale(lease, fault)?,
+            }
+            lease = pool.lease().await?;
+        }
+    }
+
+    pub(crate) async fn fetch(&mut self, statement: &mut Statement) -> Outcome<Rows> {
+        let mut lease = self.take()?;
+        statement.reusable &= lease.connection.is_direct();
+        let rows = within(STATEMENT_DEADLINE, lease.connection.driver.fetch(statement)).await;
+        self.settle(lease, rows).await
+    }
+
+    pub(crate) async fn script(&mut self, sql: &str) -> Outcome<()> {
+        let mut lease = self.take()?;
+        let done = within(STATEMENT_DEADLINE, lease.connection.driver.script(sql)).await;
+        self.settle(lease, done).await
+    }
+
+    async fn write(&mut self, mut write: Write<'_>) -> Outcome<()> {
+        let mut lease = self.take()?;
+        write.reusable &= lease.connection.is_direct();
+        let done = within(STATEMENT_DEADLINE, lease.connection.driver.write(&write)).await;
+        self.settle(lease, done).await
+    }
+
+    pub(crate) async fn commit(mut self) -> Outcome<()> {
+        self.script(self.dialect.commit).await?;
+        self.take().map(Lease::release)
+    }
+
+    fn take(&mut self) -> Outcome<Lease> {
+        self.lease.take().ok_or_else(|| Fault::Declined("the transaction was abandoned".into()))
+    }
+
+    /// Any error ends the transaction: InnoDB would run later statements outside of one.
+    async fn settle<T>(&mut self, lease: Lease, outcome: Outcome<T>) -> Outcome<T> {
+        match &outcome {
+            Ok(_) => self.lease = Some(lease),
+            Err(Fault::Conflict) => roll_back(lease, self.dialect).await,
+            Err(fault) => lease.discard(fault),
+        }
+        outcome
+    }
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        if let (Some(lease), Ok(runtime)) = (self.lease.take(), Handle::try_current()) {
+            runtime.spawn(roll_back(lease, self.dialect));
+        }
+    }
+}
+
+async fn roll_back(mut lease: Lease, dialect: &'static Dialect) {
+    // Short, as it keeps others from their turn and closing has the same effect.
+    let deadline = STATEMENT_DEADLINE / 10;
+    if within(deadline, lease.connection.driver.script(dialect.rollback)).await.is_ok() {
+        lease.release();
+    }
+}

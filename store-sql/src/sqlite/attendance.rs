@@ -1,0 +1,96 @@
+//! Exact liveness on one host: a node lives while it holds the lock of a file of its own.
+
+use std::ffi::OsString;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use uuid::Uuid;
+
+use super::private_file;
+use crate::fault::{Fault, Outcome};
+use crate::presence::Attendance;
+
+/// The file `DATABASE-node-NAMESPACE-UUID`, locked.
+pub(super) struct NodeLock {
+    /// The path without the node's id.
+    stem: OsString,
+    path: PathBuf,
+    _locked: File,
+}
+
+impl NodeLock {
+    pub(super) fn take(database: &Path, namespace: &str, node: Uuid) -> Outcome<Self> {
+        Self::try_take(database, namespace, node)
+            .map_err(|error| Fault::Refused(format!("cannot lock a file beside it: {error}")))
+    }
+
+    fn try_take(database: &Path, namespace: &str, node: Uuid) -> io::Result<Self> {
+        // Nodes must agree on the name, by whichever link they came.
+        let database = database.canonicalize()?;
+        remove_those_of_the_dead(&database)?;
+        let stem = extended(database.as_os_str(), &format!("-node-{namespace}-"));
+        let path = PathBuf::from(extended(&stem, &node.to_string()));
+
+        // It gets its name only once it is locked, or a peer could take it for a dead node's.
+        let draft = extended(database.as_os_str(), &format!("-joining-{node}"));
+        let locked = private_file().create(true).open(&draft)?;
+        // Whoever may use the database must be able to test the lock.
+        locked.set_permissions(database.metadata()?.permissions())?;
+        locked.lock()?;
+        fs::rename(&draft, &path)?;
+        Ok(Self { stem, path, _locked: locked })
+    }
+}
+
+impl Attendance for NodeLock {
+    fn attends(&self, node: Uuid) -> Outcome<bool> {
+        is_held(extended(&self.stem, &node.to_string()).as_ref())
+            .map_err(|error| Fault::Declined(format!("cannot test a node's lock: {error}")))
+    }
+}
+
+impl Drop for NodeLock {
+    fn drop(&mut self) {
+        // Left behind unlocked, it would mean the same.
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+/// Whether a node holds the file. One that nobody holds is removed.
+fn is_held(path: &Path) -> io::Result<bool> {
+    let file = match File::open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
+        file => file?,
+    };
+    match file.try_lock_shared() {
+        Ok(()) => {
+            let _ = fs::remove_file(path);
+            Ok(false)
+        }
+        Err(TryLockError::WouldBlock) => Ok(true),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
+}
+
+fn remove_those_of_the_dead(database: &Path) -> io::Result<()> {
+    let (Some(folder), Some(name)) = (database.parent(), database.file_name()) else {
+        return Ok(());
+    };
+    let prefix = extended(name, "-node-");
+    for entry in fs::read_dir(folder)?.flatten() {
+        let name = entry.file_name();
+        let rest = name.as_encoded_bytes().strip_prefix(prefix.as_encoded_bytes());
+        let id = rest.and_then(|rest| rest.last_chunk::<36>());
+        if id.is_some_and(|id| Uuid::try_parse_ascii(id).is_ok()) {
+            let _ = is_held(&entry.path());
+        }
+    }
+    Ok(())
+}
+
+fn extended(name: &std::ffi::OsStr, suffix: &str) -> OsString {
+    let mut name = name.to_owned();
+    name.push(suffix);
+    name
+}

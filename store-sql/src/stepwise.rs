@@ -1,0 +1,204 @@
+//! Writes for dialects without arrays: check the versions, then write many rows a statement.
+
+use std::collections::HashMap;
+
+use campanile::store::{Lock, Page, PageId, Record, RecordId, Version};
+
+use crate::dialect::{Dialect, Index};
+use crate::driver::Value::{Bytes, Int, Null, Text};
+use crate::driver::{Driver, Statement, Value, Write};
+use crate::encoding::{self, PAGE_COLUMNS, RECORD_COLUMNS};
+use crate::fault::{Fault, Outcome};
+use crate::select::{LISTED_ROWS, Select, is_common_length};
+
+/// A statement is sent once it holds this much. With one more column of 8 MiB it still fits
+/// MariaDB's default `max_allowed_packet`.
+const STATEMENT_BYTES: usize = 2 << 20;
+
+/// The SQL that only this way of writing needs.
+pub(crate) struct Steps {
+    pub(crate) dialect: &'static Dialect,
+    /// Turns an insert into an update of all columns but `spec`.
+    pub(crate) or_update: &'static str,
+    /// Follows `or_update`, to update `spec` too.
+    pub(crate) and_spec: &'static str,
+    /// Deletes records through their key, up to and including `WHERE`.
+    pub(crate) delete_records: &'static str,
+    /// The same for pages.
+    pub(crate) delete_pages: &'static str,
+}
+
+pub(crate) async fn write(
+    driver: &mut dyn Driver,
+    steps: &'static Steps,
+    write: &Write<'_>,
+) -> Outcome<()> {
+    let select = Select { dialect: steps.dialect, namespace: write.namespace };
+    let mut writer = Stepwise { driver, steps, select };
+    let changes = write.changes;
+
+    let expected: Vec<_> = changes.expect.iter().map(|(id, version)| (id, *version)).collect();
+    writer.check(&expected, Lock::None).await?;
+    let updated = changes.update.iter().map(|update| (&update.record.id, Some(update.from)));
+    let deleted = changes.delete.iter().map(|(id, version)| (id, Some(*version)));
+    let mut replaced: Vec<_> = updated.chain(deleted).collect();
+    replaced.sort_by_key(|(id, _)| *id);
+    writer.check(&replaced, Lock::Wait).await?;
+
+    for respecified in [false, true] {
+        let updates = changes.update.iter().filter(|update| update.respecified == respecified);
+        let records: Vec<_> = updates.map(|update| &update.record).collect();
+        let ending = [steps.or_update, if respecified { steps.and_spec } else { "" }].concat();
+        writer.put(&records, respecified, &ending).await?;
+    }
+    writer.delete(&changes.delete).await?;
+    writer.put(&changes.insert.iter().collect::<Vec<_>>(), true, "").await?;
+    writer.remove_pages(&changes.remove_pages).await?;
+    writer.add_pages(&changes.add_pages).await
+}
+
+struct Stepwise<'a> {
+    driver: &'a mut dyn Driver,
+    steps: &'static Steps,
+    select: Select<'a>,
+}
+
+impl Stepwise<'_> {
+    async fn check(&mut self, wanted: &[(&RecordId, Option<Version>)], lock: Lock) -> Outcome<()> {
+        for wanted in wanted.chunks(LISTED_ROWS) {
+            let statement = self.select.by_id("id, version", wanted.iter().map(|w| w.0), lock);
+            let rows = self.driver.fetch(&statement).await?;
+            let stored = rows.iter().map(|row| Ok((row.bytes(0)?, Version(row.int(1)?))));
+            let stored = stored.collect::<Outcome<HashMap<_, _>>>()?;
+            for (id, version) in wanted {
+                let id = encoding::id(self.select.namespace, id);
+                if stored.get(id.as_bytes()) != version.as_ref() {
+                    return Err(Fault::Conflict);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn put(&mut self, records: &[&Record], with_spec: bool, ending: &str) -> Outcome<()> {
+        let namespace = self.select.namespace;
+        let mut insert = Insert::new(format!("campanile_records ({RECORD_COLUMNS})"), ending);
+        for record in records {
+            let (id, state) = (encoding::id(namespace, &record.id), record.body.state());
+            let mut spec = if with_spec { record.body.spec() } else { Vec::new() };
+            // Two large columns would not fit one packet.
+            let is_large = spec.len().min(state.len()) > STATEMENT_BYTES;
+            let late = is_large.then(|| [Bytes(std::mem::take(&mut spec)), Text(id.clone())]);
+            let place = record.place.as_ref();
+            insert.add([
+                Text(id),
+                Int(record.version.0),
+                place.map_or(Null, |place| Text(encoding::queue(namespace, &place.queue.0))),
+                place.map_or(Null, |place| Int(place.at.as_microsecond())),
+                Int(record.flags.bits().into()),
+                Bytes(state),
+                Bytes(spec),
+            ]);
+            if is_large || insert.is_full() {
+                insert.send(self.driver).await?;
+            }
+            if let Some(values) = late {
+                let update = Statement::new("UPDATE campanile_records SET spec = ? WHERE id = ?");
+                self.driver.fetch(&Statement { values: values.into(), ..update }).await?;
+            }
+        }
+        insert.send(self.driver).await
+    }
+
+    async fn delete(&mut self, records: &[(RecordId, Version)]) -> Outcome<()> {
+        for records in records.chunks(LISTED_ROWS) {
+            let mut statement = Statement::new(self.steps.delete_records);
+            self.select.push_ids(&mut statement, records.iter().map(|(id, _)| id));
+            self.driver.fetch(&statement).await?;
+        }
+        Ok(())
+    }
+
+    async fn remove_pages(&mut self, ids: &[PageId]) -> Outcome<()> {
+        for ids in ids.chunks(LISTED_ROWS) {
+            // The list of instants leads into the index; that of pairs is exact.
+            let (instants, pairs) = (vec!["?"; ids.len()], vec!["(?,?)"; ids.len()]);
+            let (instants, pairs) = (instants.join(","), pairs.join(","));
+            let listed = format!(" AND at IN ({instants}) AND (at, serial) IN ({pairs})");
+            let instants = ids.iter().map(|id| id.at.as_microsecond());
+            let pairs = ids.iter().flat_map(|id| [id.at.as_microsecond(), id.serial]);
+
+            let mut find = self.select.history("serial", Index::PageKey);
+            find.push(&listed, instants.chain(pairs).map(Int));
+            find.push(self.steps.dialect.lock_waiting, []);
+            if self.driver.fetch(&find).await?.len() != ids.len() {
+                return Err(Fault::Conflict);
+            }
+            let sql = format!("{}namespace = ?{listed}", self.steps.delete_pages);
+            self.driver.fetch(&Statement { sql, ..find }).await?;
+        }
+        Ok(())
+    }
+
+    async fn add_pages(&mut self, pages: &[Page]) -> Outcome<()> {
+        let mut insert = Insert::new(format!("campanile_history (namespace, {PAGE_COLUMNS})"), "");
+        for page in pages {
+            insert.add([
+                Text(self.select.namespace.into()),
+                Int(page.id.at.as_microsecond()),
+                Int(page.id.serial),
+                Int(page.shelf),
+                Int(page.held_until.as_microsecond()),
+                Int(page.runs.into()),
+                Int(page.troubled.into()),
+                Bytes(page.marks.to_vec()),
+                Bytes(page.data.to_vec()),
+            ]);
+            if insert.is_full() {
+                insert.send(self.driver).await?;
+            }
+        }
+        insert.send(self.driver).await
+    }
+}
+
+/// Rows gathered for one `INSERT`.
+struct Insert<'a> {
+    target: String,
+    ending: &'a str,
+    values: Vec<Value>,
+    rows: usize,
+    bytes: usize,
+}
+
+impl<'a> Insert<'a> {
+    fn new(target: String, ending: &'a str) -> Self {
+        Self { target, ending, values: Vec::new(), rows: 0, bytes: 0 }
+    }
+
+    fn add(&mut self, row: impl IntoIterator<Item = Value>) {
+        for value in row {
+            if let Bytes(bytes) = &value {
+                self.bytes += bytes.len();
+            }
+            self.values.push(value);
+        }
+        self.rows += 1;
+    }
+
+    fn is_full(&self) -> bool {
+        self.rows == LISTED_ROWS || self.bytes >= STATEMENT_BYTES
+    }
+
+    async fn send(&mut self, driver: &mut dyn Driver) -> Outcome<()> {
+        let (rows, values) = (std::mem::take(&mut self.rows), std::mem::take(&mut self.values));
+        self.bytes = 0;
+        if rows == 0 {
+            return Ok(());
+        }
+        let row = format!("({})", vec!["?"; values.len() / rows].join(","));
+        let list = vec![row.as_str(); rows].join(",");
+        let sql = format!("INSERT INTO {} VALUES {list}{}", self.target, self.ending);
+        driver.fetch(&Statement { sql, values, reusable: is_common_length(rows) }).await.map(drop)
+    }
+}
