@@ -1,0 +1,70 @@
+//! Why a command did not succeed, and the exit status that says so.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use campanile::store::StoreError;
+
+use crate::terminal::{ERROR, safe_lines};
+
+pub(crate) type Result<T = (), E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug)]
+pub(crate) enum Error {
+    /// The work could not be done. Exit status 1.
+    Failed(String),
+    /// Wrong usage or invalid input. Exit status 2.
+    Invalid(String),
+    /// Mistakes in the input, already drawn with their carets and safe to print. Exit status 2.
+    Drawn(String),
+    /// Whoever read the results has seen enough, as `head` does. Exit status 0.
+    ClosedPipe,
+}
+
+impl Error {
+    pub(crate) fn failed(message: impl Display) -> Self {
+        Self::Failed(message.to_string())
+    }
+
+    pub(crate) fn invalid(message: impl Display) -> Self {
+        Self::Invalid(message.to_string())
+    }
+
+    /// Says what went wrong on standard error, and returns the exit status.
+    pub(crate) fn report(self) -> ExitCode {
+        let headed = |message| format!("{ERROR}error{ERROR:#}: {}", safe_lines(message));
+        let (text, status) = match &self {
+            Self::Failed(message) => (headed(message), 1),
+            Self::Invalid(message) => (headed(message), 2),
+            Self::Drawn(drawing) => (drawing.clone(), 2),
+            Self::ClosedPipe => return ExitCode::SUCCESS,
+        };
+        // With standard error closed too, the status is all that is left to tell.
+        let _ = writeln!(anstream::stderr(), "{text}");
+        ExitCode::from(status)
+    }
+}
+
+/// For writing results. An error about a file should name the file instead.
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Self::ClosedPipe,
+            _ => Self::failed(error),
+        }
+    }
+}
+
+/// For writing results.
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        io::Error::from(error).into()
+    }
+}
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        Self::failed(error)
+    }
+}

@@ -1,0 +1,5 @@
+//! The `campanile` binary.
+
+fn main() -> std::process::ExitCode {
+    campanile_cli::main()
+}
