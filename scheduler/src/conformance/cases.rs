@@ -89,6 +89,7 @@ macro_rules! with_conformance_cases {
                 liveness_is_exact_or_needs_no_other_runtime
                 a_wake_reaches_every_waiting_node
                 wakes_between_two_calls_are_not_lost
+                a_commit_that_writes_nothing_still_wakes
                 a_wake_may_name_thousands_of_places
                 a_wake_names_no_place_of_another_namespace
             }

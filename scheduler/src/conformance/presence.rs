@@ -11,7 +11,7 @@ use uuid::Uuid;
 use super::Subject;
 use super::samples::*;
 use super::subject::linger;
-use crate::store::{Access, Changes, Lock, Place, Presence, StoreError, StoreResult, Wake};
+use crate::store::{Access, Changes, Lock, Place, Presence, Record, StoreError, StoreResult, Wake};
 
 /// Locks and updates the record `a`, as a check-in does.
 async fn check_in(presence: &dyn Presence) -> StoreResult<()> {
@@ -94,8 +94,10 @@ async fn checks_in_while_the_runtime_is_blocked(store: Subject, presence: Box<dy
     store.assert_holds(&stored.each_ref().map(next)).await;
 }
 
+/// Puts a new record at each place, and says so.
 fn waking(places: &[Place]) -> Changes {
-    Changes { wake: places.to_vec(), ..Changes::default() }
+    let placed = |place: &Place| Record { place: Some(place.clone()), ..record(&place.queue.0) };
+    Changes { wake: places.to_vec(), ..inserting(&Vec::from_iter(places.iter().map(placed))) }
 }
 
 /// Takes the wakes that are already due, so that a later one has a later cause.
@@ -111,7 +113,8 @@ async fn settle(presence: &dyn Presence) {
 async fn hear(presence: &dyn Presence, places: &[Place]) {
     let mut unheard = places.to_vec();
     while !unheard.is_empty() {
-        let Wake::At(heard) = presence.woken().await else { return };
+        let wake = timeout(super::DEADLINE / 4, presence.woken()).await;
+        let Wake::At(heard) = wake.expect("a wake should come") else { return };
         assert!(heard.iter().all(|place| places.contains(place)), "heard of {heard:?}");
         unheard.retain(|place| !heard.contains(place));
     }
@@ -126,7 +129,7 @@ pub async fn a_wake_reaches_every_waiting_node(store: Subject) {
         nodes.spawn(async move { hear(&*presence, &places).await });
     }
     linger().await;
-    store.commit(&Changes { insert: vec![record("a")], ..waking(&places) }).await;
+    store.commit(&waking(&places)).await;
     nodes.join_all().await;
 }
 
@@ -138,6 +141,14 @@ pub async fn wakes_between_two_calls_are_not_lost(store: Subject) {
     store.peer().commit(&waking(&places[1..2])).await;
     presence.begin().await.unwrap().commit(&waking(&places[2..])).await.unwrap();
     linger().await;
+    hear(&*presence, &places).await;
+}
+
+pub async fn a_commit_that_writes_nothing_still_wakes(store: Subject) {
+    let presence = store.attend(Uuid::new_v4()).await;
+    settle(&*presence).await;
+    let places = [place("r", 1)];
+    store.peer().commit(&Changes { wake: places.to_vec(), ..Changes::default() }).await;
     hear(&*presence, &places).await;
 }
 
