@@ -2,3 +2,4 @@
 
 mod conformance;
 mod fixtures;
+mod sql;

@@ -87,6 +87,10 @@ static STEPS: Steps = Steps {
     delete_pages: "DELETE FROM campanile_history INDEXED BY campanile_history_key WHERE ",
 };
 
+/// Changes `data_version` and nothing else, which is how other processes are woken.
+const TOUCH: &str = "INSERT INTO campanile_migrations VALUES (0, 0); \
+    DELETE FROM campanile_migrations WHERE version = 0";
+
 struct File(SqliteConnectOptions);
 
 impl File {
@@ -217,7 +221,12 @@ implement_driver!(SqliteConnection, SqliteRow);
 #[async_trait]
 impl Writer for SqliteConnection {
     async fn write(&mut self, write: &Write<'_>) -> Outcome<()> {
-        stepwise::write(self, &STEPS, write).await
+        stepwise::write(self, &STEPS, write).await?;
+        let changes = write.changes;
+        if !changes.wake.is_empty() && changes.insert.is_empty() && changes.update.is_empty() {
+            self.script(TOUCH).await?;
+        }
+        Ok(())
     }
 }
 

@@ -1,0 +1,116 @@
+//! Servers that restart, turn read-only, or are asked for the same rows twice.
+
+use campanile_tests::{Backend, Server, eventually, on_backends};
+
+use super::*;
+
+on_backends! {
+    #[on(postgres, mysql)]
+    async fn connections_from_before_a_restart_cause_no_error(backend: Backend) {
+        let server = Server::private(backend).await;
+        let store = connect(&server.database().await).await;
+        let keys = ["a", "b", "c", "d"];
+        begin(&store).await.commit(&inserting(&keys)).await.unwrap();
+        let mut holders = Vec::new();
+        for key in keys {
+            holders.push(lock(&store, key).await.unwrap());
+        }
+        for holder in holders {
+            holder.commit(&Changes::default()).await.unwrap();
+        }
+        server.crash().await;
+        server.start().await;
+        for key in keys {
+            lock(&store, key).await.unwrap().commit(&Changes::default()).await.unwrap();
+        }
+    }
+
+    #[on(postgres, mysql)]
+    async fn a_read_only_server_is_unavailable_and_dialled_again(backend: Backend) {
+        let server = Server::private(backend).await;
+        let database = server.database().await;
+        let (relay, relayed) = database.relayed();
+        let store = connect(&relayed).await;
+        // Either setting stays with the connections that were opened under it.
+        let set_read_only = async |value: &str| {
+            let mariadb = "/*M! SET GLOBAL tx_read_only";
+            database.execute(&match backend {
+                Backend::Postgres => format!(
+                    "BEGIN READ WRITE; \
+                     ALTER ROLE postgres SET default_transaction_read_only = {value}; COMMIT"
+                ),
+                _ => format!(
+                    "{mariadb} = {value} */ /*!80000 SET GLOBAL transaction_read_only = {value} */"
+                ),
+            }).await;
+        };
+        set_read_only("on").await;
+        relay.cut();
+        assert_eq!(holds(&store, "a").await, Ok(false));
+        let outcome = insert(&store, "a").await;
+        let Err(StoreError::Unavailable(message)) = outcome else { panic!("{outcome:?}") };
+        assert!(message.to_lowercase().replace('-', " ").contains("read only"), "{message}");
+        set_read_only("off").await;
+        assert_eq!(insert(&store, "a").await, Ok(()));
+    }
+
+    #[on(postgres, mysql)]
+    async fn two_open_claims_both_get_rows_and_hold_up_no_insert(backend: Backend) {
+        for rows in [20, 200, 5_000] {
+            let store = connect(&backend.database().await).await;
+            let keys = Vec::from_iter((0..rows).map(|n| format!("{n:04}")));
+            begin(&store).await.commit(&inserting(&keys)).await.unwrap();
+            let (mut claims, mut claimed) = (Vec::new(), std::collections::HashSet::new());
+            for _ in 0..2 {
+                let mut claim = begin(&store).await;
+                let found = claim.queue(&due(10), Lock::Skip).await.unwrap().items;
+                claimed.extend(found.iter().map(|record| record.id.clone()));
+                claims.push((claim, found));
+            }
+            assert_eq!(claimed.len(), 20);
+            insert(&store, "0000 and a half").await.unwrap();
+            for (claim, found) in claims {
+                let delete = found.into_iter().map(|record| (record.id, record.version));
+                let mut changes = Changes { delete: delete.collect(), ..Changes::default() };
+                changes.delete.sort_by(|a, b| a.0.cmp(&b.0));
+                claim.commit(&changes).await.unwrap();
+            }
+        }
+    }
+
+    #[on(postgres)]
+    async fn plans_made_on_an_empty_table_read_no_more_of_a_full_one(backend: Backend) {
+        let database = backend.database().await;
+        let store = connect(&database).await;
+        insert(&store, "a").await.unwrap();
+        let analyse = "ALTER TABLE campanile_records SET (autovacuum_enabled = off); ANALYZE";
+        database.execute(analyse).await;
+        let cycle = async || {
+            let mut claim = begin(&store).await;
+            claim.heads().await.unwrap();
+            claim.get(&[id("a")], Lock::Wait).await.unwrap();
+            let record = claim.queue(&due(1), Lock::Skip).await.unwrap().items.remove(0);
+            let (from, key) = (record.version, record.id.clone());
+            let update = vec![campanile::store::Update { from, record, respecified: false }];
+            let expect = vec![(id("absent"), None)];
+            claim.commit(&Changes { expect, update, ..Changes::default() }).await.unwrap();
+            let delete = Changes { delete: vec![(key.clone(), from)], ..Changes::default() };
+            begin(&store).await.commit(&delete).await.unwrap();
+            insert(&store, &key.key).await.unwrap();
+        };
+        for _ in 0..8 {
+            cycle().await;
+        }
+        let keys = Vec::from_iter((0..5_000).map(|n| format!("{n:04}")));
+        begin(&store).await.commit(&inserting(&keys)).await.unwrap();
+        cycle().await;
+        store.close().await;
+
+        let pool = sqlx::PgPool::connect(&database.url()).await.unwrap();
+        let read = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables \
+            WHERE relname = 'campanile_records' AND n_tup_del = 9";
+        let ask = async || sqlx::query_scalar::<_, i64>(read).fetch_one(&pool).await;
+        let rows_read = eventually("the statistics", ask).await;
+        assert!(rows_read < 200, "{rows_read} rows were read");
+    }
+}
