@@ -9,7 +9,8 @@ use campanile_store_sql::SqlStore;
 use crate::error::{Error, Result};
 
 const MEMORY: &str = "memory:";
-const SQL_SCHEMES: [&str; 5] = ["postgres://", "postgresql://", "mysql://", "mariadb://", "sqlite:"];
+const SQL_SCHEMES: [&str; 5] =
+    ["postgres://", "postgresql://", "mysql://", "mariadb://", "sqlite:"];
 
 /// Not `Debug`, because the URL may hold a password.
 #[derive(clap::Args, Clone)]

@@ -1,0 +1,153 @@
+//! `campanile run`: a node that runs the jobs of one file.
+
+pub(crate) mod log;
+mod reload;
+mod signals;
+mod systemd;
+
+use std::num::NonZero;
+use std::time::Duration;
+
+use campanile::schedule::parse_duration;
+use campanile::{Ending, Scheduler};
+use sd_notify::NotifyState;
+
+use self::log::LogArgs;
+use self::reload::Reloader;
+use self::signals::Signals;
+use crate::error::{Error, Result};
+use crate::plan::source::Source;
+use crate::plan::{FileArgs, Plan, When};
+use crate::store::StoreArgs;
+use crate::task::{self, Runner};
+
+/// Commands do their work elsewhere, so more threads would only cost memory.
+const THREADS: usize = 2;
+/// How long a node that was told twice to stop still tries to record the runs it killed.
+const LAST_RECORDS: Duration = Duration::from_secs(3);
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "SIGHUP reloads the file. SIGTERM or Ctrl-C waits for running jobs and then \
+    stops; a second one kills them."
+)]
+pub(crate) struct RunArgs {
+    #[command(flatten)]
+    file: FileArgs,
+
+    /// This node's name in listings and history [default: the host's name]
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
+
+    /// How many jobs this node runs at once
+    #[arg(long, value_name = "N", default_value = "100")]
+    slots: NonZero<usize>,
+
+    /// Lets this node run the jobs that require the tag; repeat it, or separate tags by commas
+    #[arg(long = "tag", value_name = "TAG", value_delimiter = ',')]
+    tags: Vec<String>,
+
+    /// How often this node tells the store that it lives; after two missed it counts as dead
+    #[arg(long, value_name = "DURATION", default_value = "7.5s", value_parser = parse_duration)]
+    check_in: Duration,
+
+    /// How long a stop waits before it cancels running jobs [default: until they end]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    grace: Option<Duration>,
+
+    #[command(flatten)]
+    log: LogArgs,
+}
+
+impl RunArgs {
+    pub(crate) fn execute(self, store: &StoreArgs) -> Result {
+        let _log = self.log.install()?;
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(THREADS)
+            .enable_all()
+            .build()?;
+        let ended = runtime.block_on(self.serve(store));
+        runtime.shutdown_background();
+        ended
+    }
+
+    async fn serve(&self, store: &StoreArgs) -> Result {
+        let Signals { mut stops, mut hangups } = Signals::listen()?;
+        let (scheduler, mut reloader) = tokio::select! {
+            started = self.start(store) => started?,
+            _ = stops.next() => return Ok(()),
+        };
+        systemd::notify(&[NotifyState::Ready]);
+        tokio::spawn(systemd::keep_alive());
+
+        let signal = tokio::select! {
+            signal = stops.next() => signal,
+            never = reloader.follow(&mut hangups, &scheduler) => never,
+        };
+        tracing::info!(signal, "stopping when running jobs have ended; a second signal kills them");
+        systemd::notify(&[NotifyState::Stopping]);
+        let mut stopped = std::pin::pin!(scheduler.stop());
+        tokio::select! {
+            _ = &mut stopped => {}
+            signal = stops.next() => {
+                tracing::warn!(signal, "killing running jobs");
+                scheduler.abort();
+                // The watchdog ends the commands even if the store keeps us waiting for nothing.
+                let _ = tokio::time::timeout(LAST_RECORDS, stopped).await;
+            }
+        }
+        tracing::info!("stopped");
+        Ok(())
+    }
+
+    async fn start(&self, store: &StoreArgs) -> Result<(Scheduler, Reloader)> {
+        // The file comes first, so that nothing is created for one that is refused.
+        let (plan, source) = self.file.load()?;
+        log_warnings(&plan, source);
+        let jobs = plan.tasks.len();
+        let runner = Runner::start(plan.tasks, &store.url).await.map_err(|error| {
+            Error::failed(format!("cannot start the watchdog process: {error}"))
+        })?;
+        let reloader = Reloader::new(self.file.clone(), runner.tasks.clone());
+
+        let mut builder = Scheduler::builder(store.create().await?, runner)
+            .namespace(&store.namespace)
+            .slots(self.slots.get())
+            .tags(self.tags.clone())
+            .check_in_interval(self.check_in)
+            .grace(self.grace)
+            .declare_all(plan.declarations);
+        if let Some(name) = &self.node {
+            builder = builder.name(name);
+        }
+        if let Some(zone) = plan.implied_zone {
+            builder = builder.implied_zone(zone);
+        }
+        for kind in task::KINDS {
+            builder = builder.handle_kind(kind, Ending::Itself, task::perform);
+        }
+        let scheduler = builder.start().await?;
+
+        tracing::info!(file = %self.file.path().display(), jobs, "ready");
+        for entry in plan.entries.iter().filter(|entry| matches!(entry.when, When::AtStart)) {
+            if let Err(error) = scheduler.run_here(&entry.job).await {
+                tracing::error!(job = entry.job, %error, "cannot start");
+            }
+        }
+        Ok((scheduler, reloader))
+    }
+}
+
+fn log_warnings(plan: &Plan, source: Source) {
+    for warning in source.list(&plan.warnings) {
+        tracing::warn!("{warning}");
+    }
+    for entry in &plan.entries {
+        let note = match entry.when {
+            When::SwitchedOff => "a line is switched off: its schedule can never fire",
+            When::OnDemand => "has no schedule, and runs only when started by hand",
+            When::Scheduled(_) | When::AtStart => continue,
+        };
+        tracing::info!(job = entry.job, "{note}");
+    }
+}

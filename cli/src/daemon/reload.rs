@@ -1,0 +1,69 @@
+//! SIGHUP: takes the file as it is now, or says why not and changes nothing.
+
+use std::sync::Arc;
+
+use campanile::Scheduler;
+use parking_lot::RwLock;
+use sd_notify::NotifyState;
+use tokio::signal::unix::Signal;
+
+use super::{log_warnings, systemd};
+use crate::plan::{FileArgs, Refusal};
+use crate::task::Tasks;
+
+pub(super) struct Reloader {
+    file: FileArgs,
+    /// The tasks of the file in force.
+    current: Tasks,
+    /// What handlers look in. It has more than `current`, since a run can be claimed for a job
+    /// as soon as it is declared, and until it is no longer.
+    runnable: Arc<RwLock<Tasks>>,
+}
+
+impl Reloader {
+    pub(super) fn new(file: FileArgs, runnable: Arc<RwLock<Tasks>>) -> Self {
+        let current = runnable.read().clone();
+        Self { file, current, runnable }
+    }
+
+    pub(super) async fn follow<Never>(&mut self, hangups: &mut Signal, node: &Scheduler) -> Never {
+        while hangups.recv().await.is_some() {
+            systemd::reloading();
+            let status = match self.reload(node).await {
+                Ok(()) => {
+                    tracing::info!(jobs = self.current.len(), "reloaded");
+                    ""
+                }
+                Err(reasons) => {
+                    reasons.iter().for_each(|reason| tracing::error!("{reason}"));
+                    tracing::error!("the file was not reloaded; the jobs go on as before");
+                    "The last reload was refused"
+                }
+            };
+            systemd::notify(&[NotifyState::Ready, NotifyState::Status(status)]);
+        }
+        std::future::pending().await
+    }
+
+    async fn reload(&mut self, node: &Scheduler) -> Result<(), Vec<String>> {
+        let file = self.file.clone();
+        let loaded = tokio::task::spawn_blocking(move || file.load()).await;
+        let (plan, source) = match loaded.map_err(|error| vec![error.to_string()])? {
+            Ok(loaded) => loaded,
+            Err(Refusal::Unreadable(why)) => return Err(vec![why]),
+            Err(Refusal::Mistakes(source, errors)) => return Err(source.list(&errors)),
+        };
+        log_warnings(&plan, source);
+
+        *self.runnable.write() = merged(&plan.tasks, &self.current);
+        node.redeclare(plan.declarations).await.map_err(|error| vec![error.to_string()])?;
+        *self.runnable.write() = merged(&self.current, &plan.tasks);
+        self.current = plan.tasks;
+        Ok(())
+    }
+}
+
+/// Both sets of tasks. Where they share a key, the one `over` holds.
+fn merged(under: &Tasks, over: &Tasks) -> Tasks {
+    under.iter().chain(over).map(|(key, duty)| (key.clone(), duty.clone())).collect()
+}

@@ -1,0 +1,107 @@
+//! `campanile convert`: a crontab as a jobs file with the same keys.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use campanile::schedule::{Schedule, Timing, format_duration};
+
+use super::{Crontab, Dialect, Job, is_switched_off};
+use crate::error::{Error, Result};
+use crate::plan::source::Source;
+use crate::plan::trigger_key;
+use crate::task::{DEFAULT_SHELL, Setting};
+use crate::terminal;
+
+#[derive(clap::Args)]
+pub(crate) struct ConvertArgs {
+    /// The crontab to read
+    #[arg(long, value_name = "FILE")]
+    crontab: PathBuf,
+
+    /// Its format [default: cron, but a line that fits another format is refused]
+    #[arg(long, value_enum)]
+    dialect: Option<Dialect>,
+}
+
+impl ConvertArgs {
+    pub(crate) fn execute(self) -> Result {
+        let source = Source::read(&self.crontab).map_err(Error::Invalid)?;
+        let crontab = Crontab::read(&source, self.dialect);
+        let (plan, source) = crontab.plan().checked(source)?;
+        source.warn(&plan.warnings);
+
+        let mut out = terminal::stdout();
+        writeln!(out, "# The keys are the crontab's, so pauses and history carry over.")?;
+        for job in &crontab.jobs {
+            write_job(&mut out, &crontab, job)?;
+        }
+        Ok(out.flush()?)
+    }
+}
+
+fn write_job(out: &mut impl Write, crontab: &Crontab, job: &Job) -> io::Result<()> {
+    let table = format!("jobs.{}", key(&job.key));
+    writeln!(out, "\n[{table}]\ncommand = {}", quoted(&job.command))?;
+    let optional = [
+        ("stdin", job.stdin.as_deref()),
+        ("shell", Some(&*job.shell).filter(|shell| *shell != DEFAULT_SHELL)),
+        ("user", job.user.as_ref().map(|user| &*user.name)),
+        ("dir", Some(&job.home.to_string_lossy())),
+    ];
+    for (name, value) in optional {
+        value.map_or(Ok(()), |value| writeln!(out, "{name} = {}", quoted(value)))?;
+    }
+    for (name, value) in crontab.variables_of(job).in_force() {
+        if let Setting::Plain(value) = value {
+            writeln!(out, "env.{} = {}", key(name), quoted(value))?;
+        }
+    }
+    if job.at_start {
+        writeln!(out, "at_start = true")?;
+    }
+    for (index, (timing, _)) in job.timings.iter().enumerate() {
+        let mut lines = timing_lines(timing);
+        if index > 0 {
+            let name = format!("name = \"{}\"", index + 1);
+            lines.splice(0..0, [format!("[[{table}.triggers]]"), name]);
+            writeln!(out)?;
+        }
+        let off = is_switched_off(&trigger_key(&job.key, index), timing);
+        for line in lines {
+            writeln!(out, "{}{line}", if off { "# " } else { "" })?;
+        }
+    }
+    Ok(())
+}
+
+fn timing_lines(timing: &Timing) -> Vec<String> {
+    let mut lines = vec![format!("zone = {}", quoted(timing.zone.name()))];
+    if let Schedule::Cron(cron) = &timing.schedule {
+        lines.insert(0, format!("cron = {}", quoted(cron.as_str())));
+    }
+    if !timing.jitter.is_zero() {
+        lines.push(format!("jitter = {}", quoted(&format_duration(timing.jitter))));
+    }
+    lines
+}
+
+fn key(name: &str) -> String {
+    let bare = name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'));
+    if bare { name.to_owned() } else { escaped(name) }
+}
+
+/// A TOML string on one line: a literal one where that is easier to read.
+fn quoted(text: &str) -> String {
+    let literal =
+        text.contains(['"', '\\']) && !text.contains('\'') && terminal::safe(text) == text;
+    if literal { format!("'{text}'") } else { escaped(text) }
+}
+
+fn escaped(text: &str) -> String {
+    let escape = |c: char| match c {
+        '"' | '\\' | '\n' | '\t' => c.escape_default().to_string(),
+        _ if terminal::steers(c) => format!("\\u{:04X}", u32::from(c)),
+        _ => c.to_string(),
+    };
+    format!("\"{}\"", text.chars().map(escape).collect::<String>())
+}

@@ -1,0 +1,103 @@
+//! A key for a line that has no name: readable, lasting, and silent about arguments.
+
+use uuid::Uuid;
+
+const MAX_NAME_CHARS: usize = 40;
+/// Words after which a command follows.
+const OPENERS: [&str; 10] =
+    ["if", "then", "else", "elif", "while", "until", "do", "!", "{", "exec"];
+/// Commands that only prepare for the real one.
+const PRELUDES: [&str; 13] = [
+    "cd", "test", "[", "[[", "command", ".", "source", "export", "set", "umask", "sleep", "for",
+    "fi",
+];
+
+/// Such as `backup.sh-3f9a01c2d4`, in the user's group if the line names a user.
+///
+/// Stores hold pauses and history under these keys, so the result must never change.
+pub(super) fn derive(user: Option<&str>, command: &str) -> String {
+    let identity = format!("{}\n{command}", user.unwrap_or(""));
+    let digest = Uuid::new_v5(&Uuid::NAMESPACE_OID, identity.as_bytes()).simple().to_string();
+    let group = user.map(|user| format!("{user}/")).unwrap_or_default();
+    format!("{group}{}-{}", program(command).unwrap_or("command"), &digest[..10])
+}
+
+/// The file name of the first program that does the line's real work.
+fn program(line: &str) -> Option<&str> {
+    let commands = simple_commands(line);
+    let mut programs = commands.iter().filter_map(|words| {
+        words.iter().find(|word| !OPENERS.contains(word) && !word.contains('='))
+    });
+    let word = programs.find(|word| !PRELUDES.contains(word))?.split(['<', '>']).next()?;
+    let name = word.trim_matches(['"', '\'']).rsplit('/').next()?;
+    let plain = name.chars().all(|c| c.is_alphanumeric() || "._-+".contains(c));
+    let is_path = !word.contains(['(', '`', ' ']);
+    let name = &name[..name.floor_char_boundary(MAX_NAME_CHARS)];
+    (plain && is_path && !name.is_empty()).then_some(name)
+}
+
+/// The words of each command in a line of shell, up to a comment or cron's `%`.
+fn simple_commands(line: &str) -> Vec<Vec<&str>> {
+    let (mut commands, mut words) = (Vec::new(), Vec::new());
+    let (mut start, mut previous, mut escaped) = (0, ' ', false);
+    let mut closers = Vec::new();
+    for (at, c) in line.char_indices().chain([(line.len(), ';')]) {
+        let inside = closers.last().copied();
+        match c {
+            _ if std::mem::take(&mut escaped) => {}
+            '%' => break,
+            _ if inside == Some(c) => _ = closers.pop(),
+            _ if inside == Some('\'') => {}
+            '\\' => escaped = true,
+            '(' if previous == '$' || inside == Some(')') => closers.push(')'),
+            '{' if previous == '$' => closers.push('}'),
+            '\'' if inside == Some('"') => {}
+            '"' | '\'' | '`' => closers.push(c),
+            _ if inside.is_some() => {}
+            '#' if at == start => break,
+            '&' if previous == '>' => {}
+            ' ' | '\t' | ';' | '&' | '|' | '(' | ')' => {
+                words.extend(Some(&line[start..at]).filter(|word| !word.is_empty()));
+                start = at + 1;
+                if !c.is_whitespace() {
+                    commands.push(std::mem::take(&mut words));
+                }
+            }
+            _ => {}
+        }
+        previous = c;
+    }
+    commands.push(words);
+    commands
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_name_is_the_program_and_never_an_argument() {
+        for (line, name) in [
+            ("/opt/bin/backup.sh --password hunter2", Some("backup.sh")),
+            ("PGPASSWORD='a b;c' pg_dump shop", Some("pg_dump")),
+            ("KEY=$(vault read a; echo b) sync-files", Some("sync-files")),
+            ("cd /srv/app 2>&1 && ./manage.py clear", Some("manage.py")),
+            (
+                "[ -x /usr/sbin/x ] && if [ $(date +\\%d) -le 7 ]; then /bin/scrub; fi",
+                Some("scrub"),
+            ),
+            ("\"$HOME/bin/café\">log", Some("café")),
+            ("mail joe%secret", Some("mail")),
+            ("cd /tmp # then; secret", None),
+            ("$(cat /run/secret)", None),
+        ] {
+            assert_eq!(program(line), name, "{line}");
+        }
+    }
+
+    #[test]
+    fn keys_never_change() {
+        assert_eq!(derive(None, "/opt/backup.sh --all"), "backup.sh-a48b0958fb");
+        assert_eq!(derive(Some("root"), "/opt/backup.sh --all"), "root/backup.sh-adb79981e7");
+    }
+}

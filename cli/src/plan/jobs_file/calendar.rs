@@ -1,0 +1,48 @@
+//! `[calendars.NAME]`.
+
+use campanile::schedule::Calendar;
+
+use super::table::{Read, Value};
+use super::{Defaults, time};
+use crate::plan::Plan;
+use crate::plan::source::{Remark, Span};
+
+const KINDS: [&str; 7] =
+    ["holiday", "annual", "monthly", "weekly", "daily", "daily_outside", "cron"];
+
+pub(super) fn read(
+    name: &str,
+    place: Span,
+    value: Value,
+    defaults: &Defaults,
+    plan: &mut Plan,
+) -> Read<()> {
+    let mut table = value.table()?;
+    let kind = table.one_of(&KINDS);
+    let calendar = kind.and_then(|(kind, excluded)| value.remarks.keep(exclusion(kind, excluded)));
+    let calendar = calendar.unwrap_or(Calendar::holiday([])).in_zone(defaults.zone.clone());
+    let calendar = table.set(calendar, "zone", time::parsed, Calendar::in_zone);
+    let calendar = table.set(calendar, "base", Value::text, Calendar::with_base);
+    let calendar = table.set(calendar, "description", Value::text, Calendar::with_description);
+    if table.finish() && kind.is_none() {
+        let help = format!("add one of: {}", KINDS.join(", "));
+        return Err(Remark::new(place, "this calendar excludes nothing").help(help));
+    }
+    plan.add_calendar(name, place, calendar);
+    Ok(())
+}
+
+fn exclusion(kind: &str, excluded: Value) -> Read<Calendar> {
+    Ok(match kind {
+        "holiday" => Calendar::holiday(excluded.list(time::date)?),
+        "annual" => Calendar::annual(excluded.list(time::parsed)?),
+        "monthly" => Calendar::monthly(excluded.list(Value::number)?),
+        "weekly" => Calendar::weekly(time::weekdays(excluded)?),
+        "cron" => Calendar::cron(time::parsed(excluded)?),
+        daily => match excluded.list(time::time_of_day)?[..] {
+            [from, to] if daily == "daily" => Calendar::daily(from, to),
+            [from, to] => Calendar::daily_outside(from, to),
+            _ => return Err(excluded.remark(r#"expected two times, as in ["22:00", "06:00"]"#)),
+        },
+    })
+}

@@ -1,0 +1,111 @@
+//! `[jobs.NAME]`, and the hooks that `on_failure` names.
+
+use std::time::Duration;
+
+use campanile::{JobDef, Overlap};
+use toml::de::DeValue;
+
+use super::table::{Read, Table, Value};
+use super::{Defaults, task, time, trigger};
+use crate::plan::source::Span;
+use crate::plan::{Plan, When};
+use crate::task::{Duty, Task};
+
+pub(super) const NO_ARGUMENTS: &str = "is not taken: arguments cannot change a command or request";
+
+/// For a request or a hook, since neither is expected to take long.
+const SHORT_TIMEOUT: Duration = Duration::from_secs(60);
+const HOOK_RETRIES: u32 = 3;
+
+const OVERLAPS: [(&str, Overlap); 4] = [
+    ("wait", Overlap::Wait),
+    ("skip", Overlap::Skip),
+    ("replace", Overlap::Replace),
+    ("allow", Overlap::Allow),
+];
+
+pub(super) fn read(
+    key: &str,
+    place: Span,
+    value: Value,
+    defaults: &Defaults,
+    plan: &mut Plan,
+) -> Read<()> {
+    let mut table = value.table()?;
+    let task = task::read(&mut table, defaults);
+    let job = match &task {
+        Ok(Some(task @ Task::Http(_))) => task.job(key).timeout(SHORT_TIMEOUT),
+        Ok(Some(task)) => task.job(key),
+        _ => JobDef::of_kind(key, "", ()),
+    };
+    let job = options(job, &mut table);
+    let job = table.set(job, "overlap", |word| word.choice(&OVERLAPS), JobDef::overlap);
+    let job = table.set(job, "must_succeed_within", time::duration, JobDef::must_succeed_within);
+    let job = table.set(job, "description", Value::text, JobDef::description);
+
+    let own_hook = format!("{key}.on_failure");
+    let hook = table.get("on_failure", |hook| read_hook(&own_hook, hook, defaults, plan));
+    let job = hook.unwrap_or(defaults.hook).into_iter().fold(job, JobDef::on_failure);
+
+    let scheduled = trigger::read_all(key, &mut table, defaults, plan);
+    if table.get("at_start", Value::flag) == Some(true) {
+        plan.list(key, key, When::AtStart);
+    } else if !scheduled {
+        plan.list(key, key, When::OnDemand);
+    }
+    table.forbid(&["args"], NO_ARGUMENTS);
+
+    // A key that is missing beside one that is unknown is most likely one mistake.
+    if table.finish()
+        && let Some(task) = task?
+    {
+        plan.add_job(key, place, job, Duty::Job(task));
+    }
+    Ok(())
+}
+
+/// Adds the job that an `on_failure` describes, and returns its key. `false` describes none.
+pub(super) fn read_hook<'k>(
+    key: &'k str,
+    value: Value,
+    defaults: &Defaults,
+    plan: &mut Plan,
+) -> Read<Option<&'k str>> {
+    // An alert that comes twice is better than one that is lost.
+    let job = |task: &Task| {
+        task.job(key)
+            .overlap(Overlap::Allow)
+            .timeout(SHORT_TIMEOUT)
+            .retries(HOOK_RETRIES)
+            .rerun(true)
+    };
+    let (job, task) = match value.raw() {
+        DeValue::Boolean(false) => return Ok(None),
+        DeValue::Table(_) => {
+            let mut table = value.table()?;
+            let Some(task) = task::read(&mut table, defaults)? else { return Ok(None) };
+            let job = options(job(&task), &mut table);
+            table.finish();
+            (job, task)
+        }
+        DeValue::String(url) if url.starts_with("https://") || url.starts_with("http://") => {
+            let help = r#"for a webhook, write on_failure.http.url = "https://…""#;
+            return Err(value.remark("this is a URL, not a command").help(help));
+        }
+        _ => {
+            let task = Task::Command(task::plain_command(value, None, defaults)?);
+            (job(&task), task)
+        }
+    };
+    plan.add_job(key, value.span(), job, Duty::Hook(task));
+    Ok(Some(key))
+}
+
+/// The options that jobs and hooks share.
+fn options(job: JobDef, table: &mut Table) -> JobDef {
+    let job = table.set(job, "timeout", time::duration, JobDef::timeout);
+    let job = table.set(job, "retries", Value::number, JobDef::retries);
+    let job = table.set(job, "rerun", Value::flag, JobDef::rerun);
+    let job = table.set(job, "takeover_after", time::duration, JobDef::takeover_after);
+    table.set(job, "requires_tag", Value::text, JobDef::requires_tag)
+}

@@ -1,0 +1,96 @@
+//! The jobs file. `docs/jobs-file.md` describes each key.
+
+mod calendar;
+mod job;
+mod table;
+mod task;
+mod time;
+mod trigger;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use campanile::schedule::Zone;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use self::table::{Read, Remarks, Value};
+use super::Plan;
+use super::source::{Remark, Source, Span};
+use crate::task::{DEFAULT_SHELL, Variable};
+
+/// The key of the job that a file's own `on_failure` becomes.
+const FILE_HOOK: &str = "on_failure";
+
+/// What the top of the file sets for all of its jobs.
+struct Defaults {
+    /// The file's own, from which relative paths count.
+    folder: PathBuf,
+    dir: PathBuf,
+    shell: String,
+    env: Arc<[Variable]>,
+    zone: Zone,
+    hook: Option<&'static str>,
+}
+
+pub(super) fn read(source: &Source, folder: &Path) -> Plan {
+    let (mut plan, remarks) = (Plan::default(), Remarks::default());
+    if let Some(document) = remarks.keep(parse(source)) {
+        remarks.keep(read_document(Value::new(&document, &remarks), folder, &mut plan));
+    }
+    plan.errors.extend(remarks.errors.take());
+    plan.warnings.extend(remarks.warnings.take());
+    plan
+}
+
+fn parse(source: &Source) -> Read<Spanned<DeValue<'_>>> {
+    source.check_encoding(0..source.text.len())?;
+    let document = DeTable::parse(&source.text).map_err(|error| {
+        let span = error.span().unwrap_or_default();
+        let remark = Remark::new(span, error.message());
+        let starts_like_cron =
+            |line: &str| line.starts_with(|c| matches!(c, '*' | '@' | '0'..='9'));
+        if !source.text.contains("[jobs") && source.text.lines().any(starts_like_cron) {
+            remark.help("a jobs file is TOML; for a crontab, use --crontab")
+        } else {
+            remark
+        }
+    })?;
+    Ok(Spanned::new(0..0, DeValue::Table(document.into_inner())))
+}
+
+fn read_document(document: Value, folder: &Path, plan: &mut Plan) -> Read<()> {
+    let mut top = document.table()?;
+    let mut defaults = Defaults {
+        folder: folder.to_owned(),
+        dir: top.get("dir", Value::text).map_or_else(|| folder.to_owned(), |dir| folder.join(dir)),
+        shell: top.get("shell", Value::text).unwrap_or(DEFAULT_SHELL).to_owned(),
+        env: top.get("env", |env| task::variables(env, folder)).unwrap_or_default().into(),
+        zone: top.get("zone", time::parsed).unwrap_or_default(),
+        hook: None,
+    };
+    defaults.hook =
+        top.get("on_failure", |hook| job::read_hook(FILE_HOOK, hook, &defaults, plan)).flatten();
+
+    type Reader = fn(&str, Span, Value, &Defaults, &mut Plan) -> Read<()>;
+    let sections: [(_, Reader); 3] =
+        [("calendars", calendar::read), ("groups", read_group), ("jobs", job::read)];
+    for (section, read) in sections {
+        for (name, place, value) in top.get(section, Value::entries).into_iter().flatten() {
+            document.remarks.keep(read(name, place, value, &defaults, plan));
+        }
+    }
+    top.finish();
+    Ok(())
+}
+
+fn read_group(name: &str, place: Span, group: Value, _: &Defaults, plan: &mut Plan) -> Read<()> {
+    let mut table = group.table()?;
+    let limit = campanile::GroupLimit::default();
+    let limit = table.set(limit, "limit", Value::number, campanile::GroupLimit::cluster);
+    let limit = table.set(limit, "limit_per_node", Value::number, campanile::GroupLimit::per_node);
+    table.finish();
+    plan.places.entry(name.to_owned()).or_insert(place);
+    plan.declarations.limit(name, limit);
+    Ok(())
+}

@@ -1,0 +1,159 @@
+//! Reads a jobs file or a crontab into a [`Plan`]: what a node declares, and what it runs.
+
+pub(crate) mod crontab;
+mod jobs_file;
+pub(crate) mod source;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use campanile::schedule::{Calendar, Calendars, Timing, Zone};
+use campanile::{Declarations, JobDef, Trigger};
+
+use self::crontab::{Crontab, Dialect};
+use self::source::{Gravity, Remark, Source, Span};
+use crate::error::Error;
+use crate::task::{Duty, Tasks};
+
+#[derive(clap::Args, Clone)]
+#[command(group = clap::ArgGroup::new("jobs").required(true))]
+pub(crate) struct FileArgs {
+    /// A jobs file (TOML)
+    #[arg(group = "jobs")]
+    file: Option<PathBuf>,
+
+    /// A crontab, instead of a jobs file
+    #[arg(long, value_name = "FILE", group = "jobs")]
+    crontab: Option<PathBuf>,
+
+    /// The crontab's format [default: cron, but a line that fits another format is refused]
+    #[arg(long, value_enum, conflicts_with = "file")]
+    dialect: Option<Dialect>,
+}
+
+/// All that a file says. Only `declarations` ever reaches the store.
+#[derive(Default)]
+pub(crate) struct Plan {
+    pub(crate) declarations: Declarations,
+    pub(crate) tasks: Tasks,
+    /// In the file's order.
+    pub(crate) entries: Vec<Entry>,
+    pub(crate) calendars: Calendars,
+    /// The machine's zone, if a schedule depends on it.
+    pub(crate) implied_zone: Option<Zone>,
+    pub(crate) warnings: Vec<Remark>,
+    errors: Vec<Remark>,
+    places: HashMap<String, Span>,
+}
+
+/// One way in which a job starts.
+pub(crate) struct Entry {
+    pub(crate) key: String,
+    pub(crate) job: String,
+    pub(crate) when: When,
+}
+
+pub(crate) enum When {
+    Scheduled(Timing),
+    /// A crontab line whose schedule names a day that does not exist.
+    SwitchedOff,
+    /// Once on each node, as it starts.
+    AtStart,
+    OnDemand,
+}
+
+/// Why a file was not taken.
+pub(crate) enum Refusal {
+    Unreadable(String),
+    Mistakes(Source, Vec<Remark>),
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Unreadable(why) => Self::Invalid(why),
+            Refusal::Mistakes(source, errors) => Self::Drawn(source.draw(&errors, Gravity::Error)),
+        }
+    }
+}
+
+impl FileArgs {
+    pub(crate) fn path(&self) -> &Path {
+        self.file.as_deref().or(self.crontab.as_deref()).unwrap_or(Path::new(""))
+    }
+
+    /// Reads the file as it is now. It is taken whole or not at all.
+    pub(crate) fn load(&self) -> Result<(Plan, Source), Refusal> {
+        let source = Source::read(self.path()).map_err(Refusal::Unreadable)?;
+        let plan = if self.crontab.is_some() {
+            Crontab::read(&source, self.dialect).plan()
+        } else {
+            let path = std::path::absolute(self.path())
+                .map_err(|error| Refusal::Unreadable(error.to_string()))?;
+            jobs_file::read(&source, path.parent().unwrap_or(&path))
+        };
+        plan.checked(source)
+    }
+}
+
+impl Plan {
+    fn add_job(&mut self, key: &str, place: Span, job: JobDef, duty: Duty) {
+        if self.tasks.insert(key.to_owned(), duty.into()).is_some() {
+            self.errors.push(Remark::new(place, format!("the key `{key}` is used twice")));
+            return;
+        }
+        self.places.entry(key.to_owned()).or_insert(place);
+        self.declarations.job(job.local());
+    }
+
+    /// `options` sets whatever the trigger has beside its timing.
+    fn add_trigger(
+        &mut self,
+        (key, job): (&str, &str),
+        place: Span,
+        timing: Timing,
+        options: impl FnOnce(Trigger) -> Trigger,
+    ) {
+        self.declarations.trigger(options(Trigger::for_job(key, job, timing.clone())));
+        self.places.entry(key.to_owned()).or_insert(place);
+        self.list(key, job, When::Scheduled(timing));
+    }
+
+    fn add_calendar(&mut self, name: &str, place: Span, calendar: Calendar) {
+        self.calendars.insert(name.into(), calendar.clone());
+        self.places.entry(name.to_owned()).or_insert(place);
+        self.declarations.calendar(name, calendar);
+    }
+
+    fn list(&mut self, key: &str, job: &str, when: When) {
+        self.entries.push(Entry { key: key.to_owned(), job: job.to_owned(), when });
+    }
+
+    /// Adds the engine's objections to the reader's own.
+    fn checked(mut self, source: Source) -> Result<(Self, Source), Refusal> {
+        // After a mistake the declarations have gaps, which would only be reported again.
+        if self.errors.is_empty() {
+            for problem in self.declarations.problems() {
+                let place = self.places.get(problem.key()).cloned().unwrap_or_default();
+                self.errors.push(Remark::new(place, problem));
+            }
+        }
+        if self.entries.is_empty() {
+            self.warnings.push(Remark::new(0..0, "the file has no jobs"));
+        }
+        for remarks in [&mut self.errors, &mut self.warnings] {
+            remarks.sort_by_key(|remark| remark.span.start);
+            remarks.dedup();
+        }
+        if self.errors.is_empty() {
+            Ok((self, source))
+        } else {
+            Err(Refusal::Mistakes(source, self.errors))
+        }
+    }
+}
+
+/// The key of a job's trigger that has no name: the job's own for the first, then `job.2` and on.
+fn trigger_key(job: &str, index: usize) -> String {
+    if index == 0 { job.to_owned() } else { format!("{job}.{}", index + 1) }
+}

@@ -1,0 +1,135 @@
+//! A file's text, and remarks that point into it.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{Read, Write};
+use std::ops::Range;
+use std::path::Path;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+
+use crate::terminal::safe;
+
+pub(super) const MAX_FILE_BYTES: u64 = 8 << 20;
+/// Past this many, remarks are only counted.
+const MAX_SHOWN: usize = 20;
+
+pub(crate) type Span = Range<usize>;
+
+/// A mistake, or something that the file's author should know.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Remark {
+    pub(super) span: Span,
+    pub(super) message: String,
+    pub(super) help: Vec<String>,
+}
+
+impl Remark {
+    pub(crate) fn new(span: Span, message: impl ToString) -> Self {
+        Self { span, message: message.to_string(), help: Vec::new() }
+    }
+
+    pub(crate) fn help(mut self, help: impl ToString) -> Self {
+        self.help.push(help.to_string());
+        self
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Gravity {
+    Error,
+    Warning,
+}
+
+#[derive(Default)]
+pub(crate) struct Source {
+    name: Option<String>,
+    /// Without a byte-order mark, and with Unix line ends.
+    pub(super) text: String,
+    /// Whether bytes that were not UTF-8 have been replaced in `text`.
+    lossy: bool,
+}
+
+impl Source {
+    pub(super) fn read(path: &Path) -> Result<Self, String> {
+        let name = path.display().to_string();
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+            .map_err(|error| format!("cannot read {name}: {error}"))?;
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            return Err(format!("{name} is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20));
+        }
+        if bytes.contains(&0) {
+            return Err(format!("{name} holds NUL bytes; if it is UTF-16, save it as UTF-8"));
+        }
+        let text = String::from_utf8_lossy(&bytes);
+        let lossy = matches!(text, Cow::Owned(_));
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        Ok(Self { name: Some(name), text: text.trim_end_matches('\r').to_owned(), lossy })
+    }
+
+    /// Text from the command line.
+    pub(crate) fn typed(text: &str) -> Self {
+        Self { text: text.to_owned(), ..Self::default() }
+    }
+
+    /// Refuses a stretch of the file that was not UTF-8.
+    pub(super) fn check_encoding(&self, span: Span) -> Result<(), Remark> {
+        match self.text[span.clone()].find(char::REPLACEMENT_CHARACTER).filter(|_| self.lossy) {
+            Some(at) => Err(Remark::new(span.start + at..span.start + at, "this is not UTF-8")
+                .help("save the file as UTF-8")),
+            None => Ok(()),
+        }
+    }
+
+    /// The remarks with their lines and carets, in colour.
+    pub(crate) fn draw(&self, remarks: &[Remark], gravity: Gravity) -> String {
+        let level = if gravity == Gravity::Error { Level::ERROR } else { Level::WARNING };
+        let draw = |remark: &Remark| {
+            let (number, line, span) = self.locate(&remark.span);
+            // One byte for one, so that the span still fits.
+            let line = line.replace(|c| ('\u{80}'..='\u{9f}').contains(&c), "¿");
+            let snippet = Snippet::source(line)
+                .path(self.name.as_deref().map(safe))
+                .line_start(number)
+                .line_numbering(self.name.is_some())
+                .annotation(AnnotationKind::Primary.span(span));
+            let help = remark.help.iter().map(|help| Level::HELP.message(safe(help)));
+            let title = level.clone().primary_title(safe(&remark.message));
+            Renderer::styled().render(&[title.element(snippet).elements(help)])
+        };
+        self.each(remarks, draw).join("\n\n")
+    }
+
+    /// Draws warnings on standard error.
+    pub(crate) fn warn(&self, warnings: &[Remark]) {
+        if !warnings.is_empty() {
+            let _ = writeln!(anstream::stderr(), "{}\n", self.draw(warnings, Gravity::Warning));
+        }
+    }
+
+    /// The remarks for a log: one line each, and no quotes from the file, which may hold secrets.
+    pub(crate) fn list(&self, remarks: &[Remark]) -> Vec<String> {
+        self.each(remarks, |remark| {
+            let (name, number) = (self.name.as_deref().unwrap_or(""), self.locate(&remark.span).0);
+            let help: String = remark.help.iter().map(|help| format!("; {help}")).collect();
+            format!("{name}:{number}: {}{help}", remark.message)
+        })
+    }
+
+    fn each(&self, remarks: &[Remark], show: impl Fn(&Remark) -> String) -> Vec<String> {
+        let more = remarks.len().checked_sub(MAX_SHOWN + 1).map(|n| format!("and {} more", n + 1));
+        remarks.iter().take(MAX_SHOWN).map(show).chain(more).collect()
+    }
+
+    /// The line in which `span` starts: its number, its text, and the span's part of it.
+    fn locate(&self, span: &Span) -> (usize, &str, Span) {
+        let at = self.text.floor_char_boundary(span.start);
+        let start = self.text[..at].rfind('\n').map_or(0, |newline| newline + 1);
+        let end = self.text[at..].find('\n').map_or(self.text.len(), |newline| at + newline);
+        let until = self.text.ceil_char_boundary(span.end.clamp(at, end));
+        let number = self.text[..start].matches('\n').count() + 1;
+        (number, &self.text[start..end], at - start..until - start)
+    }
+}

@@ -1,0 +1,81 @@
+//! Starts child processes and reaps them, and also the orphans that they leave.
+
+use std::collections::HashMap;
+use std::io;
+use std::process::Command;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustix::process::{Pid, WaitOptions, WaitStatus, wait, waitpid};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::oneshot;
+
+/// The only way the daemon may start a process: any other child would be reaped as an orphan.
+#[derive(Clone)]
+pub(super) struct Children(Arc<Mutex<Family>>);
+
+pub(super) struct Child {
+    pub(super) pid: Pid,
+    pub(super) exit: oneshot::Receiver<WaitStatus>,
+}
+
+#[derive(Default)]
+struct Family {
+    starting: usize,
+    running: HashMap<Pid, oneshot::Sender<WaitStatus>>,
+}
+
+impl Children {
+    pub(super) fn adopt() -> io::Result<Self> {
+        // A zombie counts as a member of its group. Left to an init that does not reap, it would
+        // keep a cancelled run from ever ending.
+        #[cfg(target_os = "linux")]
+        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+
+        let children = Self(Arc::default());
+        let family = children.0.clone();
+        let mut exits = signal(SignalKind::child())?;
+        tokio::spawn(async move {
+            while exits.recv().await.is_some() {
+                family.lock().reap();
+            }
+        });
+        Ok(children)
+    }
+
+    /// Starts `command` off the async threads, as its folder or program may be on a slow disk.
+    pub(super) async fn spawn(&self, mut command: Command) -> io::Result<Child> {
+        let family = self.0.clone();
+        let spawn = move || {
+            family.lock().starting += 1;
+            let spawned = command.spawn();
+            let mut family = family.lock();
+            family.starting -= 1;
+            let child = spawned.map(|child| {
+                let (pid, (sender, exit)) = (Pid::from_child(&child), oneshot::channel());
+                family.running.insert(pid, sender);
+                Child { pid, exit }
+            });
+            family.reap();
+            child
+        };
+        tokio::task::spawn_blocking(spawn).await?
+    }
+}
+
+impl Family {
+    fn reap(&mut self) {
+        // While a child is starting, it cannot be told from an orphan.
+        let ended: Vec<_> = if self.starting == 0 {
+            std::iter::from_fn(|| wait(WaitOptions::NOHANG).ok()?).collect()
+        } else {
+            let ended = |pid: &Pid| waitpid(Some(*pid), WaitOptions::NOHANG).ok()?;
+            self.running.keys().filter_map(ended).collect()
+        };
+        for (pid, status) in ended {
+            if let Some(waiter) = self.running.remove(&pid) {
+                let _ = waiter.send(status);
+            }
+        }
+    }
+}

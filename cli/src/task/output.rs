@@ -1,0 +1,68 @@
+//! Carries a run's output to the log, line by line and at a bounded rate.
+
+use std::time::{Duration, Instant};
+
+use crate::daemon::log::OUTPUT;
+
+/// A longer line is logged in pieces.
+const MAX_LINE_BYTES: usize = 8 << 10;
+/// How much log one run may fill each second. History's head and tail do not depend on it.
+const BYTES_PER_SECOND: usize = 1 << 20;
+/// About what a log line takes beside its text.
+const LINE_OVERHEAD: usize = 100;
+
+pub(super) struct OutputLog {
+    job: String,
+    run: String,
+    line: Vec<u8>,
+    second: Instant,
+    spent: usize,
+    left_out: u64,
+}
+
+impl OutputLog {
+    pub(super) fn new(cx: &super::Context) -> Self {
+        let (job, run) = (cx.job().to_string(), cx.run_id().to_string());
+        Self { job, run, line: Vec::new(), second: Instant::now(), spent: 0, left_out: 0 }
+    }
+
+    pub(super) fn write(&mut self, mut bytes: &[u8]) {
+        if self.second.elapsed() >= Duration::from_secs(1) {
+            self.admit_loss();
+            (self.second, self.spent) = (Instant::now(), 0);
+        }
+        while !bytes.is_empty() && self.spent < BYTES_PER_SECOND {
+            let room = bytes.len().min(MAX_LINE_BYTES - self.line.len());
+            let newline = bytes[..room].iter().position(|byte| *byte == b'\n');
+            self.line.extend(&bytes[..newline.unwrap_or(room)]);
+            bytes = &bytes[newline.map_or(room, |at| at + 1)..];
+            if newline.is_some() || self.line.len() == MAX_LINE_BYTES {
+                self.end_line();
+            }
+        }
+        self.left_out += bytes.len() as u64;
+    }
+
+    fn end_line(&mut self) {
+        let text = String::from_utf8_lossy(self.line.strip_suffix(b"\r").unwrap_or(&self.line));
+        tracing::info!(target: OUTPUT, job = self.job, run = self.run, "{text}");
+        self.spent += self.line.len() + LINE_OVERHEAD;
+        self.line.clear();
+    }
+
+    fn admit_loss(&mut self) {
+        let bytes = std::mem::take(&mut self.left_out);
+        if bytes > 0 {
+            tracing::warn!(job = self.job, run = self.run, bytes, "output too fast to log");
+        }
+    }
+}
+
+impl Drop for OutputLog {
+    fn drop(&mut self) {
+        if !self.line.is_empty() {
+            self.end_line();
+        }
+        self.admit_loss();
+    }
+}
