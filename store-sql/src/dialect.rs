@@ -41,9 +41,9 @@ pub struct Dialect {
     /// The name of the 64-bit integer type in a `CAST`.
     pub(crate) integer: &'static str,
     /// Selects the name and the earliest instant of each queue with a name from the first value
-    /// up to the second, which is given `heads_bounds - 1` times.
-    pub(crate) heads: &'static str,
-    pub(crate) heads_bounds: usize,
+    /// up to the second, which is given twice. `None` where no statement is sure to skip the rest
+    /// of each queue.
+    pub(crate) heads: Option<&'static str>,
     /// Selects the server's version.
     pub(crate) version: &'static str,
     /// Selects how many ledgers there are: 0 or 1.

@@ -7,8 +7,8 @@ use crate::fault::{Fault, Outcome};
 /// A connection of any dialect.
 #[async_trait]
 pub trait Driver: Writer {
-    /// Runs statements that take no values, in one round trip.
-    async fn script(&mut self, sql: &str) -> Outcome<()>;
+    /// Runs statements that take no values, in one round trip, and counts the rows they changed.
+    async fn script(&mut self, sql: &str) -> Outcome<u64>;
 
     /// Runs one statement.
     async fn fetch(&mut self, statement: &Statement) -> Outcome<Rows>;
@@ -100,9 +100,9 @@ macro_rules! implement_driver {
     ($connection:ty, $row:ty) => {
         #[campanile::store::async_trait]
         impl $crate::driver::Driver for $connection {
-            async fn script(&mut self, sql: &str) -> Outcome<()> {
+            async fn script(&mut self, sql: &str) -> Outcome<u64> {
                 let script = sqlx::raw_sql(sqlx::AssertSqlSafe(sql));
-                sqlx::Executor::execute(self, script).await.map(drop).map_err(fault)
+                Ok(sqlx::Executor::execute(self, script).await.map_err(fault)?.rows_affected())
             }
 
             async fn fetch(&mut self, statement: &Statement) -> Outcome<$crate::driver::Rows> {

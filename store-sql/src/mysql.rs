@@ -43,9 +43,8 @@ pub(crate) static DIALECT: Dialect = Dialect {
     },
     contains: |whole, part| format!("INSTR({whole}, CAST({part} AS BINARY)) > 0"),
     integer: "SIGNED",
-    heads: "SELECT queue, MIN(at) FROM campanile_records FORCE INDEX (campanile_records_queue) \
-            WHERE queue >= ? AND queue < ? GROUP BY queue",
-    heads_bounds: 2,
+    // `GROUP BY` skips only while the statistics are fresh.
+    heads: None,
     version: "SELECT CONCAT(IF(VERSION() LIKE '%MariaDB%', 'MariaDB ', 'MySQL '), \
               SUBSTRING_INDEX(VERSION(), '-', 1))",
     count_ledgers: "SELECT COUNT(*) FROM information_schema.tables \
@@ -62,8 +61,7 @@ static STEPS: Steps = Steps {
     or_update: " ON DUPLICATE KEY UPDATE version = VALUES(version), queue = VALUES(queue), \
         at = VALUES(at), flags = VALUES(flags), state = VALUES(state)",
     and_spec: ", spec = VALUES(spec)",
-    delete_records: "DELETE r FROM campanile_records r FORCE INDEX (PRIMARY) WHERE ",
-    delete_pages: "DELETE h FROM campanile_history h FORCE INDEX (PRIMARY) WHERE ",
+    literal: |hex| format!("x'{hex}'"),
 };
 
 /// READ COMMITTED takes no gap locks, by which a claim would hold up inserts.

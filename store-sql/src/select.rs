@@ -4,12 +4,15 @@ use campanile::store::{Lock, PageQuery, Queue, QueueRange, RecordId, Scan};
 use jiff::Timestamp;
 
 use crate::dialect::{Dialect, Index};
-use crate::driver::Statement;
 use crate::driver::Value::{Bytes, Int, Text, Texts};
+use crate::driver::{Statement, Value};
 use crate::encoding::{self, PAGE_COLUMNS, RECORD_COLUMNS};
 
 /// The most rows that one statement lists, where each takes placeholders of its own.
 pub(crate) const LISTED_ROWS: usize = 500;
+
+/// How many places one step of a search for heads reads: many short queues, or a bit of a long one.
+pub(crate) const STRIDE: usize = 100;
 
 /// Whether a statement that lists this many rows comes often enough to be kept prepared.
 pub(crate) fn is_common_length(rows: usize) -> bool {
@@ -38,11 +41,7 @@ impl Select<'_> {
     }
 
     /// Appends the condition that `id` is one of `ids`.
-    pub(crate) fn push_ids<'i>(
-        self,
-        statement: &mut Statement,
-        ids: impl IntoIterator<Item = &'i RecordId>,
-    ) {
+    fn push_ids<'i>(self, statement: &mut Statement, ids: impl IntoIterator<Item = &'i RecordId>) {
         let ids: Vec<_> = ids.into_iter().map(|id| encoding::id(self.namespace, id)).collect();
         if self.dialect.has_arrays {
             return statement.push("id = ANY(?)", [Texts(ids)]);
@@ -75,11 +74,30 @@ impl Select<'_> {
         Statement { sql: format!("SELECT COUNT(*) FROM ({}) stretch", stretch.sql), ..stretch }
     }
 
-    pub(crate) fn heads(self) -> Statement {
+    /// All heads at once, by the dialect's own statement.
+    pub(crate) fn heads(self, sql: &str) -> Statement {
+        let (first, end) = self.ready_queues();
+        Statement { values: [first, end.clone(), end].map(Text).into(), ..Statement::new(sql) }
+    }
+
+    /// The next [`STRIDE`] places in ready queues, skipping the queue `after` and those before it.
+    pub(crate) fn stride(self, after: Option<&Queue>) -> Statement {
+        let (first, end) = self.ready_queues();
+        let mut statement = self.records("queue, at", Index::RecordQueue);
+        match after {
+            Some(after) => {
+                statement.push("queue > ?", [Text(encoding::queue(self.namespace, &after.0))]);
+            }
+            None => statement.push("queue >= ?", [Text(first)]),
+        }
+        statement.push(" AND queue < ? ORDER BY queue, at LIMIT ?", [Text(end), count(STRIDE)]);
+        statement
+    }
+
+    fn ready_queues(self) -> (String, String) {
         let first = encoding::queue(self.namespace, Queue::READY.encode_utf8(&mut [0; 4]));
-        let ends = (1..self.dialect.heads_bounds).map(|_| Text(encoding::past(&first)));
-        let values = [Text(first.clone())].into_iter().chain(ends).collect();
-        Statement { values, ..Statement::new(self.dialect.heads) }
+        let end = encoding::past(&first);
+        (first, end)
     }
 
     pub(crate) fn pages(self, query: &PageQuery) -> Statement {
@@ -156,9 +174,11 @@ impl Select<'_> {
     fn stretch(self, columns: &str, range: &QueueRange) -> Statement {
         let mut statement = self.records(columns, Index::RecordQueue);
         let queue = Text(encoding::queue(self.namespace, &range.queue.0));
+        // Given equal inclusive bounds, MariaDB sorts, and so locks, every row of that instant.
+        let (before, after) = (range.from.as_microsecond() - 1, range.until.as_microsecond() + 1);
         statement.push(
-            "queue = ? AND at BETWEEN ? AND ? ORDER BY at LIMIT ?",
-            [queue, instant(range.from), instant(range.until), count(range.limit)],
+            "queue = ? AND at > ? AND at < ? ORDER BY at LIMIT ?",
+            [queue, Int(before), Int(after), count(range.limit)],
         );
         statement
     }
@@ -169,7 +189,7 @@ impl Select<'_> {
     }
 
     /// History is read seldom and in many ways, so its statements are planned afresh.
-    pub(crate) fn history(self, columns: &str, index: Index) -> Statement {
+    fn history(self, columns: &str, index: Index) -> Statement {
         let through = (self.dialect.through)(index);
         let sql = format!("SELECT {columns} FROM campanile_history{through} WHERE namespace = ?");
         Statement { sql, values: vec![Text(self.namespace.into())], reusable: false }
@@ -184,10 +204,10 @@ impl Select<'_> {
     }
 }
 
-fn instant(at: Timestamp) -> crate::driver::Value {
+fn instant(at: Timestamp) -> Value {
     Int(at.as_microsecond())
 }
 
-fn count(limit: usize) -> crate::driver::Value {
+fn count(limit: usize) -> Value {
     Int(limit.try_into().unwrap_or(i64::MAX))
 }

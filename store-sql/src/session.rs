@@ -145,7 +145,7 @@ impl Open {
         loop {
             let begin = lease.connection.pooler_begin.unwrap_or(dialect.begin);
             match within(STATEMENT_DEADLINE, lease.connection.driver.script(begin)).await {
-                Ok(()) => return Ok(Self { dialect, lease: Some(lease) }),
+                Ok(_) => return Ok(Self { dialect, lease: Some(lease) }),
                 Err(fault) => discard_if_stale(lease, fault)?,
             }
             lease = pool.lease().await?;
@@ -162,7 +162,7 @@ impl Open {
     pub(crate) async fn script(&mut self, sql: &str) -> Outcome<()> {
         let mut lease = self.take()?;
         let done = within(STATEMENT_DEADLINE, lease.connection.driver.script(sql)).await;
-        self.settle(lease, done).await
+        self.settle(lease, done).await.map(drop)
     }
 
     async fn write(&mut self, mut write: Write<'_>) -> Outcome<()> {

@@ -82,6 +82,11 @@ pub(crate) fn server_options<O: sqlx::ConnectOptions>(url: &str) -> StoreResult<
             "percent-encode `/`, `?`, `#` and `@` in a password, and start parameters with `?`",
         ));
     }
+    // sqlx would ignore it, and log its value.
+    let mut names = query.split('&').filter_map(|pair| Some(pair.split_once('=')?.0));
+    if names.any(|name| name != "password" && name.to_ascii_lowercase().contains("pass")) {
+        return Err(bad_url("of parameters for passwords, only `password` is supported"));
+    }
     url.parse().map_err(|error| match error {
         // What sqlx puts in quotes is taken from the URL.
         sqlx::Error::Configuration(cause) => {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use campanile::store::{Lock, Page, PageId, Record, RecordId, Version};
 
-use crate::dialect::{Dialect, Index};
+use crate::dialect::Dialect;
 use crate::driver::Value::{Bytes, Int, Null, Text};
 use crate::driver::{Driver, Statement, Value, Write};
 use crate::encoding::{self, PAGE_COLUMNS, RECORD_COLUMNS};
@@ -22,10 +22,8 @@ pub(crate) struct Steps {
     pub(crate) or_update: &'static str,
     /// Follows `or_update`, to update `spec` too.
     pub(crate) and_spec: &'static str,
-    /// Deletes records through their key, up to and including `WHERE`.
-    pub(crate) delete_records: &'static str,
-    /// The same for pages.
-    pub(crate) delete_pages: &'static str,
+    /// A name as a literal, given its bytes in hexadecimal.
+    pub(crate) literal: fn(&str) -> String,
 }
 
 pub(crate) async fn write(
@@ -111,33 +109,38 @@ impl Stepwise<'_> {
     }
 
     async fn delete(&mut self, records: &[(RecordId, Version)]) -> Outcome<()> {
-        for records in records.chunks(LISTED_ROWS) {
-            let mut statement = Statement::new(self.steps.delete_records);
-            self.select.push_ids(&mut statement, records.iter().map(|(id, _)| id));
-            self.driver.fetch(&statement).await?;
+        let ids = records.iter().map(|(id, _)| encoding::id(self.select.namespace, id));
+        let keys: Vec<_> = ids.map(|id| format!("id = {}", self.literal(&id))).collect();
+        self.delete_each("campanile_records", &keys).await
+    }
+
+    async fn remove_pages(&mut self, ids: &[PageId]) -> Outcome<()> {
+        let namespace = self.literal(self.select.namespace);
+        let key = |PageId { at, serial }: &PageId| {
+            format!(
+                "namespace = {namespace} AND at = {} AND serial = {serial}",
+                at.as_microsecond()
+            )
+        };
+        self.delete_each("campanile_history", &Vec::from_iter(ids.iter().map(key))).await
+    }
+
+    /// Sends many statements at once. Given a list of keys, InnoDB may read the whole table
+    /// whatever index is forced, and wait for every lock in it.
+    async fn delete_each(&mut self, table: &str, keys: &[String]) -> Outcome<()> {
+        for keys in keys.chunks(LISTED_ROWS) {
+            let deletes = keys.iter().map(|key| format!("DELETE FROM {table} WHERE {key}"));
+            if self.driver.script(&Vec::from_iter(deletes).join(";")).await? != keys.len() as u64 {
+                return Err(Fault::Conflict);
+            }
         }
         Ok(())
     }
 
-    async fn remove_pages(&mut self, ids: &[PageId]) -> Outcome<()> {
-        for ids in ids.chunks(LISTED_ROWS) {
-            // The list of instants leads into the index; that of pairs is exact.
-            let (instants, pairs) = (vec!["?"; ids.len()], vec!["(?,?)"; ids.len()]);
-            let (instants, pairs) = (instants.join(","), pairs.join(","));
-            let listed = format!(" AND at IN ({instants}) AND (at, serial) IN ({pairs})");
-            let instants = ids.iter().map(|id| id.at.as_microsecond());
-            let pairs = ids.iter().flat_map(|id| [id.at.as_microsecond(), id.serial]);
-
-            let mut find = self.select.history("serial", Index::PageKey);
-            find.push(&listed, instants.chain(pairs).map(Int));
-            find.push(self.steps.dialect.lock_waiting, []);
-            if self.driver.fetch(&find).await?.len() != ids.len() {
-                return Err(Fault::Conflict);
-            }
-            let sql = format!("{}namespace = ?{listed}", self.steps.delete_pages);
-            self.driver.fetch(&Statement { sql, ..find }).await?;
-        }
-        Ok(())
+    fn literal(&self, name: &str) -> String {
+        let digits = name.bytes().flat_map(|byte| [byte >> 4, byte & 15]);
+        let hex: String = digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect();
+        (self.steps.literal)(&hex)
     }
 
     async fn add_pages(&mut self, pages: &[Page]) -> Outcome<()> {

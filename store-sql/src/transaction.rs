@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use crate::driver::{Row, Rows, Statement, only};
 use crate::encoding::{self, Decoder, RECORD_COLUMNS};
 use crate::fault::Outcome;
-use crate::select::{LISTED_ROWS, Select};
+use crate::select::{LISTED_ROWS, STRIDE, Select};
 use crate::store::Shared;
 
 /// Where a transaction's statements go: the store's connections, or an application's.
@@ -68,6 +68,13 @@ impl<'a> SqlTransaction<'a> {
     async fn records(&mut self, statement: Statement, lock: Lock) -> StoreResult<Found<Record>> {
         let statement = self.select().with_clock(statement, RECORD_COLUMNS.split(',').count());
         self.read(statement, lock, |decoder, rows| found(rows, |row| decoder.record(row))).await
+    }
+
+    async fn places(&mut self, statement: Statement) -> StoreResult<Found<Place>> {
+        self.read(self.select().with_clock(statement, 2), Lock::None, |decoder, rows| {
+            found(rows, |row| Ok(decoder.place(row.bytes(0)?, row.int(1)?)))
+        })
+        .await
     }
 
     async fn number(&mut self, statement: Statement) -> StoreResult<u64> {
@@ -134,11 +141,21 @@ impl Transaction for SqlTransaction<'_> {
     }
 
     async fn heads(&mut self) -> StoreResult<Found<Place>> {
-        let statement = self.select().with_clock(self.select().heads(), 2);
-        self.read(statement, Lock::None, |decoder, rows| {
-            found(rows, |row| Ok(decoder.place(row.bytes(0)?, row.int(1)?)))
-        })
-        .await
+        if let Some(sql) = self.store.dialect.heads {
+            return self.places(self.select().heads(sql)).await;
+        }
+        let mut heads: Vec<Place> = Vec::new();
+        loop {
+            let stride = self.select().stride(heads.last().map(|head| &head.queue));
+            let Found { now, mut items } = self.places(stride).await?;
+            let is_last = items.len() < STRIDE;
+            items.sort_by(|a, b| (&a.queue, a.at).cmp(&(&b.queue, b.at)));
+            items.dedup_by(|later, earlier| later.queue == earlier.queue);
+            heads.append(&mut items);
+            if is_last {
+                return Ok(Found { now, items: heads });
+            }
+        }
     }
 
     async fn pages(&mut self, query: &PageQuery) -> StoreResult<Vec<Page>> {

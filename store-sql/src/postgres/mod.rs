@@ -40,14 +40,15 @@ pub(crate) static DIALECT: Dialect = Dialect {
     through: |_| "",
     contains: |whole, part| format!("position({part} IN {whole}) > 0"),
     integer: "bigint",
-    heads: "WITH RECURSIVE heads AS (\
+    heads: Some(
+        "WITH RECURSIVE heads AS (\
             (SELECT queue, at FROM campanile_records \
              WHERE queue >= ? AND queue < ? ORDER BY queue, at LIMIT 1) \
             UNION ALL SELECT next.* FROM heads, LATERAL \
             (SELECT queue, at FROM campanile_records \
              WHERE queue > heads.queue AND queue < ? ORDER BY queue, at LIMIT 1) next\
             ) SELECT * FROM heads",
-    heads_bounds: 3,
+    ),
     version: "SELECT 'PostgreSQL ' || current_setting('server_version')",
     count_ledgers: "SELECT count(to_regclass('campanile_migrations'))",
     // The key spells "campanil".

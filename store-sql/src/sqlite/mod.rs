@@ -58,7 +58,8 @@ pub(crate) static DIALECT: Dialect = Dialect {
     },
     contains: |whole, part| format!("instr({whole}, {part}) > 0"),
     integer: "INTEGER",
-    heads: "WITH RECURSIVE heads (name) AS (\
+    heads: Some(
+        "WITH RECURSIVE heads (name) AS (\
             SELECT (SELECT queue FROM campanile_records INDEXED BY campanile_records_queue \
                     WHERE queue >= ? AND queue < ? ORDER BY queue LIMIT 1) \
             UNION ALL \
@@ -68,7 +69,7 @@ pub(crate) static DIALECT: Dialect = Dialect {
             SELECT name, (SELECT at FROM campanile_records INDEXED BY campanile_records_queue \
                           WHERE queue = name ORDER BY at LIMIT 1) \
             FROM heads WHERE name IS NOT NULL",
-    heads_bounds: 3,
+    ),
     version: "SELECT 'SQLite ' || sqlite_version()",
     count_ledgers: "SELECT count(*) FROM sqlite_schema WHERE name = 'campanile_migrations'",
     lock_migrations: None,
@@ -83,8 +84,7 @@ static STEPS: Steps = Steps {
     or_update: " ON CONFLICT (id) DO UPDATE SET version = excluded.version, \
         queue = excluded.queue, at = excluded.at, flags = excluded.flags, state = excluded.state",
     and_spec: ", spec = excluded.spec",
-    delete_records: "DELETE FROM campanile_records INDEXED BY campanile_records_key WHERE ",
-    delete_pages: "DELETE FROM campanile_history INDEXED BY campanile_history_key WHERE ",
+    literal: |hex| format!("CAST(x'{hex}' AS TEXT)"),
 };
 
 /// Changes `data_version` and nothing else, which is how other processes are woken.
@@ -136,7 +136,7 @@ impl Endpoint for File {
         let mut connection = self.dial().await?;
         let switched = connection.driver.script("PRAGMA journal_mode = WAL").await;
         connection.driver.close().await;
-        switched
+        switched.map(drop)
     }
 
     async fn dial(&self) -> Outcome<Connection> {

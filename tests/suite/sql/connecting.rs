@@ -67,6 +67,31 @@ on_backends! {
     }
 
     #[on(postgres)]
+    async fn tls_checks_the_servers_certificate(backend: Backend) {
+        let server = Server::private(backend).await;
+        let database = server.database().await;
+        let verifying = format!("{}?sslmode=verify-full", database.url());
+        assert!(refusal(SqlStore::connect(&verifying).await).contains("TLS"));
+
+        // The server makes its own key, as it accepts none that another user owns.
+        database.execute("COPY (SELECT WHERE false) TO PROGRAM 'openssl req -x509 -nodes \
+            -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test \
+            -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE \
+            -keyout server.key -out server.crt'").await;
+        database.execute("ALTER SYSTEM SET ssl = on").await;
+        server.restart().await;
+        assert!(refusal(SqlStore::connect(&verifying).await).contains("certificate"));
+
+        let pool = sqlx::PgPool::connect(&database.url()).await.unwrap();
+        let read = sqlx::query_scalar("SELECT pg_read_file('server.crt')").fetch_one(&pool);
+        let certificate: String = read.await.unwrap();
+        let root = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&root, certificate).unwrap();
+        let trusting = format!("{verifying}&sslrootcert={}", root.path().display());
+        insert(&SqlStore::connect(trusting).await.unwrap(), "a").await.unwrap();
+    }
+
+    #[on(postgres)]
     async fn an_applications_exhausted_pool_holds_nothing_up(backend: Backend) {
         let url = backend.database().await.url();
         let pool = PgPoolOptions::new().max_connections(1).connect(&url).await.unwrap();

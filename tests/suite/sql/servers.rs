@@ -33,14 +33,13 @@ on_backends! {
         let store = connect(&relayed).await;
         // Either setting stays with the connections that were opened under it.
         let set_read_only = async |value: &str| {
-            let mariadb = "/*M! SET GLOBAL tx_read_only";
             database.execute(&match backend {
                 Backend::Postgres => format!(
                     "BEGIN READ WRITE; \
                      ALTER ROLE postgres SET default_transaction_read_only = {value}; COMMIT"
                 ),
                 _ => format!(
-                    "{mariadb} = {value} */ /*!80000 SET GLOBAL transaction_read_only = {value} */"
+                    "SET GLOBAL /*M! tx_read_only */ /*!80000 transaction_read_only */ = {value}"
                 ),
             }).await;
         };
@@ -76,6 +75,24 @@ on_backends! {
                 claim.commit(&changes).await.unwrap();
             }
         }
+    }
+
+    #[on(sqlite, postgres, mysql)]
+    async fn heads_are_found_among_long_and_short_queues(backend: Backend) {
+        let store = connect(&backend.database().await).await;
+        let (mut changes, mut heads) = (Changes::default(), Vec::new());
+        for queue in 0..260 {
+            let name = Queue(format!("r{queue:03}").into());
+            let at = |second| Place { queue: name.clone(), at: Timestamp::constant(second, 0) };
+            let length = if queue % 70 == 0 { 250 } else { 2 };
+            let nth = |n| Record { place: Some(at(n)), ..record(&format!("{queue:03} {n:03}")) };
+            changes.insert.extend((0..length).map(nth));
+            heads.push(at(0));
+        }
+        begin(&store).await.commit(&changes).await.unwrap();
+        let mut found = begin(&store).await.heads().await.unwrap().items;
+        found.sort_by(|a, b| a.queue.cmp(&b.queue));
+        assert_eq!(found, heads);
     }
 
     #[on(postgres)]
