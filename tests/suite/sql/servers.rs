@@ -1,5 +1,6 @@
 //! Servers that restart, turn read-only, or are asked for the same rows twice.
 
+use campanile::store::Update;
 use campanile_tests::{Backend, Server, eventually, on_backends};
 
 use super::*;
@@ -77,6 +78,24 @@ on_backends! {
         }
     }
 
+    #[on(postgres, mysql)]
+    async fn writing_all_rows_but_one_does_not_touch_that_one(backend: Backend) {
+        for rows in [3, 20, 400] {
+            let store = connect(&backend.database().await).await;
+            let keys = Vec::from_iter((0..rows).map(|n| format!("{n:04}")));
+            begin(&store).await.commit(&inserting(&keys)).await.unwrap();
+            let holder = lock(&store, "0001").await.unwrap();
+            let others = || keys.iter().filter(|key| *key != "0001").map(|key| record(key));
+            let rewrite = |record| Update { from: Version(1), record, respecified: false };
+            let update = Changes { update: others().map(rewrite).collect(), ..Changes::default() };
+            begin(&store).await.commit(&update).await.unwrap();
+            let delete = others().map(|record| (record.id, record.version)).collect();
+            begin(&store).await.commit(&Changes { delete, ..Changes::default() }).await.unwrap();
+            // Had they waited, it would have been until the server ended this transaction.
+            holder.commit(&Changes::default()).await.unwrap();
+        }
+    }
+
     #[on(sqlite, postgres, mysql)]
     async fn heads_are_found_among_long_and_short_queues(backend: Backend) {
         let store = connect(&backend.database().await).await;
@@ -108,7 +127,7 @@ on_backends! {
             claim.get(&[id("a")], Lock::Wait).await.unwrap();
             let record = claim.queue(&due(1), Lock::Skip).await.unwrap().items.remove(0);
             let (from, key) = (record.version, record.id.clone());
-            let update = vec![campanile::store::Update { from, record, respecified: false }];
+            let update = vec![Update { from, record, respecified: false }];
             let expect = vec![(id("absent"), None)];
             claim.commit(&Changes { expect, update, ..Changes::default() }).await.unwrap();
             let delete = Changes { delete: vec![(key.clone(), from)], ..Changes::default() };
