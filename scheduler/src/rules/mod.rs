@@ -1,3 +1,24 @@
 //! Every rule, as a pure function of state and a given `now`.
+//!
+//! The rules that change things work on a [`Sheet`]: the records that one transaction has read.
 
+pub(crate) mod chores;
+pub(crate) mod claim;
+pub(crate) mod dispatch;
+pub(crate) mod edit;
+pub(crate) mod finish;
+pub(crate) mod history;
+pub(crate) mod hold;
+pub(crate) mod membership;
 pub(crate) mod misfire;
+pub(crate) mod pause;
+pub(crate) mod request;
+pub(crate) mod retry;
+pub(crate) mod route;
+mod sheet;
+pub(crate) mod takeover;
+pub(crate) mod trim;
+mod view;
+
+pub(crate) use sheet::{Sheet, Subject};
+pub(crate) use view::View;

@@ -6,10 +6,8 @@
 //!
 //! Instants are whole microseconds. Keys and queue names are compared and ordered as bytes.
 
-mod body;
 mod error;
 mod page;
-mod record;
 
 use std::sync::Arc;
 
@@ -17,10 +15,9 @@ pub use async_trait::async_trait;
 use jiff::Timestamp;
 use uuid::Uuid;
 
-pub use body::Body;
+pub use crate::model::{Body, Flags, Place, Queue, Record, RecordId, Space, Version};
 pub use error::{StoreError, StoreResult};
 pub use page::{Mark, Page, PageId, PageQuery};
-pub use record::{Flags, Place, Queue, Record, RecordId, Space, Version};
 
 /// Storage that nodes and clients share.
 ///
@@ -124,6 +121,14 @@ pub trait Presence: Send + Sync {
     /// if it came between two calls. A store that cannot be sure of that returns [`Wake::Look`]
     /// every 250 ms.
     async fn woken(&self) -> Wake;
+}
+
+/// A caller's own open transaction, on the database that the store is in.
+#[async_trait]
+pub trait Enlist: Send {
+    /// A store transaction that runs inside it. Its `commit` writes without committing, and leaves
+    /// the caller's transaction usable after a conflict.
+    async fn enlist<'a>(&'a mut self, namespace: &str) -> StoreResult<Box<dyn Transaction + 'a>>;
 }
 
 /// Why a node should look at the queues.

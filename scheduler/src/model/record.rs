@@ -113,7 +113,7 @@ impl Queue {
 }
 
 bitflags::bitflags! {
-    /// Facts about a record that a [`Scan`](super::Scan) can select by. A store keeps all 15 bits.
+    /// Facts about a record that a [`Scan`](crate::store::Scan) can select by. A store keeps all 15 bits.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct Flags: u16 {
         /// It holds a job.

@@ -1,0 +1,195 @@
+//! Jobs that run once.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use tokio::time::sleep;
+
+use super::{Client, Deed, lease, lookup};
+use crate::define::Enqueue;
+use crate::error::{Error, Noun, Result};
+use crate::ledger::Txn;
+use crate::model::{Cause, Ended, Fire, JobSpec, Json, Key, Moment, RecordId, Request};
+use crate::rules::{View, request};
+use crate::store::{Enlist, Lock, StoreError};
+
+/// The longest pause between looks, while waiting for room or for a result.
+const POLL: Duration = Duration::from_millis(250);
+
+/// An enqueued job.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Enqueued {
+    /// Its key: its group, a `/`, and a name that sorts by when it was enqueued.
+    pub key: Arc<str>,
+    /// Whether it is an earlier job with the same de-duplication key, so that nothing was stored.
+    pub duplicate: bool,
+}
+
+impl AsRef<str> for Enqueued {
+    fn as_ref(&self) -> &str {
+        &self.key
+    }
+}
+
+/// How an enqueued job ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum JobEnd<T> {
+    /// With what its handler returned.
+    Succeeded(T),
+    /// It became a dead letter, with this last error.
+    Dead(String),
+    /// It was cancelled, for this reason.
+    Cancelled(String),
+}
+
+struct Prepared {
+    id: RecordId,
+    spec: Arc<JobSpec>,
+    request: Request,
+}
+
+impl Client {
+    /// Stores a job to run once. If the store has a capacity and is at it, this waits for room.
+    pub async fn enqueue(&self, job: impl Into<Enqueue>) -> Result<Enqueued> {
+        Ok(self.enqueue_all([job.into()]).await?.remove(0))
+    }
+
+    /// Like [`enqueue`](Self::enqueue), but fails with [`StoreError::Full`] instead of waiting.
+    pub async fn try_enqueue(&self, job: impl Into<Enqueue>) -> Result<Enqueued> {
+        let view = self.recent_view().await?;
+        Ok(self.write_jobs(&self.prepare(vec![job.into()], &view)?).await?.remove(0))
+    }
+
+    /// Stores jobs in one step: all of them, or none.
+    pub async fn enqueue_all(
+        &self,
+        jobs: impl IntoIterator<Item = impl Into<Enqueue>>,
+    ) -> Result<Vec<Enqueued>> {
+        let jobs = jobs.into_iter().map(Into::into).collect();
+        let jobs = self.prepare(jobs, &*self.recent_view().await?)?;
+        let mut pause = Duration::from_millis(1);
+        loop {
+            match self.write_jobs(&jobs).await {
+                Err(Error::Store(StoreError::Full { capacity })) if jobs.len() <= capacity => {
+                    sleep(pause).await;
+                    pause = POLL.min(pause * 2);
+                }
+                done => return done,
+            }
+        }
+    }
+
+    /// Stores jobs inside a transaction that the caller will commit or roll back. A store's own
+    /// crate offers this in a handier form.
+    pub async fn enqueue_within<C: Enlist + ?Sized>(
+        &self,
+        open: &mut C,
+        jobs: Vec<Enqueue>,
+    ) -> Result<Vec<Enqueued>> {
+        // The caller may hold the pool's last connection, so nothing here asks for another.
+        let mut txn = self.ledger.within(open.enlist(self.namespace()).await?);
+        if self.ledger.clock.age() >= super::CLOCK_TRUST {
+            txn.refresh_view().await?;
+        }
+        let jobs = self.prepare(jobs, &txn.sheet.view)?;
+        let mut tries = 0;
+        loop {
+            // The caller's snapshot may be older than the view, and a claim mends a stale route.
+            txn.checks_view = false;
+            let enqueued = write(&mut txn, &jobs, tries == 0).await?;
+            match txn.commit().await {
+                Err(Error::Store(StoreError::Conflict)) if tries < 3 => tries += 1,
+                done => return done.map(|_| enqueued),
+            }
+            txn = self.ledger.within(open.enlist(self.namespace()).await?);
+        }
+    }
+
+    /// Waits until an enqueued job has ended, and returns how. That is known for as long as its
+    /// history is kept. Dropping the future only ends the waiting.
+    pub async fn wait<T: DeserializeOwned>(&self, job: impl AsRef<str>) -> Result<JobEnd<T>> {
+        let id = RecordId::enqueued(lookup(Noun::Job, job.as_ref())?);
+        let mut pause = Duration::from_millis(2);
+        loop {
+            let mut txn = self.ledger.read().await?;
+            txn.load(vec![id.clone()], Lock::None).await?;
+            let job =
+                txn.sheet.job(&id).ok_or_else(|| txn.sheet.missing(Noun::Job, &id.key, &id))?;
+            let error = || job.state.rare().error.clone().unwrap_or_default();
+            match job.state.ended {
+                Some(Ended::Succeeded) => {
+                    let unreadable = |why| Error::Unreadable { key: id.key.to_string(), why };
+                    let result = Json::decode(job.state.rare().result.as_ref());
+                    return result.map(JobEnd::Succeeded).map_err(unreadable);
+                }
+                Some(Ended::Dead) => return Ok(JobEnd::Dead(error())),
+                Some(Ended::Cancelled) => return Ok(JobEnd::Cancelled(error())),
+                None => drop(txn),
+            }
+            sleep(pause).await;
+            pause = POLL.min(pause * 3 / 2);
+        }
+    }
+
+    fn prepare(&self, jobs: Vec<Enqueue>, view: &View) -> Result<Vec<Prepared>> {
+        let (mut problems, lease) = (Vec::new(), lease(view));
+        jobs.iter().for_each(|job| job.check(lease, &mut problems));
+        Error::unless(problems)?;
+        let (now, serial) = (self.ledger.clock.now(), self.ledger.rng().u64(..1 << 59));
+        let prepare = |(job, serial): (Enqueue, u64)| {
+            let due = job.at.map_or(now + job.delay, Moment::from);
+            let fire = Fire { priority: job.priority, ..Fire::new(Cause::Enqueued, due) };
+            Prepared {
+                id: RecordId::enqueued(format!(
+                    "{}/{:013x}{serial:015x}",
+                    job.job.key,
+                    now.micros()
+                )),
+                spec: Arc::new(job.job.spec),
+                request: Request { after: job.after, ..Request::new(fire, due, now) },
+            }
+        };
+        Ok(jobs.into_iter().zip(serial..).map(prepare).collect())
+    }
+
+    async fn write_jobs(&self, jobs: &[Prepared]) -> Result<Vec<Enqueued>> {
+        if self.operator.is_some() {
+            let deed = match jobs {
+                [one] => Deed::new("enqueue", Noun::Job, &one.id.key),
+                _ => Deed::of("enqueue", format_args!("{} jobs", jobs.len())),
+            };
+            let change = |mut txn, _| async move {
+                let enqueued = write(&mut txn, jobs, false).await?;
+                Ok((txn, enqueued))
+            };
+            return self.act(deed, change).await;
+        }
+        let attempt = |attempt: crate::ledger::Attempt| async move {
+            let mut txn = self.ledger.write().await?;
+            let enqueued = write(&mut txn, jobs, attempt.first).await?;
+            txn.commit().await.map(|_| enqueued)
+        };
+        self.ledger.retry(attempt).await
+    }
+}
+
+/// With `guess`, keys are taken to be free, which the commit checks.
+async fn write(txn: &mut Txn<'_>, jobs: &[Prepared], guess: bool) -> Result<Vec<Enqueued>> {
+    let parents = jobs.iter().filter_map(|job| job.request.after.clone().map(RecordId::enqueued));
+    let mut needed: Vec<_> = parents.collect();
+    if !guess {
+        needed.extend(jobs.iter().filter_map(|job| request::unique_id(&job.spec)));
+        // Only a lost reply can have stored these, so there is nothing to lock.
+        txn.load(jobs.iter().map(|job| job.id.clone()).collect(), Lock::None).await?;
+    }
+    txn.load(needed, Lock::Wait).await?;
+    txn.sheet.reserve(jobs.len());
+    let enqueue = |job: &Prepared| {
+        let key: Key = request::enqueue(&mut txn.sheet, &job.id, &job.spec, job.request.clone())?;
+        Ok(Enqueued { duplicate: key != job.id.key, key })
+    };
+    jobs.iter().map(enqueue).collect()
+}

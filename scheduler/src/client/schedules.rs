@@ -1,0 +1,345 @@
+//! Adding, changing and deleting jobs, triggers and calendars at run time.
+
+use std::sync::Arc;
+
+use super::{Client, Deed, lease, lookup};
+use crate::define::{Checked, Declarations, JobDef, Plan, Trigger};
+use crate::error::{Error, Noun, Result};
+use crate::ledger::define::trigger_needs;
+use crate::ledger::{Attempt, Txn};
+use crate::model::{Declared, Entry, Flags, JobSpec, Limit, RecordId, Scope, Space, TriggerSpec};
+use crate::rules::history::Why;
+use crate::rules::{Sheet, edit, pause, request};
+use crate::schedule::{Calendar, Timing};
+use crate::store::{Lock, Scan};
+
+impl Client {
+    /// Stores a trigger, with the job that it brings. An existing key is an error unless the
+    /// trigger asks to [replace](Trigger::replace) it.
+    pub async fn add(&self, trigger: Trigger) -> Result<()> {
+        self.add_all([trigger]).await
+    }
+
+    /// Stores triggers in one step: all of them, or none.
+    pub async fn add_all(&self, triggers: impl IntoIterator<Item = Trigger>) -> Result<()> {
+        self.store(triggers.into_iter().collect()).await
+    }
+
+    /// Stores a job, which stays when it has no triggers.
+    pub async fn add_job(&self, job: JobDef) -> Result<()> {
+        let mut one = Declarations::new();
+        one.job(job);
+        self.store(one).await
+    }
+
+    /// Stores or changes a calendar. The triggers that follow it have moved when this returns.
+    pub async fn set_calendar(&self, name: &str, calendar: Calendar) -> Result<()> {
+        let mut one = Declarations::new();
+        one.calendar(name, calendar);
+        self.store(one).await
+    }
+
+    /// Limits how many jobs of a group run at once. [`Limit::default`] lifts the limit.
+    pub async fn set_limit(&self, group: &str, limit: Limit) -> Result<()> {
+        let mut one = Declarations::new();
+        one.limit(group, limit);
+        self.store(one).await
+    }
+
+    /// Stores jobs, triggers, calendars and limits in one step: all of them, or none.
+    pub async fn store(&self, all: Declarations) -> Result<()> {
+        let view = match all.involves_calendars() {
+            true => self.ledger.refresh().await?,
+            false => self.recent_view().await?,
+        };
+        Error::unless(all.check(&view.calendars, lease(&view)))?;
+        let plan = &all.into_plan(false);
+        let chores = if self.operator.is_some() {
+            self.act(deed(plan), |txn, attempt| write(txn, plan, attempt)).await?
+        } else {
+            let attempt = |attempt| async move {
+                let (txn, chores) = write(self.ledger.write().await?, plan, attempt).await?;
+                txn.commit().await.map(|_| chores)
+            };
+            self.ledger.retry(attempt).await?
+        };
+        self.see_through(chores).await;
+        Ok(())
+    }
+
+    /// Gives a trigger another schedule, which counts from now. Its pause, and a fire that was
+    /// already due, survive.
+    pub async fn reschedule(&self, trigger: &str, timing: Timing) -> Result<()> {
+        let (id, timing) = (&RecordId::job(lookup(Noun::Trigger, trigger)?), &timing);
+        let deed =
+            Deed::new("reschedule", Noun::Trigger, trigger).note(Some(timing.describe(trigger)));
+        self.act(deed, |mut txn, _| async move {
+            txn.gather(Lock::Wait, |sheet, needed| edit::needs(sheet, id, needed)).await?;
+            let sheet = &mut txn.sheet;
+            let old =
+                &sheet.trigger(id).ok_or_else(|| sheet.missing(Noun::Trigger, trigger, id))?.spec;
+            edit::check_undeclared(sheet, Declared::Trigger, trigger)?;
+            let mut new = Trigger::for_job(trigger, trigger, timing.clone());
+            new.spec = TriggerSpec { timing: timing.clone(), ..TriggerSpec::clone(old) };
+            let mut problems = Vec::new();
+            new.check(&sheet.view.calendars, &mut problems);
+            Error::unless(problems)?;
+            edit::put_trigger(sheet, id, &Arc::new(new.spec))?;
+            Ok((txn, ()))
+        })
+        .await
+    }
+
+    /// Deletes a trigger, and its job if that came with it and has nothing else to do.
+    pub async fn remove_trigger(&self, key: &str) -> Result<()> {
+        let id = &RecordId::job(lookup(Noun::Trigger, key)?);
+        self.act(Deed::new("delete", Noun::Trigger, key), |mut txn, _| async move {
+            txn.gather(Lock::Wait, |sheet, needed| edit::needs(sheet, id, needed)).await?;
+            let sheet = &mut txn.sheet;
+            edit::check_undeclared(sheet, Declared::Trigger, key)?;
+            if sheet.fault(id).is_some() {
+                sheet.remove(id);
+            } else if !remove_with_job(sheet, id) {
+                return Err(Error::not_found(Noun::Trigger, key));
+            }
+            Ok((txn, ()))
+        })
+        .await
+    }
+
+    /// Deletes a job with its triggers and its waiting starts. A run in progress goes on to its
+    /// end, and history stays.
+    pub async fn remove_job(&self, key: &str) -> Result<()> {
+        let id = &RecordId::job(lookup(Noun::Job, key)?);
+        self.act(Deed::new("delete", Noun::Job, key), |mut txn, _| async move {
+            txn.load(vec![id.clone()], Lock::Wait).await?;
+            edit::check_undeclared(&txn.sheet, Declared::Job, key)?;
+            if txn.sheet.fault(id).is_some() {
+                txn.sheet.remove(id);
+            } else if txn.sheet.live_job(id).is_some() {
+                remove_job(&mut txn, id).await?;
+            } else {
+                return Err(Error::not_found(Noun::Job, key));
+            }
+            Ok((txn, ()))
+        })
+        .await
+    }
+
+    /// Deletes a calendar that no trigger and no other calendar uses.
+    pub async fn remove_calendar(&self, name: &str) -> Result<()> {
+        let key = &lookup(Noun::Calendar, name)?;
+        let in_use = |by: String| Error::Refused(format!("calendar {name:?} is in use by {by}"));
+        self.act(Deed::new("delete", Noun::Calendar, name), |mut txn, _| async move {
+            let id = RecordId::new(Space::CALENDAR, key.clone());
+            txn.load(vec![id.clone()], Lock::Wait).await?;
+            // Whoever stores a trigger with a calendar takes this lock too.
+            txn.get(&[RecordId::settings()], Lock::Wait).await?;
+            if !txn.sheet.exists(&id) {
+                return Err(Error::not_found(Noun::Calendar, name));
+            }
+            edit::check_undeclared(&txn.sheet, Declared::Calendar, name)?;
+            let calendars = txn.sheet.view.calendars.clone();
+            if let Some((other, _)) = calendars.iter().find(|(_, other)| other.base() == Some(name))
+            {
+                return Err(in_use(format!("calendar {other:?}")));
+            }
+            for record in txn.scan_all(Scan { with: Flags::CIVIL, ..Scan::of(Space::JOB) }).await? {
+                let trigger = record.body.get::<Entry>().and_then(|entry| entry.trigger.as_ref());
+                if trigger.is_some_and(|trigger| trigger.spec.timing.calendar.as_ref() == Some(key))
+                {
+                    return Err(in_use(format!("trigger {:?}", record.id.key)));
+                }
+            }
+            txn.put_calendar(key, None).await?;
+            Ok((txn, ()))
+        })
+        .await
+    }
+
+    /// The keys of the declared triggers and jobs that no live node declares any more, which is
+    /// what [`prune`](Self::prune) would delete. While no node is live there are none.
+    pub async fn orphans(&self) -> Result<Vec<String>> {
+        let mut txn = self.ledger.read().await?;
+        txn.refresh_view().await?;
+        let declared = txn.scan_all(Scan { with: Flags::DECLARED, ..Scan::of(Space::JOB) }).await?;
+        let orphans = declared.iter().filter(|record| {
+            record
+                .body
+                .get()
+                .is_some_and(|entry| orphaned(&txn.sheet, &record.id, entry) != (false, false))
+        });
+        Ok(orphans.map(|record| record.id.key.to_string()).collect())
+    }
+
+    /// Deletes the [orphans](Self::orphans), a batch at a time, and returns their keys.
+    pub async fn prune(&self) -> Result<Vec<String>> {
+        let mut pruned = Vec::new();
+        for keys in self.orphans().await?.chunks(500) {
+            let ids = &keys.iter().map(|key| RecordId::job(&**key)).collect::<Vec<_>>();
+            let deed = Deed::of("prune", format_args!("{} orphans", ids.len()));
+            pruned.extend(self.act(deed, |txn, _| prune(txn, ids)).await?);
+        }
+        Ok(pruned)
+    }
+}
+
+fn deed(plan: &Plan) -> Deed {
+    let (jobs, triggers) = (plan.jobs.len(), plan.triggers.len());
+    match (&plan.triggers[..], &plan.jobs[..], &plan.calendars[..], plan.limits.iter().next()) {
+        ([one], _, [], None) => Deed::new("store", Noun::Trigger, &one.key),
+        ([], [one], [], None) => Deed::new("store", Noun::Job, &one.key),
+        ([], [], [(name, _)], None) => Deed::new("store", Noun::Calendar, name),
+        ([], [], [], Some((group, _))) => Deed::new("limit", Noun::Group, group),
+        _ => Deed::of("store", format_args!("{jobs} jobs and {triggers} triggers")),
+    }
+}
+
+async fn write(
+    mut txn: Txn<'static>,
+    plan: &Plan,
+    attempt: Attempt,
+) -> Result<(Txn<'static>, Vec<RecordId>)> {
+    let mut chores = Vec::new();
+    for (name, calendar) in &plan.calendars {
+        edit::check_undeclared(&txn.sheet, Declared::Calendar, name)?;
+        chores.extend(txn.put_calendar(name, Some(calendar)).await?);
+    }
+    for (group, &limit) in &plan.limits {
+        if let Some(node) = txn.sheet.view.nodes.iter().find(|node| node.limits.contains_key(group))
+        {
+            let (key, node) = (group.to_string(), node.name.to_string());
+            return Err(Error::Declared { what: Noun::Group, key, node });
+        }
+        let limits = &mut txn.sheet.settings_mut().limits;
+        _ = if limit == Limit::default() {
+            limits.remove(group)
+        } else {
+            limits.insert(group.clone(), limit)
+        };
+    }
+
+    // New keys are the usual case, and need no read: the commit fails if one is taken.
+    let all_new = attempt.first
+        && plan.jobs.len() == plan.triggers.len()
+        && plan.jobs.iter().zip(&plan.triggers).all(|(job, trigger)| {
+            job.key == trigger.key && trigger.spec.job.is_none() && !job.replace
+        });
+    if all_new {
+        txn.sheet.reserve(plan.jobs.len());
+    } else {
+        txn.gather(Lock::Wait, |sheet, needed| {
+            needed.extend(plan.jobs.iter().map(|job| RecordId::job(job.key.clone())));
+            plan.triggers.iter().for_each(|t| trigger_needs(sheet, &t.key, &t.spec, needed));
+        })
+        .await?;
+        for trigger in &plan.triggers {
+            let old = txn.sheet.trigger(&RecordId::job(trigger.key.clone())).map(|old| &old.spec);
+            may_store(&txn.sheet, Declared::Trigger, trigger, old, attempt)?;
+        }
+    }
+    for job in &plan.jobs {
+        let id = RecordId::job(job.key.clone());
+        let old = txn.sheet.live_job(&id).map(|old| old.spec.clone());
+        may_store(&txn.sheet, Declared::Job, job, old.as_ref(), attempt)?;
+        let spec = match old.is_some_and(|old| old.durable) {
+            true => &Arc::new(JobSpec { durable: true, ..JobSpec::clone(&job.spec) }),
+            false => &job.spec,
+        };
+        txn.put_job(&id, spec).await?;
+    }
+    for Checked { key, spec, .. } in &plan.triggers {
+        let job = RecordId::job(spec.job.as_ref().unwrap_or(key).clone());
+        if txn.sheet.live_job(&job).is_none() {
+            return Err(txn.sheet.missing(Noun::Job, &job.key, &job));
+        }
+        edit::put_trigger(&mut txn.sheet, &RecordId::job(key.clone()), spec)?;
+    }
+    Ok((txn, chores))
+}
+
+fn may_store<S: PartialEq>(
+    sheet: &Sheet,
+    what: Declared,
+    new: &Checked<S>,
+    old: Option<&Arc<S>>,
+    attempt: Attempt,
+) -> Result<()> {
+    let (id, noun) = (
+        RecordId::job(new.key.clone()),
+        if what == Declared::Job { Noun::Job } else { Noun::Trigger },
+    );
+    if sheet.fault(&id).is_some() {
+        return Err(sheet.missing(noun, &new.key, &id));
+    }
+    let Some(old) = old else { return Ok(()) };
+    edit::check_undeclared(sheet, what, &new.key)?;
+    // After a lost reply, finding the very same thing means that it was stored.
+    match new.replace || attempt.in_doubt && *old == new.spec {
+        true => Ok(()),
+        false => Err(Error::Exists { what: noun, key: new.key.to_string() }),
+    }
+}
+
+fn remove_with_job(sheet: &mut Sheet, id: &RecordId) -> bool {
+    let Some(job) = edit::remove_trigger(sheet, id) else { return false };
+    if edit::is_spent(sheet, &job) {
+        edit::bury_job(sheet, &job);
+    }
+    true
+}
+
+async fn remove_job(txn: &mut Txn<'_>, id: &RecordId) -> Result<()> {
+    let mut sources = txn.load_sources(id).await?;
+    let sheet = &mut txn.sheet;
+    sources.extend(sheet.trigger(id).filter(|own| own.spec.job.is_none()).map(|_| id.clone()));
+    for source in &sources {
+        if sheet.trigger(source).is_some() {
+            edit::check_undeclared(sheet, Declared::Trigger, &source.key)?;
+            edit::remove_trigger(sheet, source);
+        } else {
+            request::withdraw(sheet, source, Why::Deleted);
+        }
+    }
+    if sheet.job(id).is_some_and(|job| job.state.rare().pause.is_some()) {
+        pause::release(sheet, &Scope::Job(id.key.clone()), sheet.now);
+    }
+    edit::bury_job(sheet, id);
+    Ok(())
+}
+
+/// Whether an entry's trigger, and whether its job, is declared by no live node.
+fn orphaned(sheet: &Sheet, id: &RecordId, entry: &Entry) -> (bool, bool) {
+    let lost =
+        |what| !sheet.view.nodes.is_empty() && sheet.view.declarers(what, &id.key).next().is_none();
+    let job = entry.job.as_ref().filter(|job| !job.state.rare().deleted);
+    (
+        entry.trigger.as_ref().is_some_and(|trigger| trigger.spec.declared)
+            && lost(Declared::Trigger),
+        job.is_some_and(|job| job.spec.declared) && lost(Declared::Job),
+    )
+}
+
+async fn prune(mut txn: Txn<'static>, ids: &[RecordId]) -> Result<(Txn<'static>, Vec<String>)> {
+    txn.gather(Lock::Wait, |sheet, needed| {
+        ids.iter().for_each(|id| edit::needs(sheet, id, needed))
+    })
+    .await?;
+    txn.sheet.leans_on_view = true;
+    let verdict = |id| txn.sheet.get(id).map(|entry| (id, orphaned(&txn.sheet, id, entry)));
+    let verdicts: Vec<_> = ids.iter().filter_map(verdict).collect();
+    for (id, _) in verdicts.iter().filter(|(_, (trigger, _))| *trigger) {
+        edit::remove_trigger(&mut txn.sheet, id);
+    }
+    let mut pruned = Vec::new();
+    for (id, (trigger, job)) in verdicts {
+        // A job stays for as long as any trigger is left that starts it.
+        let own = txn.sheet.trigger(id).is_some_and(|own| own.spec.job.is_none());
+        let job = job && !own && txn.sheet.job(id).is_some_and(|job| job.state.rare().links == 0);
+        if job {
+            remove_job(&mut txn, id).await?;
+        }
+        pruned.extend((trigger || job).then(|| id.key.to_string()));
+    }
+    Ok((txn, pruned))
+}

@@ -1,0 +1,206 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::{HashMap, HashSet};
+
+use super::{JobDef, Trigger};
+use crate::error::{Noun, Problem};
+use crate::model::key::{group_fault, name_fault};
+use crate::model::{Declared, JobSpec, Key, Limit, Manifest, TriggerSpec};
+use crate::schedule::{Calendar, Calendars};
+
+/// The most jobs and triggers that one node may declare.
+const MOST_DECLARED: usize = 200_000;
+const LARGEST_CALENDAR: usize = 1 << 20;
+
+/// Jobs, triggers, calendars and limits that belong together: what a program or a file declares,
+/// or what is [stored](crate::Client::store) in one step.
+#[derive(Clone, Debug, Default)]
+pub struct Declarations {
+    jobs: Vec<JobDef>,
+    triggers: Vec<Trigger>,
+    calendars: Vec<(Key, Calendar)>,
+    limits: Vec<(Key, Limit)>,
+}
+
+/// Declarations in the form in which they are stored.
+#[derive(Debug, Default)]
+pub(crate) struct Plan {
+    pub jobs: Vec<Checked<JobSpec>>,
+    pub triggers: Vec<Checked<TriggerSpec>>,
+    pub calendars: Vec<(Key, Calendar)>,
+    pub limits: BTreeMap<Key, Limit>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Checked<S> {
+    pub key: Key,
+    pub spec: Arc<S>,
+    pub replace: bool,
+}
+
+impl Declarations {
+    /// Nothing yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a job, which needs no trigger.
+    pub fn job(&mut self, job: JobDef) -> &mut Self {
+        self.jobs.push(job);
+        self
+    }
+
+    /// Adds a trigger, and the job that it brings.
+    pub fn trigger(&mut self, trigger: Trigger) -> &mut Self {
+        self.triggers.push(trigger);
+        self
+    }
+
+    /// Adds a named calendar.
+    pub fn calendar(&mut self, name: &str, calendar: Calendar) -> &mut Self {
+        self.calendars.push((name.into(), calendar));
+        self
+    }
+
+    /// Limits how many jobs of a group run at once.
+    pub fn limit(&mut self, group: &str, limit: Limit) -> &mut Self {
+        self.limits.push((group.into(), limit));
+        self
+    }
+
+    /// Adds all that another holds.
+    pub fn merge(&mut self, other: Self) -> &mut Self {
+        self.jobs.extend(other.jobs);
+        self.triggers.extend(other.triggers);
+        self.calendars.extend(other.calendars);
+        self.limits.extend(other.limits);
+        self
+    }
+
+    /// Everything that is wrong with them if they stand alone, on nodes with the default lease.
+    pub fn problems(&self) -> Vec<Problem> {
+        self.problems_for(crate::DEFAULT_CHECK_IN)
+    }
+
+    /// The same, for nodes that check in at this interval.
+    pub fn problems_for(&self, check_in: Duration) -> Vec<Problem> {
+        let mut problems = self.check(&Calendars::default(), check_in.saturating_mul(2));
+        let jobs: HashSet<_> = self.all_jobs().map(|job| &job.key).collect();
+        for trigger in &self.triggers {
+            let job = trigger.spec.job.as_ref().unwrap_or(&trigger.key);
+            if !jobs.contains(job) {
+                let message = format!("its job {job:?} is not declared");
+                problems.push(Problem::new(Noun::Trigger, &trigger.key, message));
+            }
+        }
+        problems
+    }
+
+    pub(crate) fn all_jobs(&self) -> impl Iterator<Item = &JobDef> {
+        self.jobs.iter().chain(self.triggers.iter().filter_map(|trigger| trigger.job.as_ref()))
+    }
+
+    /// Whether checking them takes more of the view than it has when cached.
+    pub(crate) fn involves_calendars(&self) -> bool {
+        !self.calendars.is_empty() || self.triggers.iter().any(|t| t.spec.timing.calendar.is_some())
+    }
+
+    /// What is wrong with them, beside the calendars that are stored already.
+    pub(crate) fn check(&self, stored: &Calendars, lease: Duration) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        let merged =
+            (!self.calendars.is_empty()).then(|| self.check_calendars(stored, &mut problems));
+        let calendars = merged.as_ref().unwrap_or(stored);
+        let mut jobs = HashMap::default();
+        for job in self.all_jobs() {
+            match jobs.insert(&job.key, &job.spec) {
+                None => job.check(lease, &mut problems),
+                Some(_) => problems.push(Problem::new(Noun::Job, &job.key, "it is defined twice")),
+            }
+        }
+        let mut keys = HashSet::default();
+        for trigger in &self.triggers {
+            if keys.insert(&trigger.key) {
+                trigger.check(calendars, &mut problems);
+            } else if trigger.job.is_none() {
+                problems.push(Problem::new(Noun::Trigger, &trigger.key, "it is defined twice"));
+            }
+        }
+        for (group, limit) in &self.limits {
+            let zero = [limit.per_node, limit.cluster].contains(&Some(0));
+            let zero =
+                zero.then(|| "a limit of 0 would stop the group: pause it instead".to_string());
+            let name = group_fault(group).map(|fault| format!("the name {fault}"));
+            problems
+                .extend(name.into_iter().chain(zero).map(|f| Problem::new(Noun::Group, group, f)));
+        }
+        let count = self.jobs.len() + self.triggers.len();
+        if count > MOST_DECLARED {
+            let message =
+                format!("{count} jobs and triggers at once, and the limit is {MOST_DECLARED}");
+            problems.push(Problem::new(Noun::Trigger, "*", message));
+        }
+        problems
+    }
+
+    /// Returns the stored calendars with these among them.
+    fn check_calendars(&self, stored: &Calendars, problems: &mut Vec<Problem>) -> Calendars {
+        let (mut calendars, mut names) = (stored.clone(), HashSet::default());
+        for (name, calendar) in &self.calendars {
+            calendars.insert(name.clone(), calendar.clone());
+        }
+        for (name, calendar) in &self.calendars {
+            let errors = calendar.problems().into_iter().chain(calendars.check_chain(name).err());
+            let size = serde_json::to_vec(calendar).map_or(0, |json| json.len());
+            let faults = [
+                name_fault(name).map(|fault| format!("the name {fault}")),
+                (!names.insert(name)).then(|| "it is defined twice".into()),
+                (size > LARGEST_CALENDAR)
+                    .then(|| format!("it takes {size} bytes, and the limit is {LARGEST_CALENDAR}")),
+            ];
+            let faults = faults.into_iter().flatten().chain(errors.map(|error| error.to_string()));
+            problems.extend(faults.map(|fault| Problem::new(Noun::Calendar, name, fault)));
+        }
+        calendars
+    }
+
+    pub(crate) fn into_plan(self, declared: bool) -> Plan {
+        let job = |job: JobDef, replace: bool| Checked {
+            key: job.key,
+            spec: Arc::new(JobSpec { declared, ..job.spec }),
+            replace: replace || job.replace,
+        };
+        let mut jobs: Vec<_> = self.jobs.into_iter().map(|def| job(def, false)).collect();
+        let triggers = self.triggers.into_iter().map(|trigger| {
+            jobs.extend(trigger.job.map(|def| job(def, trigger.replace)));
+            let spec = Arc::new(TriggerSpec { declared, ..trigger.spec });
+            Checked { key: trigger.key, spec, replace: trigger.replace }
+        });
+        let triggers = triggers.collect();
+        Plan {
+            jobs,
+            triggers,
+            calendars: self.calendars,
+            limits: self.limits.into_iter().collect(),
+        }
+    }
+}
+
+impl FromIterator<Trigger> for Declarations {
+    fn from_iter<I: IntoIterator<Item = Trigger>>(triggers: I) -> Self {
+        Self { triggers: triggers.into_iter().collect(), ..Self::default() }
+    }
+}
+
+impl Plan {
+    pub fn manifest(&self) -> Manifest {
+        let jobs = self.jobs.iter().map(|job| Manifest::line(Declared::Job, &job.key, &job.spec));
+        let triggers =
+            self.triggers.iter().map(|t| Manifest::line(Declared::Trigger, &t.key, &t.spec));
+        let calendars =
+            self.calendars.iter().map(|(name, c)| Manifest::line(Declared::Calendar, name, c));
+        Manifest::new(jobs.chain(triggers).chain(calendars).collect())
+    }
+}

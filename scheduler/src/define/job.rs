@@ -1,0 +1,116 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::options::job_option_setters;
+use crate::error::{Noun, Problem};
+use crate::model::key::{key_fault, word_fault};
+use crate::model::{JobOptions, JobSpec, Json, Key};
+
+/// The arguments of one kind of job, which are stored as JSON.
+///
+/// ```
+/// # use serde::{Deserialize, Serialize};
+/// #[derive(Serialize, Deserialize)]
+/// struct Report {
+///     team: String,
+/// }
+///
+/// impl campanile::Job for Report {
+///     const KIND: &str = "report";
+/// }
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a job",
+    note = "a handler's first parameter is the job's arguments: derive `Serialize` and `Deserialize` for `{Self}`, and write `impl campanile::Job for {Self} {{ const KIND: &str = \"…\"; }}`"
+)]
+pub trait Job: Serialize + DeserializeOwned + Send + 'static {
+    /// The name that ties stored jobs to their handler. The type may be renamed or moved freely.
+    const KIND: &'static str;
+
+    /// Kinds that this one used to be stored as, which its handler takes too.
+    const FORMER_KINDS: &'static [&'static str] = &[];
+
+    /// The options that jobs of this kind start with.
+    fn options() -> JobOptions {
+        JobOptions::default()
+    }
+}
+
+/// A job to store under a key, for triggers to start or to be run by hand.
+#[derive(Clone, Debug)]
+pub struct JobDef {
+    pub(crate) key: Key,
+    pub(crate) spec: JobSpec,
+    pub(crate) replace: bool,
+    pub(super) faults: Vec<String>,
+}
+
+impl JobDef {
+    /// A job with typed arguments. Its key is `group/name`, or just `name`.
+    pub fn new<J: Job>(key: impl AsRef<str>, job: J) -> Self {
+        Self::of_kind(key, J::KIND, job).options(J::options())
+    }
+
+    /// A job of a kind that this program may have no type for. Pass `()` for no arguments.
+    pub fn of_kind(key: impl AsRef<str>, kind: &str, args: impl Serialize) -> Self {
+        let (args, faults) = match Json::encode(&args) {
+            Ok(args) => (args, Vec::new()),
+            Err(fault) => (None, vec![format!("the arguments {fault}")]),
+        };
+        let options = JobOptions::shared();
+        let spec = JobSpec { kind: kind.into(), args, options, declared: false, durable: true };
+        Self { key: key.as_ref().into(), spec, replace: false, faults }
+    }
+
+    job_option_setters!();
+
+    /// Sets all options at once.
+    #[must_use]
+    pub fn options(mut self, options: JobOptions) -> Self {
+        if *self.spec.options != options {
+            self.spec.options = Arc::new(options);
+        }
+        self
+    }
+
+    /// Says what the job is for.
+    #[must_use]
+    pub fn description(mut self, text: impl Into<String>) -> Self {
+        self.options_mut().description = Some(text.into());
+        self
+    }
+
+    /// Runs the job only on nodes that declare it, for work that is defined outside the store.
+    #[must_use]
+    pub fn local(mut self) -> Self {
+        self.options_mut().local = true;
+        self
+    }
+
+    /// When added at run time, replaces a job with the same key instead of failing.
+    #[must_use]
+    pub fn replace(mut self) -> Self {
+        self.replace = true;
+        self
+    }
+
+    /// Its key.
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+
+    pub(super) fn options_mut(&mut self) -> &mut JobOptions {
+        Arc::make_mut(&mut self.spec.options)
+    }
+
+    pub(crate) fn check(&self, lease: Duration, problems: &mut Vec<Problem>) {
+        let key = key_fault(&self.key).map(|fault| format!("the key {fault}"));
+        let kind = word_fault(&self.spec.kind).map(|fault| format!("the kind {fault}"));
+        let faults = key.into_iter().chain(kind).chain(self.faults.iter().cloned());
+        let faults = faults.chain(self.spec.options.faults(lease));
+        problems.extend(faults.map(|fault| Problem::new(Noun::Job, &self.key, fault)));
+    }
+}

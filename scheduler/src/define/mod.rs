@@ -1,0 +1,13 @@
+//! What a program hands to the scheduler: jobs, triggers and enqueued jobs, and their checks.
+
+mod declarations;
+mod enqueue;
+mod job;
+mod options;
+mod trigger;
+
+pub use declarations::Declarations;
+pub(crate) use declarations::{Checked, Plan};
+pub use enqueue::Enqueue;
+pub use job::{Job, JobDef};
+pub use trigger::Trigger;

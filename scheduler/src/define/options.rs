@@ -1,0 +1,139 @@
+//! The methods that set a job's options, the same on every builder that carries a job.
+
+use std::time::Duration;
+
+use crate::model::JobOptions;
+use crate::model::key::{key_fault, name_fault, word_fault};
+use crate::schedule::format_duration;
+
+pub(crate) const LONGEST_DESCRIPTION: usize = 2000;
+
+/// Needs a method `options_mut`.
+macro_rules! job_option_setters {
+    () => {
+        /// What happens when the job is due while it runs. By default the fire waits.
+        #[must_use]
+        pub fn overlap(mut self, overlap: $crate::Overlap) -> Self {
+            self.options_mut().overlap = overlap;
+            self
+        }
+
+        /// Cancels a run that takes longer, which counts as a failure.
+        #[must_use]
+        pub fn timeout(mut self, timeout: std::time::Duration) -> Self {
+            self.options_mut().timeout = Some(timeout);
+            self
+        }
+
+        /// How often a failed run is tried again before it becomes a dead letter. The default is
+        /// 10 for an enqueued job. A scheduled job has none, and then leaves no dead letter.
+        #[must_use]
+        pub fn retries(mut self, retries: u32) -> Self {
+            self.options_mut().retries = Some(retries);
+            self
+        }
+
+        /// The wait before the first retry, which doubles for each further one up to `longest`.
+        #[must_use]
+        pub fn backoff(mut self, first: std::time::Duration, longest: std::time::Duration) -> Self {
+            self.options_mut().backoff = $crate::Backoff { first, longest };
+            self
+        }
+
+        /// Whether a run that a crash or a shutdown cut off starts again, as it does by default.
+        #[must_use]
+        pub fn rerun(mut self, rerun: bool) -> Self {
+            self.options_mut().rerun = Some(rerun);
+            self
+        }
+
+        /// How long after its node's last check-in a run is taken over: at least one lease. The
+        /// default grows from one lease to five minutes with what a takeover would waste.
+        #[must_use]
+        pub fn takeover_after(mut self, wait: std::time::Duration) -> Self {
+            self.options_mut().takeover_after = Some(wait);
+            self
+        }
+
+        /// Runs the job only on nodes that have this tag.
+        #[must_use]
+        pub fn requires_tag(mut self, tag: &str) -> Self {
+            self.options_mut().requires_tag = Some(tag.into());
+            self
+        }
+
+        /// Runs the job apart from every other that has this key, across the cluster.
+        #[must_use]
+        pub fn exclusive_key(mut self, key: &str) -> Self {
+            self.options_mut().exclusive_key = Some(key.into());
+            self
+        }
+
+        /// Reports the job as overdue when it goes this long without a success.
+        #[must_use]
+        pub fn must_succeed_within(mut self, period: std::time::Duration) -> Self {
+            self.options_mut().must_succeed_within = Some(period);
+            self
+        }
+
+        /// Starts the stored job with this key, once for the cluster and with an
+        /// [`Alert`](crate::Alert) as its arguments, when this one fails for good or is overdue.
+        #[must_use]
+        pub fn on_failure(mut self, job: &str) -> Self {
+            self.options_mut().on_failure = Some(job.into());
+            self
+        }
+    };
+}
+
+pub(crate) use job_option_setters;
+
+impl JobOptions {
+    job_option_setters!();
+
+    fn options_mut(&mut self) -> &mut Self {
+        self
+    }
+
+    pub(crate) fn faults(&self, lease: Duration) -> Vec<String> {
+        let mut faults = Vec::new();
+        for (name, duration) in
+            [("timeout", self.timeout), ("must_succeed_within", self.must_succeed_within)]
+        {
+            if duration.is_some_and(|duration| duration < Duration::from_millis(1)) {
+                faults.push(format!("{name} must be at least a millisecond"));
+            }
+        }
+        if self.takeover_after.is_some_and(|wait| wait < lease) {
+            let lease = format_duration(lease);
+            faults.push(format!("takeover_after must be at least one lease, which is {lease}"));
+        }
+        let durations = [self.timeout, self.must_succeed_within, self.takeover_after];
+        faults.extend(too_long(durations.into_iter().flatten().chain([self.backoff.longest])));
+        if self.backoff.longest < self.backoff.first {
+            faults.push("backoff's longest wait is shorter than its first".into());
+        }
+        let mut check =
+            |name: &str, fault: Option<String>| faults.extend(fault.map(|f| format!("{name} {f}")));
+        check("the required tag", self.requires_tag.as_deref().and_then(word_fault));
+        check("the exclusive key", self.exclusive_key.as_deref().and_then(name_fault));
+        check("the de-duplication key", self.unique_key.as_deref().and_then(name_fault));
+        check("the key in on_failure", self.on_failure.as_deref().and_then(key_fault));
+        faults.extend(description_fault(self.description.as_deref()));
+        faults
+    }
+}
+
+pub(crate) fn too_long(mut durations: impl Iterator<Item = Duration>) -> Option<String> {
+    const CENTURY: Duration = Duration::from_secs(36_525 * 86_400);
+    durations
+        .any(|duration| duration > CENTURY)
+        .then(|| "a duration is longer than 100 years".into())
+}
+
+pub(crate) fn description_fault(description: Option<&str>) -> Option<String> {
+    let length = description?.len();
+    (length > LONGEST_DESCRIPTION).then(|| {
+        format!("the description is {length} bytes long, and the limit is {LONGEST_DESCRIPTION}")
+    })
+}

@@ -1,0 +1,299 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::mpsc;
+
+use super::context::Context;
+use super::core::{Config, Core, Host};
+use super::declare::{self, Declaring};
+use super::handler::{Ending, Handler, Handlers, JobResult};
+use super::lease::Lease;
+use super::life::{self, Control, Life};
+use super::scheduler::{Handle, Scheduler};
+use crate::client::{Client, check_namespace};
+use crate::define::{Declarations, Job, JobDef, Trigger};
+use crate::error::{Error, Noun, Problem, Result};
+use crate::ledger::Ledger;
+use crate::model::key::{name_fault, word_fault};
+use crate::model::{Limit, Moment, Node, NodeMode};
+use crate::rules::trim::Retention;
+use crate::schedule::{Calendar, Zone};
+use crate::store::JobStore;
+
+const MOST_SLOTS: usize = 1_000_000;
+const CHECK_INS: std::ops::RangeInclusive<Duration> =
+    Duration::from_millis(100)..=Duration::from_secs(30);
+
+/// Sets up a [`Scheduler`]. Mistakes are kept until [`start`](Self::start), and reported together.
+#[must_use = "nothing runs until `start` is awaited"]
+pub struct Builder<S> {
+    store: Arc<dyn JobStore>,
+    pub(super) state: Arc<S>,
+    namespace: String,
+    name: Option<String>,
+    tags: Vec<Arc<str>>,
+    implied_zone: Option<Zone>,
+    standby: bool,
+    seed: Option<u64>,
+    config: Config,
+    handlers: Handlers,
+    declarations: Declarations,
+    pub(super) problems: Vec<Problem>,
+}
+
+impl<S: Send + Sync + 'static> Builder<S> {
+    pub(super) fn new(store: Arc<dyn JobStore>, state: S) -> Self {
+        Self {
+            store,
+            state: Arc::new(state),
+            namespace: crate::DEFAULT_NAMESPACE.into(),
+            name: None,
+            tags: Vec::new(),
+            implied_zone: None,
+            standby: false,
+            seed: None,
+            config: Config {
+                slots: 100,
+                check_in: crate::DEFAULT_CHECK_IN,
+                grace: Some(Duration::from_secs(25)),
+                retention: Retention::default(),
+            },
+            handlers: Handlers::default(),
+            declarations: Declarations::new(),
+            problems: Vec::new(),
+        }
+    }
+
+    /// Runs the jobs of one kind: an `async fn(job: J, cx: Context<S>) -> JobResult`.
+    pub fn handle<J, T, F>(
+        mut self,
+        handler: impl Fn(J, Context<S>) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        J: Job,
+        T: Serialize,
+        F: Future<Output = JobResult<T>> + Send + 'static,
+    {
+        let handler = Handler::new(self.state.clone(), Ending::Dropped, handler);
+        [J::KIND]
+            .iter()
+            .chain(J::FORMER_KINDS)
+            .for_each(|kind| self.register(kind, handler.clone()));
+        self
+    }
+
+    /// Runs the jobs of a kind that is only known at run time, or that must end in its own way.
+    pub fn handle_kind<A, T, F>(
+        mut self,
+        kind: &str,
+        ending: Ending,
+        handler: impl Fn(A, Context<S>) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        A: DeserializeOwned,
+        T: Serialize,
+        F: Future<Output = JobResult<T>> + Send + 'static,
+    {
+        self.register(kind, Handler::new(self.state.clone(), ending, handler));
+        self
+    }
+
+    pub(super) fn register(&mut self, kind: &str, handler: Handler) {
+        let twice =
+            self.handlers.insert(kind.into(), handler).map(|_| "it has two handlers".into());
+        let faults = word_fault(kind).into_iter().chain(twice);
+        self.problems.extend(faults.map(|fault| Problem::new(Noun::Kind, kind, fault)));
+    }
+
+    /// Declares a trigger, with the job that it brings. Declaring it again at the next start
+    /// changes nothing, and it stops firing once no live node declares it.
+    pub fn declare(mut self, trigger: Trigger) -> Self {
+        self.declarations.trigger(trigger);
+        self
+    }
+
+    /// Declares a job that has several triggers, or none.
+    pub fn declare_job(mut self, job: JobDef) -> Self {
+        self.declarations.job(job);
+        self
+    }
+
+    /// Declares a calendar that triggers can name.
+    pub fn declare_calendar(mut self, name: &str, calendar: Calendar) -> Self {
+        self.declarations.calendar(name, calendar);
+        self
+    }
+
+    /// Limits how many jobs of a group run at once, for as long as this node lives.
+    pub fn limit(mut self, group: &str, limit: Limit) -> Self {
+        self.declarations.limit(group, limit);
+        self
+    }
+
+    /// Declares many things at once.
+    pub fn declare_all(mut self, declarations: Declarations) -> Self {
+        self.declarations.merge(declarations);
+        self
+    }
+
+    /// The namespace to work in, instead of `default`. Services that share a store take one each.
+    pub fn namespace(mut self, name: &str) -> Self {
+        self.namespace = name.into();
+        self
+    }
+
+    /// The node's name, for people. It is the host's by default, and need not be unique.
+    pub fn name(mut self, name: &str) -> Self {
+        self.name = Some(name.into());
+        self
+    }
+
+    /// Tags that jobs may require of a node.
+    pub fn tags(mut self, tags: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.tags.extend(tags.into_iter().map(|tag| tag.as_ref().into()));
+        self
+    }
+
+    /// How many jobs the node runs at once; 100 by default.
+    pub fn slots(mut self, slots: usize) -> Self {
+        self.config.slots = slots;
+        self
+    }
+
+    /// How often the node checks in: from 100 ms to 30 s, and 7.5 s by default. Its lease is twice that.
+    pub fn check_in_interval(mut self, interval: Duration) -> Self {
+        self.config.check_in = interval;
+        self
+    }
+
+    /// How long a [stop](Scheduler::stop) lets runs go on before it cancels them: 25 s by default,
+    /// or as long as they take for `None`.
+    pub fn grace(mut self, grace: impl Into<Option<Duration>>) -> Self {
+        self.config.grace = grace.into().filter(|grace| grace.as_secs() < u64::from(u32::MAX));
+        self
+    }
+
+    /// How much history is kept. Give every node of a namespace the same.
+    pub fn retention(mut self, retention: Retention) -> Self {
+        self.config.retention = retention;
+        self
+    }
+
+    /// Starts on standby: the node claims nothing until it is [activated](Client::activate).
+    pub fn standby(mut self) -> Self {
+        self.standby = true;
+        self
+    }
+
+    /// Says that schedules took this zone from the machine. The node then refuses to start beside
+    /// a live one whose machine gave another.
+    pub fn implied_zone(mut self, zone: Zone) -> Self {
+        self.implied_zone = Some(zone);
+        self
+    }
+
+    /// Draws every random choice from a seed and starts no thread, so that a simulation can be replayed.
+    #[doc(hidden)]
+    pub fn seeded(mut self, seed: u64) -> Self {
+        self.seed = Some(seed);
+        self
+    }
+
+    /// Joins the cluster, stores what is declared, and begins to run jobs.
+    ///
+    /// It reports every bad expression, zone, option and missing handler together, and then stores
+    /// nothing. If this future is dropped, peers find the node dead after a lease.
+    pub async fn start(self) -> Result<Scheduler> {
+        check_namespace(&self.namespace)?;
+        let host_name = || gethostname::gethostname().to_string_lossy().into_owned();
+        let name: Arc<str> = self.name.clone().unwrap_or_else(host_name).into();
+        Error::unless(
+            self.faults(&name).map(|fault| Problem::new(Noun::Node, &name, fault)).collect(),
+        )?;
+
+        let ledger = Ledger::new(self.store.clone(), &self.namespace, self.seed);
+        let seeded =
+            |_| uuid::Builder::from_random_bytes(ledger.rng().u128(..).to_le_bytes()).into_uuid();
+        let id = self.seed.map_or_else(uuid::Uuid::new_v4, seeded);
+        let presence = self.store.attend(&self.namespace, id).await?;
+        let own_thread = !presence.is_exact() && self.seed.is_none();
+        let declaring = Declaring::new(self.record(id, name.clone()));
+        let lease = Lease::new(2 * self.config.check_in, presence.is_exact());
+        let (stopping, reported) = Default::default();
+        let host = Arc::new(Host { id, name, ledger: ledger.clone(), lease, stopping, reported });
+        let (ended, results) = mpsc::unbounded_channel();
+        let core = Arc::new(Core {
+            host: host.clone(),
+            config: self.config,
+            presence,
+            handlers: self.handlers,
+            declaring,
+            runs: Default::default(),
+            ended,
+            hints: Default::default(),
+            stir: Default::default(),
+            roster: Default::default(),
+            untrimmed: Default::default(),
+            trim_soon: Default::default(),
+        });
+        if let Err(error) = declare::declare(&core, self.declarations, self.problems).await {
+            if matches!(error, Error::Store(_)) {
+                let _ = life::leave(&core).await;
+            }
+            return Err(error);
+        }
+
+        let control = Control::default();
+        let handle = Handle {
+            core: Arc::downgrade(&core),
+            host,
+            client: Client::on(ledger),
+            control: control.clone(),
+        };
+        tokio::spawn(Life::new(core, control).live(results, own_thread));
+        Ok(Scheduler(Arc::new(handle)))
+    }
+
+    fn faults(&self, name: &str) -> impl Iterator<Item = String> {
+        let tags = self
+            .tags
+            .iter()
+            .filter_map(|tag| word_fault(tag).map(|f| format!("the tag {tag:?} {f}")));
+        let others = [
+            name_fault(name).map(|fault| format!("the name {fault}")),
+            (!(1..=MOST_SLOTS).contains(&self.config.slots))
+                .then(|| format!("slots must be from 1 to {MOST_SLOTS}")),
+            (!CHECK_INS.contains(&self.config.check_in))
+                .then(|| "the check-in interval must be from 100ms to 30s".into()),
+        ];
+        tags.chain(others.into_iter().flatten())
+    }
+
+    /// The node's record, but for what joining fills in.
+    fn record(&self, id: uuid::Uuid, name: Arc<str>) -> Node {
+        let mut kinds: Vec<_> = self.handlers.keys().cloned().collect();
+        kinds.sort_unstable();
+        Node {
+            id,
+            name,
+            mode: if self.standby { NodeMode::Standby } else { NodeMode::Active },
+            gone: None,
+            started: Moment::default(),
+            checked_in: Moment::default(),
+            lease: 2 * self.config.check_in,
+            skew_ms: 0,
+            slots: self.config.slots,
+            running: 0,
+            kinds,
+            tags: self.tags.clone(),
+            limits: Default::default(),
+            manifest: 0,
+            rank: 0,
+            release: env!("CARGO_PKG_VERSION").into(),
+            zone_data: Zone::data_version().into(),
+            implied_zone: self.implied_zone.as_ref().map(ToString::to_string),
+        }
+    }
+}

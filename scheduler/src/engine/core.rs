@@ -1,0 +1,215 @@
+//! What a node's loops share.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, mpsc, watch};
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use super::declare::Declaring;
+use super::handler::Handlers;
+use super::lease::Lease;
+use super::run::{Active, Ended};
+use crate::ledger::{Committed, Ledger};
+use crate::model::{Lane, Node, Place, Queue, RecordId, Route, Stop};
+use crate::rules::dispatch::Load;
+use crate::rules::trim::Retention;
+use crate::rules::{View, route};
+use crate::store::Presence;
+
+/// How soon a call to a store that has failed is made again.
+pub(super) const RETRY: Duration = Duration::from_millis(250);
+
+pub(super) struct Config {
+    pub slots: usize,
+    pub check_in: Duration,
+    pub grace: Option<Duration>,
+    pub retention: Retention,
+}
+
+pub(super) struct Core {
+    pub host: Arc<Host>,
+    pub config: Config,
+    pub presence: Box<dyn Presence>,
+    pub handlers: Handlers,
+    pub declaring: Declaring,
+    pub runs: Runs,
+    pub ended: mpsc::UnboundedSender<Ended>,
+    pub hints: Mutex<Hints>,
+    /// Wakes the dispatcher.
+    pub stir: Notify,
+    /// Every node on record, as of the last check-in.
+    pub roster: watch::Sender<Vec<Node>>,
+    /// History records written since the last trim.
+    pub untrimmed: AtomicU64,
+    pub trim_soon: Notify,
+}
+
+/// The part of a node that its runs can see.
+pub(super) struct Host {
+    pub id: Uuid,
+    pub name: Arc<str>,
+    pub ledger: Ledger,
+    pub lease: Lease,
+    /// The node claims no more.
+    pub stopping: CancellationToken,
+    /// A run has progress or output to store.
+    pub reported: Notify,
+}
+
+/// What the dispatcher has yet to hear of.
+#[derive(Default)]
+pub(super) struct Hints {
+    pub places: Vec<Place>,
+    /// The queues must be read afresh.
+    pub look: bool,
+    /// So must the view.
+    pub news: bool,
+    /// A run that passed a gate has been recorded.
+    pub freed: bool,
+}
+
+impl Core {
+    pub fn ledger(&self) -> &Ledger {
+        &self.host.ledger
+    }
+
+    pub fn hint(&self, places: impl IntoIterator<Item = Place>) {
+        let mut hints = self.hints.lock();
+        for place in places {
+            if place.queue == Queue::news() {
+                (hints.news, hints.look) = (true, true);
+            } else if let Some(known) =
+                hints.places.iter_mut().find(|known| known.queue == place.queue)
+            {
+                known.at = known.at.min(place.at);
+            } else {
+                hints.places.push(place);
+            }
+        }
+        drop(hints);
+        self.stir.notify_one();
+    }
+
+    pub fn look(&self) {
+        self.hints.lock().look = true;
+        self.stir.notify_one();
+    }
+
+    /// Whether this node will itself look at a queue, so that no other need be woken for it.
+    pub fn serves(&self, queue: &Queue, view: &View) -> bool {
+        let route = Route::of(queue).zip(view.node(self.host.id));
+        !self.host.stopping.is_cancelled()
+            && route.is_some_and(|(route, me)| route::serves(me, &route, view))
+    }
+
+    /// Acts on what one of this node's transactions wrote.
+    pub fn committed(&self, committed: &Committed) {
+        self.hint(committed.places.iter().cloned());
+        let written = committed.history.len() as u64;
+        if self.untrimmed.fetch_add(written, Relaxed) + written > self.config.retention.records / 20
+        {
+            self.trim_soon.notify_one();
+        }
+    }
+}
+
+/// The runs that this node has claimed and not yet recorded, and the slots that they take.
+#[derive(Default)]
+pub(super) struct Runs {
+    held: Mutex<Held>,
+    /// Slots taken or set aside, in the scheduled lane and in the backlog.
+    taken: [AtomicUsize; 2],
+    /// Handlers that have not returned.
+    pub executing: AtomicUsize,
+    /// Notified when some have been recorded.
+    pub recorded: Notify,
+}
+
+#[derive(Default)]
+struct Held {
+    runs: BTreeMap<u64, Arc<Active>>,
+    serial: u64,
+    /// Stops that may have overtaken the claim of their run.
+    early_stops: Vec<(RecordId, i64, Stop)>,
+}
+
+impl Runs {
+    fn taken(&self, lane: Lane) -> &AtomicUsize {
+        &self.taken[usize::from(lane == Lane::Backlog)]
+    }
+
+    pub fn load(&self, slots: usize) -> Load {
+        let [scheduled, backlog] =
+            [&self.taken[0], &self.taken[1]].map(|taken| taken.load(Relaxed));
+        Load { slots, scheduled, backlog }
+    }
+
+    pub fn take_slots(&self, lane: Lane, count: usize) {
+        self.taken(lane).fetch_add(count, Relaxed);
+    }
+
+    pub fn free_slots(&self, lane: Lane, count: usize) {
+        self.taken(lane).fetch_sub(count, Relaxed);
+    }
+
+    /// Holds the runs that `make` builds, each from a serial number of its own.
+    pub fn hold<T>(&self, from: Vec<T>, make: impl Fn(T, u64) -> Active) -> Vec<Arc<Active>> {
+        self.executing.fetch_add(from.len(), Relaxed);
+        let held = &mut *self.held.lock();
+        let hold = |item| {
+            held.serial += 1;
+            let active = Arc::new(make(item, held.serial));
+            let early = held.early_stops.iter().find(|(job, number, _)| active.is(job, *number));
+            early.inspect(|(_, _, why)| active.stop(*why));
+            held.runs.insert(held.serial, active.clone());
+            active
+        };
+        from.into_iter().map(hold).collect()
+    }
+
+    pub fn release(&self, serials: impl Iterator<Item = u64>) {
+        let mut held = self.held.lock();
+        serials.for_each(|serial| drop(held.runs.remove(&serial)));
+        drop(held);
+        self.recorded.notify_one();
+    }
+
+    pub fn len(&self) -> usize {
+        self.held.lock().runs.len()
+    }
+
+    pub fn all(&self) -> Vec<Arc<Active>> {
+        self.held.lock().runs.values().cloned().collect()
+    }
+
+    pub fn stop(&self, job: &RecordId, number: i64, why: Stop) {
+        let mut held = self.held.lock();
+        if let Some(active) = held.runs.values().find(|active| active.is(job, number)) {
+            return active.stop(why);
+        }
+        held.early_stops.insert(0, (job.clone(), number, why));
+        held.early_stops.truncate(32);
+    }
+}
+
+/// Logs a failure when it begins and when it ends, not at every try.
+#[derive(Default)]
+pub(super) struct Trouble(bool);
+
+impl Trouble {
+    pub fn note<T>(&mut self, doing: &str, result: crate::Result<T>) -> Option<T> {
+        match (&result, std::mem::replace(&mut self.0, result.is_err())) {
+            (Err(error), false) => {
+                tracing::warn!(%error, "{doing} failed, and will be tried again")
+            }
+            (Ok(_), true) => tracing::info!("{doing} works again"),
+            _ => {}
+        }
+        result.ok()
+    }
+}

@@ -1,0 +1,137 @@
+//! Writing the results of runs, a batch at a time.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::core::{Core, RETRY, Trouble};
+use super::run::{Ended, Listing};
+use crate::error::Result;
+use crate::ledger::Attempt;
+use crate::model::{RecordId, Underway};
+use crate::rules::claim::WHILE_BROKEN;
+use crate::rules::finish::{self, Finished};
+use crate::store::Lock;
+
+const BATCH: usize = 2000;
+/// How often progress and output are stored while they change.
+const PROGRESS_EVERY: Duration = Duration::from_millis(500);
+
+pub(super) async fn record(core: Arc<Core>, mut ended: UnboundedReceiver<Ended>) {
+    let (mut batch, mut stalled, mut trouble) = (Vec::new(), Vec::new(), Trouble::default());
+    let (mut progress_at, mut stalled_at) = (None::<Instant>, Instant::now());
+    loop {
+        tokio::select! {
+            biased;
+            () = sleep_until(progress_at.unwrap_or(stalled_at)), if progress_at.is_some() => {
+                progress_at = None;
+                // Progress is not worth holding results up for: the next report tries again.
+                let _ = save_progress(&core).await;
+            }
+            () = core.host.reported.notified(), if progress_at.is_none() => {
+                progress_at = Some(Instant::now() + PROGRESS_EVERY);
+            }
+            () = sleep_until(stalled_at), if !stalled.is_empty() => batch.append(&mut stalled),
+            _ = ended.recv_many(&mut batch, BATCH) => {}
+        }
+        while !batch.is_empty() {
+            let written = core.ledger().retry(|attempt| write(&core, &batch, attempt)).await;
+            let Some(verdicts) = trouble.note("recording results", written) else {
+                sleep(RETRY).await;
+                continue;
+            };
+            let mut verdicts = verdicts.into_iter();
+            if stalled.is_empty() {
+                stalled_at = Instant::now() + WHILE_BROKEN;
+            }
+            stalled.extend(batch.extract_if(.., |_| verdicts.next() == Some(Finished::Stalled)));
+            batch.iter().for_each(|ended| _ = ended.active.listing.open.fetch_sub(1, Relaxed));
+            core.runs.release(batch.drain(..).map(|ended| ended.active.serial));
+            core.stir.notify_one();
+        }
+    }
+}
+
+async fn write(core: &Core, batch: &[Ended], attempt: Attempt) -> Result<Vec<Finished>> {
+    let mut txn = core.ledger().write().await?;
+    txn.sheet.reserve(batch.len() + 2);
+    if attempt.first {
+        // Most jobs are as their claim left them, so reading them again would be wasted.
+        for Ended { active, .. } in batch {
+            let state = &active.job().state;
+            let alone = state.running.len() == 1 && state.rare().links + state.rare().requests == 0;
+            if alone && !active.state.lock().enlisted {
+                txn.sheet.learn(active.record.clone());
+            }
+        }
+    }
+    txn.gather(Lock::Wait, |sheet, needed| {
+        batch.iter().for_each(|ended| finish::needs(sheet, &ended.report, needed));
+    })
+    .await?;
+    let verdicts: Vec<_> =
+        batch.iter().map(|ended| finish::apply(&mut txn.sheet, &ended.report)).collect();
+
+    let closed = closed_listings(batch, &verdicts);
+    if attempt.first {
+        closed.iter().for_each(|listing| txn.sheet.learn(listing.record.clone()));
+    }
+    txn.load(closed.iter().map(|listing| listing.record.id.clone()).collect(), Lock::Wait).await?;
+    closed.iter().for_each(|listing| txn.sheet.remove(&listing.record.id));
+
+    let view = txn.sheet.view.clone();
+    let committed = txn.commit_waking(|queue| !core.serves(queue, &view)).await?;
+    core.hints.lock().freed |= batch.iter().any(|ended| !ended.active.run.gates.is_empty());
+    core.committed(&committed);
+    for (Ended { active, report }, &verdict) in batch.iter().zip(&verdicts) {
+        if verdict == Finished::Refused && active.state.lock().enlisted {
+            core.look();
+        } else if verdict == Finished::Refused && !attempt.in_doubt {
+            let (job, run) = (&*report.job.key, report.number);
+            tracing::warn!(job, run, "a result was refused, because its run had been taken over");
+        }
+    }
+    Ok(verdicts)
+}
+
+/// The claims whose last runs these are.
+fn closed_listings<'a>(batch: &'a [Ended], verdicts: &[Finished]) -> Vec<&'a Listing> {
+    let mut counts: Vec<(&Arc<Listing>, usize)> = Vec::new();
+    for (ended, _) in
+        batch.iter().zip(verdicts).filter(|(_, verdict)| **verdict != Finished::Stalled)
+    {
+        match counts.iter_mut().rfind(|(listing, _)| Arc::ptr_eq(listing, &ended.active.listing)) {
+            Some((_, count)) => *count += 1,
+            None => counts.push((&ended.active.listing, 1)),
+        }
+    }
+    let closed = counts.into_iter().filter(|(listing, count)| listing.open.load(Relaxed) == *count);
+    closed.map(|(listing, _)| &**listing).collect()
+}
+
+async fn save_progress(core: &Core) -> Result<()> {
+    let mut changed = Vec::new();
+    for active in core.runs.all() {
+        let state = &mut *active.state.lock();
+        if std::mem::take(&mut state.unsaved) {
+            let extras = state.extras.get_or_insert_default();
+            extras.reported = true;
+            let underway = Underway {
+                progress: state.progress.as_deref().cloned(),
+                output: extras.output.clone(),
+            };
+            changed.push((RecordId::progress(&active.record.id.key, active.run.number), underway));
+        }
+    }
+    if changed.is_empty() {
+        return Ok(());
+    }
+    let mut txn = core.ledger().write().await?;
+    txn.checks_view = false;
+    txn.load(changed.iter().map(|(id, _)| id.clone()).collect(), Lock::Wait).await?;
+    changed.into_iter().for_each(|(id, underway)| txn.sheet.put(&id, underway));
+    txn.commit().await.map(drop)
+}

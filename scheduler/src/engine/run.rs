@@ -1,0 +1,240 @@
+//! One run on this node, from its claim to its report.
+
+use std::any::Any;
+use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::task::Poll;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::sleep;
+use tracing::Instrument;
+
+use super::core::{Core, Host};
+use super::handler::{Ending, Handler, JobError};
+use crate::model::{Entry, Job, Json, Lane, Outcome, Progress, Record, RecordId, Run, Stop};
+use crate::rules::finish::{Extras, Report};
+use crate::rules::retry::End;
+use crate::rules::takeover;
+
+/// How long a cancelled run has to end by itself.
+const KILL_AFTER: Duration = Duration::from_secs(10);
+/// The same at a shutdown's deadline, which must leave time to record it within 30 s.
+pub(super) const KILL_AFTER_DEADLINE: Duration = Duration::from_secs(2);
+
+/// A run that a claim has committed, with its job's record as that claim left it.
+pub(super) struct Started {
+    pub job: Record,
+    pub run: Run,
+}
+
+/// The record that lists a claim's runs, and how many of them have yet to be recorded.
+pub(super) struct Listing {
+    pub record: Record,
+    pub open: AtomicUsize,
+}
+
+pub(super) struct Active {
+    pub serial: u64,
+    pub host: Arc<Host>,
+    pub record: Record,
+    pub run: Run,
+    pub listing: Arc<Listing>,
+    pub state: Mutex<State>,
+    changed: Notify,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    pub stop: Option<Stop>,
+    pub killed: bool,
+    /// The handler has seen that it is to stop, so an `Ok` does not mean that its work is done.
+    pub heeded: bool,
+    /// Its end has been written in the handler's own transaction, which may yet roll back.
+    pub enlisted: bool,
+    pub extras: Option<Box<Extras>>,
+    pub progress: Option<Box<Progress>>,
+    /// Whether its progress or output has changed since it was stored.
+    pub unsaved: bool,
+}
+
+/// A run that has ended, on its way to the store.
+pub(super) struct Ended {
+    pub active: Arc<Active>,
+    pub report: Report,
+}
+
+impl Active {
+    pub fn job(&self) -> &Job {
+        let job = self.record.body.get::<Entry>().and_then(|entry| entry.job.as_ref());
+        job.expect("a run is made from its job's record")
+    }
+
+    pub fn is(&self, job: &RecordId, number: i64) -> bool {
+        self.run.number == number && self.record.id == *job
+    }
+
+    pub fn args(&self) -> Option<Json> {
+        Json::overlay(self.job().spec.args.as_ref(), self.run.fire.args.as_ref())
+    }
+
+    /// Whether it keeps other runs from starting, and so must be over before a takeover.
+    pub fn is_fenced(&self) -> bool {
+        self.job().spec.options.overlap.is_exclusive() || !self.run.gates.is_empty()
+    }
+
+    pub fn stop(&self, why: Stop) {
+        self.state.lock().stop.get_or_insert(why);
+        self.changed.notify_waiters();
+    }
+
+    pub fn kill(&self) {
+        self.state.lock().killed = true;
+        self.changed.notify_waiters();
+    }
+
+    /// Waits until `look` finds something in its state.
+    pub async fn until<T>(&self, look: impl Fn(&mut State) -> Option<T>) -> T {
+        loop {
+            let changed = self.changed.notified();
+            if let Some(found) = look(&mut self.state.lock()) {
+                return found;
+            }
+            changed.await;
+        }
+    }
+
+    pub fn report(&self, end: End, extras: Option<Box<Extras>>) -> Report {
+        let Host { id: node, name, ledger, .. } = &*self.host;
+        let (job, number) = (self.record.id.clone(), self.run.number);
+        Report {
+            job,
+            number,
+            node: *node,
+            node_name: name.clone(),
+            ended: ledger.clock.now(),
+            end,
+            extras,
+        }
+    }
+}
+
+pub(super) fn launch(core: &Arc<Core>, lane: Lane, record: Record, runs: Vec<Started>) {
+    let listing = Arc::new(Listing { record, open: AtomicUsize::new(runs.len()) });
+    let actives = core.runs.hold(runs, |Started { job, run }, serial| Active {
+        serial,
+        host: core.host.clone(),
+        record: job,
+        listing: listing.clone(),
+        state: Mutex::new(State { stop: run.stop, ..State::default() }),
+        run,
+        changed: Notify::new(),
+    });
+    // The claim may have taken so long that peers are about to take these over.
+    let lease = &core.host.lease;
+    let lapsed = lease.secure_for().is_zero();
+    for active in actives {
+        let margin = takeover::cancel_margin(lease.length);
+        if lapsed && lease.until_takeover(&active.run).is_some_and(|left| left <= margin) {
+            active.stop(Stop::Fenced);
+        }
+        tokio::spawn(execute(core.clone(), lane, active));
+    }
+}
+
+async fn execute(core: Arc<Core>, lane: Lane, active: Arc<Active>) {
+    let (job, run) = (&*active.record.id.key, &active.run);
+    let span = tracing::info_span!("run", job, run = run.number, attempt = run.fire.attempt);
+    let stop = active.state.lock().stop;
+    let returned = match (stop, core.handlers.get(&active.job().spec.kind)) {
+        (None, Some(handler)) => call(&active, handler).instrument(span.clone()).await,
+        _ => None,
+    };
+
+    let state = std::mem::take(&mut *active.state.lock());
+    let mut extras = state.extras;
+    let end = match (returned, state.stop) {
+        (Some(Ok(result)), _) if !state.heeded => {
+            result
+                .into_iter()
+                .for_each(|result| extras.get_or_insert_default().result = Some(result));
+            End::Succeeded
+        }
+        (Some(Err(JobError(end))), None) => end,
+        (_, stop) => End::Stopped(stop.unwrap_or(Stop::Shutdown)),
+    };
+    // Whoever still holds its context sees that it is over.
+    *active.state.lock() = State {
+        stop: state.stop,
+        killed: state.killed,
+        enlisted: state.enlisted,
+        ..State::default()
+    };
+    span.in_scope(|| match end.outcome() {
+        Outcome::Succeeded => tracing::debug!("run succeeded"),
+        outcome if outcome.is_failure() => {
+            tracing::warn!(%outcome, error = end.message(), "run failed")
+        }
+        outcome => tracing::info!(%outcome, reason = end.message(), "run ended"),
+    });
+
+    let report = active.report(end, extras);
+    let _ = core.ended.send(Ended { active, report });
+    core.runs.executing.fetch_sub(1, Relaxed);
+    core.runs.free_slots(lane, 1);
+    core.stir.notify_one();
+}
+
+/// Calls a handler and sees it to its end. `None` if it had to be dropped.
+async fn call(active: &Arc<Active>, handler: &Handler) -> Option<Result<Option<Json>, JobError>> {
+    let began = active.job().spec.options.timeout.map(|limit| (tokio::time::Instant::now(), limit));
+    let call = AssertUnwindSafe(async { (handler.call)(active.clone()).await });
+    let mut call =
+        pin!(call.catch_unwind().map(|ended| ended.unwrap_or_else(|panic| Err(panicked(&*panic)))));
+    if let Poll::Ready(returned) =
+        std::future::poll_fn(|cx| Poll::Ready(call.as_mut().poll(cx))).await
+    {
+        return Some(returned);
+    }
+    let timeout = began.map(|(began, limit)| limit.saturating_sub(began.elapsed()));
+    // Boxed, so that the many runs that never wait do not carry its size.
+    let enforce = Box::pin(enforce(active, timeout));
+    tokio::select! {
+        biased;
+        () = enforce => {}
+        returned = &mut call => return Some(returned),
+    }
+    match handler.ending {
+        Ending::Dropped => None,
+        Ending::Itself => Some(call.await),
+    }
+}
+
+/// Cancels a run at its timeout, and returns when a cancelled one has had its time to end.
+async fn enforce(active: &Active, timeout: Option<Duration>) {
+    let why = tokio::select! {
+        biased;
+        why = active.until(|state| state.stop) => why,
+        () = sleep(timeout.unwrap_or_default()), if timeout.is_some() => Stop::TimedOut,
+    };
+    active.stop(why);
+    let patience = match why {
+        Stop::Fenced => takeover::kill_margin(active.host.lease.length),
+        Stop::Shutdown => KILL_AFTER_DEADLINE,
+        Stop::Cancelled | Stop::Replaced | Stop::TimedOut => KILL_AFTER,
+    };
+    let _ = tokio::time::timeout(patience, active.until(|state| state.killed.then_some(()))).await;
+    active.kill();
+}
+
+pub(super) fn panicked(panic: &(dyn Any + Send)) -> JobError {
+    let text = panic
+        .downcast_ref::<String>()
+        .map(String::as_str)
+        .or(panic.downcast_ref::<&str>().copied());
+    JobError::msg(format_args!("panicked: {}", text.unwrap_or("with no message")))
+}

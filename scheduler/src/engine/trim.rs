@@ -1,0 +1,135 @@
+//! Keeping history, and the other records of the past, within their bounds.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use tokio::time::{sleep, timeout};
+
+use super::core::{Core, Trouble};
+use crate::error::{Error, Result};
+use crate::ledger::{Txn, pages};
+use crate::model::{Action, Moment, Node, RecordId, Space};
+use crate::rules::trim;
+use crate::store::{Lock, Page, PageId, PageQuery, Scan, StoreError};
+
+const EVERY: Duration = Duration::from_secs(300);
+/// About how many history records one transaction judges.
+const BATCH: u64 = 2000;
+const NODES_KEPT_FOR: Duration = Duration::from_secs(3600);
+const ACTIONS_KEPT_FOR: Duration = Duration::from_secs(90 * 86_400);
+const ACTIONS_KEPT: usize = 10_000;
+
+pub(super) async fn trim(core: Arc<Core>) {
+    let (lease, mut trouble) = (&core.host.lease, Trouble::default());
+    loop {
+        // A store clock that is wrongly ahead would make everything look old.
+        let wait = lease.until_trusted(lease.length).unwrap_or(core.config.check_in);
+        if !wait.is_zero() {
+            sleep(wait).await;
+            continue;
+        }
+        core.untrimmed.store(0, Relaxed);
+        trouble.note("trimming history", round(&core).await);
+        sleep(core.config.check_in.min(Duration::from_secs(1))).await;
+        let _ = timeout(EVERY.min(core.config.retention.age / 4), core.trim_soon.notified()).await;
+    }
+}
+
+async fn round(core: &Core) -> Result<()> {
+    let (retention, lease) = (core.config.retention, &core.host.lease);
+    let mut txn = core.ledger().read().await?;
+    let sent = lease.uptime();
+    txn.refresh_view().await?;
+    let now = txn.sheet.now;
+    if !lease.trusts(now, sent, lease.length) {
+        return Ok(());
+    }
+    let mut excess = txn.tx.history_len(now.into()).await?.saturating_sub(retention.records);
+    drop(txn);
+    let mut query =
+        PageQuery { newest_first: false, released_by: Some(now.into()), ..PageQuery::newest(4) };
+    loop {
+        let mut pages = core.ledger().read().await?.tx.pages(&query).await?;
+        let mut records = 0;
+        let doomed = pages.iter().take_while(|page| {
+            let goes = records < BATCH
+                && (records < excess || Moment::from(page.id.at) < now - retention.age);
+            records += if goes { u64::from(page.runs) } else { 0 };
+            goes
+        });
+        pages.truncate(doomed.count());
+        let Some(last) = pages.last() else { break };
+        query.from = PageId { serial: last.id.serial.saturating_add(1), ..last.id };
+        query.limit = (pages.len() as u64 * BATCH / records.max(1)).clamp(2, 500) as usize;
+        excess = excess.saturating_sub(records);
+        let unlocked = trim_pages(core, &pages, Lock::None).await;
+        let conflict =
+            |result: &Result<()>| matches!(result, Err(Error::Store(StoreError::Conflict)));
+        let result =
+            if conflict(&unlocked) { trim_pages(core, &pages, Lock::Wait).await } else { unlocked };
+        if conflict(&result) {
+            // Another node is trimming the same pages.
+            return Ok(());
+        }
+        result?;
+    }
+    core.ledger().retry(|_| async { tidy(core.ledger().write().await?, now).await }).await
+}
+
+async fn trim_pages(core: &Core, doomed: &[Page], lock: Lock) -> Result<()> {
+    let mut txn = core.ledger().write().await?;
+    txn.refresh_view().await?;
+    let contents: Vec<_> =
+        doomed.iter().map(|page| pages::unpack(page).unwrap_or_default()).collect();
+    txn.gather(lock, |sheet, needed| {
+        contents.iter().flatten().for_each(|past| trim::needs(sheet, past, needed))
+    })
+    .await?;
+    contents.iter().flatten().for_each(|past| trim::remove_with(&mut txn.sheet, past));
+    for (page, records) in doomed.iter().zip(&contents) {
+        let kept: Vec<_> = records
+            .iter()
+            .filter(|past| trim::keeps(&txn.sheet, past, core.config.retention))
+            .collect();
+        txn.remove_pages.push(page.id);
+        if !kept.is_empty() {
+            let held_until = trim::held_until(page.id.at.into(), txn.sheet.now);
+            txn.add_pages.push(pages::page(page.id, &kept, held_until.into()));
+        }
+    }
+    txn.commit().await.map(drop)
+}
+
+/// Forgets nodes that are long gone, what only they declared, and old actions.
+async fn tidy(mut txn: Txn<'_>, now: Moment) -> Result<()> {
+    let nodes = txn.scan_all(Scan::of(Space::NODE)).await?;
+    let is_old =
+        |node: &Node| node.gone.is_some_and(|gone| gone.settled && gone.at + NODES_KEPT_FOR < now);
+    let mut doomed: Vec<_> =
+        nodes.into_iter().filter(|record| record.body.get().is_some_and(is_old)).collect();
+
+    let manifests = Scan::of(Space::MANIFEST);
+    let stored: u64 = txn.tx.count(&manifests).await?.iter().map(|(_, count)| count).sum();
+    let view = txn.refresh_view().await?;
+    if stored > view.manifests.len() as u64 {
+        let used =
+            |id: &RecordId| view.nodes.iter().any(|node| RecordId::manifest(node.manifest) == *id);
+        doomed
+            .extend(txn.scan_all(manifests).await?.into_iter().filter(|record| !used(&record.id)));
+        txn.sheet.leans_on_view = true;
+    }
+
+    let actions = txn.scan_all(Scan::of(Space::ACTION)).await?.into_iter().enumerate();
+    doomed.extend(actions.filter_map(|(nth, record)| {
+        let age = now.since(record.body.get::<Action>()?.at);
+        // A recent one may still be needed as the proof of a commit.
+        (age > ACTIONS_KEPT_FOR || nth >= ACTIONS_KEPT && age > EVERY).then_some(record)
+    }));
+    for record in doomed.into_iter().take(5 * BATCH as usize) {
+        let id = record.id.clone();
+        txn.sheet.learn(record);
+        txn.sheet.remove(&id);
+    }
+    txn.commit().await.map(drop)
+}

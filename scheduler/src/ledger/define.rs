@@ -1,0 +1,89 @@
+//! Storing jobs, triggers and calendars, for nodes that declare them and clients that add them.
+
+use std::sync::Arc;
+
+use super::Txn;
+use crate::error::Result;
+use crate::model::key::SEPARATOR;
+use crate::model::{JobSpec, Key, RecordId, Review, Space, TriggerSpec, Via};
+use crate::rules::{Sheet, View, edit, membership, route};
+use crate::schedule::Calendar;
+use crate::store::{Lock, Scan};
+
+/// The records that storing this trigger reads.
+pub(crate) fn trigger_needs(
+    sheet: &Sheet,
+    key: &Key,
+    spec: &TriggerSpec,
+    needed: &mut Vec<RecordId>,
+) {
+    edit::needs(sheet, &RecordId::job(key.clone()), needed);
+    needed.extend(spec.job.clone().map(RecordId::job));
+}
+
+impl Txn<'_> {
+    /// Locks a job's requests, and those of its triggers that have another key, into the sheet.
+    pub async fn load_sources(&mut self, job: &RecordId) -> Result<Vec<RecordId>> {
+        let counts =
+            self.sheet.job(job).map(|job| (job.state.rare().links, job.state.rare().requests));
+        let (links, requests) = counts.unwrap_or_default();
+        let under = |space| Scan { prefix: RecordId::prefix_under(&job.key), ..Scan::of(space) };
+        let mut sources = Vec::new();
+        if links > 0 {
+            for link in self.scan_all(under(Space::LINK)).await? {
+                sources
+                    .extend(link.id.key.split_once(SEPARATOR).map(|(_, key)| RecordId::job(key)));
+                self.sheet.learn(link);
+            }
+        }
+        if requests > 0 {
+            sources.extend(self.scan_all(under(Space::REQUEST)).await?.into_iter().map(|r| r.id));
+        }
+        self.load(sources.clone(), Lock::Wait).await?;
+        Ok(sources)
+    }
+
+    /// Stores a job, and moves what starts it to the queues that it now belongs in.
+    pub async fn put_job(&mut self, id: &RecordId, spec: &Arc<JobSpec>) -> Result<()> {
+        let reroutes = self.sheet.job(id).is_some_and(|old| edit::reroutes(&old.spec, spec));
+        edit::put_job(&mut self.sheet, id, spec);
+        if reroutes {
+            let sources = self.load_sources(id).await?;
+            sources.iter().for_each(|source| route::place(&mut self.sheet, source));
+        }
+        Ok(())
+    }
+
+    /// Stores or removes a calendar. Returns the chore that moves its triggers, if it needs one.
+    pub async fn put_calendar(
+        &mut self,
+        name: &Key,
+        calendar: Option<&Calendar>,
+    ) -> Result<Option<RecordId>> {
+        let id = RecordId::new(Space::CALENDAR, name.clone());
+        self.load(vec![id.clone()], Lock::Wait).await?;
+        let sheet = &mut self.sheet;
+        let existed = sheet.exists(&id);
+        if sheet.get::<Calendar>(&id) == calendar && existed == calendar.is_some() {
+            return Ok(None);
+        }
+        let settings = sheet.settings_mut();
+        settings.calendars_epoch = settings.epoch;
+        // Triggers stored in this same transaction must see it.
+        let mut view = View::clone(&sheet.view);
+        let calendars = Arc::make_mut(&mut view.calendars);
+        match calendar {
+            Some(calendar) => {
+                calendars.insert(name.clone(), calendar.clone());
+                sheet.put(&id, calendar.clone());
+            }
+            None => {
+                calendars.remove(name);
+                sheet.remove(&id);
+            }
+        }
+        sheet.view = Arc::new(view);
+        let changed = existed && calendar.is_some();
+        Ok(changed.then(|| membership::review(sheet, Review::Calendar(name.clone()), Via::Any)))
+    }
+}

@@ -1,0 +1,134 @@
+//! Transactions on one namespace: reading records into a sheet for the rules, and writing back
+//! what they decided. Nodes and clients both work through it.
+
+pub(crate) mod chores;
+mod clock;
+pub(crate) mod define;
+pub(crate) mod pages;
+mod txn;
+mod view;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep};
+
+pub(crate) use clock::StoreClock;
+pub(crate) use txn::{Committed, Txn};
+
+use crate::error::{Error, Result};
+use crate::rules::View;
+use crate::store::{Access, JobStore, StoreError, Transaction};
+
+/// How long a transaction is tried again while others keep getting in its way.
+const CONFLICT_PATIENCE: Duration = Duration::from_secs(30);
+/// How long it is tried again to find out whether it was committed.
+const DOUBT_PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub(crate) struct Ledger(Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub store: Arc<dyn JobStore>,
+    pub namespace: Arc<str>,
+    pub clock: StoreClock,
+    view: watch::Sender<Arc<View>>,
+    rng: Mutex<fastrand::Rng>,
+}
+
+impl std::ops::Deref for Ledger {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
+}
+
+/// What is known about earlier tries at a transaction.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Attempt {
+    /// A first try may guess at records instead of reading them: the commit checks the guess.
+    pub first: bool,
+    /// Whether an earlier try may have been committed.
+    pub in_doubt: bool,
+}
+
+impl Ledger {
+    pub fn new(store: Arc<dyn JobStore>, namespace: &str, seed: Option<u64>) -> Self {
+        let seed = seed.unwrap_or_else(|| uuid::Uuid::new_v4().as_u64_pair().1);
+        Self(Arc::new(Shared {
+            store,
+            namespace: namespace.into(),
+            clock: StoreClock::new(),
+            view: watch::Sender::default(),
+            rng: Mutex::new(fastrand::Rng::with_seed(seed)),
+        }))
+    }
+
+    pub fn rng(&self) -> fastrand::Rng {
+        self.rng.lock().fork()
+    }
+
+    /// The view as last read. A commit fails if it has changed since.
+    pub fn view(&self) -> Arc<View> {
+        self.view.borrow().clone()
+    }
+
+    pub fn views(&self) -> watch::Receiver<Arc<View>> {
+        self.view.subscribe()
+    }
+
+    pub async fn read(&self) -> Result<Txn<'static>> {
+        Ok(self.within(self.store.begin(&self.namespace, Access::Read).await?))
+    }
+
+    pub async fn write(&self) -> Result<Txn<'static>> {
+        Ok(self.within(self.store.begin(&self.namespace, Access::Write).await?))
+    }
+
+    pub fn within<'a>(&self, tx: Box<dyn Transaction + 'a>) -> Txn<'a> {
+        Txn::new(self.clone(), tx)
+    }
+
+    /// Reads the store's clock, and the view if it has changed.
+    pub async fn refresh(&self) -> Result<Arc<View>> {
+        self.read().await?.refresh_view().await
+    }
+
+    /// Runs a transaction until no other gets in its way and its outcome is known.
+    pub async fn retry<T, F>(&self, mut transaction: impl FnMut(Attempt) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let (began, mut doubt, mut tries) = (Instant::now(), None, 0u32);
+        loop {
+            let attempt = Attempt { first: tries == 0, in_doubt: doubt.is_some() };
+            let error = match transaction(attempt).await {
+                Err(Error::Store(error)) => error,
+                done => return done,
+            };
+            tries += 1;
+            if matches!(error, StoreError::InDoubt(_)) {
+                doubt.get_or_insert((Instant::now(), error.clone()));
+            }
+            let longest = match (&error, &doubt) {
+                (StoreError::Conflict, _) if began.elapsed() < CONFLICT_PATIENCE => {
+                    Duration::from_millis((1 << (tries - 1).min(6)) - 1)
+                }
+                (StoreError::InDoubt(_) | StoreError::Unavailable(_), Some((since, _)))
+                    if since.elapsed() < DOUBT_PATIENCE =>
+                {
+                    Duration::from_millis(200)
+                }
+                _ => return Err(doubt.map_or(error, |(_, doubt)| doubt).into()),
+            };
+            if !longest.is_zero() {
+                sleep(longest.mul_f64(self.rng().f64())).await;
+            }
+            // If this fails, so will the next try.
+            let _ = self.refresh().await;
+        }
+    }
+}

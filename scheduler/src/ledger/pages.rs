@@ -1,0 +1,120 @@
+//! How history is packed into pages.
+//!
+//! A large batch becomes one page, which is what makes history cheap under load. A small one
+//! becomes a page for each job, on that job's shelf. Either way, finding one job's records reads
+//! its own shelf and the marks of the mixed pages, which are few for what they hold.
+
+use jiff::Timestamp;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use crate::model::{Json, Moment, Outcome, Past, from_binary, to_binary};
+use crate::store::{Mark, Page, PageId};
+
+const LEAST_MIXED: usize = 16;
+const MOST_RECORDS: usize = 1000;
+const MOST_BYTES: usize = 256 * 1024;
+
+pub(crate) fn shelf(job: &str) -> i64 {
+    xxh3_64(job.as_bytes()) as i64 | 1
+}
+
+pub(crate) fn job_mark(job: &str) -> Mark {
+    mark(job.as_bytes(), 0)
+}
+
+pub(crate) fn node_mark(name: &str) -> Mark {
+    mark(name.as_bytes(), 1)
+}
+
+pub(crate) fn outcome_mark(outcome: Outcome) -> Mark {
+    mark(&[outcome as u8], 2)
+}
+
+fn mark(bytes: &[u8], seed: u64) -> Mark {
+    (xxh3_64_with_seed(bytes, seed) as u32).to_le_bytes()
+}
+
+fn is_troubled(past: &Past) -> bool {
+    past.outcome != Outcome::Succeeded
+}
+
+/// Near enough, and never much too small.
+fn size(past: &Past) -> usize {
+    let text = |json: &Option<Json>| json.as_ref().map_or(0, |json| json.text().len());
+    let detail = past.detail.as_deref().map_or(0, |detail| {
+        let output = detail.output.as_ref().map_or(0, |output| output.total().min(8192) as usize);
+        text(&detail.args)
+            + text(&detail.result)
+            + detail.message.as_ref().map_or(0, String::len)
+            + output
+    });
+    64 + past.job.key.len() + detail
+}
+
+pub(crate) fn pack(history: &[Past], at: Moment, rng: &mut fastrand::Rng) -> Vec<Page> {
+    let mut pages = Vec::new();
+    let mut serial = rng.i64(..i64::MAX / 2);
+    for troubled in [true, false] {
+        let mut records: Vec<_> =
+            history.iter().filter(|past| is_troubled(past) == troubled).collect();
+        let mixed = records.len() >= LEAST_MIXED;
+        if !mixed {
+            records.sort_by_key(|past| &past.job.key);
+        }
+        for mut rest in records.chunk_by(|a, b| mixed || a.job.key == b.job.key) {
+            while !rest.is_empty() {
+                let mut bytes = 0;
+                let fits = |past: &&&Past| {
+                    bytes += size(past);
+                    bytes <= MOST_BYTES
+                };
+                let count = rest.iter().take(MOST_RECORDS).take_while(fits).count().max(1);
+                serial += 1;
+                pages.push(page(
+                    PageId { at: at.into(), serial },
+                    &rest[..count],
+                    Timestamp::UNIX_EPOCH,
+                ));
+                rest = &rest[count..];
+            }
+        }
+    }
+    pages
+}
+
+/// `records` must not be empty.
+pub(crate) fn page(id: PageId, records: &[&Past], held_until: Timestamp) -> Page {
+    let mut marks = Vec::with_capacity(records.len() + 2);
+    let mut previous: Option<&Past> = None;
+    for past in records {
+        if previous.is_none_or(|previous| previous.job.key != past.job.key) {
+            marks.push(job_mark(&past.job.key));
+        }
+        if previous.is_none_or(|previous| previous.node != past.node) {
+            marks.extend(past.node.as_deref().map(node_mark));
+        }
+        if previous.is_none_or(|previous| previous.outcome != past.outcome) {
+            marks.push(outcome_mark(past.outcome));
+        }
+        previous = Some(past);
+    }
+    let job = &records[0].job.key;
+    Page {
+        id,
+        shelf: if records.iter().all(|past| past.job.key == *job) {
+            shelf(job)
+        } else {
+            Page::MIXED
+        },
+        troubled: records.iter().any(|past| is_troubled(past)),
+        marks: marks.as_flattened().into(),
+        runs: records.len() as u32,
+        held_until,
+        data: to_binary(&records).into(),
+    }
+}
+
+/// A page's records, oldest first.
+pub(crate) fn unpack(page: &Page) -> Result<Vec<Past>, String> {
+    from_binary(&page.data)
+}

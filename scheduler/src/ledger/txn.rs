@@ -1,0 +1,224 @@
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use super::{Ledger, pages};
+use crate::error::Result;
+use crate::model::{Moment, Past, Place, Queue, Record, RecordId};
+use crate::rules::Sheet;
+use crate::store::{
+    Changes, Found, Lock, PageId, QueueRange, Scan, StoreError, StoreResult, Transaction, Update,
+};
+
+/// Every node reads the queues at each check-in, so it need not be told of what is further off.
+const WAKE_HORIZON: Duration = Duration::from_secs(60);
+const SCAN_BATCH: usize = 1000;
+
+/// A transaction, and the sheet of what it has read.
+pub(crate) struct Txn<'a> {
+    pub sheet: Sheet,
+    pub ledger: Ledger,
+    pub tx: Box<dyn Transaction + 'a>,
+    /// Whether the commit fails if the view has changed.
+    pub checks_view: bool,
+    pub remove_pages: Vec<PageId>,
+    pub add_pages: Vec<crate::store::Page>,
+}
+
+/// What a transaction wrote.
+pub(crate) struct Committed {
+    pub changes: Changes,
+    pub history: Vec<Past>,
+    /// The earliest new place in each ready queue.
+    pub places: Vec<Place>,
+}
+
+impl Committed {
+    pub fn record(&self, id: &RecordId) -> Option<&Record> {
+        let Changes { insert, update, .. } = &self.changes;
+        let updated = update.binary_search_by(|update| update.record.id.cmp(id));
+        let inserted = || insert.binary_search_by(|record| record.id.cmp(id)).ok();
+        updated.ok().map(|at| &update[at].record).or_else(|| inserted().map(|at| &insert[at]))
+    }
+}
+
+impl<'a> Txn<'a> {
+    pub(super) fn new(ledger: Ledger, tx: Box<dyn Transaction + 'a>) -> Self {
+        let sheet = Sheet::new(ledger.clock.now(), ledger.view(), ledger.rng());
+        Self {
+            sheet,
+            ledger,
+            tx,
+            checks_view: true,
+            remove_pages: Vec::new(),
+            add_pages: Vec::new(),
+        }
+    }
+
+    fn observe<T>(&mut self, sent: Instant, found: StoreResult<Found<T>>) -> Result<Vec<T>> {
+        let Found { now, items } = found?;
+        self.sheet.now = now.into();
+        self.ledger.clock.observe(self.sheet.now, sent);
+        Ok(items)
+    }
+
+    /// Reads records past the sheet. `ids` must be sorted and free of repeats.
+    pub async fn get(&mut self, ids: &[RecordId], lock: Lock) -> Result<Vec<Record>> {
+        let (sent, found) = (Instant::now(), self.tx.get(ids, lock).await);
+        self.observe(sent, found)
+    }
+
+    pub async fn scan(&mut self, scan: &Scan, limit: usize) -> Result<Vec<Record>> {
+        let (sent, found) = (Instant::now(), self.tx.scan(scan, limit).await);
+        self.observe(sent, found)
+    }
+
+    pub async fn scan_all(&mut self, mut scan: Scan) -> Result<Vec<Record>> {
+        let mut all = Vec::new();
+        loop {
+            let batch = self.scan(&scan, SCAN_BATCH).await?;
+            let last = batch.len() < SCAN_BATCH;
+            scan.after = batch.last().map(|record| record.id.key.clone());
+            all.extend(batch);
+            if last {
+                return Ok(all);
+            }
+        }
+    }
+
+    pub async fn heads(&mut self) -> Result<Vec<Place>> {
+        let (sent, found) = (Instant::now(), self.tx.heads().await);
+        self.observe(sent, found)
+    }
+
+    /// Locks a stretch of a queue into the sheet, past what others hold.
+    pub async fn take(&mut self, range: &QueueRange) -> Result<Vec<(RecordId, Moment)>> {
+        let (sent, found) = (Instant::now(), self.tx.queue(range, Lock::Skip).await);
+        let records = self.observe(sent, found)?;
+        self.sheet.reserve(records.len() + 1);
+        let take = |record: Record| {
+            let taken = (record.id.clone(), record.place.as_ref()?.at.into());
+            self.sheet.learn(record);
+            Some(taken)
+        };
+        Ok(records.into_iter().filter_map(take).collect())
+    }
+
+    /// Locks the first of a wait queue into the sheet, and says whether more stand in it.
+    pub async fn take_waiting(
+        &mut self,
+        queue: Queue,
+        limit: usize,
+    ) -> Result<(Vec<RecordId>, bool)> {
+        let (from, until) = (Moment::MIN.into(), Moment::MAX.into());
+        let mut range = QueueRange { queue, from, until, limit };
+        let taken = self.take(&range).await?;
+        range.limit += 1;
+        let more = self.tx.queue_len(&range).await? > taken.len() as u64;
+        // Some may have been moved by this very transaction.
+        let waits = |id: &RecordId| self.sheet.place_of(id).is_some_and(|p| p.queue == range.queue);
+        Ok((taken.into_iter().map(|(id, _)| id).filter(waits).collect(), more))
+    }
+
+    /// Reads into the sheet those of `ids` that it lacks, and says whether there were any.
+    pub async fn load(&mut self, mut ids: Vec<RecordId>, lock: Lock) -> Result<bool> {
+        ids.retain(|id| self.sheet.row(id).is_none());
+        if ids.is_empty() {
+            return Ok(false);
+        }
+        ids.sort_unstable();
+        ids.dedup();
+        self.sheet.reserve(ids.len());
+        for record in self.get(&ids, lock).await? {
+            self.sheet.learn(record);
+        }
+        ids.retain(|id| self.sheet.row(id).is_none());
+        ids.iter().for_each(|id| self.sheet.learn_missing(id, false));
+        if lock == Lock::Skip && !ids.is_empty() {
+            for record in self.get(&ids, Lock::None).await? {
+                self.sheet.learn_missing(&record.id, true);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Reads what a rule needs, until what has been read names nothing more.
+    pub async fn gather(
+        &mut self,
+        lock: Lock,
+        needs: impl Fn(&Sheet, &mut Vec<RecordId>),
+    ) -> Result<()> {
+        loop {
+            let mut needed = Vec::new();
+            needs(&self.sheet, &mut needed);
+            if !self.load(needed, lock).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Writes the sheet's changes, and wakes the nodes for them.
+    pub async fn commit(self) -> Result<Committed> {
+        self.commit_waking(|_| true).await
+    }
+
+    /// Writes the sheet's changes, and wakes the nodes only for the queues that `wakes` picks.
+    pub async fn commit_waking(mut self, wakes: impl Fn(&Queue) -> bool) -> Result<Committed> {
+        self.wake_released().await?;
+        let (settings, version) = (RecordId::settings(), self.sheet.view.version());
+        let news = self.sheet.row(&settings).is_some_and(|row| row.changed);
+        if self.sheet.leans_on_view && !news {
+            let locked = self.get(std::slice::from_ref(&settings), Lock::Wait).await?;
+            if locked.first().map(|record| record.version) != version {
+                return Err(StoreError::Conflict.into());
+            }
+        }
+
+        let (mut changes, places) = diff(&mut self.sheet);
+        let history = std::mem::take(&mut self.sheet.history);
+        changes.remove_pages = self.remove_pages;
+        changes.add_pages = self.add_pages;
+        changes.add_pages.extend(pages::pack(&history, self.sheet.now, &mut self.sheet.rng));
+        let writes = changes.insert.len() + changes.update.len() + changes.delete.len();
+        if writes + changes.add_pages.len() + changes.remove_pages.len() > 0 {
+            let soon = Timestamp::from(self.sheet.now + WAKE_HORIZON);
+            let wake = places.iter().filter(|place| place.at < soon && wakes(&place.queue));
+            changes.wake =
+                wake.cloned().chain(news.then(|| Queue::news().at(self.sheet.now))).collect();
+            changes.expect.extend((self.checks_view && !news).then_some((settings, version)));
+            self.tx.commit(&changes).await?;
+        }
+        Ok(Committed { changes, history, places })
+    }
+}
+
+/// The sheet's changes, and the earliest new place in each ready queue.
+fn diff(sheet: &mut Sheet) -> (Changes, Vec<Place>) {
+    let (mut changes, mut places) = (Changes::default(), Vec::<Place>::new());
+    let rows = sheet.take_rows();
+    let mut changed: Vec<_> = rows.iter().filter(|row| row.changed).collect();
+    changed.sort_unstable_by(|a, b| a.id.cmp(&b.id));
+    changes.update.reserve(changed.iter().filter(|row| row.before.is_some()).count());
+    for row in changed {
+        let old = row.before.as_ref().and_then(|record| record.place.as_ref());
+        if let Some(place) =
+            row.place.as_ref().filter(|&new| new.queue.is_ready() && old != Some(new))
+        {
+            match places.iter_mut().rfind(|known| known.queue == place.queue) {
+                Some(known) => known.at = known.at.min(place.at),
+                None => places.push(place.clone()),
+            }
+        }
+        match (&row.before, row.after(sheet.stamp)) {
+            (None, None) => {}
+            (None, Some(record)) => changes.insert.push(record),
+            (Some(before), None) => changes.delete.push((row.id.clone(), before.version)),
+            (Some(before), Some(record)) => {
+                let respecified = !record.body.has_same_spec(&before.body);
+                changes.update.push(Update { from: before.version, record, respecified });
+            }
+        }
+    }
+    (changes, places)
+}

@@ -1,0 +1,76 @@
+//! Reading the view.
+
+use std::sync::Arc;
+
+use super::Txn;
+use crate::error::{Error, Result};
+use crate::model::{Manifest, Node, RecordId, Settings, Space};
+use crate::rules::View;
+use crate::schedule::{Calendar, Calendars};
+use crate::store::{Lock, Scan};
+
+impl Txn<'_> {
+    /// Brings this transaction's view, and the shared one, up to date.
+    pub async fn refresh_view(&mut self) -> Result<Arc<View>> {
+        let known = self.ledger.view();
+        let record = self.get(&[RecordId::settings()], Lock::None).await?.pop();
+        self.sheet.view = known.clone();
+        if record.as_ref().map(|record| record.version) == known.version() {
+            return Ok(known);
+        }
+        if let Some(why) = record.as_ref().and_then(|record| record.body.fault()) {
+            return Err(Error::Unreadable { key: "settings".into(), why: why.into() });
+        }
+        let settings = record.as_ref().and_then(|record| record.body.get::<Settings>());
+        let settings = settings.cloned().unwrap_or_default();
+
+        let mut nodes = self.nodes().await?;
+        nodes.retain(|node| node.gone.is_none());
+        nodes.sort_by_key(|node| std::cmp::Reverse(node.rank));
+        let mut manifests = known.manifests.clone();
+        manifests.retain(|id, _| nodes.iter().any(|node| node.manifest == *id));
+        for node in &nodes {
+            if !manifests.contains_key(&node.manifest) {
+                let found = self.get(&[RecordId::manifest(node.manifest)], Lock::None).await?.pop();
+                let manifest = found.and_then(|record| record.body.get::<Manifest>().cloned());
+                manifests.extend(manifest.map(|manifest| (node.manifest, Arc::new(manifest))));
+            }
+        }
+        let calendars = match settings.calendars_epoch == known.settings.calendars_epoch {
+            true => known.calendars.clone(),
+            false => Arc::new(self.calendars().await?),
+        };
+
+        let view = Arc::new(View { record, settings, calendars, nodes, manifests });
+        self.ledger.view.send_if_modified(|shared| {
+            let newer = Arc::ptr_eq(shared, &known) || shared.settings.epoch < view.settings.epoch;
+            if newer {
+                *shared = view.clone();
+            }
+            newer
+        });
+        self.sheet.view = view.clone();
+        Ok(view)
+    }
+
+    /// Every node that is on record, also those that are gone.
+    pub async fn nodes(&mut self) -> Result<Vec<Node>> {
+        let records = self.scan_all(Scan::of(Space::NODE)).await?;
+        Ok(records.iter().filter_map(|record| record.body.get::<Node>().cloned()).collect())
+    }
+
+    /// One that cannot be read is left out, which holds back only the triggers that follow it.
+    async fn calendars(&mut self) -> Result<Calendars> {
+        let mut calendars = Calendars::default();
+        for record in self.scan_all(Scan::of(Space::CALENDAR)).await? {
+            match record.body.get::<Calendar>() {
+                Some(calendar) => _ = calendars.insert(record.id.key, calendar.clone()),
+                None => {
+                    let (calendar, why) = (&*record.id.key, record.body.fault());
+                    tracing::error!(calendar, why, "a calendar cannot be read");
+                }
+            }
+        }
+        Ok(calendars)
+    }
+}

@@ -1,0 +1,33 @@
+use serde::{Deserialize, Serialize};
+
+use super::{Key, Moment, RecordId};
+
+/// Housekeeping that is stored with the change that calls for it, so that a crash cannot lose it.
+/// Doing one twice does no harm.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Chore {
+    /// Sends everything in a wait queue back to work.
+    Release { queue: Key },
+    /// Tells the jobs that follow an enqueued job how it ended.
+    Follow { job: Key, succeeded: bool },
+    /// Wakes more of those who wait for a job or gate, should the last one woken not have taken it.
+    Mind { holder: RecordId, count: usize },
+    /// Raises an alert if the job has gone too long without a success.
+    Watch { job: Key, since: Moment },
+    /// Asks one node to look at a job's runs or, with no job, at its own mode.
+    Heed { job: Option<RecordId> },
+    /// Goes over the triggers, from a key on.
+    Review { what: Review, after: Option<Key> },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Review {
+    /// Which declared triggers have lost their last node.
+    Orphans,
+    /// The next fires of triggers that follow this calendar.
+    Calendar(Key),
+    /// The next fires of triggers in zones.
+    Zones,
+}

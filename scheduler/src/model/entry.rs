@@ -1,0 +1,207 @@
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::key::SEPARATOR;
+use super::{Fire, Flags, Job, Key, Moment, RecordId, Space, Trigger, Via};
+use crate::schedule::{Cursor, Timing};
+
+/// What a claim works on: a job, something that starts a job, or both.
+///
+/// A job and its trigger of the same key share one record, as do an enqueued job and its request,
+/// so the usual fire locks and rewrites a single row.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Entry {
+    pub job: Option<Job>,
+    pub trigger: Option<Trigger>,
+    pub request: Option<Box<Request>>,
+    pub routing: Routing,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Routing {
+    /// Set once a node that does not declare it has passed it on.
+    pub manifest: Option<super::ManifestId>,
+    /// A fire that has replaced the running one, and now needs only a slot.
+    pub preempted: bool,
+    /// While it waits: the queue and instant to go back to.
+    pub parked_from: Option<Box<(Arc<str>, Moment)>>,
+}
+
+/// One start that is owed: an enqueued job, a manual start, a retry or a rerun.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Request {
+    pub fire: Fire,
+    pub due: Moment,
+    pub made: Moment,
+    /// The enqueued job that must succeed first.
+    pub after: Option<Key>,
+    pub series: Option<Box<Series>>,
+}
+
+/// The occurrences that follow a request's own: a backfill, or what an edit left behind.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Series {
+    #[serde(with = "as_json")]
+    pub timing: Timing,
+    pub cursor: Cursor,
+    pub until: Moment,
+}
+
+/// A `Timing` leaves out its defaults, which only a self-describing format can do.
+mod as_json {
+    use serde::{Deserialize, Deserializer, Serializer, de, ser};
+
+    use crate::schedule::Timing;
+
+    pub fn serialize<S: Serializer>(timing: &Timing, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(&serde_json::to_string(timing).map_err(ser::Error::custom)?)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Timing, D::Error> {
+        serde_json::from_str(&String::deserialize(from)?).map_err(de::Error::custom)
+    }
+}
+
+impl Request {
+    pub fn new(fire: Fire, due: Moment, made: Moment) -> Self {
+        Self { fire, due, made, after: None, series: None }
+    }
+}
+
+impl Entry {
+    /// Where the job is that this entry's trigger or request starts.
+    pub fn job_id(&self, id: &RecordId) -> RecordId {
+        let linked = self.trigger.as_ref().and_then(|trigger| trigger.spec.job.clone());
+        match (linked, id.key.split_once(SEPARATOR)) {
+            (Some(key), _) => RecordId::job(key),
+            (None, Some((key, _))) => RecordId::job(key),
+            (None, None) => id.clone(),
+        }
+    }
+
+    pub fn starts_own_job(&self, id: &RecordId) -> bool {
+        id.space != Space::REQUEST && self.trigger.as_ref().is_none_or(|t| t.spec.job.is_none())
+    }
+
+    pub fn via(&self) -> Via {
+        match (self.request.as_ref().and_then(|request| request.fire.node), self.routing.manifest) {
+            (Some(node), _) => Via::Node(node),
+            (None, Some(manifest)) => Via::Manifest(manifest),
+            (None, None) => Via::Any,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.job.is_none() && self.trigger.is_none() && self.request.is_none()
+    }
+
+    pub fn flags(&self, space: Space) -> Flags {
+        let mut flags = Flags::empty();
+        let mut mark = |flag, set: bool| flags |= if set { flag } else { Flags::empty() };
+        if let Some(Job { spec, state }) = &self.job {
+            mark(Flags::JOB, !state.rare().deleted);
+            mark(Flags::PENDING, space == Space::ENQUEUED && state.ended.is_none());
+            mark(Flags::FINISHED, state.ended.is_some());
+            mark(Flags::RUNNING, !state.running.is_empty());
+            mark(Flags::PAUSED, state.rare().pause.is_some());
+            mark(Flags::FAILING, state.failing);
+            mark(Flags::DECLARED, spec.declared);
+            mark(Flags::WATCHED, spec.options.must_succeed_within.is_some());
+        }
+        if let Some(Trigger { spec, state }) = &self.trigger {
+            mark(Flags::TRIGGER, true);
+            mark(Flags::FINISHED, state.is_finished());
+            mark(Flags::PAUSED, state.pause.is_some());
+            mark(Flags::DECLARED, spec.declared);
+            mark(Flags::ORPHANED, state.orphaned);
+            mark(Flags::LINKED, spec.job.is_some());
+            mark(Flags::CIVIL, spec.timing.calendar.is_some() || !spec.timing.zone.is_utc());
+        }
+        mark(Flags::PARKED, self.routing.parked_from.is_some());
+        flags
+    }
+}
+
+/// What a job or a gate knows of those that wait for it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Waiters {
+    pub any: bool,
+    /// Some are tied to nodes, so the first in line may not be the one that can go.
+    pub mixed: bool,
+    /// A chore is stored that will look at them again.
+    pub minded: bool,
+}
+
+/// An exclusive key, a group's limit or a service, while it is held or waited for.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Gate {
+    pub holders: Vec<Holder>,
+    pub waiters: Waiters,
+    /// The greatest fencing token of any holder so far.
+    pub number: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Holder {
+    pub job: Key,
+    pub number: i64,
+    pub node: Uuid,
+}
+
+/// A de-duplication key.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Unique {
+    pub job: Key,
+    /// Set when the job ends.
+    pub expires: Option<Moment>,
+}
+
+/// The ids under which each sort of record is stored.
+impl RecordId {
+    pub(crate) fn job(key: impl Into<Key>) -> Self {
+        Self::new(Space::JOB, key)
+    }
+
+    pub(crate) fn enqueued(key: impl Into<Key>) -> Self {
+        Self::new(Space::ENQUEUED, key)
+    }
+
+    /// What the keys of a job's requests and links start with.
+    pub(crate) fn prefix_under(job: &str) -> String {
+        format!("{job}{SEPARATOR}")
+    }
+
+    pub(crate) fn request(job: &str, name: impl std::fmt::Display) -> Self {
+        Self::new(Space::REQUEST, format!("{job}{SEPARATOR}{name}"))
+    }
+
+    pub(crate) fn link(job: &str, trigger: &str) -> Self {
+        Self::new(Space::LINK, format!("{job}{SEPARATOR}{trigger}"))
+    }
+
+    pub(crate) fn exclusive_key(key: &str) -> Self {
+        Self::new(Space::GATE, format!("key{SEPARATOR}{key}"))
+    }
+
+    pub(crate) fn limit(group: &str) -> Self {
+        Self::new(Space::GATE, format!("limit{SEPARATOR}{group}"))
+    }
+
+    pub(crate) fn node(node: Uuid) -> Self {
+        Self::new(Space::NODE, node.to_string())
+    }
+
+    pub(crate) fn manifest(manifest: super::ManifestId) -> Self {
+        Self::new(Space::MANIFEST, manifest.to_string())
+    }
+
+    pub(crate) fn progress(job: &str, number: i64) -> Self {
+        Self::new(Space::PROGRESS, format!("{job}@{number}"))
+    }
+
+    pub(crate) fn settings() -> Self {
+        Self::new(Space::SETTINGS, "settings")
+    }
+}

@@ -1,0 +1,236 @@
+use std::fmt;
+use std::str::FromStr;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Json, Key, Moment, Outcome, Pause, Run, Waiters, is_default};
+use crate::schedule::duration_text;
+
+/// A stored piece of work.
+#[derive(Clone, Debug)]
+pub(crate) struct Job {
+    pub spec: Arc<JobSpec>,
+    pub state: JobState,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct JobSpec {
+    pub kind: Arc<str>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub args: Option<Json>,
+    #[serde(default = "JobOptions::shared", skip_serializing_if = "is_default_options")]
+    pub options: Arc<JobOptions>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub declared: bool,
+    /// Stored for its own sake, so it outlives its triggers.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub durable: bool,
+}
+
+fn is_default_options(options: &Arc<JobOptions>) -> bool {
+    *options == *DEFAULT_OPTIONS
+}
+
+static DEFAULT_OPTIONS: LazyLock<Arc<JobOptions>> = LazyLock::new(Arc::default);
+
+/// How a job runs. Each field has a method of the same name that sets it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct JobOptions {
+    /// What it is for, for people.
+    #[serde(skip_serializing_if = "is_default")]
+    pub description: Option<String>,
+    /// What happens when it is due while it runs.
+    #[serde(skip_serializing_if = "is_default")]
+    pub overlap: Overlap,
+    /// How long a run may take.
+    #[serde(with = "duration_text::option", skip_serializing_if = "is_default")]
+    pub timeout: Option<Duration>,
+    /// How often a failed run is tried again, if not the default.
+    #[serde(skip_serializing_if = "is_default")]
+    pub retries: Option<u32>,
+    /// How long retries wait.
+    #[serde(skip_serializing_if = "is_default")]
+    pub backoff: Backoff,
+    /// Whether an interrupted run starts again, if not the default (it does).
+    #[serde(skip_serializing_if = "is_default")]
+    pub rerun: Option<bool>,
+    /// How long after its node's last check-in a run is taken over, if not the default.
+    #[serde(with = "duration_text::option", skip_serializing_if = "is_default")]
+    pub takeover_after: Option<Duration>,
+    /// The tag that a node needs to run it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub requires_tag: Option<Arc<str>>,
+    /// Whether only nodes that declare it may run it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub local: bool,
+    /// Jobs that share this key run one at a time.
+    #[serde(skip_serializing_if = "is_default")]
+    pub exclusive_key: Option<Arc<str>>,
+    /// How long it may go without a success before it counts as overdue.
+    #[serde(with = "duration_text::option", skip_serializing_if = "is_default")]
+    pub must_succeed_within: Option<Duration>,
+    /// The key of the job that is told when this one fails for good or is overdue.
+    #[serde(skip_serializing_if = "is_default")]
+    pub on_failure: Option<Arc<str>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) unique_key: Option<Key>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) traceparent: Option<String>,
+}
+
+impl JobOptions {
+    /// The defaults, which most jobs have and so share.
+    pub(crate) fn shared() -> Arc<Self> {
+        DEFAULT_OPTIONS.clone()
+    }
+
+    pub(crate) fn reruns(&self) -> bool {
+        self.rerun.unwrap_or(true)
+    }
+}
+
+/// What happens when a job is due while it runs, on any node.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Overlap {
+    /// The fire starts when the running one ends.
+    #[default]
+    Wait,
+    /// A fire scheduled before the last run ended is recorded and dropped.
+    Skip,
+    /// The running one is cancelled, and the fire starts when it has ended.
+    Replace,
+    /// Runs go side by side.
+    Allow,
+}
+
+impl Overlap {
+    /// Whether at most one run in the cluster holds the job.
+    pub fn is_exclusive(self) -> bool {
+        self != Self::Allow
+    }
+}
+
+impl fmt::Display for Overlap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl FromStr for Overlap {
+    type Err = serde::de::value::Error;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(serde::de::value::StrDeserializer::new(text))
+    }
+}
+
+/// The wait before a retry: it doubles from `first` up to `longest`, and up to a quarter of it is
+/// taken off at random so that jobs that failed together do not return together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Backoff {
+    /// The wait before the first retry; 10 s by default.
+    #[serde(with = "duration_text")]
+    pub first: Duration,
+    /// The longest wait; 6 h by default.
+    #[serde(with = "duration_text")]
+    pub longest: Duration,
+}
+
+impl Default for Backoff {
+    fn default() -> Self {
+        Self { first: Duration::from_secs(10), longest: Duration::from_secs(6 * 3600) }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct JobState {
+    /// The last number given to a run or a history record. It is the fencing token.
+    pub number: i64,
+    pub running: Vec<Run>,
+    /// How many history records it has had.
+    pub recorded: u64,
+    /// The last 16 outcomes, four bits each, the latest lowest.
+    recent: u64,
+    /// When the latest unbroken series of runs began.
+    pub busy_since: Moment,
+    pub last_ended: Moment,
+    pub last_success: Option<Moment>,
+    pub failing: bool,
+    pub waiters: Waiters,
+    /// How an enqueued job ended.
+    pub ended: Option<Ended>,
+    rare: Option<Box<RareState>>,
+}
+
+/// What few jobs have, kept apart so that the rest stay small.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct RareState {
+    pub pause: Option<Pause>,
+    pub carried: Option<Json>,
+    /// Reruns and retries, which go before its other fires.
+    pub owed: Vec<Owed>,
+    /// How many of its triggers have another key.
+    pub links: u32,
+    /// How many requests to run it are stored.
+    pub requests: u32,
+    /// Whether enqueued jobs wait for its success.
+    pub followed: bool,
+    /// Since when `must_succeed_within` has applied.
+    pub watched_since: Option<Moment>,
+    /// Deleted, but kept until its runs end so that it stays exclusive.
+    pub deleted: bool,
+    pub result: Option<Json>,
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Owed {
+    pub request: Key,
+    pub due: Moment,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Ended {
+    Succeeded,
+    Cancelled,
+    /// It is a dead letter, and may yet be retried.
+    Dead,
+}
+
+impl JobState {
+    pub fn rare(&self) -> &RareState {
+        static NONE: LazyLock<RareState> = LazyLock::new(RareState::default);
+        self.rare.as_deref().unwrap_or_else(|| &NONE)
+    }
+
+    pub fn rare_mut(&mut self) -> &mut RareState {
+        self.rare.get_or_insert_default()
+    }
+
+    /// Starting from the clock keeps numbers growing when a job is deleted and stored again.
+    pub fn next_number(&mut self, now: Moment) -> i64 {
+        self.number = (self.number + 1).max(now.micros());
+        self.number
+    }
+
+    /// Counts a history record, and returns its position among the job's.
+    pub fn count(&mut self, outcome: Outcome) -> u64 {
+        self.recent = self.recent << 4 | outcome as u64;
+        self.recorded += 1;
+        self.recorded
+    }
+
+    /// The last outcomes, latest first.
+    pub fn recent(&self) -> impl Iterator<Item = Outcome> {
+        let codes = (0..self.recorded.min(16)).map(|nth| self.recent >> (4 * nth) & 15);
+        codes.filter_map(|code| Outcome::ALL.get(code as usize).copied())
+    }
+}

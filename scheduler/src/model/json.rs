@@ -1,0 +1,91 @@
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::value::RawValue;
+
+/// A JSON value kept as the text it came as, so that no number or key order changes in storage.
+#[derive(Clone, Debug)]
+pub struct Json(Arc<RawValue>);
+
+impl Json {
+    /// The most bytes that arguments, a result or carried state may have.
+    pub const LIMIT: usize = 256 * 1024;
+
+    /// Encodes a value. `null` gives `None`.
+    pub(crate) fn encode(value: &(impl Serialize + ?Sized)) -> Result<Option<Self>, String> {
+        let raw = serde_json::value::to_raw_value(value)
+            .map_err(|error| format!("cannot be written as JSON: {error}"))?;
+        match raw.get().len() {
+            size if size > Self::LIMIT => {
+                Err(format!("take {size} bytes as JSON, and the limit is {}", Self::LIMIT))
+            }
+            _ => Ok((raw.get() != "null").then(|| Self(raw.into()))),
+        }
+    }
+
+    /// Decodes a value, with an error that names the field at fault. `None` stands for `null`.
+    pub(crate) fn decode<'a, T: Deserialize<'a>>(json: Option<&'a Self>) -> Result<T, String> {
+        let text = json.map_or("null", Self::text);
+        // Tracking the path is slow, so only a failure pays for it.
+        serde_json::from_str(text).or_else(|_| {
+            serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text))
+                .map_err(|error| error.to_string())
+        })
+    }
+
+    /// `top` laid over `base`: field by field if both are objects, otherwise in its place.
+    pub(crate) fn overlay(base: Option<&Self>, top: Option<&Self>) -> Option<Self> {
+        fn fields(json: &Json) -> Option<BTreeMap<String, &RawValue>> {
+            serde_json::from_str(json.text()).ok()
+        }
+        let merged = base.zip(top).and_then(|(base, top)| {
+            let mut merged = fields(base)?;
+            merged.extend(fields(top)?);
+            serde_json::value::to_raw_value(&merged).ok()
+        });
+        merged.map(|raw| Self(raw.into())).or_else(|| top.or(base).cloned())
+    }
+
+    /// The JSON text.
+    pub fn text(&self) -> &str {
+        self.0.get()
+    }
+}
+
+impl PartialEq for Json {
+    fn eq(&self, other: &Self) -> bool {
+        self.text() == other.text()
+    }
+}
+
+impl Eq for Json {}
+
+impl fmt::Display for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.text())
+    }
+}
+
+impl Serialize for Json {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if serializer.is_human_readable() {
+            self.0.serialize(serializer)
+        } else {
+            serializer.serialize_str(self.text())
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Json {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let raw = if deserializer.is_human_readable() {
+            Box::<RawValue>::deserialize(deserializer)?
+        } else {
+            RawValue::from_string(String::deserialize(deserializer)?).map_err(D::Error::custom)?
+        };
+        Ok(Self(raw.into()))
+    }
+}

@@ -1,0 +1,41 @@
+//! What is stored: plain data, and its encoding.
+
+mod chore;
+mod content;
+mod entry;
+mod job;
+mod json;
+pub(crate) mod key;
+mod moment;
+mod node;
+mod past;
+mod record;
+mod route;
+mod run;
+mod settings;
+mod trigger;
+
+pub(crate) use chore::{Chore, Review};
+pub use content::Body;
+pub(crate) use content::{Content, Stored, from_binary, to_binary};
+pub(crate) use entry::{Entry, Gate, Holder, Request, Series, Unique, Waiters};
+pub use job::{Backoff, JobOptions, Overlap};
+pub(crate) use job::{Ended, Job, JobSpec, Owed};
+pub use json::Json;
+pub(crate) use key::Key;
+pub(crate) use moment::Moment;
+pub(crate) use node::{Claim, Declared, Gone, Manifest, ManifestId, Node, NodeMode};
+pub(crate) use past::{Action, Dead, Detail, Past, Underway};
+pub use past::{Alert, AlertKind, Exit, Outcome, Output, Progress};
+pub use record::{Flags, Place, Queue, Record, RecordId, Space, Version};
+pub(crate) use route::{Lane, Route, Via, Wait};
+pub use run::{Cause, RunId};
+pub(crate) use run::{Fire, Run, Stop, Takeover};
+pub use settings::{Limit, Scope};
+pub(crate) use settings::{Pause, Settings};
+pub use trigger::TriggerOptions;
+pub(crate) use trigger::{Trigger, TriggerSpec, TriggerState};
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

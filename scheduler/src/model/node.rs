@@ -1,0 +1,122 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::{Limit, Moment, RecordId};
+use crate::schedule::duration_text;
+
+/// One started scheduler. Unknown fields are ignored, so that adjacent releases see each other.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Node {
+    pub id: Uuid,
+    pub name: Arc<str>,
+    pub mode: NodeMode,
+    /// When it stopped, or a peer declared it dead.
+    pub gone: Option<Gone>,
+    pub started: Moment,
+    pub checked_in: Moment,
+    #[serde(with = "duration_text")]
+    pub lease: Duration,
+    /// Its wall clock less the store's, in milliseconds.
+    pub skew_ms: i64,
+    pub slots: usize,
+    pub running: usize,
+    pub kinds: Vec<Arc<str>>,
+    pub tags: Vec<Arc<str>>,
+    pub limits: BTreeMap<Arc<str>, Limit>,
+    pub manifest: ManifestId,
+    /// The namespace's epoch when it started or reloaded. The highest is in force.
+    pub rank: u64,
+    pub release: String,
+    pub zone_data: String,
+    /// The zone that its crontab takes from the machine.
+    pub implied_zone: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum NodeMode {
+    Active,
+    Standby,
+    /// It takes no work, and stops when its runs have ended.
+    Draining,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Gone {
+    pub at: Moment,
+    /// Whether it left by itself.
+    pub cleanly: bool,
+    /// Whether all its runs are known to have been dealt with.
+    pub settled: bool,
+}
+
+impl Node {
+    pub fn takes_work(&self) -> bool {
+        self.gone.is_none() && self.mode == NodeMode::Active
+    }
+
+    pub fn can_run(&self, kind: &str, tag: Option<&str>) -> bool {
+        self.kinds.iter().any(|known| **known == *kind)
+            && tag.is_none_or(|tag| self.tags.iter().any(|own| **own == *tag))
+    }
+
+    pub fn lease_ends(&self) -> Moment {
+        self.checked_in + self.lease
+    }
+}
+
+/// The jobs that one claim started runs of. It lasts until they have all ended, and is how peers
+/// find a dead node's runs without an index that every fire would have to update.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Claim {
+    pub node: Uuid,
+    pub jobs: Vec<RecordId>,
+}
+
+pub(crate) type ManifestId = u64;
+
+/// What a node declares: for the hash of each name, the hash of its definition.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Manifest(Vec<(u64, u64)>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Declared {
+    Job,
+    Trigger,
+    Calendar,
+}
+
+impl Manifest {
+    pub fn line(what: Declared, key: &str, definition: &impl Serialize) -> (u64, u64) {
+        let text = serde_json::to_vec(definition).expect("definitions are plain data");
+        (Self::name(what, key), xxh3_64(&text))
+    }
+
+    pub fn new(mut lines: Vec<(u64, u64)>) -> Self {
+        lines.sort_unstable();
+        Self(lines)
+    }
+
+    pub fn id(&self) -> ManifestId {
+        xxh3_64(&postcard::to_allocvec(self).expect("manifests are plain data"))
+    }
+
+    /// The hash of the definition, if it is declared.
+    pub fn definition(&self, what: Declared, key: &str) -> Option<u64> {
+        let found = self.0.binary_search_by_key(&Self::name(what, key), |&(name, _)| name);
+        found.ok().map(|index| self.0[index].1)
+    }
+
+    pub fn declares(&self, what: Declared, key: &str) -> bool {
+        self.definition(what, key).is_some()
+    }
+
+    fn name(what: Declared, key: &str) -> u64 {
+        xxh3_64_with_seed(key.as_bytes(), what as u64)
+    }
+}

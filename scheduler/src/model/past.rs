@@ -1,0 +1,249 @@
+//! What is kept about runs and other things that have happened.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Cause, Fire, JobSpec, Json, Key, Moment, RecordId, RunId};
+use crate::schedule::Stretch;
+
+/// One record of history: a run that ended, or occurrences that did not run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Past {
+    pub job: RecordId,
+    pub number: i64,
+    /// Its position among its job's records, from 1.
+    pub position: u64,
+    pub cause: Cause,
+    /// The trigger's key, unless it is the job's own.
+    pub trigger: Option<Key>,
+    pub scheduled: Moment,
+    pub started: Option<Moment>,
+    pub ended: Moment,
+    pub node: Option<Arc<str>>,
+    pub attempt: u32,
+    pub outcome: Outcome,
+    pub detail: Option<Box<Detail>>,
+}
+
+impl Past {
+    pub fn id(&self) -> RunId {
+        RunId { job: self.job.key.clone(), number: self.number }
+    }
+
+    pub fn trigger_key(&self) -> Option<&Key> {
+        self.cause.trigger(&self.job.key, self.trigger.as_ref())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Detail {
+    /// The error, or why it did not run.
+    pub message: Option<String>,
+    /// The occurrences that did not run.
+    pub stretch: Option<Stretch>,
+    /// What was laid over the job's arguments.
+    pub args: Option<Json>,
+    pub result: Option<Json>,
+    pub exit: Option<Exit>,
+    pub output: Option<Output>,
+    /// When the next attempt is due.
+    pub again: Option<Moment>,
+    /// Whether it became a dead letter.
+    pub dead: bool,
+}
+
+/// What became of a run or an occurrence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It has not ended yet.
+    Running,
+    /// The handler returned `Ok`.
+    Succeeded,
+    /// The handler returned an error, or panicked.
+    Failed,
+    /// It took longer than the job's timeout.
+    TimedOut,
+    /// A crash, a shutdown or a lost lease cut it off.
+    Interrupted,
+    /// Someone cancelled it, or a later fire replaced it.
+    Cancelled,
+    /// The handler asked to be run again later.
+    Snoozed,
+    /// A listener refused it.
+    Vetoed,
+    /// It was later than the misfire threshold, and its policy dropped it.
+    Missed,
+    /// It was dropped for a pause, an overlap or a later fire.
+    Skipped,
+}
+
+impl Outcome {
+    /// Every outcome.
+    pub const ALL: &[Self] = &[
+        Self::Running,
+        Self::Succeeded,
+        Self::Failed,
+        Self::TimedOut,
+        Self::Interrupted,
+        Self::Cancelled,
+        Self::Snoozed,
+        Self::Vetoed,
+        Self::Missed,
+        Self::Skipped,
+    ];
+
+    /// Whether it counts as a failure.
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Failed | Self::TimedOut | Self::Interrupted)
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl FromStr for Outcome {
+    type Err = serde::de::value::Error;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(serde::de::value::StrDeserializer::new(text))
+    }
+}
+
+/// How a command or a request ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Exit {
+    /// A process's exit status.
+    Code(i32),
+    /// The signal that ended a process.
+    Signal(i32),
+    /// The status of an HTTP response.
+    Http(u16),
+}
+
+/// The start and the end of what a run wrote.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Output {
+    head: Vec<u8>,
+    tail: Vec<u8>,
+    total: u64,
+}
+
+impl Output {
+    /// How many bytes are kept of the start, and as many of the end.
+    pub const KEPT: usize = 4096;
+
+    pub(crate) fn write(&mut self, bytes: &[u8]) {
+        self.total += bytes.len() as u64;
+        let (start, rest) = bytes.split_at(bytes.len().min(Self::KEPT - self.head.len()));
+        self.head.extend(start);
+        self.tail.extend(&rest[rest.len().saturating_sub(Self::KEPT)..]);
+        self.tail.drain(..self.tail.len().saturating_sub(Self::KEPT));
+    }
+
+    /// How many bytes were written in all.
+    pub fn total(&self) -> u64 {
+        self.total
+    }
+
+    /// What is kept from byte `offset` on, as text, with a line that stands for any gap.
+    pub fn text_from(&self, offset: u64) -> String {
+        let skip = |bytes: &[u8], start: u64| {
+            let skipped = offset.saturating_sub(start).min(bytes.len() as u64);
+            bytes[skipped as usize..].to_vec()
+        };
+        let tail_start = self.total.saturating_sub(self.tail.len() as u64);
+        let mut bytes = skip(&self.head, 0);
+        match tail_start.saturating_sub(offset.max(self.head.len() as u64)) {
+            0 => {}
+            gap => bytes.extend(format!("\n[… {gap} bytes left out …]\n").bytes()),
+        }
+        bytes.extend(skip(&self.tail, tail_start));
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+}
+
+/// How far a run says it has come.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Progress {
+    /// Steps done.
+    pub done: u64,
+    /// Steps in all.
+    pub total: u64,
+    /// What it is doing.
+    pub message: String,
+}
+
+/// What a run has reported before its end.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Underway {
+    pub progress: Option<Progress>,
+    pub output: Option<Output>,
+}
+
+/// A fire that has used up its attempts. It is stored under the id of its last run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Dead {
+    pub job: RecordId,
+    /// The job as it was, in case it is gone by the time this is retried.
+    pub spec: Arc<JobSpec>,
+    pub fire: Fire,
+    pub at: Moment,
+}
+
+/// Something that an operator or a program did. It also proves that a commit went through.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Action {
+    pub at: Moment,
+    pub by: Option<Arc<str>>,
+    pub verb: String,
+    pub subject: String,
+    pub note: Option<String>,
+}
+
+/// The arguments of a job that is started by another's
+/// [`on_failure`](crate::JobOptions::on_failure).
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Alert {
+    /// What happened.
+    pub event: AlertKind,
+    /// The key of the job it happened to.
+    pub job: String,
+    /// The run that failed.
+    pub run: Option<RunId>,
+    /// When it happened.
+    pub at: Timestamp,
+    /// The error, or how long a success is overdue.
+    pub message: String,
+}
+
+/// Why an [`Alert`] was raised.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum AlertKind {
+    /// A run failed, and will not be tried again.
+    Failure,
+    /// A run became a dead letter.
+    DeadLetter,
+    /// The job has gone too long without a success.
+    Overdue,
+}
+
+impl fmt::Display for AlertKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

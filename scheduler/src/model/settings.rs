@@ -1,0 +1,108 @@
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Moment;
+
+/// What holds for a whole namespace. It is rewritten whenever a node comes, goes or changes mode
+/// and whenever a calendar changes, so its version says whether a cached view is current.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Settings {
+    /// Counts its rewrites.
+    pub epoch: u64,
+    /// The epoch at which a calendar last changed.
+    pub calendars_epoch: u64,
+    /// The epoch at which it last changed whose declarations are in force.
+    pub declarations_epoch: u64,
+    pub pause: Option<Pause>,
+    pub group_pauses: BTreeMap<Arc<str>, Pause>,
+    pub limits: BTreeMap<Arc<str>, Limit>,
+    /// The zone data that stored next fires follow.
+    pub zone_data: String,
+}
+
+/// A pause is kept after it ends: a trigger that nobody looked at meanwhile must still make up
+/// nothing. Resuming is thus the same as expiring now.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Pause {
+    pub since: Moment,
+    pub until: Option<Moment>,
+    pub reason: Option<String>,
+    pub by: Option<Arc<str>>,
+    /// Ended by hand, so that no change of clock can bring it back.
+    pub resumed: bool,
+}
+
+impl Pause {
+    pub fn holds(&self, now: Moment) -> bool {
+        !self.resumed && self.until.is_none_or(|until| now < until)
+    }
+}
+
+/// What a pause covers.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Scope {
+    /// Everything in the namespace.
+    All,
+    /// The triggers and jobs of a group, also those added later.
+    Group(Arc<str>),
+    /// A job, with all its triggers.
+    Job(Arc<str>),
+    /// One trigger.
+    Trigger(Arc<str>),
+}
+
+impl Scope {
+    /// The group of this name.
+    pub fn group(name: &str) -> Self {
+        Self::Group(name.into())
+    }
+
+    /// The job with this key.
+    pub fn job(key: &str) -> Self {
+        Self::Job(key.into())
+    }
+
+    /// The trigger with this key.
+    pub fn trigger(key: &str) -> Self {
+        Self::Trigger(key.into())
+    }
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::All => f.write_str("everything"),
+            Self::Group(name) => write!(f, "group {name:?}"),
+            Self::Job(key) => write!(f, "job {key:?}"),
+            Self::Trigger(key) => write!(f, "trigger {key:?}"),
+        }
+    }
+}
+
+/// How many jobs of a group may run at once.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Limit {
+    /// On each node.
+    pub per_node: Option<u32>,
+    /// On all nodes together.
+    pub cluster: Option<u32>,
+}
+
+impl Limit {
+    /// At most `runs` on each node.
+    pub fn per_node(runs: u32) -> Self {
+        Self { per_node: Some(runs), cluster: None }
+    }
+
+    /// At most `runs` on all nodes together.
+    pub fn cluster(runs: u32) -> Self {
+        Self { per_node: None, cluster: Some(runs) }
+    }
+}

@@ -1,0 +1,104 @@
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Json, Key, Moment, Pause, is_default};
+use crate::schedule::{Cursor, Misfire, Timing, duration_text};
+
+/// A stored schedule for one job.
+#[derive(Clone, Debug)]
+pub(crate) struct Trigger {
+    pub spec: Arc<TriggerSpec>,
+    pub state: TriggerState,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct TriggerSpec {
+    /// The job's key, unless it is the trigger's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<Key>,
+    pub timing: Timing,
+    #[serde(default = "TriggerOptions::shared", skip_serializing_if = "is_default_options")]
+    pub options: Arc<TriggerOptions>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub declared: bool,
+}
+
+fn is_default_options(options: &Arc<TriggerOptions>) -> bool {
+    *options == *DEFAULT_OPTIONS
+}
+
+static DEFAULT_OPTIONS: LazyLock<Arc<TriggerOptions>> = LazyLock::new(Arc::default);
+
+/// How a trigger fires. [`Trigger`](crate::Trigger) has a method that sets each field.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct TriggerOptions {
+    /// What it is for, for people.
+    #[serde(skip_serializing_if = "is_default")]
+    pub description: Option<String>,
+    /// What becomes of fires that are later than the threshold.
+    #[serde(skip_serializing_if = "is_default")]
+    pub misfire: Misfire,
+    /// How late a fire may be and still just run, if not 60 s.
+    #[serde(with = "duration_text::option", skip_serializing_if = "is_default")]
+    pub misfire_threshold: Option<Duration>,
+    /// How far back `fire-all` goes.
+    #[serde(with = "duration_text::option", skip_serializing_if = "is_default")]
+    pub horizon: Option<Duration>,
+    /// Higher goes first among fires of one instant.
+    #[serde(skip_serializing_if = "is_default")]
+    pub priority: i16,
+    /// Whether each live node gets an occurrence of its own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub every_node: bool,
+    /// Arguments laid over the job's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub args: Option<Json>,
+}
+
+impl TriggerOptions {
+    /// The defaults, which most triggers have and so share.
+    pub(crate) fn shared() -> Arc<Self> {
+        DEFAULT_OPTIONS.clone()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct TriggerState {
+    pub cursor: Cursor,
+    /// When it got its present schedule.
+    pub since: Moment,
+    /// The first and last occurrences handled since it last misfired.
+    pub streak: Option<(Moment, Moment)>,
+    /// Occurrences that were handled while the store's clock was ahead, and must not come again.
+    pub spent: Option<Box<(Moment, Moment)>>,
+    pub pause: Option<Box<Pause>>,
+    pub orphaned: bool,
+    /// Its handler asked that it never fire again.
+    pub ended: bool,
+}
+
+impl TriggerState {
+    pub fn new(cursor: Cursor, now: Moment) -> Self {
+        let (streak, spent, pause) = (None, None, None);
+        Self { cursor, since: now, streak, spent, pause, orphaned: false, ended: false }
+    }
+
+    /// The oldest unhandled occurrence.
+    pub fn next(&self) -> Option<Moment> {
+        self.cursor.next().filter(|_| !self.ended).map(Moment::from)
+    }
+
+    /// The latest occurrence that was started.
+    pub fn last(&self) -> Option<Moment> {
+        self.streak.map(|(_, last)| last)
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.ended || self.cursor.next().is_none() && !self.cursor.awaits_run()
+    }
+}

@@ -1,0 +1,103 @@
+//! The decisions within housekeeping.
+
+use std::time::Duration;
+
+use super::history::Why;
+use super::{Sheet, claim, edit, request, route};
+use crate::model::{
+    Alert, AlertKind, Chore, Entry, Gate, Job, Moment, RecordId, Review, Route, Via, Waiters,
+};
+use crate::schedule::format_duration;
+
+/// How soon waiters are looked at again, should the one that was woken not take its turn.
+pub(crate) const MIND_AFTER: Duration = Duration::from_secs(1);
+/// The most records that one chore moves in one transaction.
+pub(crate) const BATCH: usize = 1000;
+
+pub(crate) fn waiters<'a>(sheet: &'a mut Sheet, holder: &RecordId) -> Option<&'a mut Waiters> {
+    if sheet.get::<Gate>(holder).is_some() {
+        return sheet.edit::<Gate>(holder).map(|gate| &mut gate.waiters);
+    }
+    sheet.job_mut(holder).map(|job| &mut job.state.waiters)
+}
+
+/// Whether a run holds a job or gate, so that its end will wake the next in line.
+pub(crate) fn is_held(sheet: &Sheet, holder: &RecordId) -> bool {
+    sheet.get::<Gate>(holder).is_some_and(|gate| !gate.holders.is_empty())
+        || sheet.job(holder).is_some_and(|job| !job.state.running.is_empty())
+}
+
+/// Notes whether any still wait for a job or gate after `woken` of them were sent on.
+pub(crate) fn after_waking(sheet: &mut Sheet, holder: &RecordId, woken: usize, more: bool) {
+    let Some(waiters) = waiters(sheet, holder) else { return };
+    if !more {
+        *waiters = Waiters { minded: waiters.minded, ..Waiters::default() };
+        if sheet.get::<Gate>(holder).is_some_and(|gate| gate.holders.is_empty()) {
+            sheet.remove(holder);
+        }
+    } else if !std::mem::replace(&mut waiters.minded, true) {
+        let chore = Chore::Mind { holder: holder.clone(), count: (woken * 4).clamp(4, BATCH) };
+        sheet.add_chore(chore, Via::Any, sheet.now + MIND_AFTER);
+    }
+}
+
+/// Lets an enqueued job go, or cancels it, now that the one it follows has ended.
+pub(crate) fn follow(sheet: &mut Sheet, id: &RecordId, succeeded: bool) {
+    if !succeeded && request::withdraw(sheet, id, Why::ParentFailed) {
+        return;
+    }
+    let now = sheet.now;
+    match sheet.edit::<Entry>(id).and_then(|entry| entry.request.as_mut()) {
+        Some(request) => {
+            (request.after, request.due) = (None, request.due.max(now));
+            route::place(sheet, id);
+        }
+        None => route::unpark(sheet, id),
+    }
+}
+
+/// When a job counts as overdue unless it succeeds first.
+pub(crate) fn success_due(job: &Job) -> Option<Moment> {
+    let since = job.state.last_success.or(job.state.rare().watched_since)?;
+    Some(since + job.spec.options.must_succeed_within?)
+}
+
+/// Raises an alert if a watched job is overdue, and again after each further period.
+pub(crate) fn watch(sheet: &mut Sheet, id: &RecordId, job_id: &RecordId, since: Moment) {
+    let job = sheet.live_job(job_id).filter(|job| job.state.rare().watched_since == Some(since));
+    let terms = job.and_then(|job| {
+        let within = job.spec.options.must_succeed_within?;
+        Some((success_due(job)?, within, request::alerted(&job.spec)))
+    });
+    let Some((due, within, hook)) = terms else { return sheet.remove(id) };
+    let now = sheet.now;
+    if let Some(hook) = hook.filter(|_| due <= now) {
+        let message = format!("it has not succeeded within {}", format_duration(within));
+        let job = job_id.key.to_string();
+        let alert = Alert { event: AlertKind::Overdue, job, run: None, at: now.into(), message };
+        request::alert(sheet, &hook, &alert);
+    }
+    let next = if due <= now { now + within } else { due };
+    sheet.set_place(id, Some(Route::chores(Via::Any).queue().at(next)));
+}
+
+/// Whether a review has anything to do with this entry.
+pub(crate) fn concerns(sheet: &Sheet, what: &Review, key: &str, entry: &Entry) -> bool {
+    let Some(trigger) = &entry.trigger else { return false };
+    let timing = &trigger.spec.timing;
+    match what {
+        Review::Orphans => !trigger.state.orphaned && claim::is_orphan(sheet, key, trigger),
+        Review::Calendar(changed) => timing
+            .calendar
+            .as_ref()
+            .is_some_and(|name| name == changed || sheet.view.calendars.depends_on(name, changed)),
+        Review::Zones => true,
+    }
+}
+
+pub(crate) fn review(sheet: &mut Sheet, what: &Review, id: &RecordId) {
+    match what {
+        Review::Orphans => _ = claim::mark_if_orphaned(sheet, id),
+        Review::Calendar(_) | Review::Zones => edit::retime(sheet, id),
+    }
+}

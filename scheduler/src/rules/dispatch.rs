@@ -1,0 +1,79 @@
+//! How a node shares its slots between the two lanes, and which queue it turns to first.
+
+use std::cmp::Reverse;
+
+use crate::model::{Lane, Moment, Route};
+
+/// A node's slots.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Load {
+    pub slots: usize,
+    pub scheduled: usize,
+    pub backlog: usize,
+}
+
+/// What there is to do.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Demand {
+    pub scheduled_due: bool,
+    /// Whether any scheduled fire is coming, for which slots are then held free.
+    pub scheduled_ahead: bool,
+    pub backlog_due: bool,
+}
+
+/// The lane to claim from next, and for how many slots. Each lane is assured a quarter of them.
+pub(crate) fn share(load: Load, demand: Demand, last: Lane) -> Option<(Lane, usize)> {
+    let assured = if load.slots == 1 { 0 } else { (load.slots / 4).max(1) };
+    let room = |own: usize, other: usize, other_wants: bool| {
+        load.slots.saturating_sub(own + other.max(if other_wants { assured } else { 0 }))
+    };
+    let scheduled = room(load.scheduled, load.backlog, demand.backlog_due);
+    let backlog = room(load.backlog, load.scheduled, demand.scheduled_ahead);
+    let scheduled = (demand.scheduled_due && scheduled > 0).then_some((Lane::Scheduled, scheduled));
+    let backlog = (demand.backlog_due && backlog > 0).then_some((Lane::Backlog, backlog));
+    match (scheduled, backlog) {
+        (Some(_), Some((lane, room))) if last != Lane::Backlog && load.backlog < assured.max(1) => {
+            Some((lane, room.min(assured.max(1) - load.backlog)))
+        }
+        _ => scheduled.or(backlog),
+    }
+}
+
+/// Scheduled fires go by instant and then priority; the backlog by priority and then instant.
+pub(crate) fn order(route: &Route, at: Moment) -> (Reverse<i16>, Moment, Reverse<i16>) {
+    let first = if route.lane == Lane::Backlog { route.priority } else { 0 };
+    (Reverse(first), at, Reverse(route.priority))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const BOTH: Demand = Demand { scheduled_due: true, scheduled_ahead: true, backlog_due: true };
+
+    fn load(scheduled: usize, backlog: usize) -> Load {
+        Load { slots: 100, scheduled, backlog }
+    }
+
+    #[test]
+    fn a_backlog_leaves_a_quarter_free_for_coming_fires() {
+        let demand = Demand { scheduled_due: false, ..BOTH };
+        assert_eq!(share(load(0, 0), demand, Lane::Backlog), Some((Lane::Backlog, 75)));
+        assert_eq!(share(load(0, 75), demand, Lane::Backlog), None);
+        let nothing_coming = Demand { scheduled_ahead: false, ..demand };
+        assert_eq!(share(load(0, 75), nothing_coming, Lane::Backlog), Some((Lane::Backlog, 25)));
+    }
+
+    #[test]
+    fn a_flood_of_fires_leaves_the_backlog_its_quarter() {
+        assert_eq!(share(load(90, 0), BOTH, Lane::Scheduled), Some((Lane::Backlog, 10)));
+        assert_eq!(share(load(0, 25), BOTH, Lane::Scheduled), Some((Lane::Scheduled, 75)));
+    }
+
+    #[test]
+    fn the_lanes_take_turns_at_a_single_slot() {
+        let load = Load { slots: 1, scheduled: 0, backlog: 0 };
+        assert_eq!(share(load, BOTH, Lane::Scheduled), Some((Lane::Backlog, 1)));
+        assert_eq!(share(load, BOTH, Lane::Backlog), Some((Lane::Scheduled, 1)));
+    }
+}

@@ -1,0 +1,79 @@
+//! Writing down what did not run, and why.
+
+use super::Sheet;
+use crate::model::{Cause, Detail, Fire, Outcome, Past, RecordId};
+use crate::schedule::Stretch;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Why {
+    Misfired,
+    Superseded,
+    Overlapped,
+    Paused,
+    Orphaned,
+    NodeGone,
+    Deleted,
+    Cancelled,
+    ParentFailed,
+}
+
+impl Why {
+    fn outcome(self) -> Outcome {
+        match self {
+            Self::Misfired | Self::NodeGone | Self::Orphaned => Outcome::Missed,
+            Self::Superseded | Self::Overlapped | Self::Paused => Outcome::Skipped,
+            Self::Deleted | Self::Cancelled | Self::ParentFailed => Outcome::Cancelled,
+        }
+    }
+
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Misfired => "later than the misfire threshold",
+            Self::Superseded => "a later fire was already due",
+            Self::Overlapped => "the job was still running",
+            Self::Paused => "it was paused",
+            Self::Orphaned => "no live node declared the trigger",
+            Self::NodeGone => "its node was gone",
+            Self::Deleted => "it was deleted",
+            Self::Cancelled => "cancelled before it started",
+            Self::ParentFailed => "the job that it was to follow did not succeed",
+        }
+    }
+}
+
+/// Records a stretch of a trigger's occurrences as one.
+pub(crate) fn dropped(sheet: &mut Sheet, trigger: &RecordId, stretch: Option<Stretch>, why: Why) {
+    let Some((stretch, subject)) = stretch.zip(sheet.subject(trigger)) else { return };
+    let job_id = subject.job_id.clone();
+    let mut fire = Fire::new(Cause::Schedule, stretch.last.into());
+    fire.trigger = (job_id != *trigger).then(|| trigger.key.clone());
+    not_run(sheet, &job_id, &fire, Some(stretch), why);
+}
+
+pub(crate) fn not_run(
+    sheet: &mut Sheet,
+    job_id: &RecordId,
+    fire: &Fire,
+    stretch: Option<Stretch>,
+    why: Why,
+) {
+    let now = sheet.now;
+    let node = fire.node.and_then(|node| sheet.view.node(node)).map(|node| node.name.clone());
+    let Some(job) = sheet.job_mut(job_id) else { return };
+    let detail = Detail { message: Some(why.words().into()), stretch, ..Detail::default() };
+    let past = Past {
+        job: job_id.clone(),
+        number: job.state.next_number(now),
+        position: job.state.count(why.outcome()),
+        cause: fire.cause,
+        trigger: fire.trigger.clone(),
+        scheduled: fire.scheduled,
+        started: None,
+        ended: now,
+        node,
+        attempt: fire.attempt,
+        outcome: why.outcome(),
+        detail: Some(Box::new(detail)),
+    };
+    sheet.history.push(past);
+}

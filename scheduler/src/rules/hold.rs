@@ -1,0 +1,113 @@
+//! What keeps a due fire from starting. Claims act on the answer, and `explain` reports it.
+
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use super::misfire::Policy;
+use super::{Sheet, Subject, pause};
+use crate::model::key::group_of;
+use crate::model::{
+    Declared, Gate, Holder, Job, Key, Limit, Moment, Pause, RecordId, Run, Scope, TriggerOptions,
+};
+
+pub(crate) const MISFIRE_THRESHOLD: Duration = Duration::from_secs(60);
+/// A rerun or retry that nobody has started for this long stops holding other fires back.
+const PRECEDENCE: Duration = Duration::from_secs(300);
+
+#[derive(Clone, Debug)]
+pub(crate) enum Hold {
+    /// An enqueued job that must succeed first.
+    After(Key),
+    Paused(Scope, Pause),
+    /// A run of the same job.
+    Running(Run),
+    /// A rerun or retry of the same job, which goes first.
+    Owed,
+    /// A run that holds the job's exclusive key.
+    Key(RecordId, Holder),
+    /// The limit of the job's group.
+    Limit(Limit),
+}
+
+pub(crate) fn policy(options: &TriggerOptions) -> Policy {
+    let threshold = options.misfire_threshold.unwrap_or(MISFIRE_THRESHOLD);
+    Policy { misfire: options.misfire, threshold, horizon: options.horizon }
+}
+
+/// What a node must declare to claim this.
+pub(crate) fn declarations<'a>(subject: Subject<'a>) -> impl Iterator<Item = (Declared, &'a str)> {
+    let trigger = subject.entry.trigger.as_ref().filter(|trigger| trigger.spec.declared);
+    let trigger = trigger.map(|_| (Declared::Trigger, &*subject.id.key));
+    let job = subject.job.spec.options.local.then_some((Declared::Job, &*subject.job_id.key));
+    trigger.into_iter().chain(job)
+}
+
+/// What holds a fire back however idle the cluster is.
+pub(crate) fn by_order(subject: Subject, sheet: &Sheet) -> Option<Hold> {
+    if let Some(parent) = subject.request().and_then(|request| request.after.clone()) {
+        return Some(Hold::After(parent));
+    }
+    let (scope, pause) = pause::holding(subject, &sheet.view, sheet.now)?;
+    Some(Hold::Paused(scope, pause.clone()))
+}
+
+/// What holds a fire back because of other runs: on `node` or, without one, on every node.
+pub(crate) fn by_runs(subject: Subject, sheet: &Sheet, node: Option<Uuid>) -> Option<Hold> {
+    let Subject { job, job_id, .. } = subject;
+    let fire = subject.request().map(|request| &request.fire);
+    if job.spec.options.overlap.is_exclusive() {
+        // Runs that are each tied to a node of their own do not exclude one another.
+        let tied = fire.and_then(|fire| fire.node);
+        let excludes =
+            |run: &&Run| tied.is_none() || run.fire.node.is_none() || run.fire.node == tied;
+        if let Some(run) = job.state.running.iter().find(excludes) {
+            return Some(Hold::Running(run.clone()));
+        }
+        let owed = &job.state.rare().owed;
+        let presses = |due| due <= sheet.now && sheet.now < due + PRECEDENCE;
+        if owed.iter().any(|owed| presses(owed.due))
+            && !owed.iter().any(|owed| owed.request == subject.id.key)
+            && fire.is_none_or(|fire| fire.attempt == 1)
+        {
+            return Some(Hold::Owed);
+        }
+    }
+    let holders = |id: &RecordId| sheet.get::<Gate>(id).map_or(&[][..], |gate| &gate.holders);
+    if let Some(key) = &job.spec.options.exclusive_key {
+        let id = RecordId::exclusive_key(key);
+        if let Some(holder) = holders(&id).first() {
+            return Some(Hold::Key(id.clone(), holder.clone()));
+        }
+    }
+    let group = sheet.view.has_limits().then(|| group_of(&job_id.key))?;
+    let limit = sheet.view.limit(group)?;
+    let holders = holders(&RecordId::limit(group));
+    let full = |node: Uuid| {
+        let here = holders.iter().filter(|holder| holder.node == node).count();
+        limit.per_node.is_some_and(|most| here >= most as usize)
+    };
+    let mut workers = sheet.view.nodes.iter().filter(|node| node.takes_work()).peekable();
+    let nodes_full = match node {
+        Some(node) => full(node),
+        None => workers.peek().is_some() && workers.all(|node| full(node.id)),
+    };
+    (nodes_full || limit.cluster.is_some_and(|most| holders.len() >= most as usize))
+        .then_some(Hold::Limit(limit))
+}
+
+/// The gates that a run of this job passes.
+pub(crate) fn gates(job_id: &RecordId, job: &Job, sheet: &Sheet) -> Vec<RecordId> {
+    let key = job.spec.options.exclusive_key.as_deref().map(RecordId::exclusive_key);
+    let group = sheet.view.has_limits().then(|| group_of(&job_id.key));
+    let limit = group.filter(|group| sheet.view.limit(group).is_some()).map(RecordId::limit);
+    key.into_iter().chain(limit).collect()
+}
+
+/// How much of the time since `due` a fire has spent behind its job's own runs.
+pub(crate) fn behind_own_runs(job: &Job, due: Moment) -> Duration {
+    if !job.spec.options.overlap.is_exclusive() {
+        return Duration::ZERO;
+    }
+    job.state.last_ended.since(job.state.busy_since.max(due))
+}

@@ -1,0 +1,105 @@
+//! Pauses, of a trigger, a job, a group or everything.
+
+use super::{Sheet, Subject, View};
+use crate::error::{Error, Noun, Result};
+use crate::model::key::group_of;
+use crate::model::{Cause, Chore, Moment, Pause, RecordId, Scope, Via, Wait};
+
+/// Every pause that covers a subject, ended or not, the narrowest first.
+fn covering<'a>(subject: Subject<'a>, view: &'a View) -> impl Iterator<Item = (Scope, &'a Pause)> {
+    let job_key = &subject.job_id.key;
+    let trigger = subject.trigger.and_then(|(key, trigger)| {
+        trigger.state.pause.as_deref().map(|pause| (Scope::Trigger(key.clone()), pause))
+    });
+    let job = subject.job.state.rare().pause.as_ref();
+    let job = job.map(|pause| (Scope::Job(job_key.clone()), pause));
+    let groups = &view.settings.group_pauses;
+    let keys = subject.trigger.map(|(key, _)| key).into_iter().chain([job_key]);
+    let groups = keys.take_while(|_| !groups.is_empty()).filter_map(|key| {
+        groups.get_key_value(group_of(key)).map(|(name, pause)| (Scope::Group(name.clone()), pause))
+    });
+    let all = view.settings.pause.as_ref().map(|pause| (Scope::All, pause));
+    trigger.into_iter().chain(job).chain(groups).chain(all)
+}
+
+/// The pause that holds a subject back. Whoever asks for a run during a pause means it, so a
+/// manual start or a backfill obeys only pauses that came after it.
+pub(crate) fn holding<'a>(
+    subject: Subject<'a>,
+    view: &'a View,
+    now: Moment,
+) -> Option<(Scope, &'a Pause)> {
+    let asked = subject.request().filter(|request| {
+        matches!(request.fire.cause, Cause::Manual | Cause::Backfill) && request.fire.attempt == 1
+    });
+    covering(subject, view).find(|(_, pause)| {
+        pause.holds(now) && asked.is_none_or(|request| request.made < pause.since)
+    })
+}
+
+/// When the last pause that covered a trigger ended.
+pub(crate) fn resumed_at(subject: Subject, view: &View, now: Moment) -> Option<Moment> {
+    let since = subject.trigger?.1.state.since;
+    let ends = covering(subject, view).filter_map(|(_, pause)| pause.until);
+    ends.filter(|&until| since < until && until <= now).max()
+}
+
+/// The record that keeps a scope's pause.
+pub(crate) fn keeper(scope: &Scope) -> RecordId {
+    match scope {
+        Scope::All | Scope::Group(_) => RecordId::settings(),
+        Scope::Job(key) | Scope::Trigger(key) => RecordId::job(key.clone()),
+    }
+}
+
+pub(crate) fn get(sheet: &Sheet, scope: &Scope) -> Result<Option<Pause>> {
+    let (id, settings) = (keeper(scope), &sheet.view.settings);
+    Ok(match scope {
+        Scope::All => settings.pause.clone(),
+        Scope::Group(name) => settings.group_pauses.get(name).cloned(),
+        Scope::Job(key) => {
+            let job = sheet.live_job(&id).ok_or_else(|| sheet.missing(Noun::Job, key, &id))?;
+            job.state.rare().pause.clone()
+        }
+        Scope::Trigger(key) => {
+            let found = sheet.trigger(&id).ok_or_else(|| sheet.missing(Noun::Trigger, key, &id))?;
+            found.state.pause.as_deref().cloned()
+        }
+    })
+}
+
+/// Stores a pause, with the chore that lets its waiters go when it ends.
+fn put(sheet: &mut Sheet, scope: &Scope, pause: Pause) -> Option<RecordId> {
+    let (id, until) = (keeper(scope), pause.until);
+    match scope {
+        Scope::All => sheet.settings_mut().pause = Some(pause),
+        Scope::Group(name) => _ = sheet.settings_mut().group_pauses.insert(name.clone(), pause),
+        Scope::Job(_) => sheet.job_mut(&id)?.state.rare_mut().pause = Some(pause),
+        Scope::Trigger(_) => sheet.trigger_mut(&id)?.state.pause = Some(Box::new(pause)),
+    }
+    until.map(|until| release(sheet, scope, until))
+}
+
+pub(crate) fn release(sheet: &mut Sheet, scope: &Scope, at: Moment) -> RecordId {
+    sheet.add_chore(Chore::Release { queue: Wait::Pause(scope.clone()).queue().0 }, Via::Any, at)
+}
+
+/// Pausing what is paused gives it the new expiry, and the new reason if there is one.
+pub(crate) fn begin(sheet: &mut Sheet, scope: &Scope, mut pause: Pause) -> Result<()> {
+    if pause.until.is_some_and(|until| until <= sheet.now) {
+        return Err(Error::Refused(format!("the pause of {scope} would end in the past")));
+    }
+    if let Some(current) = get(sheet, scope)?.filter(|current| current.holds(sheet.now)) {
+        pause.reason = pause.reason.or(current.reason);
+    }
+    put(sheet, scope, pause);
+    Ok(())
+}
+
+/// Returns the chore that lets the waiters go, or `None` if the scope had no pause of its own.
+pub(crate) fn end(sheet: &mut Sheet, scope: &Scope) -> Result<Option<RecordId>> {
+    let now = sheet.now;
+    let pause = get(sheet, scope)?.filter(|pause| pause.holds(now));
+    Ok(pause
+        .and_then(|pause| put(sheet, scope, Pause { until: Some(now), resumed: true, ..pause })))
+}

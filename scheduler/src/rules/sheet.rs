@@ -1,0 +1,262 @@
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::View;
+use crate::error::{Error, Noun};
+use crate::model::{
+    Body, Chore, Content, Entry, Flags, Job, Key, Moment, Past, Place, Queue, Record, RecordId,
+    Request, Route, Scope, Settings, Space, Stored, Trigger, Version, Via,
+};
+
+/// The records that one transaction has read, and what the rules have made of them.
+pub(crate) struct Sheet {
+    pub now: Moment,
+    pub view: Arc<View>,
+    /// The version that every record written gets.
+    pub stamp: Version,
+    pub rng: fastrand::Rng,
+    pub history: Vec<Past>,
+    /// Jobs and gates that were let go, and whose waiters have yet to be woken.
+    pub released: Vec<RecordId>,
+    /// Whether something was parked because of the view, which must then not change meanwhile.
+    pub leans_on_view: bool,
+    /// The pauses for whose expiry this transaction has stored a chore.
+    pub expiring: Vec<Scope>,
+    rows: Vec<Row>,
+    index: HashMap<RecordId, usize>,
+    /// Neighbours nearly always share a route, and naming its queue is not free.
+    last_route: Option<(Route, Queue)>,
+}
+
+/// One record, before and after.
+pub(crate) struct Row {
+    pub id: RecordId,
+    pub before: Option<Record>,
+    pub body: Option<Body>,
+    pub place: Option<Place>,
+    pub changed: bool,
+    /// It exists, but another transaction holds it.
+    pub busy: bool,
+}
+
+/// Something that can start a job, together with that job.
+#[derive(Clone, Copy)]
+pub(crate) struct Subject<'a> {
+    pub id: &'a RecordId,
+    pub entry: &'a Entry,
+    pub job_id: &'a RecordId,
+    pub job: &'a Job,
+    /// The entry's own trigger or, for a request, the one that it stems from.
+    pub trigger: Option<(&'a Key, &'a Trigger)>,
+}
+
+impl Subject<'_> {
+    pub fn request(&self) -> Option<&Request> {
+        self.entry.request.as_deref()
+    }
+}
+
+impl Sheet {
+    pub fn new(now: Moment, view: Arc<View>, mut rng: fastrand::Rng) -> Self {
+        Self {
+            now,
+            view,
+            stamp: Version(rng.i64(..)),
+            rng,
+            history: Vec::new(),
+            released: Vec::new(),
+            leans_on_view: false,
+            expiring: Vec::new(),
+            rows: Vec::new(),
+            index: HashMap::default(),
+            last_route: None,
+        }
+    }
+
+    pub fn reserve(&mut self, records: usize) {
+        self.rows.reserve(records);
+        self.index.reserve(records);
+    }
+
+    /// Takes in a record that was read, unless it is here already.
+    pub fn learn(&mut self, record: Record) {
+        let row = self.row_mut(&record.id);
+        if row.before.is_none() && !row.changed {
+            (row.body, row.place, row.busy) =
+                (Some(record.body.clone()), record.place.clone(), false);
+            row.before = Some(record);
+        }
+    }
+
+    /// Notes that a record was looked for and not found, or found to be held.
+    pub fn learn_missing(&mut self, id: &RecordId, busy: bool) {
+        self.row_mut(id).busy = busy;
+    }
+
+    /// `None` if it has not been looked for.
+    pub fn row(&self, id: &RecordId) -> Option<&Row> {
+        self.index.get(id).map(|&index| &self.rows[index])
+    }
+
+    /// A record that has not been looked for is taken to be absent, which the commit checks.
+    fn row_mut(&mut self, id: &RecordId) -> &mut Row {
+        let index = self.index.get(id).copied().unwrap_or_else(|| {
+            let (before, body, place) = (None, None, None);
+            self.rows.push(Row {
+                id: id.clone(),
+                before,
+                body,
+                place,
+                changed: false,
+                busy: false,
+            });
+            self.index.insert(id.clone(), self.rows.len() - 1);
+            self.rows.len() - 1
+        });
+        &mut self.rows[index]
+    }
+
+    pub fn take_rows(&mut self) -> Vec<Row> {
+        self.index.clear();
+        std::mem::take(&mut self.rows)
+    }
+
+    pub fn exists(&self, id: &RecordId) -> bool {
+        self.row(id).is_some_and(|row| row.body.is_some())
+    }
+
+    /// Why a record cannot be read, if it cannot.
+    pub fn fault(&self, id: &RecordId) -> Option<&str> {
+        self.row(id)?.body.as_ref()?.fault()
+    }
+
+    /// The error for something that is not in the record where it would be.
+    pub fn missing(&self, what: Noun, key: &str, id: &RecordId) -> Error {
+        match self.fault(id) {
+            Some(why) => Error::Unreadable { key: key.into(), why: why.into() },
+            None => Error::not_found(what, key),
+        }
+    }
+
+    pub fn get<T: Stored>(&self, id: &RecordId) -> Option<&T> {
+        self.row(id)?.body.as_ref()?.get()
+    }
+
+    pub fn edit<T: Stored>(&mut self, id: &RecordId) -> Option<&mut T> {
+        let row = &mut self.rows[*self.index.get(id)?];
+        let body = row.body.as_mut().filter(|body| body.get::<T>().is_some())?;
+        row.changed = true;
+        T::within_mut(Arc::make_mut(&mut body.0))
+    }
+
+    /// Like `edit`, but starts afresh where there is nothing, or nothing readable.
+    pub fn edit_or_new<T: Stored + Default>(&mut self, id: &RecordId) -> &mut T {
+        if self.get::<T>(id).is_none() {
+            self.put(id, T::default());
+        }
+        self.edit(id).expect("it was just put there")
+    }
+
+    pub fn put(&mut self, id: &RecordId, value: impl Stored) {
+        self.put_content(id, value.into_content());
+    }
+
+    pub fn put_content(&mut self, id: &RecordId, content: Content) {
+        let row = self.row_mut(id);
+        (row.body, row.changed) = (Some(Body(Arc::new(content))), true);
+    }
+
+    pub fn remove(&mut self, id: &RecordId) {
+        let row = self.row_mut(id);
+        (row.body, row.place, row.changed) = (None, None, true);
+    }
+
+    pub fn place_of(&self, id: &RecordId) -> Option<&Place> {
+        self.row(id)?.place.as_ref()
+    }
+
+    pub fn set_place(&mut self, id: &RecordId, place: Option<Place>) {
+        let row = self.row_mut(id);
+        row.changed |= row.place != place;
+        row.place = place;
+    }
+
+    pub fn queue_of(&mut self, route: Route) -> Queue {
+        match &self.last_route {
+            Some((last, queue)) if *last == route => queue.clone(),
+            _ => self.last_route.insert((route.clone(), route.queue())).1.clone(),
+        }
+    }
+
+    pub fn job(&self, id: &RecordId) -> Option<&Job> {
+        self.get::<Entry>(id)?.job.as_ref()
+    }
+
+    pub fn job_mut(&mut self, id: &RecordId) -> Option<&mut Job> {
+        self.edit::<Entry>(id)?.job.as_mut()
+    }
+
+    /// A job that has not been deleted.
+    pub fn live_job(&self, id: &RecordId) -> Option<&Job> {
+        self.job(id).filter(|job| !job.state.rare().deleted)
+    }
+
+    pub fn trigger(&self, id: &RecordId) -> Option<&Trigger> {
+        self.get::<Entry>(id)?.trigger.as_ref()
+    }
+
+    pub fn trigger_mut(&mut self, id: &RecordId) -> Option<&mut Trigger> {
+        self.edit::<Entry>(id)?.trigger.as_mut()
+    }
+
+    /// `None` if the entry or its job is missing or unreadable.
+    pub fn subject(&self, id: &RecordId) -> Option<Subject<'_>> {
+        let entry_at = |id: &RecordId| {
+            let row = self.row(id)?;
+            Some((&row.id, row.body.as_ref()?.get::<Entry>()?))
+        };
+        let (id, entry) = entry_at(id)?;
+        let (job_id, holder) =
+            if entry.starts_own_job(id) { (id, entry) } else { entry_at(&entry.job_id(id))? };
+        let origin = match &entry.request {
+            Some(request) => request.fire.trigger_id(job_id).and_then(|id| entry_at(&id)),
+            None => Some((id, entry)),
+        };
+        let trigger = origin.and_then(|(id, entry)| Some((&id.key, entry.trigger.as_ref()?)));
+        Some(Subject { id, entry, job_id, job: holder.job.as_ref()?, trigger })
+    }
+
+    /// Rewrites the settings, which makes every cached view out of date.
+    pub fn settings_mut(&mut self) -> &mut Settings {
+        self.view.record.clone().into_iter().for_each(|record| self.learn(record));
+        let epoch = self.view.settings.epoch + 1;
+        let settings = self.edit_or_new::<Settings>(&RecordId::settings());
+        settings.epoch = epoch;
+        settings
+    }
+
+    /// Stores a chore, for any node or for one.
+    pub fn add_chore(&mut self, chore: Chore, via: Via, at: Moment) -> RecordId {
+        let id = RecordId::new(Space::CHORE, format!("{:016x}", self.rng.u64(..)));
+        self.put(&id, chore);
+        self.set_place(&id, Some(Route::chores(via).queue().at(at)));
+        id
+    }
+}
+
+impl Row {
+    /// The record as it is to be stored.
+    pub fn after(&self, stamp: Version) -> Option<Record> {
+        let body = self.body.clone()?;
+        let flags = match &*body.0 {
+            Content::Entry(entry) => entry.flags(self.id.space),
+            Content::Unreadable(_) => {
+                self.before.as_ref().map_or(Flags::empty(), |record| record.flags)
+                    | Flags::UNREADABLE
+            }
+            _ => Flags::empty(),
+        };
+        Some(Record { id: self.id.clone(), version: stamp, place: self.place.clone(), flags, body })
+    }
+}
