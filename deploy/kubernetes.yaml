@@ -28,8 +28,8 @@ spec:
       # its running commands end, so a long period costs nothing when there are none. When the
       # period is over Kubernetes kills the pod, and a command that is cut off counts as failed
       # unless its job says `rerun = true`; the default of 30 s would do that to every backup.
-      # Set --grace above your longest job, and this a minute above --grace: that leaves a command
-      # its 10 s between TERM and KILL, and the node time to record the outcome.
+      # Set --grace above your longest job, and this a minute above --grace: that leaves the node
+      # time to end a command that overruns, and to record it.
       terminationGracePeriodSeconds: 3660
       automountServiceAccountToken: false
       securityContext:

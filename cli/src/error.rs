@@ -68,3 +68,12 @@ impl From<StoreError> for Error {
         Self::failed(error)
     }
 }
+
+impl From<campanile::Error> for Error {
+    fn from(error: campanile::Error) -> Self {
+        match error {
+            campanile::Error::Invalid(_) => Self::invalid(error),
+            _ => Self::failed(error),
+        }
+    }
+}

@@ -2,8 +2,13 @@
 //!
 //! The library exists so that tests can build the same program under another name.
 
+mod check;
+mod cron;
+mod daemon;
 mod error;
+mod plan;
 mod store;
+mod task;
 mod terminal;
 
 use std::process::ExitCode;
@@ -24,12 +29,30 @@ struct Cli {
 }
 
 #[derive(clap::Subcommand)]
-enum Command {}
+enum Command {
+    /// Be a node: run the jobs of a jobs file or a crontab
+    Run(daemon::RunArgs),
+    /// Validate a jobs file or a crontab, and list its triggers with their next fires
+    Check(check::CheckArgs),
+    /// Print a crontab as a jobs file
+    Convert(plan::crontab::ConvertArgs),
+    /// Try out cron expressions
+    #[command(subcommand)]
+    Cron(cron::CronCommand),
+    #[command(name = task::watchdog::SUBCOMMAND, hide = true)]
+    Watchdog,
+}
 
 /// Runs the command that the process's arguments name, and returns its exit status.
 pub fn main() -> ExitCode {
     let Cli { command, store } = Cli::parse();
-    let done: Result = match command {};
+    let done = match command {
+        Command::Run(run) => run.execute(&store),
+        Command::Check(check) => check.execute(),
+        Command::Convert(convert) => convert.execute(),
+        Command::Cron(cron) => cron.execute(),
+        Command::Watchdog => task::watchdog::serve().map_err(Error::failed),
+    };
     done.map_or_else(Error::report, |()| ExitCode::SUCCESS)
 }
 

@@ -8,9 +8,11 @@ use std::time::Duration;
 use clap::builder::styling::{AnsiColor, Style};
 use parking_lot::{Condvar, Mutex};
 use tracing::field::{Field, Visit};
+use tracing::span::{Attributes, Id};
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+use tracing_subscriber::registry::LookupSpan;
 use tracing_subscriber::util::SubscriberInitExt;
 
 use crate::terminal::safe;
@@ -104,11 +106,23 @@ impl Sink {
 
 struct Lines(Arc<Sink>);
 
-impl<S: Subscriber> Layer<S> for Lines {
-    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Lines {
+    fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
+        let mut fields = Fields::default();
+        attributes.record(&mut fields);
+        if let Some(span) = context.span(id) {
+            span.extensions_mut().insert(fields);
+        }
+    }
+
+    fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
+        let mut fields = Fields::default();
+        event.record(&mut fields);
+        for span in context.event_scope(event).into_iter().flatten() {
+            span.extensions().get().into_iter().for_each(|outer| fields.inherit(outer));
+        }
         let (level, target) = (*event.metadata().level(), event.metadata().target());
-        let mut entry = Entry { level, is_output: target == OUTPUT, fields: Vec::new() };
-        event.record(&mut entry);
+        let entry = Entry { level, is_output: target == OUTPUT, fields };
         let line = match self.0.format {
             Format::Text => entry.text(self.0.colour),
             Format::Json => entry.json(),
@@ -126,8 +140,11 @@ impl<S: Subscriber> Layer<S> for Lines {
 struct Entry {
     level: Level,
     is_output: bool,
-    fields: Vec<(&'static str, serde_json::Value)>,
+    fields: Fields,
 }
+
+#[derive(Default)]
+struct Fields(Vec<(&'static str, serde_json::Value)>);
 
 impl Entry {
     fn json(self) -> String {
@@ -137,7 +154,7 @@ impl Entry {
             self.level.as_str().to_lowercase(),
             if self.is_output { "output" } else { "campanile" },
         );
-        for (name, value) in self.fields {
+        for (name, value) in self.fields.0 {
             let _ = write!(line, ",{}:{value}", serde_json::Value::from(name));
         }
         line + "}"
@@ -154,43 +171,53 @@ impl Entry {
         });
         let (now, level) = (jiff::Timestamp::now(), self.level);
         let mut line = format!("{dim}{now:.3}{dim:#} {tint}{level:<5}{tint:#} ");
-        if let Some(job) = self.take("job") {
+        if let Some(job) = self.fields.take("job") {
             let mark = if self.is_output { " |" } else { ":" };
             let _ = write!(line, "{bold}{}{bold:#}{mark} ", safe(&job));
         }
-        line += &safe(&self.take("message").unwrap_or_default().replace('\t', "    "));
-        for (name, value) in self.fields.iter().filter(|_| !self.is_output) {
+        line += &safe(&self.fields.take("message").unwrap_or_default().replace('\t', "    "));
+        for (name, value) in self.fields.0.iter().filter(|_| !self.is_output) {
             let bare = |text: &&str| !text.is_empty() && !text.contains([' ', '"']);
             let value = value.as_str().filter(bare).map_or_else(|| value.to_string(), String::from);
             let _ = write!(line, " {dim}{name}={dim:#}{}", safe(&value));
         }
         line
     }
+}
+
+impl Fields {
+    fn inherit(&mut self, outer: &Self) {
+        for field in &outer.0 {
+            if self.0.iter().all(|own| own.0 != field.0) {
+                self.0.push(field.clone());
+            }
+        }
+    }
 
     fn take(&mut self, name: &str) -> Option<String> {
-        let at = self.fields.iter().position(|field| field.0 == name)?;
-        self.fields.remove(at).1.as_str().map(String::from)
+        let at = self.0.iter().position(|field| field.0 == name)?;
+        self.0.remove(at).1.as_str().map(String::from)
     }
 }
 
-impl Visit for Entry {
+impl Visit for Fields {
     fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
-        self.fields.push((field.name(), format!("{value:?}").into()));
+        self.0.push((field.name(), format!("{value:?}").into()));
     }
 
     fn record_str(&mut self, field: &Field, value: &str) {
-        self.fields.push((field.name(), value.into()));
+        self.0.push((field.name(), value.into()));
     }
 
     fn record_i64(&mut self, field: &Field, value: i64) {
-        self.fields.push((field.name(), value.into()));
+        self.0.push((field.name(), value.into()));
     }
 
     fn record_u64(&mut self, field: &Field, value: u64) {
-        self.fields.push((field.name(), value.into()));
+        self.0.push((field.name(), value.into()));
     }
 
     fn record_bool(&mut self, field: &Field, value: bool) {
-        self.fields.push((field.name(), value.into()));
+        self.0.push((field.name(), value.into()));
     }
 }

@@ -47,10 +47,6 @@ pub(crate) struct RunArgs {
     #[arg(long = "tag", value_name = "TAG", value_delimiter = ',')]
     tags: Vec<String>,
 
-    /// How often this node tells the store that it lives; after two missed it counts as dead
-    #[arg(long, value_name = "DURATION", default_value = "7.5s", value_parser = parse_duration)]
-    check_in: Duration,
-
     /// How long a stop waits before it cancels running jobs [default: until they end]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     grace: Option<Duration>,
@@ -80,20 +76,21 @@ impl RunArgs {
         systemd::notify(&[NotifyState::Ready]);
         tokio::spawn(systemd::keep_alive());
 
-        let signal = tokio::select! {
+        let cause = tokio::select! {
             signal = stops.next() => signal,
+            // It was drained by an operator, or has failed.
+            () = scheduler.stopping() => "the node",
             never = reloader.follow(&mut hangups, &scheduler) => never,
         };
-        tracing::info!(signal, "stopping when running jobs have ended; a second signal kills them");
+        tracing::info!(cause, "stopping when running jobs have ended; another signal kills them");
         systemd::notify(&[NotifyState::Stopping]);
-        let mut stopped = std::pin::pin!(scheduler.stop());
         tokio::select! {
-            _ = &mut stopped => {}
-            signal = stops.next() => {
-                tracing::warn!(signal, "killing running jobs");
+            stopped = scheduler.stop() => stopped?,
+            cause = stops.next() => {
+                tracing::warn!(cause, "killing running jobs");
                 scheduler.abort();
-                // The watchdog ends the commands even if the store keeps us waiting for nothing.
-                let _ = tokio::time::timeout(LAST_RECORDS, stopped).await;
+                let stopped = tokio::time::timeout(LAST_RECORDS, scheduler.stopped()).await;
+                stopped.map_err(|_| Error::failed("stopped before the store had recorded it"))??;
             }
         }
         tracing::info!("stopped");
@@ -113,8 +110,8 @@ impl RunArgs {
         let mut builder = Scheduler::builder(store.create().await?, runner)
             .namespace(&store.namespace)
             .slots(self.slots.get())
-            .tags(self.tags.clone())
-            .check_in_interval(self.check_in)
+            .tags(&self.tags)
+            .check_in_interval(self.file.check_in)
             .grace(self.grace)
             .declare_all(plan.declarations);
         if let Some(name) = &self.node {

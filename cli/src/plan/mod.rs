@@ -5,10 +5,12 @@ mod jobs_file;
 pub(crate) mod source;
 
 use std::collections::HashMap;
+use std::mem::discriminant;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use campanile::schedule::{Calendar, Calendars, Timing, Zone};
-use campanile::{Declarations, JobDef, Trigger};
+use campanile::schedule::{Calendar, Calendars, Timing, Zone, parse_duration};
+use campanile::{Declarations, JobDef, Noun, Trigger};
 
 use self::crontab::{Crontab, Dialect};
 use self::source::{Gravity, Remark, Source, Span};
@@ -29,6 +31,10 @@ pub(crate) struct FileArgs {
     /// The crontab's format [default: cron, but a line that fits another format is refused]
     #[arg(long, value_enum, conflicts_with = "file")]
     dialect: Option<Dialect>,
+
+    /// How often the node tells the store that it lives; after two missed it counts as dead
+    #[arg(long, value_name = "DURATION", default_value = "7.5s", value_parser = parse_duration)]
+    pub(crate) check_in: Duration,
 }
 
 /// All that a file says. Only `declarations` ever reaches the store.
@@ -43,7 +49,8 @@ pub(crate) struct Plan {
     pub(crate) implied_zone: Option<Zone>,
     pub(crate) warnings: Vec<Remark>,
     errors: Vec<Remark>,
-    places: HashMap<String, Span>,
+    /// Where each thing was declared, to point at what the engine objects to.
+    places: Vec<(Noun, String, Span)>,
 }
 
 /// One way in which a job starts.
@@ -92,7 +99,7 @@ impl FileArgs {
                 .map_err(|error| Refusal::Unreadable(error.to_string()))?;
             jobs_file::read(&source, path.parent().unwrap_or(&path))
         };
-        plan.checked(source)
+        plan.checked(source, self.check_in)
     }
 }
 
@@ -102,7 +109,7 @@ impl Plan {
             self.errors.push(Remark::new(place, format!("the key `{key}` is used twice")));
             return;
         }
-        self.places.entry(key.to_owned()).or_insert(place);
+        self.locate(Noun::Job, key, place);
         self.declarations.job(job.local());
     }
 
@@ -115,14 +122,18 @@ impl Plan {
         options: impl FnOnce(Trigger) -> Trigger,
     ) {
         self.declarations.trigger(options(Trigger::for_job(key, job, timing.clone())));
-        self.places.entry(key.to_owned()).or_insert(place);
+        self.locate(Noun::Trigger, key, place);
         self.list(key, job, When::Scheduled(timing));
     }
 
     fn add_calendar(&mut self, name: &str, place: Span, calendar: Calendar) {
         self.calendars.insert(name.into(), calendar.clone());
-        self.places.entry(name.to_owned()).or_insert(place);
+        self.locate(Noun::Calendar, name, place);
         self.declarations.calendar(name, calendar);
+    }
+
+    fn locate(&mut self, what: Noun, key: &str, place: Span) {
+        self.places.push((what, key.to_owned(), place));
     }
 
     fn list(&mut self, key: &str, job: &str, when: When) {
@@ -130,11 +141,18 @@ impl Plan {
     }
 
     /// Adds the engine's objections to the reader's own.
-    fn checked(mut self, source: Source) -> Result<(Self, Source), Refusal> {
+    fn checked(mut self, source: Source, check_in: Duration) -> Result<(Self, Source), Refusal> {
         // After a mistake the declarations have gaps, which would only be reported again.
         if self.errors.is_empty() {
-            for problem in self.declarations.problems() {
-                let place = self.places.get(problem.key()).cloned().unwrap_or_default();
+            let problems = self.declarations.problems_for(check_in);
+            let places: HashMap<_, _> = (self.places.iter().filter(|_| !problems.is_empty()))
+                .map(|(what, key, place)| ((discriminant(what), &**key), place))
+                .collect();
+            // A problem does not repeat all of a key that is too long.
+            let longest = self.places.iter().max_by_key(|it| it.1.len()).map(|it| &it.2);
+            for problem in problems {
+                let place = places.get(&(discriminant(&problem.what), &*problem.key)).copied();
+                let place = place.or(longest).cloned().unwrap_or_default();
                 self.errors.push(Remark::new(place, problem));
             }
         }

@@ -58,8 +58,8 @@ impl CommandTask {
             log.write(bytes);
         };
         let group = child.pid;
-        let status = tokio::select! {
-            status = see_out(child, cx) => status,
+        let ended = tokio::select! {
+            ended = see_out(child, cx) => ended,
             never = keep_watched(&watch, group, cx) => never,
             never = async {
                 copy(&mut output, &mut record).await;
@@ -70,7 +70,7 @@ impl CommandTask {
         drain(&output, &mut record);
         // What the command left in the background would die of a closed pipe.
         tokio::spawn(async move { copy(&mut output, |bytes| log.write(bytes)).await });
-        judge(status, cx)
+        ended
     }
 
     async fn start(
@@ -141,10 +141,10 @@ fn feed(text: String) -> io::Result<Stdio> {
 }
 
 /// Waits for the group's leader to exit or, once the run is cancelled, for the group to be empty.
-async fn see_out(Child { pid: group, mut exit }: Child, cx: &Context) -> Option<WaitStatus> {
+async fn see_out(Child { pid: group, mut exit }: Child, cx: &Context) -> JobResult {
     tokio::select! {
         biased;
-        status = &mut exit => return status.ok(),
+        status = &mut exit => return judge(status.ok(), cx),
         () = cx.cancelled() => {}
         () = cx.killed() => {}
     }
@@ -157,10 +157,10 @@ async fn see_out(Child { pid: group, mut exit }: Child, cx: &Context) -> Option<
         while test_kill_process_group(group) != Err(rustix::io::Errno::SRCH) {
             sleep(GROUP_POLL).await;
         }
-        status
+        judge(status, cx).and(Err(JobError::msg("the command was told to end")))
     });
     tokio::select! {
-        status = &mut emptied => return status,
+        ended = &mut emptied => return ended,
         () = cx.killed() => {}
     }
     let _ = kill_process_group(group, Signal::KILL);

@@ -15,9 +15,11 @@ pub(crate) mod watchdog;
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::sync::Arc;
+use std::time::Instant;
 
-use campanile::{JobDef, JobError, JobResult};
+use campanile::{Alert, JobDef, JobError, JobResult};
 use parking_lot::RwLock;
+use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use self::children::Children;
@@ -83,16 +85,32 @@ impl Runner {
 }
 
 /// The handler of both [`KINDS`].
-pub(crate) async fn perform(arguments: serde_json::Value, cx: Context) -> JobResult {
+pub(crate) async fn perform(arguments: Value, cx: Context) -> JobResult {
     let runner = cx.state();
     let duty = runner.tasks.read().get(cx.job()).cloned();
     let (task, alert) = match duty.as_deref() {
         Some(Duty::Job(task)) => (task, None),
-        Some(Duty::Hook(task)) => (task, Some(arguments.to_string())),
+        Some(Duty::Hook(task)) => (task, Some(describe_alert(arguments))),
         None => return Err(JobError::msg("this node's file does not hold the job")),
     };
+    tracing::info!(scheduled_at = %cx.scheduled_at(), "started");
+    let began = Instant::now();
     match task {
-        Task::Command(command) => command.run(runner, &cx, alert.as_deref()).await,
-        Task::Http(request) => request.run(runner, &cx, alert.as_deref()).await,
+        Task::Command(command) => command.run(runner, &cx, alert.as_deref()).await?,
+        Task::Http(request) => request.run(runner, &cx, alert.as_deref()).await?,
     }
+    // The engine logs every other outcome.
+    tracing::info!(took = format!("{:.3}s", began.elapsed().as_secs_f64()), "succeeded");
+    Ok(())
+}
+
+/// The alert as JSON, with a `text` that chat webhooks show. A hook started by hand has none.
+fn describe_alert(arguments: Value) -> String {
+    let Ok(alert) = serde_json::from_value::<Alert>(arguments) else {
+        return json!({ "event": "test", "text": "campanile: a test of on_failure" }).to_string();
+    };
+    let mut described = json!(alert);
+    let Alert { job, event, message, .. } = alert;
+    described["text"] = format!("campanile: {job}: {event}: {message}").into();
+    described.to_string()
 }

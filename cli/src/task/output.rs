@@ -13,7 +13,8 @@ const LINE_OVERHEAD: usize = 100;
 
 pub(super) struct OutputLog {
     job: String,
-    run: String,
+    /// The run's number, as the engine's own log lines have it.
+    run: i64,
     line: Vec<u8>,
     second: Instant,
     spent: usize,
@@ -22,7 +23,7 @@ pub(super) struct OutputLog {
 
 impl OutputLog {
     pub(super) fn new(cx: &super::Context) -> Self {
-        let (job, run) = (cx.job().to_string(), cx.run_id().to_string());
+        let (job, run) = (cx.job().to_string(), cx.fencing_token());
         Self { job, run, line: Vec::new(), second: Instant::now(), spent: 0, left_out: 0 }
     }
 
@@ -45,7 +46,7 @@ impl OutputLog {
 
     fn end_line(&mut self) {
         let text = String::from_utf8_lossy(self.line.strip_suffix(b"\r").unwrap_or(&self.line));
-        tracing::info!(target: OUTPUT, job = self.job, run = self.run, "{text}");
+        tracing::info!(target: OUTPUT, parent: None, job = self.job, run = self.run, "{text}");
         self.spent += self.line.len() + LINE_OVERHEAD;
         self.line.clear();
     }
@@ -53,7 +54,7 @@ impl OutputLog {
     fn admit_loss(&mut self) {
         let bytes = std::mem::take(&mut self.left_out);
         if bytes > 0 {
-            tracing::warn!(job = self.job, run = self.run, bytes, "output too fast to log");
+            tracing::warn!(parent: None, job = self.job, run = self.run, bytes, "output too fast to log");
         }
     }
 }

@@ -27,7 +27,7 @@ impl ConvertArgs {
     pub(crate) fn execute(self) -> Result {
         let source = Source::read(&self.crontab).map_err(Error::Invalid)?;
         let crontab = Crontab::read(&source, self.dialect);
-        let (plan, source) = crontab.plan().checked(source)?;
+        let (plan, source) = crontab.plan().checked(source, campanile::DEFAULT_CHECK_IN)?;
         source.warn(&plan.warnings);
 
         let mut out = terminal::stdout();

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use campanile::{JobDef, Overlap};
+use campanile::{Backoff, JobDef, Overlap};
 use toml::de::DeValue;
 
 use super::table::{Read, Table, Value};
@@ -40,6 +40,7 @@ pub(super) fn read(
     };
     let job = options(job, &mut table);
     let job = table.set(job, "overlap", |word| word.choice(&OVERLAPS), JobDef::overlap);
+    let job = table.set(job, "exclusive_key", Value::text, JobDef::exclusive_key);
     let job = table.set(job, "must_succeed_within", time::duration, JobDef::must_succeed_within);
     let job = table.set(job, "description", Value::text, JobDef::description);
 
@@ -105,7 +106,18 @@ pub(super) fn read_hook<'k>(
 fn options(job: JobDef, table: &mut Table) -> JobDef {
     let job = table.set(job, "timeout", time::duration, JobDef::timeout);
     let job = table.set(job, "retries", Value::number, JobDef::retries);
+    let job = table.set(job, "backoff", backoff, |job, it| job.backoff(it.first, it.longest));
     let job = table.set(job, "rerun", Value::flag, JobDef::rerun);
     let job = table.set(job, "takeover_after", time::duration, JobDef::takeover_after);
     table.set(job, "requires_tag", Value::text, JobDef::requires_tag)
+}
+
+fn backoff(value: Value) -> Read<Backoff> {
+    let example = r#"write backoff = { first = "10s", longest = "6h" }"#;
+    let (mut table, usual) =
+        (value.table().map_err(|error| error.help(example))?, Backoff::default());
+    let first = table.get("first", time::duration).unwrap_or(usual.first);
+    let longest = table.get("longest", time::duration).unwrap_or(usual.longest.max(first));
+    table.finish();
+    Ok(Backoff { first, longest })
 }

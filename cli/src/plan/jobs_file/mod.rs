@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use campanile::schedule::Zone;
+use campanile::{Limit, Noun};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -86,11 +87,10 @@ fn read_document(document: Value, folder: &Path, plan: &mut Plan) -> Read<()> {
 
 fn read_group(name: &str, place: Span, group: Value, _: &Defaults, plan: &mut Plan) -> Read<()> {
     let mut table = group.table()?;
-    let limit = campanile::GroupLimit::default();
-    let limit = table.set(limit, "limit", Value::number, campanile::GroupLimit::cluster);
-    let limit = table.set(limit, "limit_per_node", Value::number, campanile::GroupLimit::per_node);
+    let cluster = table.get("limit", Value::number);
+    let limit = Limit { cluster, per_node: table.get("limit_per_node", Value::number) };
     table.finish();
-    plan.places.entry(name.to_owned()).or_insert(place);
+    plan.locate(Noun::Group, name, place);
     plan.declarations.limit(name, limit);
     Ok(())
 }

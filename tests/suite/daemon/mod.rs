@@ -1,0 +1,12 @@
+//! The daemon and its files, through the real binary.
+
+mod check;
+mod commands;
+mod cron_next;
+mod crontabs;
+mod hooks;
+mod http;
+pub(crate) mod sandbox;
+mod signals;
+mod tls;
+mod watchdog;
