@@ -109,7 +109,8 @@ impl Lease {
     /// How long until the node has had `needed` of unbroken contact, and so may judge others by
     /// the store's clock. `None` while contact is broken.
     pub fn until_trusted(&self, needed: Duration) -> Option<Duration> {
-        let since = self.state.lock().contact_since.filter(|_| self.age() < self.length)?;
+        let since = self.state.lock().contact_since;
+        let since = since.filter(|_| self.age() < self.length)?;
         Some((since + needed).saturating_sub(self.uptime()))
     }
 
