@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use campanile::store::{Changes, StoreError, StoreResult, Transaction, async_trait};
+use campanile::store::{Changes, Enlist, StoreError, StoreResult, Transaction, async_trait};
+use campanile::{Client, Context, Enqueue, Enqueued};
 
 use crate::SqlStore;
 use crate::dialect::Dialect;
@@ -27,6 +28,60 @@ impl<DB: sqlx::Database<Connection: Borrow>> Borrow for sqlx::Transaction<'_, DB
 }
 
 impl SqlStore {
+    /// Enqueues a job inside the application's transaction, which must be on this store's
+    /// database: a rollback leaves nothing, and a commit cannot lose the job.
+    ///
+    /// If it fails with [`campanile::Error::Store`], or its future is dropped, roll back.
+    ///
+    /// ```no_run
+    /// # #[derive(serde::Serialize, serde::Deserialize)]
+    /// # struct Receipt { order: i64 }
+    /// # impl campanile::Job for Receipt { const KIND: &str = "receipt"; }
+    /// # #[cfg(feature = "postgres")]
+    /// # async fn example(pool: sqlx::PgPool) -> Result<(), Box<dyn std::error::Error>> {
+    /// let store = campanile_store_sql::SqlStore::connect(&pool).await?;
+    /// let client = campanile::Client::new(store.clone());
+    ///
+    /// let mut tx = pool.begin().await?;
+    /// sqlx::query("INSERT INTO orders (id) VALUES (7)").execute(&mut *tx).await?;
+    /// store.enqueue_in(&mut tx, &client, Receipt { order: 7 }).await?;
+    /// tx.commit().await?;
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub async fn enqueue_in(
+        &self,
+        transaction: &mut impl SqlConnection,
+        client: &Client,
+        job: impl Into<Enqueue>,
+    ) -> campanile::Result<Enqueued> {
+        Ok(self.enqueue_all_in(transaction, client, [job.into()]).await?.remove(0))
+    }
+
+    /// Like [`enqueue_in`](Self::enqueue_in), for many jobs in one step.
+    pub async fn enqueue_all_in(
+        &self,
+        transaction: &mut impl SqlConnection,
+        client: &Client,
+        jobs: impl IntoIterator<Item = impl Into<Enqueue>>,
+    ) -> campanile::Result<Vec<Enqueued>> {
+        let jobs = jobs.into_iter().map(Into::into).collect();
+        client.enqueue_within(&mut Host { store: self, transaction }, jobs).await
+    }
+
+    /// Records a run's success inside its handler's own transaction, so that the handler's writes
+    /// and the run's end commit together or not at all.
+    ///
+    /// Call it last, and commit at once: it locks the job. It fails if the run has been taken
+    /// over, and after any failure the handler must roll back.
+    pub async fn finish_in<S>(
+        &self,
+        transaction: &mut impl SqlConnection,
+        context: &Context<S>,
+    ) -> campanile::Result<()> {
+        context.finish_within(&mut Host { store: self, transaction }).await
+    }
+
     /// A store transaction that runs inside the application's own, on the store's database.
     ///
     /// Its `commit` applies the changes under a savepoint and sends no `COMMIT`, so they stand or
@@ -53,6 +108,20 @@ impl SqlStore {
     }
 }
 
+/// The application's transaction, as the engine enlists in it.
+struct Host<'a, C> {
+    store: &'a SqlStore,
+    transaction: &'a mut C,
+}
+
+#[async_trait]
+impl<C: SqlConnection> Enlist for Host<'_, C> {
+    async fn enlist<'a>(&'a mut self, namespace: &str) -> StoreResult<Box<dyn Transaction + 'a>> {
+        self.store.within(self.transaction, namespace)
+    }
+}
+
+/// The store's statements on the application's connection.
 struct Guest<'a> {
     store: Arc<Shared>,
     driver: &'a mut dyn Driver,

@@ -2,10 +2,18 @@
 
 use std::time::Duration;
 
+use campanile::{Client, Context, Enqueue, Job, JobEnd, JobResult, Scheduler};
 use campanile_tests::Backend;
-use sqlx::Connection;
+use sqlx::{AssertSqlSafe, Connection};
 
 use super::*;
+
+#[derive(serde::Serialize, serde::Deserialize)]
+struct Receipt(i64);
+
+impl Job for Receipt {
+    const KIND: &str = "receipt";
+}
 
 macro_rules! outbox_tests {
     ($module:ident, $backend:ident, $connection:ty) => {
@@ -78,6 +86,48 @@ macro_rules! outbox_tests {
                     transaction.commit().await.unwrap();
                 };
                 tokio::join!(committing, hear_of_a_record(&*presence, &node));
+            }
+
+            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn a_job_is_enqueued_and_finished_in_the_applications_transactions() {
+                type App = (SqlStore, String);
+                async fn send(Receipt(order): Receipt, cx: Context<App>) -> JobResult {
+                    let (store, url) = cx.state();
+                    let mut connection = <$connection>::connect(url).await?;
+                    let mut transaction = connection.begin().await?;
+                    let insert = AssertSqlSafe(format!("INSERT INTO receipts VALUES ({order})"));
+                    sqlx::query(insert).execute(&mut *transaction).await?;
+                    store.finish_in(&mut transaction, &cx).await?;
+                    Ok(transaction.commit().await?)
+                }
+
+                let (database, store, mut connection) = set_up().await;
+                database.execute("CREATE TABLE receipts (number BIGINT)").await;
+                let node = Scheduler::builder(store.clone(), (store, database.url()));
+                let node = node.handle(send).start().await.unwrap();
+
+                let store = connect(&database).await;
+                let client = Client::new(store.clone());
+                let receipt = |n| Enqueue::new(Receipt(n)).unique_key(&format!("n{n}"));
+                // Spawned, to show that the futures are `Send`.
+                let shop = tokio::spawn(async move {
+                    let mut transaction = connection.begin().await.unwrap();
+                    store.enqueue_in(&mut transaction, &client, receipt(1)).await.unwrap();
+                    transaction.rollback().await.unwrap();
+
+                    let mut transaction = connection.begin().await.unwrap();
+                    let job =
+                        store.enqueue_in(&mut transaction, &client, receipt(2)).await.unwrap();
+                    let again = store.enqueue_all_in(&mut transaction, &client, [receipt(2)]).await;
+                    assert!(again.unwrap()[0].duplicate);
+                    transaction.commit().await.unwrap();
+
+                    assert_eq!(client.wait(job).await, Ok(JobEnd::Succeeded(())));
+                    let receipts = sqlx::query_scalar::<_, i64>("SELECT number FROM receipts");
+                    receipts.fetch_all(&mut connection).await.unwrap()
+                });
+                assert_eq!(timeout(PATIENCE, shop).await.unwrap().unwrap(), [2]);
+                node.stop().await.unwrap();
             }
 
             #[tokio::test]
