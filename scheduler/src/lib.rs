@@ -16,7 +16,7 @@ use std::time::Duration;
 
 pub use client::{Backfill, Client, Enqueued, JobEnd, Pause, Reanchored, Requested};
 pub use define::{Declarations, Enqueue, Job, JobDef, Trigger};
-pub use engine::{Builder, Context, Ending, JobError, JobResult, Scheduler};
+pub use engine::{Builder, Context, Ending, Health, JobError, JobResult, Overdue, Scheduler};
 pub use error::{Error, Noun, Problem, Result};
 pub use jiff::Timestamp;
 pub use model::{

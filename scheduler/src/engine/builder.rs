@@ -221,8 +221,15 @@ impl<S: Send + Sync + 'static> Builder<S> {
         let own_thread = !presence.is_exact() && self.seed.is_none();
         let declaring = Declaring::new(self.record(id, name.clone()));
         let lease = Lease::new(2 * self.config.check_in, presence.is_exact());
-        let (stopping, reported) = Default::default();
-        let host = Arc::new(Host { id, name, ledger: ledger.clone(), lease, stopping, reported });
+        let host = Arc::new(Host {
+            id,
+            name,
+            ledger: ledger.clone(),
+            lease,
+            stopping: Default::default(),
+            reported: Default::default(),
+            vitals: Default::default(),
+        });
         let (ended, results) = mpsc::unbounded_channel();
         let core = Arc::new(Core {
             host: host.clone(),
@@ -235,6 +242,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
             hints: Default::default(),
             stir: Default::default(),
             roster: Default::default(),
+            heads: Default::default(),
             untrimmed: Default::default(),
             trim_soon: Default::default(),
         });

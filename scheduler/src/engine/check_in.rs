@@ -108,6 +108,7 @@ async fn check_in(core: &Core) -> Result<()> {
         tracing::warn!("this node had been declared dead, and has rejoined");
     }
     core.roster.send_replace(roster);
+    core.heads.send_replace(heads.clone());
     core.hint(heads.into_iter().chain(committed.changes.wake));
     Ok(())
 }

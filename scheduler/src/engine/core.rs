@@ -12,6 +12,7 @@ use uuid::Uuid;
 
 use super::declare::Declaring;
 use super::handler::Handlers;
+use super::health::Vitals;
 use super::lease::Lease;
 use super::run::{Active, Ended};
 use crate::ledger::{Committed, Ledger};
@@ -44,6 +45,8 @@ pub(super) struct Core {
     pub stir: Notify,
     /// Every node on record, as of the last check-in.
     pub roster: watch::Sender<Vec<Node>>,
+    /// The heads of the ready queues, as of the last check-in.
+    pub heads: watch::Sender<Vec<Place>>,
     /// History records written since the last trim.
     pub untrimmed: AtomicU64,
     pub trim_soon: Notify,
@@ -59,6 +62,7 @@ pub(super) struct Host {
     pub stopping: CancellationToken,
     /// A run has progress or output to store.
     pub reported: Notify,
+    pub vitals: Vitals,
 }
 
 /// What the dispatcher has yet to hear of.

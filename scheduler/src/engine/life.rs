@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::core::Core;
 use super::run::{Ended, KILL_AFTER_DEADLINE};
-use super::{check_in, declare, dispatch, record, recover, trim};
+use super::{check_in, declare, dispatch, record, recover, survey, trim};
 use crate::error::{Error, Result};
 use crate::model::{Gone, NodeMode, RecordId, Space, Stop};
 use crate::rules::membership;
@@ -58,6 +58,7 @@ impl Life {
         self.loops.spawn(dispatch::dispatch(core.clone(), quiet.clone()));
         self.loops.spawn(recover::recover(core.clone()));
         self.loops.spawn(declare::follow(core.clone()));
+        self.loops.spawn(survey::survey(core.clone()));
         self.loops.spawn(trim::trim(core.clone()));
 
         let outcome = tokio::select! {
@@ -66,9 +67,11 @@ impl Life {
             died = self.loops.join_next() => {
                 let why = died.and_then(Result::err).map_or("it ended".into(), |error| error.to_string());
                 tracing::error!(why, "one of the scheduler's loops died, so the node stops");
+                let failure = format!("one of the scheduler's loops died: {why}");
+                let _ = core.host.vitals.failure.set(failure.clone());
                 core.host.stopping.cancel();
                 halt_runs(&core, true);
-                Err(Error::Stopped(format!("one of the scheduler's loops died: {why}")))
+                Err(Error::Stopped(failure))
             }
         };
         self.over.cancel();

@@ -45,6 +45,12 @@ impl Route {
         Self { lane: Lane::Chores, priority: 0, kind: "".into(), tag: None, limited: None, via }
     }
 
+    /// Where a job's watch stands once it has found the job overdue, so that every node can tell
+    /// from the heads of the queues whether there is anything to report.
+    pub fn overdue() -> Self {
+        Self { priority: 1, ..Self::chores(Via::Any) }
+    }
+
     pub fn queue(&self) -> Queue {
         let via = match self.via {
             Via::Any => String::new(),

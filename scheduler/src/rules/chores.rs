@@ -77,8 +77,9 @@ pub(crate) fn watch(sheet: &mut Sheet, id: &RecordId, job_id: &RecordId, since: 
         let alert = Alert { event: AlertKind::Overdue, job, run: None, at: now.into(), message };
         request::alert(sheet, &hook, &alert);
     }
-    let next = if due <= now { now + within } else { due };
-    sheet.set_place(id, Some(Route::chores(Via::Any).queue().at(next)));
+    let (route, next) =
+        if due <= now { (Route::overdue(), now + within) } else { (Route::chores(Via::Any), due) };
+    sheet.set_place(id, Some(route.queue().at(next)));
 }
 
 /// Whether a review has anything to do with this entry.
