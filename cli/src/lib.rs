@@ -6,6 +6,7 @@ mod check;
 mod cron;
 mod daemon;
 mod error;
+mod operate;
 mod plan;
 mod store;
 mod task;
@@ -39,6 +40,8 @@ enum Command {
     /// Try out cron expressions
     #[command(subcommand)]
     Cron(cron::CronCommand),
+    #[command(flatten)]
+    Operate(Box<operate::Command>),
     #[command(name = task::watchdog::SUBCOMMAND, hide = true)]
     Watchdog,
 }
@@ -51,6 +54,7 @@ pub fn main() -> ExitCode {
         Command::Check(check) => check.execute(),
         Command::Convert(convert) => convert.execute(),
         Command::Cron(cron) => cron.execute(),
+        Command::Operate(operate) => operate.execute(&store),
         Command::Watchdog => task::watchdog::serve().map_err(Error::failed),
     };
     done.map_or_else(Error::report, |()| ExitCode::SUCCESS)

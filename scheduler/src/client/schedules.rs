@@ -174,8 +174,15 @@ impl Client {
 
     /// Deletes the [orphans](Self::orphans), a batch at a time, and returns their keys.
     pub async fn prune(&self) -> Result<Vec<String>> {
+        self.prune_keys(&self.orphans().await?).await
+    }
+
+    /// Like [`prune`](Self::prune), but only among these keys, such as those that someone has seen
+    /// and agreed to.
+    pub async fn prune_keys(&self, keys: &[String]) -> Result<Vec<String>> {
+        keys.iter().try_for_each(|key| lookup(Noun::Trigger, key).map(drop))?;
         let mut pruned = Vec::new();
-        for keys in self.orphans().await?.chunks(500) {
+        for keys in keys.chunks(500) {
             let ids = &keys.iter().map(|key| RecordId::job(&**key)).collect::<Vec<_>>();
             let deed = Deed::of("prune", format_args!("{} orphans", ids.len()));
             pruned.extend(self.act(deed, |txn, _| prune(txn, ids)).await?);

@@ -1,0 +1,89 @@
+//! Storing a calendar.
+
+use campanile::schedule::{Calendar, Cron, MonthDay, Weekdays, Zone};
+use jiff::civil::{Date, Time};
+use serde_json::json;
+
+use crate::error::{Error, Result};
+use crate::operate::input::time_range;
+use crate::operate::session::Session;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  \
+    campanile calendars set holidays --holiday 2027-12-24,2027-12-25 --zone Europe/Rome\n  \
+    campanile calendars set closed --weekly SAT,SUN --base holidays")]
+pub(crate) struct SetCalendar {
+    /// Its name
+    name: String,
+
+    /// Exclude these dates
+    #[arg(long, value_name = "DATES", group = "excludes", value_delimiter = ',')]
+    #[arg(value_parser = date)]
+    holiday: Option<Vec<Date>>,
+
+    /// Exclude these days of every year, such as 01-01,12-25
+    #[arg(long, value_name = "DAYS", group = "excludes", value_delimiter = ',')]
+    annual: Option<Vec<MonthDay>>,
+
+    /// Exclude these days of every month, such as 1,15
+    #[arg(long, value_name = "DAYS", group = "excludes", value_delimiter = ',')]
+    monthly: Option<Vec<u8>>,
+
+    /// Exclude these weekdays, such as SAT,SUN
+    #[arg(long, value_name = "DAYS", group = "excludes")]
+    weekly: Option<Weekdays>,
+
+    /// Exclude this part of every day, such as 22:00-06:00
+    #[arg(long, value_name = "FROM-TO", group = "excludes", value_parser = time_range)]
+    daily: Option<(Time, Time)>,
+
+    /// Exclude all of every day but this part
+    #[arg(long, value_name = "FROM-TO", group = "excludes", value_parser = time_range)]
+    daily_outside: Option<(Time, Time)>,
+
+    /// Exclude every second that this expression matches
+    #[arg(long, value_name = "EXPR", group = "excludes")]
+    cron: Option<Cron>,
+
+    /// The IANA zone of its dates and times
+    #[arg(long, default_value = "UTC")]
+    zone: Zone,
+
+    /// Also exclude whatever this calendar does
+    #[arg(long, value_name = "NAME")]
+    base: Option<String>,
+
+    /// What it is for
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
+}
+
+impl SetCalendar {
+    pub(crate) async fn execute(self, cx: &mut Session) -> Result {
+        let kinds = [
+            self.holiday.map(Calendar::holiday),
+            self.annual.map(Calendar::annual),
+            self.monthly.map(Calendar::monthly),
+            self.weekly.map(Calendar::weekly),
+            self.daily.map(|(from, to)| Calendar::daily(from, to)),
+            self.daily_outside.map(|(from, to)| Calendar::daily_outside(from, to)),
+            self.cron.map(Calendar::cron),
+        ];
+        let calendar = kinds.into_iter().flatten().next().ok_or_else(|| {
+            Error::invalid(
+                "say what it excludes, with --holiday, --annual, --monthly, --weekly, --daily, \
+                 --daily-outside or --cron",
+            )
+        })?;
+        let calendar = self.base.into_iter().fold(calendar.in_zone(self.zone), Calendar::with_base);
+        let calendar = self.description.into_iter().fold(calendar, Calendar::with_description);
+        let (name, described) = (self.name, calendar.describe());
+        cx.client.set_calendar(&name, calendar).await?;
+        cx.report(json!({ "name": name }), format!("Stored calendar {name:?}: {described}."))
+    }
+}
+
+fn date(text: &str) -> Result<Date, &'static str> {
+    // The parser would take a whole instant too, and drop the rest of it.
+    text.parse().ok().filter(|_| !text.contains(':')).ok_or("write a date such as 2027-12-25")
+}

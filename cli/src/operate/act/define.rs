@@ -1,0 +1,150 @@
+//! Adding and changing triggers, jobs and limits.
+
+use std::time::Duration;
+
+use campanile::schedule::parse_duration;
+use campanile::{JobDef, Limit, Misfire, Trigger};
+use serde_json::json;
+
+use crate::error::Result;
+use crate::operate::input::{JobArgs, TimingArgs};
+use crate::operate::session::Session;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  \
+    campanile triggers add report-friday --job report --cron '0 17 * * FRI' --zone Europe/Rome\n  \
+    campanile triggers add warm-cache --kind refresh --args '{\"region\":\"eu\"}' --every 10m")]
+pub(crate) struct AddTrigger {
+    /// Its key: name, or group/name
+    key: String,
+
+    /// Start this stored job
+    #[arg(long, value_name = "KEY", required_unless_present = "kind")]
+    #[arg(conflicts_with_all = ["kind", "overlap", "timeout", "retries", "no_rerun",
+        "takeover_after", "requires_tag", "exclusive_key", "must_succeed_within", "on_failure"])]
+    job: Option<String>,
+
+    /// Store a job for the handler of this kind, under the same key, and start that
+    #[arg(long)]
+    kind: Option<String>,
+
+    /// What it is for
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
+
+    /// What becomes of fires that are too late: fire-once, skip, fire-all, or one of Quartz's
+    #[arg(long, value_name = "POLICY", default_value_t)]
+    misfire: Misfire,
+
+    /// How late a fire may be and still just run
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    misfire_threshold: Option<Duration>,
+
+    /// How far back fire-all goes
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    horizon: Option<Duration>,
+
+    /// Higher goes first among fires of one instant
+    #[arg(long, value_name = "N", default_value_t, allow_negative_numbers = true)]
+    priority: i16,
+
+    /// Fire on every live node
+    #[arg(long)]
+    every_node: bool,
+
+    /// Replace a trigger that has this key
+    #[arg(long)]
+    replace: bool,
+
+    #[command(flatten)]
+    timing: TimingArgs,
+
+    #[command(flatten)]
+    options: JobArgs,
+}
+
+impl AddTrigger {
+    pub(crate) async fn execute(self, cx: &mut Session) -> Result {
+        let (key, timing) = (&self.key, self.timing.over(None, &cx.clock)?);
+        let schedule = timing.describe(key);
+        let it = match &self.job {
+            Some(job) => Trigger::for_job(key, job, timing).args(&self.options.args),
+            None => {
+                Trigger::with_job(self.options.stored(key, &self.kind.unwrap_or_default()), timing)
+            }
+        };
+        let it = it.misfire(self.misfire).priority(self.priority);
+        let it = self.description.into_iter().fold(it, Trigger::description);
+        let it = self.misfire_threshold.into_iter().fold(it, Trigger::misfire_threshold);
+        let it = self.horizon.into_iter().fold(it, Trigger::horizon);
+        let it = if self.every_node { it.every_node() } else { it };
+        cx.client.add(if self.replace { it.replace() } else { it }).await?;
+        cx.report(json!({ "key": key }), format!("Stored trigger {key:?}: {schedule}."))
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct AddJob {
+    /// Its key: name, or group/name
+    key: String,
+
+    /// The kind of handler that runs it. Commands and requests are defined in a node's file
+    #[arg(long)]
+    kind: String,
+
+    /// What it is for
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
+
+    /// Replace a job that has this key
+    #[arg(long)]
+    replace: bool,
+
+    #[command(flatten)]
+    options: JobArgs,
+}
+
+impl AddJob {
+    pub(crate) async fn execute(self, cx: &mut Session) -> Result {
+        let key = &self.key;
+        let job = self.options.stored(key, &self.kind);
+        let job = self.description.into_iter().fold(job, JobDef::description);
+        cx.client.add_job(if self.replace { job.replace() } else { job }).await?;
+        cx.report(json!({ "key": key }), format!("Stored job {key:?}."))
+    }
+}
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("limit").required(true).multiple(true))]
+pub(crate) struct SetLimit {
+    /// The group's name
+    group: String,
+
+    /// At most this many runs on each node
+    #[arg(long, value_name = "N", group = "limit")]
+    per_node: Option<u32>,
+
+    /// At most this many runs on all nodes together
+    #[arg(long, value_name = "N", group = "limit")]
+    cluster: Option<u32>,
+}
+
+impl SetLimit {
+    pub(crate) async fn execute(self, cx: &mut Session) -> Result {
+        set_limit(cx, &self.group, Limit { per_node: self.per_node, cluster: self.cluster }).await
+    }
+}
+
+pub(crate) async fn set_limit(cx: &mut Session, group: &str, limit: Limit) -> Result {
+    cx.client.set_limit(group, limit).await?;
+    let Limit { per_node, cluster } = limit;
+    let bounds = [
+        per_node.map(|runs| format!("{runs} on each node")),
+        cluster.map(|runs| format!("{runs} in the cluster")),
+    ];
+    let sentence = match bounds.into_iter().flatten().collect::<Vec<_>>().join(" and ") {
+        bounds if bounds.is_empty() => format!("Group {group:?} has no limit."),
+        bounds => format!("Group {group:?} runs at most {bounds} at once."),
+    };
+    cx.report(json!({ "group": group, "per_node": per_node, "cluster": cluster }), sentence)
+}

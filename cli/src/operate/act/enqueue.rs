@@ -1,0 +1,124 @@
+//! `campanile enqueue`: jobs that run once.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use campanile::schedule::parse_duration;
+use campanile::{Enqueue, Enqueued, JobEnd, Json};
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+use crate::operate::input::{self, JobArgs, When};
+use crate::operate::progress;
+use crate::operate::session::Session;
+use crate::operate::view::Cell;
+
+const LARGEST_FILE_MIB: u64 = 64;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  \
+    campanile enqueue receipt --args '{\"order\":7}' --unique-key receipt-7\n  \
+    campanile enqueue receipt --from orders.jsonl --delay 10m")]
+pub(crate) struct EnqueueArgs {
+    /// The kind of handler that runs it
+    kind: String,
+
+    /// Enqueue one job for each line of JSON arguments in this file (- for standard input)
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["args", "unique_key", "wait"])]
+    from: Option<PathBuf>,
+
+    /// Run it no sooner than this instant
+    #[arg(long, value_name = "INSTANT")]
+    at: Option<When>,
+
+    /// Run it no sooner than this long from now
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, conflicts_with = "at")]
+    delay: Option<Duration>,
+
+    /// Run it when the enqueued job with this key has succeeded
+    #[arg(long, value_name = "KEY")]
+    after: Option<String>,
+
+    /// Higher goes first
+    #[arg(long, value_name = "N", default_value_t, allow_negative_numbers = true)]
+    priority: i16,
+
+    /// The group whose pauses and limits cover it [default: its kind]
+    #[arg(long, value_name = "NAME")]
+    group: Option<String>,
+
+    /// Store nothing if a job with this de-duplication key waits, runs or ended within a day
+    #[arg(long, value_name = "KEY")]
+    unique_key: Option<String>,
+
+    /// Wait until it has ended, print its result, and fail if it did not succeed
+    #[arg(long)]
+    wait: bool,
+
+    #[command(flatten)]
+    options: JobArgs,
+}
+
+impl EnqueueArgs {
+    pub(crate) async fn execute(self, cx: &mut Session) -> Result {
+        let at = When::maybe(self.at, &cx.clock)?;
+        let job = |args: &Option<Json>| {
+            let it = self.options.enqueued(&self.kind, args.as_ref()).priority(self.priority);
+            let it = at.into_iter().fold(it, Enqueue::at);
+            let it = self.delay.into_iter().fold(it, Enqueue::delay);
+            let it = self.after.iter().fold(it, Enqueue::after);
+            let it = self.group.as_deref().into_iter().fold(it, Enqueue::group);
+            self.unique_key.as_deref().into_iter().fold(it, Enqueue::unique_key)
+        };
+        let Some(file) = &self.from else {
+            let enqueued = cx.client.enqueue(job(&self.options.args)).await?;
+            if enqueued.duplicate {
+                cx.hint("Nothing was stored: an earlier job has this de-duplication key.")?;
+            }
+            return match self.wait {
+                true => wait(cx, &enqueued).await,
+                false => cx.report(&enqueued, &enqueued.key),
+            };
+        };
+        let arguments = read_arguments(file)?;
+        let spinner = progress::spinner("Enqueueing");
+        let all = cx.client.enqueue_all(arguments.iter().map(job)).await?;
+        drop(spinner);
+        match cx.json {
+            true => cx.write_json(all),
+            false => all.iter().try_for_each(|enqueued| cx.say(Cell::new(&enqueued.key))),
+        }
+    }
+}
+
+fn read_arguments(file: &Path) -> Result<Vec<Option<Json>>> {
+    let text = input::read(file, LARGEST_FILE_MIB)?;
+    let lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
+    let parse = |(line, number)| {
+        let at_line = |fault| Error::invalid(format!("{}:{number}: {fault}", file.display()));
+        input::json(line).map(Some).map_err(at_line)
+    };
+    lines.filter(|(line, _)| !line.trim().is_empty()).map(parse).collect()
+}
+
+#[derive(Serialize)]
+struct Succeeded<'a> {
+    key: &'a str,
+    result: &'a Option<Json>,
+}
+
+async fn wait(cx: &mut Session, Enqueued { key, .. }: &Enqueued) -> Result {
+    cx.hint(format!("Enqueued {key}. It goes on if you stop waiting."))?;
+    let spinner = progress::spinner("Waiting");
+    let end = cx.client.wait::<Option<Json>>(key).await?;
+    drop(spinner);
+    match end {
+        JobEnd::Succeeded(result) => {
+            let text = result.as_ref().map_or("null", Json::text);
+            cx.report(Succeeded { key, result: &result }, text)
+        }
+        JobEnd::Dead(error) => Err(Error::failed(format!("{key} is a dead letter: {error}"))),
+        JobEnd::Cancelled(why) => Err(Error::failed(format!("{key} was cancelled: {why}"))),
+        end => Err(Error::failed(format!("{key} did not succeed: {end:?}"))),
+    }
+}

@@ -1,0 +1,75 @@
+//! Pausing and resuming.
+
+use std::time::Duration;
+
+use campanile::schedule::parse_duration;
+use campanile::{Pause, Scope};
+use serde_json::json;
+
+use crate::error::Result;
+use crate::operate::input::When;
+use crate::operate::session::Session;
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+pub(crate) struct ScopeArgs {
+    /// One trigger
+    #[arg(long, value_name = "KEY")]
+    trigger: Option<String>,
+
+    /// A job, with all its triggers
+    #[arg(long, value_name = "KEY")]
+    job: Option<String>,
+
+    /// The jobs and triggers of a group, also those added later
+    #[arg(long, value_name = "NAME")]
+    group: Option<String>,
+
+    /// Everything in the namespace
+    #[arg(long)]
+    all: bool,
+}
+
+impl ScopeArgs {
+    pub(crate) fn scope(&self) -> Scope {
+        (self.trigger.as_deref().map(Scope::trigger))
+            .or(self.job.as_deref().map(Scope::job))
+            .or(self.group.as_deref().map(Scope::group))
+            .unwrap_or(Scope::All)
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Terms {
+    /// Say why, for whoever finds it
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+
+    /// End the pause after this long, such as 2h
+    #[arg(long = "for", value_name = "DURATION", value_parser = parse_duration)]
+    lasting: Option<Duration>,
+
+    /// End the pause at this instant, such as 09:00
+    #[arg(long, value_name = "INSTANT", conflicts_with = "lasting")]
+    until: Option<When>,
+}
+
+pub(crate) async fn pause(cx: &mut Session, scope: Scope, terms: Terms) -> Result {
+    let until = When::maybe(terms.until.or(terms.lasting.map(When::In)), &cx.clock)?;
+    let pause = terms.reason.iter().fold(Pause::new(), Pause::reason);
+    cx.client.pause(scope.clone(), until.into_iter().fold(pause, Pause::until)).await?;
+    let end = until.map_or("it is resumed".into(), |until| cx.clock.full(until));
+    cx.report(
+        json!({ "paused": scope, "until": until, "reason": terms.reason }),
+        format!("Paused {scope} until {end}. Runs in progress go on."),
+    )
+}
+
+pub(crate) async fn resume(cx: &mut Session, scope: Scope) -> Result {
+    let resumed = cx.client.resume(scope.clone()).await?;
+    let sentence = match resumed {
+        true => format!("Resumed {scope}."),
+        false => format!("Nothing changed: {scope} has no pause of its own."),
+    };
+    cx.report(json!({ "scope": scope, "resumed": resumed }), sentence)
+}

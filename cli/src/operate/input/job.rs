@@ -1,0 +1,76 @@
+//! The options of a job.
+
+use std::time::Duration;
+
+use campanile::schedule::parse_duration;
+use campanile::{Json, Overlap};
+
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Job options")]
+pub(crate) struct JobArgs {
+    /// What its handler gets
+    #[arg(long, value_name = "JSON", value_parser = super::json)]
+    pub(crate) args: Option<Json>,
+
+    /// What happens when it is due while it runs: wait, skip, replace or allow
+    #[arg(long, value_name = "RULE")]
+    pub(crate) overlap: Option<Overlap>,
+
+    /// Cancel a run that takes longer
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    pub(crate) timeout: Option<Duration>,
+
+    /// How often a failed run is tried again
+    #[arg(long, value_name = "N")]
+    pub(crate) retries: Option<u32>,
+
+    /// Do not start a run again after a crash or a shutdown cut it off
+    #[arg(long)]
+    pub(crate) no_rerun: bool,
+
+    /// How long after its node's last check-in a run is taken over
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    pub(crate) takeover_after: Option<Duration>,
+
+    /// Run it only on nodes with this tag
+    #[arg(long, value_name = "TAG")]
+    pub(crate) requires_tag: Option<String>,
+
+    /// Run it apart from every other job with this key
+    #[arg(long, value_name = "KEY")]
+    pub(crate) exclusive_key: Option<String>,
+
+    /// Report it as overdue when it goes this long without a success
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    pub(crate) must_succeed_within: Option<Duration>,
+
+    /// The job to start when this one fails for good or is overdue
+    #[arg(long, value_name = "JOB")]
+    pub(crate) on_failure: Option<String>,
+}
+
+/// Sets the options that were given on a builder. The builders share method names, not a trait.
+macro_rules! with_job_options {
+    ($builder:expr, $given:expr) => {{
+        let (it, given) = ($builder, $given);
+        let it = given.overlap.iter().fold(it, |it, &rule| it.overlap(rule));
+        let it = given.timeout.iter().fold(it, |it, &limit| it.timeout(limit));
+        let it = given.retries.iter().fold(it, |it, &count| it.retries(count));
+        let it = given.takeover_after.iter().fold(it, |it, &wait| it.takeover_after(wait));
+        let it = given.requires_tag.iter().fold(it, |it, tag| it.requires_tag(tag));
+        let it = given.exclusive_key.iter().fold(it, |it, key| it.exclusive_key(key));
+        let it = given.must_succeed_within.iter().fold(it, |it, &t| it.must_succeed_within(t));
+        let it = given.on_failure.iter().fold(it, |it, job| it.on_failure(job));
+        if given.no_rerun { it.rerun(false) } else { it }
+    }};
+}
+
+impl JobArgs {
+    pub(crate) fn stored(&self, key: &str, kind: &str) -> campanile::JobDef {
+        with_job_options!(campanile::JobDef::of_kind(key, kind, &self.args), self)
+    }
+
+    pub(crate) fn enqueued(&self, kind: &str, args: Option<&Json>) -> campanile::Enqueue {
+        with_job_options!(campanile::Enqueue::of_kind(kind, args), self)
+    }
+}

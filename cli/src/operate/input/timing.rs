@@ -1,0 +1,125 @@
+//! The options that say when a trigger fires, named like the keys of a jobs file.
+
+use std::time::Duration;
+
+use campanile::schedule::{
+    CalendarUnit, Cron, DailyWindow, Schedule, Timing, Weekdays, Zone, parse_duration,
+};
+use jiff::civil::Time;
+
+use super::When;
+use crate::error::{Error, Result};
+use crate::operate::view::Clock;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Schedule")]
+pub(crate) struct TimingArgs {
+    /// At the times of a cron expression
+    #[arg(long, value_name = "EXPR", group = "schedule")]
+    cron: Option<Cron>,
+
+    /// At a fixed interval, such as 90s
+    #[arg(long, value_name = "DURATION", group = "schedule", value_parser = parse_duration)]
+    every: Option<Duration>,
+
+    /// Once
+    #[arg(long, value_name = "INSTANT", group = "schedule")]
+    at: Option<When>,
+
+    /// Every so many days, weeks, months or years, such as '3 months'
+    #[arg(long, value_name = "LENGTH", group = "schedule", value_parser = calendar_interval)]
+    calendar_interval: Option<(u32, CalendarUnit)>,
+
+    /// This long after each run ends
+    #[arg(long, value_name = "DURATION", group = "schedule", value_parser = parse_duration)]
+    after_run: Option<Duration>,
+
+    /// With --every: how many fires follow the first
+    #[arg(long, value_name = "N", requires = "every", conflicts_with_all = NOT_EVERY)]
+    repeat: Option<u32>,
+
+    /// With --every: only in this part of each day, such as 09:00-17:00
+    #[arg(long, value_name = "FROM-TO", value_parser = time_range)]
+    #[arg(requires = "every", conflicts_with_all = NOT_EVERY)]
+    window: Option<(Time, Time)>,
+
+    /// With --window: only on these days, such as MON-FRI
+    #[arg(long, value_name = "DAYS", requires = "window")]
+    weekdays: Option<Weekdays>,
+
+    /// The IANA zone whose clock the schedule follows
+    #[arg(long)]
+    zone: Option<Zone>,
+
+    /// The earliest instant at which it may fire
+    #[arg(long, value_name = "INSTANT", allow_hyphen_values = true)]
+    start: Option<When>,
+
+    /// The latest instant at which it may fire
+    #[arg(long, value_name = "INSTANT")]
+    end: Option<When>,
+
+    /// Put every fire off by a part of this window that depends on the key
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    jitter: Option<Duration>,
+
+    /// Leave out the times that this calendar excludes
+    #[arg(long, value_name = "NAME")]
+    calendar: Option<String>,
+}
+
+const NOT_EVERY: [&str; 4] = ["cron", "at", "calendar_interval", "after_run"];
+
+impl TimingArgs {
+    /// What was given, and for the rest what `old` has.
+    pub(crate) fn over(self, old: Option<Timing>, clock: &Clock) -> Result<Timing> {
+        // Times typed beside a zone are in that zone.
+        let clock = &Clock { zone: self.zone.clone().unwrap_or(clock.zone.clone()), ..*clock };
+        let mut timing = match (self.schedule(clock)?, old) {
+            (Some(schedule), Some(old)) => Timing { schedule, ..old },
+            (Some(schedule), None) => Timing::new(schedule),
+            (None, Some(old)) => old,
+            (None, None) => {
+                let options = "--cron, --every, --at, --calendar-interval or --after-run";
+                return Err(Error::invalid(format!("say when it fires, with {options}")));
+            }
+        };
+        timing.zone = self.zone.unwrap_or(timing.zone);
+        timing.start = When::maybe(self.start, clock)?.or(timing.start);
+        timing.end = When::maybe(self.end, clock)?.or(timing.end);
+        timing.jitter = self.jitter.unwrap_or(timing.jitter);
+        timing.calendar = self.calendar.map(Into::into).or(timing.calendar);
+        Ok(timing)
+    }
+
+    fn schedule(&self, clock: &Clock) -> Result<Option<Schedule>> {
+        let every = |interval| match self.window {
+            None => Schedule::Every { interval, repeat: self.repeat },
+            Some((opens, closes)) => {
+                let days = self.weekdays.unwrap_or_default();
+                let window = DailyWindow::new(opens, closes, interval).on(days);
+                self.repeat.into_iter().fold(window, DailyWindow::repeat).into()
+            }
+        };
+        let schedules = [
+            self.cron.clone().map(Schedule::Cron),
+            self.every.map(every),
+            When::maybe(self.at, clock)?.map(Schedule::at).transpose().map_err(Error::invalid)?,
+            self.calendar_interval.map(|(count, unit)| Schedule::calendar_interval(count, unit)),
+            self.after_run.map(Schedule::after_run),
+        ];
+        Ok(schedules.into_iter().flatten().next())
+    }
+}
+
+fn calendar_interval(text: &str) -> Result<(u32, CalendarUnit), &'static str> {
+    let parse = |(count, unit): (&str, &str)| count.parse().ok().zip(unit.trim().parse().ok());
+    let parsed = text.trim().split_once(' ').and_then(parse);
+    parsed.ok_or("write a number of days, weeks, months or years, as in '3 months'")
+}
+
+pub(crate) fn time_range(text: &str) -> Result<(Time, Time), &'static str> {
+    let time = |text: &str| text.parse().ok().filter(|_| !text.contains(['-', '+']));
+    let parsed = text.split_once('-').and_then(|(from, to)| time(from).zip(time(to)));
+    parsed.ok_or("write two times of day, as in 09:00-17:00")
+}

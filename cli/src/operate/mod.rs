@@ -1,0 +1,114 @@
+//! The commands that operate a cluster through its store. They hold no policy: each is a call of
+//! [`campanile::Client`], with its input parsed and its answer laid out for a person or a script.
+
+mod act;
+mod confirm;
+mod input;
+mod manual;
+mod nouns;
+mod progress;
+mod session;
+mod view;
+
+use std::io::Write;
+
+use clap::{Args, Subcommand};
+
+use self::act::cluster::{Migrate, Reanchor};
+use self::act::enqueue::EnqueueArgs;
+use self::act::pause::{self, ScopeArgs, Terms};
+use self::session::Session;
+use crate::error::Result;
+use crate::store::StoreArgs;
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// List, pause, resume, add, change, backfill and delete schedules
+    #[command(alias = "trigger")]
+    Triggers(WithJson<Noun<nouns::Triggers>>),
+    /// List, run, cancel, pause, resume, add and delete jobs
+    #[command(alias = "job")]
+    Jobs(WithJson<Noun<nouns::Jobs>>),
+    /// List nodes, put them on standby, and drain them
+    #[command(alias = "node")]
+    Nodes(WithJson<Noun<nouns::Nodes>>),
+    /// List, set and delete calendars of excluded times
+    #[command(alias = "calendar")]
+    Calendars(WithJson<Noun<nouns::Calendars>>),
+    /// List, set and lift limits on how many jobs of a group run at once
+    #[command(alias = "limit")]
+    Limits(WithJson<Noun<nouns::Limits>>),
+    /// Stop a trigger, a job, a group or everything from starting
+    Pause(WithJson<Pause>),
+    /// End a pause
+    Resume(WithJson<ScopeArgs>),
+    /// Store a job to run once
+    Enqueue(WithJson<EnqueueArgs>),
+    /// Bring triggers back after the store's clock was far ahead and has been set right
+    Reanchor(WithJson<Reanchor>),
+    /// Create the store or bring its schema up to date, or print the SQL for that
+    Migrate(WithJson<Migrate>),
+    /// Print completions for a shell
+    Completions(manual::CompletionsArgs),
+    /// Print the man page, or write one for every command
+    Man(manual::ManArgs),
+}
+
+/// A command that answers for people, or in JSON.
+#[derive(Args)]
+#[group(skip)]
+pub(crate) struct WithJson<A: Args> {
+    /// Print JSON
+    #[arg(long, global = true, display_order = 900)]
+    json: bool,
+    #[command(flatten)]
+    args: A,
+}
+
+/// A command that is a noun, and takes a verb.
+#[derive(Args)]
+pub(crate) struct Noun<V: Subcommand> {
+    #[command(subcommand)]
+    verb: V,
+}
+
+#[derive(Args)]
+pub(crate) struct Pause {
+    #[command(flatten)]
+    scope: ScopeArgs,
+    #[command(flatten)]
+    terms: Terms,
+}
+
+impl Command {
+    pub(crate) fn execute(self, store: &StoreArgs) -> Result {
+        match self {
+            Self::Triggers(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
+            Self::Jobs(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
+            Self::Nodes(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
+            Self::Calendars(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
+            Self::Limits(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
+            Self::Pause(it) => {
+                it.on(store, async |it, cx| pause::pause(cx, it.scope.scope(), it.terms).await)
+            }
+            Self::Resume(it) => it.on(store, async |it, cx| pause::resume(cx, it.scope()).await),
+            Self::Enqueue(it) => it.on(store, EnqueueArgs::execute),
+            Self::Reanchor(it) => it.on(store, Reanchor::execute),
+            Self::Migrate(it) => crate::block_on(it.args.execute(store, it.json)),
+            Self::Completions(it) => it.execute(),
+            Self::Man(it) => it.execute(),
+        }
+    }
+}
+
+impl<A: Args> WithJson<A> {
+    /// Runs the command on a store that exists. A mistyped URL or a wrong folder must not leave
+    /// work in a new store that no node reads.
+    fn on(self, store: &StoreArgs, command: impl AsyncFnOnce(A, &mut Session) -> Result) -> Result {
+        crate::block_on(async {
+            let mut cx = Session::open(store, self.json).await?;
+            let done = command(self.args, &mut cx).await;
+            done.and(cx.out.flush().map_err(Into::into))
+        })
+    }
+}

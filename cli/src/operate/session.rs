@@ -1,0 +1,96 @@
+//! What every command that reaches the store works with.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use campanile::Client;
+use campanile::schedule::Zone;
+use nix::unistd::{Uid, User};
+use serde::Serialize;
+
+use super::view::{self, Cell, Clock, Fields, write_wrapped};
+use crate::error::Result;
+use crate::store::StoreArgs;
+use crate::terminal;
+
+pub(crate) struct Session {
+    pub(crate) client: Client,
+    /// As the store's clock read when the command began.
+    pub(crate) clock: Clock,
+    pub(crate) json: bool,
+    pub(crate) width: Option<usize>,
+    pub(crate) out: Box<dyn Write>,
+}
+
+impl Session {
+    /// On a store that exists.
+    pub(crate) async fn open(args: &StoreArgs, json: bool) -> Result<Self> {
+        Self::on(args.open().await?, args, json).await
+    }
+
+    pub(crate) async fn on(
+        store: impl campanile::store::JobStore,
+        args: &StoreArgs,
+        json: bool,
+    ) -> Result<Self> {
+        let client = Client::in_namespace(store, &args.namespace)?.as_operator(&operator());
+        // Every time that is shown names its zone, so UTC misleads nobody.
+        let clock = Clock { now: client.now().await?, zone: Zone::system().unwrap_or_default() };
+        Ok(Self { client, clock, json, width: view::width(), out: Box::new(terminal::stdout()) })
+    }
+
+    /// Says what was done: as data with `--json`, and otherwise in a sentence.
+    pub(crate) fn report(&mut self, data: impl Serialize, sentence: impl Display) -> Result {
+        if self.json { self.write_json(data) } else { self.say(Cell::new(sentence)) }
+    }
+
+    /// Shows one thing: as data with `--json`, and otherwise as its fields.
+    pub(crate) fn show<T: Serialize>(
+        &mut self,
+        thing: &T,
+        describe: impl FnOnce(&T, &Clock, &mut Fields),
+    ) -> Result {
+        if self.json {
+            return self.write_json(thing);
+        }
+        let mut fields = Fields::default();
+        describe(thing, &self.clock, &mut fields);
+        Ok(fields.write(&mut self.out, self.width)?)
+    }
+
+    pub(crate) fn say(&mut self, text: Cell) -> Result {
+        Ok(write_wrapped(&mut self.out, &text, 0, self.width)?)
+    }
+
+    pub(crate) fn write_json(&mut self, data: impl Serialize) -> Result {
+        Ok(writeln!(self.out, "{}", json_text(&serde_json::to_string_pretty(&data)?))?)
+    }
+
+    /// A remark for the person, which is no part of the result.
+    pub(crate) fn hint(&mut self, text: impl Display) -> Result {
+        self.out.flush()?;
+        // The result stands, whether or not anyone hears this.
+        let _ = write_wrapped(&mut anstream::stderr(), &Cell::new(text).dim(), 0, self.width);
+        Ok(())
+    }
+}
+
+/// JSON allows some characters in strings that would steer a terminal. This escapes them too.
+pub(crate) fn json_text(json: &str) -> String {
+    let mut text = String::with_capacity(json.len());
+    for c in json.chars() {
+        match c > '~' && terminal::steers(c) {
+            true => text.push_str(&format!("\\u{:04x}", u32::from(c))),
+            false => text.push(c),
+        }
+    }
+    text
+}
+
+/// The name under which changes are recorded. It is a courtesy to colleagues, and proves nothing.
+fn operator() -> String {
+    let set = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let account = || Some(User::from_uid(Uid::current()).ok()??.name);
+    (set("CAMPANILE_OPERATOR").or_else(|| set("SUDO_USER")).or_else(account))
+        .unwrap_or_else(|| format!("uid {}", Uid::current()))
+}

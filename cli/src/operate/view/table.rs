@@ -1,0 +1,149 @@
+//! Tables that fit the terminal, and can be written a page at a time.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use super::Cell;
+use crate::terminal::BOLD;
+
+const GAP: usize = 2;
+/// Prose is cut to this before any column is left out for it.
+const SHORTEST_PROSE: usize = 16;
+
+pub(crate) struct Column {
+    title: Cell,
+    /// Where there is no room, the column with the highest number goes first, and 0 never.
+    spare: u8,
+    prose: bool,
+    right: bool,
+}
+
+impl Column {
+    /// A column that is always shown whole, so that a key can be copied from it.
+    pub(crate) fn new(title: impl Display) -> Self {
+        Self { title: Cell::new(title).styled(BOLD), spare: 0, prose: false, right: false }
+    }
+
+    /// May be left out. The higher the rank, the sooner.
+    pub(crate) fn spare(self, rank: u8) -> Self {
+        Self { spare: rank, ..self }
+    }
+
+    /// May be cut short.
+    pub(crate) fn prose(self) -> Self {
+        Self { prose: true, ..self }
+    }
+
+    pub(crate) fn right(self) -> Self {
+        Self { right: true, ..self }
+    }
+}
+
+pub(crate) struct Table {
+    columns: Vec<Column>,
+    room: Option<usize>,
+    /// Chosen for the first rows. A column that is left out has none.
+    widths: Option<Vec<Option<usize>>>,
+}
+
+impl Table {
+    pub(crate) fn new(columns: Vec<Column>, room: Option<usize>) -> Self {
+        Self { columns, room, widths: None }
+    }
+
+    /// Writes rows, after the titles if they are the first. Unless `more` rows may follow, columns
+    /// with nothing in them are left out.
+    pub(crate) fn write(
+        &mut self,
+        out: &mut impl Write,
+        rows: Vec<Vec<Cell>>,
+        more: bool,
+    ) -> io::Result<()> {
+        if self.widths.is_none() && !rows.is_empty() {
+            self.widths = Some(self.fit(&rows, more));
+            self.write_row(out, self.columns.iter().map(|column| column.title.clone()).collect())?;
+        }
+        rows.into_iter().try_for_each(|row| self.write_row(out, row))
+    }
+
+    fn fit(&self, rows: &[Vec<Cell>], more: bool) -> Vec<Option<usize>> {
+        let natural = |(index, column): (usize, &Column)| {
+            let widest = rows.iter().map(|row| row[index].width()).max().unwrap_or(0);
+            (more || widest > 0).then(|| widest.max(column.title.width()))
+        };
+        let mut widths: Vec<_> = self.columns.iter().enumerate().map(natural).collect();
+        let Some(room) = self.room else { return widths };
+        loop {
+            let shown = || (0..widths.len()).filter(|&index| widths[index].is_some());
+            let total: usize = widths.iter().flatten().map(|width| width + GAP).sum();
+            let excess = total.saturating_sub(room + GAP);
+            let slack = |index: usize| widths[index].unwrap_or(0).saturating_sub(SHORTEST_PROSE);
+            let prose: Vec<_> = shown().filter(|&index| self.columns[index].prose).collect();
+            let spare = shown().filter(|&index| self.columns[index].spare > 0);
+            match spare.max_by_key(|&index| self.columns[index].spare) {
+                Some(index) if prose.iter().map(|&index| slack(index)).sum::<usize>() < excess => {
+                    widths[index] = None;
+                }
+                _ => return shrink(widths, &prose, excess),
+            }
+        }
+    }
+
+    fn write_row(&self, out: &mut impl Write, row: Vec<Cell>) -> io::Result<()> {
+        // Blanks are held back until text follows them, so that no line ends in any.
+        let mut blanks = 0;
+        for ((cell, column), width) in
+            row.into_iter().zip(&self.columns).zip(self.widths.iter().flatten())
+        {
+            let Some(width) = *width else { continue };
+            let cell = if column.prose && self.room.is_some() { cell.clipped(width) } else { cell };
+            let padding = width.saturating_sub(cell.width());
+            let (before, after) = if column.right { (padding, 0) } else { (0, padding) };
+            blanks += before;
+            if cell.width() > 0 {
+                write!(out, "{:blanks$}{cell}", "")?;
+                blanks = 0;
+            }
+            blanks += after + GAP;
+        }
+        writeln!(out)
+    }
+}
+
+/// Takes `excess` off the prose columns, always from the widest.
+fn shrink(mut widths: Vec<Option<usize>>, prose: &[usize], excess: usize) -> Vec<Option<usize>> {
+    for _ in 0..excess {
+        let widest = prose.iter().max_by_key(|&&index| widths[index]);
+        match widest.and_then(|&index| widths[index].as_mut()) {
+            Some(width) if *width > SHORTEST_PROSE => *width -= 1,
+            _ => break,
+        }
+    }
+    widths
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn drawn(room: Option<usize>) -> String {
+        let columns = vec![
+            Column::new("KEY"),
+            Column::new("EMPTY"),
+            Column::new("NODE").spare(1),
+            Column::new("NOTE").prose(),
+        ];
+        let row = ["ops/backup", "", "alpha", "the disk is full, and has been for days"];
+        let mut out = anstream::StripStream::new(Vec::new());
+        Table::new(columns, room).write(&mut out, vec![row.map(Cell::new).into()], false).unwrap();
+        String::from_utf8(out.into_inner()).unwrap().lines().last().unwrap().into()
+    }
+
+    #[test]
+    fn prose_is_cut_before_a_column_goes_and_a_key_never_is() {
+        assert_eq!(drawn(None), "ops/backup  alpha  the disk is full, and has been for days");
+        assert_eq!(drawn(Some(40)), "ops/backup  alpha  the disk is full, an…");
+        assert_eq!(drawn(Some(30)), "ops/backup  the disk is full,…");
+        assert_eq!(drawn(Some(5)), "ops/backup  the disk is ful…");
+    }
+}
