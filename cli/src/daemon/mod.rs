@@ -76,18 +76,24 @@ impl RunArgs {
         systemd::notify(&[NotifyState::Ready]);
         tokio::spawn(systemd::keep_alive());
 
-        let cause = tokio::select! {
-            signal = stops.next() => signal,
-            // It was drained by an operator, or has failed.
-            () = scheduler.stopping() => "the node",
+        let signal = tokio::select! {
+            signal = stops.next() => Some(signal),
+            // An operator has drained it, or it has failed.
+            () = scheduler.stopping() => None,
             never = reloader.follow(&mut hangups, &scheduler) => never,
         };
-        tracing::info!(cause, "stopping when running jobs have ended; another signal kills them");
+        tracing::info!(signal, "stopping when running jobs have ended; a second signal kills them");
         systemd::notify(&[NotifyState::Stopping]);
+        let second_signal = async {
+            if signal.is_none() {
+                stops.next().await;
+            }
+            stops.next().await
+        };
         tokio::select! {
             stopped = scheduler.stop() => stopped?,
-            cause = stops.next() => {
-                tracing::warn!(cause, "killing running jobs");
+            signal = second_signal => {
+                tracing::warn!(signal, "killing running jobs");
                 scheduler.abort();
                 let stopped = tokio::time::timeout(LAST_RECORDS, scheduler.stopped()).await;
                 stopped.map_err(|_| Error::failed("stopped before the store had recorded it"))??;

@@ -35,6 +35,8 @@ fn every_kind_of_schedule_and_calendar_is_read() {
         overlap = "skip"
         timeout = "1h"
         retries = 3
+        backoff = { first = "1s", longest = "1m" }
+        exclusive_key = "ledger"
         rerun = true
         takeover_after = "1m"
         requires_tag = "gpu"
@@ -138,11 +140,12 @@ fn settings_that_cannot_work_are_refused_by_name() {
         ("every = '1 month'", "use `calendar_interval`"),
         ("every = '0s'", "the interval is 0s"),
         ("at = 2100-01-01T00:00:00", "write a date, a time and an offset"),
-        ("cron = '@daily'\nzone = 'Europe/Kiyv'", "Europe/Kyiv"),
+        ("cron = '@daily'\nzone = 'Europe/Rom'", "Europe/Rome"),
         ("cron = '@daily'\ncalendar = 'nope'", "nope"),
         ("cron = '0 0 30 2 *'", "never fire"),
         ("triggers = [{ zone = 'UTC' }]", "this trigger has no schedule"),
         ("triggers = [{ name = 'x', every = '1h' }, { name = 'x', every = '2h' }]", "a.x"),
+        ("takeover_after = '14s'", "at least one lease, which is 15s"),
         ("retries = -1", "number out of range"),
         ("args = { a = 1 }", "arguments cannot change a command"),
         ("http.url = 'http://localhost'", "`http` cannot be set beside `command`"),
@@ -185,8 +188,10 @@ fn nothing_is_created_for_a_file_that_is_refused() {
 
 #[test]
 fn an_unreachable_store_is_one_line_without_its_password() {
-    let (sandbox, port) =
-        (Sandbox::with_jobs("jobs.a.command = 'x'"), campanile_tests::Port::reserve());
+    let (sandbox, port) = (
+        Sandbox::with_jobs("jobs.a = { command = 'x', every = '1h' }"),
+        campanile_tests::Port::reserve(),
+    );
     let url = format!("postgres://ops:hunter2@127.0.0.1:{}/db", port.number());
     let ended = sandbox.run(&["run", "jobs.toml", "--store", &url]);
     assert_eq!((ended.status, ended.stderr.lines().count()), (Some(1), 1), "{}", ended.stderr);

@@ -1,9 +1,10 @@
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 
+use campanile_tests::Backend;
 use serde_json::Value;
 
-use super::sandbox::{Ended, Sandbox};
+use super::sandbox::{AWAIT_GO, Ended, Sandbox};
 
 const CHECK: [&str; 3] = ["check", "--crontab", "crontab"];
 
@@ -170,4 +171,23 @@ async fn a_node_in_another_zone_than_its_peer_refuses_to_start() {
     let _node = sandbox.start(&mut sandbox.command(&run)).await;
     let ended = Ended::of(sandbox.command(&run).env("TZ", "Asia/Tokyo"));
     assert!(ended.status != Some(0) && ended.stderr.contains("CRON_TZ"), "{ended:?}");
+}
+
+#[tokio::test]
+async fn three_nodes_run_each_occurrence_once_and_each_its_own_reboot_line() {
+    let database = Backend::Postgres.database().await;
+    let sandbox = with_crontab(format!(
+        "@reboot echo $CAMPANILE_NODE >>boots; {AWAIT_GO}\n\
+         * * * * * * * echo $CAMPANILE_SCHEDULED_AT >>ticks"
+    ));
+    let mut nodes = Vec::new();
+    for name in ["a", "b", "c"] {
+        let mut run = sandbox.command(&["run", "--crontab", "crontab", "--dialect=supercronic"]);
+        nodes.push(sandbox.start(run.args(["--node", name, "--store", &database.url()])).await);
+    }
+    let mut boots = sandbox.await_lines("boots", 3).await;
+    boots.sort();
+    assert_eq!(boots, ["a", "b", "c"]);
+    let ticks = sandbox.await_lines("ticks", sandbox.lines("ticks").len() + 3).await;
+    assert!(ticks.is_sorted_by(|earlier, later| earlier < later), "{ticks:?}");
 }
