@@ -76,12 +76,12 @@ async fn check_in(core: &Core) -> Result<()> {
     let (host, id) = (&core.host, RecordId::node(core.host.id));
     let mut txn = host.ledger.within(core.presence.begin().await?);
     txn.checks_view = false;
-    txn.refresh_view().await?;
-    let (roster, heads) = (txn.nodes().await?, txn.heads().await?);
-
     let sent = host.lease.uptime();
     txn.load(vec![id.clone()], Lock::Wait).await?;
     let reading = CheckIn { sent, received: host.lease.uptime(), at: txn.sheet.now };
+    txn.refresh_view().await?;
+    let (roster, heads) = (txn.nodes().await?, txn.heads().await?);
+
     let stored = txn.sheet.get::<Node>(&id).cloned();
     let alive = stored.as_ref().is_some_and(|node| node.gone.is_none());
     let (own, manifest) = core.declaring.identity();
@@ -95,7 +95,7 @@ async fn check_in(core: &Core) -> Result<()> {
     host.lease.attempt(reading.at);
     let committed = txn.commit().await?;
 
-    match host.lease.renew(reading) {
+    match host.lease.renew(reading).filter(|_| !core.config.stepped) {
         Some(ms) if ms < 0 => tracing::warn!(
             seconds = -ms / 1000,
             "the store's clock was set back, and triggers wait for it to catch up; \
