@@ -44,3 +44,15 @@ async fn an_overdue_success_is_told() {
     let told = sandbox.await_lines("told", 1).await;
     assert!(told[0].contains("overdue") && told[0].contains("backup"), "{told:?}");
 }
+
+#[tokio::test]
+async fn a_hook_can_be_tried_by_hand_but_takes_no_arguments() {
+    let sandbox = Sandbox::with_jobs("on_failure = 'cat >>told'\njobs.a.command = 'true'");
+    let _node = sandbox.node().await;
+    let url = format!("sqlite://{}", sandbox.path("campanile.db").display());
+    let client = campanile::Client::new(campanile_store_sql::SqlStore::open(&*url).await.unwrap());
+    let refused = client.run_now_with("on_failure", serde_json::json!({ "job": "made up" })).await;
+    assert!(matches!(refused, Err(campanile::Error::Invalid(_))));
+    client.run_now("on_failure").await.unwrap();
+    assert!(sandbox.await_lines("told", 1).await[0].contains(r#""event":"test""#));
+}

@@ -109,3 +109,16 @@ async fn systemd_hears_of_readiness_life_reloads_and_the_stop() {
     node.signal(Signal::TERM);
     hear("STOPPING=1");
 }
+
+#[tokio::test]
+async fn a_drained_node_exits_after_its_commands_even_if_it_is_also_told_to_stop() {
+    let sandbox = Sandbox::with_jobs(&long_job());
+    let mut node = sandbox.start(&mut sandbox.command(&["run", "jobs.toml", "--node=n1"])).await;
+    sandbox.await_pid("pid").await;
+    assert_eq!(sandbox.run(&["nodes", "drain", "n1"]).status, Some(0));
+    node.await_log("stopping").await;
+    node.signal(Signal::TERM);
+    sandbox.write("go", "");
+    assert_eq!(node.exit_status().await, Some(0));
+    assert!(sandbox.path("done").exists() && !node.log().contains("killing"));
+}
