@@ -14,10 +14,14 @@ pub(crate) type Result<T = (), E = Error> = std::result::Result<T, E>;
 pub(crate) enum Error {
     /// The work could not be done. Exit status 1.
     Failed(String),
+    /// No such thing is stored, though something like it may be. Exit status 1.
+    NotFound(Box<campanile::Error>),
     /// Wrong usage or invalid input. Exit status 2.
     Invalid(String),
     /// Mistakes in the input, already drawn with their carets and safe to print. Exit status 2.
     Drawn(String),
+    /// The results themselves say what is wrong, as those of `status` do. Exit status 1.
+    Reported,
     /// Whoever read the results has seen enough, as `head` does. Exit status 0.
     ClosedPipe,
 }
@@ -33,11 +37,13 @@ impl Error {
 
     /// Says what went wrong on standard error, and returns the exit status.
     pub(crate) fn report(self) -> ExitCode {
-        let headed = |message| format!("{ERROR}error{ERROR:#}: {}", safe_lines(message));
+        let headed = |message: &str| format!("{ERROR}error{ERROR:#}: {}", safe_lines(message));
         let (text, status) = match &self {
             Self::Failed(message) => (headed(message), 1),
+            Self::NotFound(error) => (headed(&error.to_string()), 1),
             Self::Invalid(message) => (headed(message), 2),
             Self::Drawn(drawing) => (drawing.clone(), 2),
+            Self::Reported => return ExitCode::FAILURE,
             Self::ClosedPipe => return ExitCode::SUCCESS,
         };
         // With standard error closed too, the status is all that is left to tell.
@@ -73,6 +79,7 @@ impl From<campanile::Error> for Error {
     fn from(error: campanile::Error) -> Self {
         match error {
             campanile::Error::Invalid(_) => Self::invalid(error),
+            campanile::Error::NotFound { .. } => Self::NotFound(error.into()),
             _ => Self::failed(error),
         }
     }

@@ -50,14 +50,14 @@ impl StoreArgs {
 
     /// The store as it is. Nothing is created or migrated.
     pub(crate) async fn open(&self) -> Result<Arc<dyn JobStore>> {
-        if self.url == MEMORY {
-            return Err(Error::invalid("only the node that holds a memory: store can reach it"));
-        }
         Ok(Arc::new(SqlStore::open(self.sql_url()?).await?))
     }
 
     /// The URL, if it names an SQL store. The error never repeats it.
     pub(crate) fn sql_url(&self) -> Result<&str> {
+        if self.url == MEMORY {
+            return Err(Error::invalid("only the node that holds a memory: store can reach it"));
+        }
         if SQL_SCHEMES.iter().any(|scheme| self.url.starts_with(scheme)) {
             return Ok(&self.url);
         }

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::terminal::BOLD;
 
 /// How many of the things are named.
-pub(super) const SHOWN: usize = 10;
+const SHOWN: usize = 10;
 
 #[derive(clap::Args)]
 pub(crate) struct Consent {
@@ -17,6 +17,10 @@ pub(crate) struct Consent {
 }
 
 impl Consent {
+    pub(super) fn is_given(&self) -> bool {
+        self.yes
+    }
+
     /// Says what `deed` will be done, lists the first of its `total` things, and asks.
     pub(super) fn ask(
         &self,

@@ -7,6 +7,7 @@ mod input;
 mod manual;
 mod nouns;
 mod progress;
+mod read;
 mod session;
 mod view;
 
@@ -17,18 +18,35 @@ use clap::{Args, Subcommand};
 use self::act::cluster::{Migrate, Reanchor};
 use self::act::enqueue::EnqueueArgs;
 use self::act::pause::{self, ScopeArgs, Terms};
+use self::act::transfer::{self, Import};
+use self::read::agenda::AgendaArgs;
+use self::read::explain::ExplainArgs;
+use self::read::health;
 use self::session::Session;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::store::StoreArgs;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Show on one screen what is running, overdue, failing and paused. Fails if all is not well
+    Status(WithJson<Nothing>),
+    /// Check the schema, clocks, zone data, orphans and handlers, and say how to mend each fault
+    Doctor(WithJson<Nothing>),
+    /// Say when something fires next, what holds it back, and what became of an occurrence
+    Explain(WithJson<ExplainArgs>),
+    /// List what fires in the coming hours
+    Agenda(WithJson<AgendaArgs>),
     /// List, pause, resume, add, change, backfill and delete schedules
     #[command(alias = "trigger")]
     Triggers(WithJson<Noun<nouns::Triggers>>),
     /// List, run, cancel, pause, resume, add and delete jobs
     #[command(alias = "job")]
     Jobs(WithJson<Noun<nouns::Jobs>>),
+    /// List runs, read and follow their output, and cancel them
+    Runs(WithJson<Noun<nouns::Runs>>),
+    /// List, retry and discard dead letters: work that has used up its attempts
+    #[command(alias = "dead-letters")]
+    Dead(WithJson<Noun<nouns::Dead>>),
     /// List nodes, put them on standby, and drain them
     #[command(alias = "node")]
     Nodes(WithJson<Noun<nouns::Nodes>>),
@@ -38,6 +56,12 @@ pub(crate) enum Command {
     /// List, set and lift limits on how many jobs of a group run at once
     #[command(alias = "limit")]
     Limits(WithJson<Noun<nouns::Limits>>),
+    /// List how much work of each kind stands in line
+    Queues(WithJson<Noun<nouns::JustList>>),
+    /// List what operators have done, latest first
+    Actions(WithJson<Noun<nouns::JustList>>),
+    /// List the pauses that hold
+    Pauses(WithJson<Noun<nouns::JustList>>),
     /// Stop a trigger, a job, a group or everything from starting
     Pause(WithJson<Pause>),
     /// End a pause
@@ -48,6 +72,10 @@ pub(crate) enum Command {
     Reanchor(WithJson<Reanchor>),
     /// Create the store or bring its schema up to date, or print the SQL for that
     Migrate(WithJson<Migrate>),
+    /// Print the jobs, triggers, calendars, limits and pauses as one JSON document
+    Export(WithJson<Nothing>),
+    /// Store what `export` printed, creating the store if need be
+    Import(WithJson<Import>),
     /// Print completions for a shell
     Completions(manual::CompletionsArgs),
     /// Print the man page, or write one for every command
@@ -73,6 +101,9 @@ pub(crate) struct Noun<V: Subcommand> {
 }
 
 #[derive(Args)]
+pub(crate) struct Nothing;
+
+#[derive(Args)]
 pub(crate) struct Pause {
     #[command(flatten)]
     scope: ScopeArgs,
@@ -83,11 +114,20 @@ pub(crate) struct Pause {
 impl Command {
     pub(crate) fn execute(self, store: &StoreArgs) -> Result {
         match self {
+            Self::Status(it) => it.on(store, async |_, cx| health::status(cx).await),
+            Self::Doctor(it) => crate::block_on(health::doctor(store, it.json)),
+            Self::Explain(it) => it.on(store, ExplainArgs::execute),
+            Self::Agenda(it) => it.on(store, AgendaArgs::execute),
             Self::Triggers(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
             Self::Jobs(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
+            Self::Runs(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
+            Self::Dead(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
             Self::Nodes(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
             Self::Calendars(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
             Self::Limits(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
+            Self::Queues(it) => it.on(store, async |it, cx| it.verb.queues(cx).await),
+            Self::Actions(it) => it.on(store, async |it, cx| it.verb.actions(cx).await),
+            Self::Pauses(it) => it.on(store, async |it, cx| it.verb.pauses(cx).await),
             Self::Pause(it) => {
                 it.on(store, async |it, cx| pause::pause(cx, it.scope.scope(), it.terms).await)
             }
@@ -95,6 +135,8 @@ impl Command {
             Self::Enqueue(it) => it.on(store, EnqueueArgs::execute),
             Self::Reanchor(it) => it.on(store, Reanchor::execute),
             Self::Migrate(it) => crate::block_on(it.args.execute(store, it.json)),
+            Self::Export(it) => it.on(store, async |_, cx| transfer::export(cx).await),
+            Self::Import(it) => crate::block_on(it.args.execute(store, it.json)),
             Self::Completions(it) => it.execute(),
             Self::Man(it) => it.execute(),
         }
@@ -107,7 +149,10 @@ impl<A: Args> WithJson<A> {
     fn on(self, store: &StoreArgs, command: impl AsyncFnOnce(A, &mut Session) -> Result) -> Result {
         crate::block_on(async {
             let mut cx = Session::open(store, self.json).await?;
-            let done = command(self.args, &mut cx).await;
+            let done = match command(self.args, &mut cx).await {
+                Err(Error::NotFound(missing)) => Err(cx.client.suggest(*missing).await.into()),
+                done => done,
+            };
             done.and(cx.out.flush().map_err(Into::into))
         })
     }

@@ -1,20 +1,33 @@
 //! What can be done with each kind of thing.
 
-use campanile::{Limit, Noun, Scope};
+use campanile::{Limit, Noun, RunId, Scope};
 use clap::Subcommand;
 
 use super::act::backfill::BackfillArgs;
 use super::act::calendar::SetCalendar;
 use super::act::cluster;
-use super::act::define::{self, AddJob, AddTrigger, SetLimit};
+use super::act::dead::{Fate, Settle};
+use super::act::define::{self, AddJob, AddTrigger, Reschedule, SetLimit};
 use super::act::delete::{self, Delete};
 use super::act::pause::{self, Terms};
+use super::act::run::{self, RunNow};
 use super::confirm::Consent;
+use super::read::listing::Extent;
+use super::read::output::OutputArgs;
+use super::read::{dead, jobs, nodes, runs, settings, triggers};
 use super::session::Session;
 use crate::error::Result;
 
 #[derive(Subcommand)]
 pub(crate) enum Triggers {
+    /// List triggers, by key
+    #[command(alias = "ls")]
+    List(triggers::List),
+    /// Show a trigger, with its coming fires
+    Show {
+        /// The trigger's key
+        key: String,
+    },
     /// Stop a trigger from firing. Runs in progress go on
     Pause {
         /// The trigger's key
@@ -27,10 +40,14 @@ pub(crate) enum Triggers {
         /// The trigger's key
         key: String,
     },
+    /// Start a trigger's job now, also if it is paused
+    Run(RunNow),
     /// Run a trigger's occurrences in a range of the past
     Backfill(BackfillArgs),
     /// Store a trigger
     Add(Box<AddTrigger>),
+    /// Give a trigger another schedule, which counts from now
+    Reschedule(Box<Reschedule>),
     /// Delete triggers, and the jobs that came with them
     Delete(Delete),
     /// Delete the declared triggers and jobs that no live node declares any more
@@ -40,10 +57,14 @@ pub(crate) enum Triggers {
 impl Triggers {
     pub(super) async fn execute(self, cx: &mut Session) -> Result {
         match self {
+            Self::List(it) => it.execute(cx).await,
+            Self::Show { key } => triggers::show(cx, &key).await,
             Self::Pause { key, terms } => pause::pause(cx, Scope::trigger(&key), terms).await,
             Self::Resume { key } => pause::resume(cx, Scope::trigger(&key)).await,
+            Self::Run(it) => it.execute(cx).await,
             Self::Backfill(it) => it.execute(cx).await,
             Self::Add(it) => it.execute(cx).await,
+            Self::Reschedule(it) => it.execute(cx).await,
             Self::Delete(it) => it.execute(cx, Noun::Trigger).await,
             Self::Prune(consent) => delete::prune(cx, consent).await,
         }
@@ -52,6 +73,21 @@ impl Triggers {
 
 #[derive(Subcommand)]
 pub(crate) enum Jobs {
+    /// List stored jobs, and then enqueued ones
+    #[command(alias = "ls")]
+    List(jobs::List),
+    /// Show a job, with its triggers, runs in progress and waiting starts
+    Show {
+        /// The job's key
+        key: String,
+    },
+    /// Start a job as soon as its overlap rule allows, also if it is paused
+    Run(RunNow),
+    /// Cancel an enqueued job, or a stored job's runs and waiting starts. Its triggers go on
+    Cancel {
+        /// The job's key
+        key: String,
+    },
     /// Stop a job from starting, whatever triggers it. Runs in progress go on
     Pause {
         /// The job's key
@@ -73,6 +109,10 @@ pub(crate) enum Jobs {
 impl Jobs {
     pub(super) async fn execute(self, cx: &mut Session) -> Result {
         match self {
+            Self::List(it) => it.execute(cx).await,
+            Self::Show { key } => jobs::show(cx, &key).await,
+            Self::Run(it) => it.execute(cx).await,
+            Self::Cancel { key } => run::cancel_job(cx, &key).await,
             Self::Pause { key, terms } => pause::pause(cx, Scope::job(&key), terms).await,
             Self::Resume { key } => pause::resume(cx, Scope::job(&key)).await,
             Self::Add(it) => it.execute(cx).await,
@@ -82,7 +122,70 @@ impl Jobs {
 }
 
 #[derive(Subcommand)]
+pub(crate) enum Runs {
+    /// List the runs in progress, and then history, latest first
+    #[command(alias = "ls")]
+    List(runs::List),
+    /// Show a run, with its error and output
+    Show {
+        /// A run's id, or a job's key for its latest run
+        run: String,
+    },
+    /// Print the start and the end of what a run wrote
+    #[command(alias = "logs")]
+    Output(OutputArgs),
+    /// Tell a run to end, on whichever node has it. It is not retried
+    Cancel {
+        /// The run's id
+        run: String,
+    },
+}
+
+impl Runs {
+    pub(super) async fn execute(self, cx: &mut Session) -> Result {
+        match self {
+            Self::List(it) => it.execute(cx).await,
+            Self::Show { run } => runs::show(cx, &run).await,
+            Self::Output(it) => it.execute(cx).await,
+            Self::Cancel { run } => run::cancel_run(cx, &run).await,
+        }
+    }
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Dead {
+    /// List dead letters
+    #[command(alias = "ls")]
+    List(dead::List),
+    /// Show a dead letter, with its arguments and errors
+    Show {
+        /// The id of its last run
+        id: RunId,
+    },
+    /// Give dead letters a fresh set of attempts
+    Retry(Settle),
+    /// Delete dead letters
+    Discard(Settle),
+}
+
+impl Dead {
+    pub(super) async fn execute(self, cx: &mut Session) -> Result {
+        match self {
+            Self::List(it) => it.execute(cx).await,
+            Self::Show { id } => dead::show(cx, &id).await,
+            Self::Retry(it) => it.execute(cx, Fate::Retry).await,
+            Self::Discard(it) => it.execute(cx, Fate::Discard).await,
+        }
+    }
+}
+
+#[derive(Subcommand)]
 pub(crate) enum Nodes {
+    /// List nodes, the living first
+    #[command(alias = "ls")]
+    List(Extent),
+    /// Show a node, with its kinds, tags, clock and release
+    Show(NodeName),
     /// Stop a node from claiming until it is activated. Its runs go on
     Standby(NodeName),
     /// Bring a node back from standby
@@ -100,6 +203,8 @@ pub(crate) struct NodeName {
 impl Nodes {
     pub(super) async fn execute(self, cx: &mut Session) -> Result {
         match self {
+            Self::List(extent) => extent.list_these(cx, cx.client.nodes().await?),
+            Self::Show(it) => nodes::show(cx, &it.node).await,
             Self::Standby(it) => cluster::standby(cx, &it.node).await,
             Self::Activate(it) => cluster::activate(cx, &it.node).await,
             Self::Drain(it) => cluster::drain(cx, &it.node).await,
@@ -109,6 +214,14 @@ impl Nodes {
 
 #[derive(Subcommand)]
 pub(crate) enum Calendars {
+    /// List calendars
+    #[command(alias = "ls")]
+    List(Extent),
+    /// Show a calendar
+    Show {
+        /// Its name
+        name: String,
+    },
     /// Store or replace a calendar. The triggers that follow it move at once
     Set(Box<SetCalendar>),
     /// Delete calendars that nothing uses
@@ -118,6 +231,8 @@ pub(crate) enum Calendars {
 impl Calendars {
     pub(super) async fn execute(self, cx: &mut Session) -> Result {
         match self {
+            Self::List(extent) => extent.list_these(cx, cx.client.calendars().await?),
+            Self::Show { name } => settings::show_calendar(cx, &name).await,
             Self::Set(it) => it.execute(cx).await,
             Self::Delete(it) => it.execute(cx, Noun::Calendar).await,
         }
@@ -126,6 +241,9 @@ impl Calendars {
 
 #[derive(Subcommand)]
 pub(crate) enum Limits {
+    /// List limits, and how many runs count against each
+    #[command(alias = "ls")]
+    List(Extent),
     /// Give a group a limit, in place of any that it has
     Set(SetLimit),
     /// Remove a group's limit
@@ -139,8 +257,33 @@ pub(crate) enum Limits {
 impl Limits {
     pub(super) async fn execute(self, cx: &mut Session) -> Result {
         match self {
+            Self::List(extent) => extent.list_these(cx, cx.client.limits().await?),
             Self::Set(it) => it.execute(cx).await,
             Self::Lift { group } => define::set_limit(cx, &group, Limit::default()).await,
         }
+    }
+}
+
+#[derive(Subcommand)]
+pub(crate) enum JustList {
+    /// List them
+    #[command(alias = "ls")]
+    List(Extent),
+}
+
+impl JustList {
+    pub(super) async fn queues(self, cx: &mut Session) -> Result {
+        let Self::List(extent) = self;
+        extent.list_these(cx, cx.client.queues().await?)
+    }
+
+    pub(super) async fn actions(self, cx: &mut Session) -> Result {
+        let Self::List(extent) = self;
+        extent.list(cx, async |client, page| client.actions(page).await).await
+    }
+
+    pub(super) async fn pauses(self, cx: &mut Session) -> Result {
+        let Self::List(extent) = self;
+        extent.list(cx, async |client, page| client.pauses(page).await).await
     }
 }

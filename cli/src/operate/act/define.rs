@@ -63,10 +63,24 @@ pub(crate) struct AddTrigger {
     options: JobArgs,
 }
 
+#[derive(clap::Args)]
+#[command(after_help = "What is not given stays as it is. Example:\n  \
+    campanile triggers reschedule report-friday --cron '30 16 * * FRI'")]
+pub(crate) struct Reschedule {
+    /// The trigger's key
+    key: String,
+
+    /// Keep nothing of the old schedule: no zone, start, end, jitter or calendar
+    #[arg(long, requires = "schedule")]
+    afresh: bool,
+
+    #[command(flatten)]
+    timing: TimingArgs,
+}
+
 impl AddTrigger {
     pub(crate) async fn execute(self, cx: &mut Session) -> Result {
         let (key, timing) = (&self.key, self.timing.over(None, &cx.clock)?);
-        let schedule = timing.describe(key);
         let it = match &self.job {
             Some(job) => Trigger::for_job(key, job, timing).args(&self.options.args),
             None => {
@@ -79,8 +93,26 @@ impl AddTrigger {
         let it = self.horizon.into_iter().fold(it, Trigger::horizon);
         let it = if self.every_node { it.every_node() } else { it };
         cx.client.add(if self.replace { it.replace() } else { it }).await?;
-        cx.report(json!({ "key": key }), format!("Stored trigger {key:?}: {schedule}."))
+        report_trigger(cx, "Stored", key).await
     }
+}
+
+impl Reschedule {
+    pub(crate) async fn execute(self, cx: &mut Session) -> Result {
+        let old = cx.client.trigger(&self.key, 0).await?.trigger.timing;
+        let timing = self.timing.over(old.filter(|_| !self.afresh), &cx.clock)?;
+        cx.client.reschedule(&self.key, timing).await?;
+        report_trigger(cx, "Rescheduled", &self.key).await
+    }
+}
+
+async fn report_trigger(cx: &mut Session, done: &str, key: &str) -> Result {
+    let trigger = cx.client.trigger(key, 0).await?.trigger;
+    let next = match trigger.next_fire_at {
+        Some(at) => format!("It fires next on {}", cx.clock.full(at)),
+        None => format!("It is {}", trigger.state),
+    };
+    cx.report(&trigger, format!("{done} trigger {key:?}: {}. {next}.", trigger.schedule))
 }
 
 #[derive(clap::Args)]

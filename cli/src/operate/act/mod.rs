@@ -3,7 +3,10 @@
 pub(super) mod backfill;
 pub(super) mod calendar;
 pub(super) mod cluster;
+pub(super) mod dead;
 pub(super) mod define;
 pub(super) mod delete;
 pub(super) mod enqueue;
 pub(super) mod pause;
+pub(super) mod run;
+pub(super) mod transfer;

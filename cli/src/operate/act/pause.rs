@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
+use campanile::inspect::{Paging, PauseInfo};
 use campanile::schedule::parse_duration;
 use campanile::{Pause, Scope};
 use serde_json::json;
 
 use crate::error::Result;
 use crate::operate::input::When;
+use crate::operate::read::words::resume_command;
 use crate::operate::session::Session;
 
 #[derive(clap::Args)]
@@ -71,5 +73,20 @@ pub(crate) async fn resume(cx: &mut Session, scope: Scope) -> Result {
         true => format!("Resumed {scope}."),
         false => format!("Nothing changed: {scope} has no pause of its own."),
     };
-    cx.report(json!({ "scope": scope, "resumed": resumed }), sentence)
+    cx.report(json!({ "scope": scope, "resumed": resumed }), sentence)?;
+    // Someone who resumes a thing expects it to fire, and must hear if it will not.
+    let wider = match &scope {
+        Scope::Trigger(key) => cx.client.trigger(key, 0).await?.trigger.pause,
+        Scope::Job(key) => cx.client.job(key).await?.job.pause,
+        _ => cx
+            .client
+            .pauses(&Paging::first(1))
+            .await?
+            .items
+            .into_iter()
+            .find(|it| it.scope == Scope::All),
+    };
+    wider.map_or(Ok(()), |PauseInfo { scope, .. }| {
+        cx.hint(format!("It is still paused with {scope}: {}", resume_command(&scope)))
+    })
 }

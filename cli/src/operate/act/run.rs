@@ -1,0 +1,75 @@
+//! Starting and cancelling runs by hand.
+
+use campanile::inspect::{RunFilter, RunInfo};
+use campanile::{Cause, Json, Requested, RunId};
+use serde_json::json;
+
+use crate::error::{Error, Result};
+use crate::operate::read::{output, runs};
+use crate::operate::session::Session;
+use crate::operate::view::{count, quoted};
+use crate::operate::{input, progress};
+
+#[derive(clap::Args)]
+pub(crate) struct RunNow {
+    /// A job's key, or a trigger's for its job with the trigger's arguments
+    key: String,
+
+    /// Lay these arguments over the stored ones
+    #[arg(long, value_name = "JSON", value_parser = input::json)]
+    args: Option<Json>,
+
+    /// Print its output until it ends, and fail if it did not succeed
+    #[arg(long, short, alias = "wait")]
+    follow: bool,
+}
+
+impl RunNow {
+    pub(crate) async fn execute(self, cx: &mut Session) -> Result {
+        let requested = cx.client.run_now_with(&self.key, &self.args).await?;
+        let (job, pasted) = (&requested.job, quoted(&requested.job));
+        if self.follow {
+            cx.hint(format!("Asked for a run of {job:?}. It goes on if you stop watching."))?;
+            let id = started(cx, &requested).await?;
+            return output::follow(cx, &id).await;
+        }
+        cx.report(&requested, format!("Asked for a run of {job:?}."))?;
+        if cx.json {
+            Ok(())
+        } else {
+            cx.hint(format!("Watch it with: campanile runs list {pasted}"))
+        }
+    }
+}
+
+async fn started(cx: &Session, requested: &Requested) -> Result<RunId> {
+    let _spinner = progress::spinner("Waiting for it to start (`campanile explain` says why)");
+    let (job, at) = (Some(requested.job.to_string()), requested.scheduled_at);
+    let filter = RunFilter { job, since: Some(at), ..RunFilter::default() };
+    let is_it = |run: &RunInfo| run.cause == Cause::Manual && run.scheduled_at == at;
+    loop {
+        if let Some(run) = runs::first(cx, &filter, is_it).await? {
+            return Ok(run.id);
+        }
+        tokio::time::sleep(output::POLL).await;
+    }
+}
+
+pub(crate) async fn cancel_run(cx: &mut Session, name: &str) -> Result {
+    // Which of a job's runs is the latest can change under someone's hands, so it must be named.
+    let id: RunId = name.parse().map_err(|fault| {
+        let instead = format!("campanile jobs cancel {}", quoted(name));
+        Error::invalid(format!("{fault}; for all runs of a job: {instead}"))
+    })?;
+    cx.client.cancel_run(&id).await?;
+    cx.report(json!({ "cancelled": id }), format!("Told run {id} to end."))
+}
+
+pub(crate) async fn cancel_job(cx: &mut Session, key: &str) -> Result {
+    let cancelled = cx.client.cancel(key).await?;
+    let sentence = match cancelled {
+        0 => format!("Nothing changed: job {key:?} has no run and no waiting start."),
+        _ => format!("Cancelled {} of job {key:?}, running or waiting.", count(cancelled, "start")),
+    };
+    cx.report(json!({ "job": key, "cancelled": cancelled }), sentence)
+}

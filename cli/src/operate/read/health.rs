@@ -1,0 +1,146 @@
+//! `campanile status` and `campanile doctor`.
+
+use std::io::Write;
+
+use campanile::inspect::{Finding, JobInfo, NodeState, Sample, Severity, Status, TriggerInfo};
+use campanile::schedule::Zone;
+use campanile_store_sql::{Description, SqlStore};
+use serde_json::json;
+
+use super::{runs, words};
+use crate::error::{Error, Result};
+use crate::operate::session::Session;
+use crate::operate::view::{
+    BAD, Cell, Clock, Fields, GOOD, ODD, PLAIN, count, span, write_wrapped,
+};
+use crate::store::StoreArgs;
+
+/// How many of each list are named, so that all of it fits one screen.
+const NAMED: usize = 3;
+
+pub(crate) async fn status(cx: &mut Session) -> Result {
+    let status = cx.client.status().await?;
+    let shown = if cx.json { cx.write_json(&status) } else { write_status(cx, &status) };
+    verdict(status.ok).and(shown)
+}
+
+/// A monitor must learn of trouble even if nobody reads the rest.
+fn verdict(ok: bool) -> Result {
+    if ok { Ok(()) } else { Err(Error::Reported) }
+}
+
+fn write_status(cx: &mut Session, it: &Status) -> Result {
+    let (word, style) = if it.ok { ("OK", GOOD.bold()) } else { ("NEEDS ATTENTION", BAD) };
+    let (namespace, now) = (Cell::new(&it.namespace), cx.clock.exact(it.at));
+    writeln!(cx.out, "{style}{word}{style:#}  namespace {namespace}, {now}")?;
+    it.concerns.iter().try_for_each(|concern| write_finding(cx, concern, false))?;
+    writeln!(cx.out)?;
+    cx.show(it, describe)?;
+    if it.ok { Ok(()) } else { cx.hint("For remedies: campanile doctor") }
+}
+
+fn describe(it: &Status, clock: &Clock, fields: &mut Fields) {
+    let late = |trigger: &TriggerInfo| {
+        let due = trigger.next_fire_at.map(|at| format!(", due {}", clock.relative(at)));
+        Cell::new(format!("{}{}", trigger.key, due.unwrap_or_default()))
+    };
+    let unsuccessful = |job: &JobInfo| match job.last_success_at {
+        Some(at) => Cell::new(format!("{}, last success {}", job.key, clock.relative(at))),
+        None => Cell::new(format!("{}, no success yet", job.key)),
+    };
+    let backlog = |age: campanile::inspect::Seconds| {
+        format!("{} due, the oldest for {}", it.backlog, span(age.0))
+    };
+    let stored = format!("{}, {}", count(it.triggers, "trigger"), count(it.jobs, "job"));
+    fields
+        .list("Nodes", nodes(it))
+        .text("Stored", stored)
+        .list("Running", sample(&it.running, "runs list --outcome running", runs::in_progress))
+        .list("Overdue", sample(&it.overdue_triggers, "triggers list --state overdue", late))
+        .list("Failing", sample(&it.failing, "jobs list --failing", unsuccessful))
+        .list("Paused", sample(&it.pauses, "pauses list", |it| Cell::new(words::pause(it, clock))));
+    if !it.overdue_successes.first.is_empty() {
+        fields.list("No success", sample(&it.overdue_successes, "doctor", unsuccessful));
+    }
+    fields
+        .maybe("Backlog", it.backlog_age.map(backlog))
+        .maybe("Dead", (it.dead_letters > 0).then(|| count(it.dead_letters, "dead letter")))
+        .maybe("Orphans", (it.orphans > 0).then_some(it.orphans));
+}
+
+/// A line for each state that nodes are in. Those that stopped cleanly are no news.
+fn nodes(status: &Status) -> Vec<Cell> {
+    let line = |&state: &NodeState| {
+        let nodes = status.nodes.iter().filter(|node| node.state == state);
+        let names: Vec<_> = nodes.map(|node| node.name.as_str()).collect();
+        let (all, named) = (names.len(), names[..names.len().min(2 * NAMED)].join(", "));
+        let more = if all > 2 * NAMED { ", …" } else { "" };
+        match (state, all) {
+            (NodeState::Live, 0) => Some(Cell::new("0 live")),
+            (NodeState::Stopped, _) | (_, 0) => None,
+            _ => Some(Cell::new(format!("{all} {state}: {named}{more}"))),
+        }
+    };
+    NodeState::ALL.iter().filter_map(line).collect()
+}
+
+fn sample<T>(sample: &Sample<T>, listing: &str, line: impl Fn(&T) -> Cell) -> Vec<Cell> {
+    let mut lines: Vec<_> = sample.first.iter().take(NAMED).map(line).collect();
+    if sample.total.count > lines.len() as u64 {
+        lines.push(Cell::new(format!("{} in all: campanile {listing}", sample.total)).dim());
+    } else if lines.is_empty() {
+        lines.push(Cell::new("none").dim());
+    }
+    lines
+}
+
+pub(crate) async fn doctor(args: &StoreArgs, json: bool) -> Result {
+    let store = SqlStore::open(args.sql_url()?).await?;
+    let (description, mut cx) = (store.describe().await?, Session::on(store, args, json).await?);
+    let findings = cx.client.findings().await?;
+    let ok = findings.iter().all(|finding| finding.severity == Severity::Note);
+    let shown = match json {
+        true => cx.write_json(json!({ "ok": ok, "store": description, "findings": findings })),
+        false => write_checkup(&mut cx, &description, &findings),
+    };
+    verdict(ok).and(shown.and(cx.out.flush().map_err(Into::into)))
+}
+
+fn write_checkup(cx: &mut Session, store: &Description, findings: &[Finding]) -> Result {
+    let namespace = cx.client.namespace().to_owned();
+    cx.show(store, |it, clock, fields| {
+        let (stored, known) = (it.schema_version, it.latest_schema_version);
+        let age = if stored == known { "current" } else { "a later release's; upgrade campanile" };
+        fields
+            .text("Store", format!("{}, namespace {namespace}", it.location))
+            .text("Server", &it.server)
+            .maybe("Pooler", it.behind_pooler.then_some("one is in between, so nodes poll"))
+            .text("Schema", format!("version {stored}, {age}"))
+            .text("Clock", clock.exact(clock.now))
+            .text("Zone data", Zone::data_version());
+    })?;
+    for finding in findings {
+        writeln!(cx.out)?;
+        write_finding(cx, finding, true)?;
+    }
+    if findings.is_empty() {
+        writeln!(cx.out, "\n{GOOD}Nothing is amiss.{GOOD:#}")?;
+    }
+    Ok(())
+}
+
+fn write_finding(cx: &mut Session, finding: &Finding, with_remedy: bool) -> Result {
+    const INDENT: usize = "warning  ".len();
+    let style = match finding.severity {
+        Severity::Error => BAD,
+        Severity::Warning => ODD,
+        _ => PLAIN,
+    };
+    write!(cx.out, "{style}{:INDENT$}{style:#}", finding.severity.to_string())?;
+    write_wrapped(&mut cx.out, &Cell::new(&finding.message), INDENT, cx.width)?;
+    if with_remedy {
+        write!(cx.out, "{:INDENT$}", "remedy")?;
+        write_wrapped(&mut cx.out, &Cell::new(&finding.remedy), INDENT, cx.width)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,199 @@
+//! Listing and showing runs.
+
+use std::io::Write;
+
+use campanile::inspect::{Paging, RunDetail, RunFilter, RunInfo};
+use campanile::{Exit, Outcome, Progress, RunId};
+
+use super::listing::{Extent, Row, one_of};
+use crate::error::{Error, Result};
+use crate::operate::input::When;
+use crate::operate::session::Session;
+use crate::operate::view::{self, Cell, Clock, Column, Fields, quoted, span};
+use crate::terminal::{BOLD, safe_lines};
+
+#[derive(clap::Args)]
+pub(crate) struct List {
+    /// Only those of this job
+    #[arg(value_name = "JOB", conflicts_with = "job")]
+    key: Option<String>,
+
+    /// The same as JOB
+    #[arg(long, value_name = "KEY")]
+    job: Option<String>,
+
+    /// Only those that this trigger started
+    #[arg(long, value_name = "KEY")]
+    trigger: Option<String>,
+
+    /// Only those on the node of this name
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
+
+    /// Only those with this outcome
+    #[arg(long, value_parser = one_of(Outcome::ALL))]
+    outcome: Option<Outcome>,
+
+    /// Only those that failed, timed out or were interrupted
+    #[arg(long, alias = "failures")]
+    failed: bool,
+
+    /// Only those that ended at or after this instant, such as '2h ago'
+    #[arg(long, value_name = "INSTANT", allow_hyphen_values = true)]
+    since: Option<When>,
+
+    /// Only those that ended at or before this instant
+    #[arg(long, value_name = "INSTANT", allow_hyphen_values = true)]
+    until: Option<When>,
+
+    #[command(flatten)]
+    extent: Extent,
+}
+
+impl List {
+    pub(crate) async fn execute(self, cx: &mut Session) -> Result {
+        let Self { key, job, trigger, node, outcome, failed: failures, since, until, extent } =
+            self;
+        let (since, until) = (When::maybe(since, &cx.clock)?, When::maybe(until, &cx.clock)?);
+        let filter = RunFilter { job: key.or(job), trigger, node, outcome, failures, since, until };
+        extent.list(cx, async |client, page| client.runs(&filter, page).await).await
+    }
+}
+
+impl Row for RunInfo {
+    const PLURAL: &str = "runs";
+
+    fn columns(clock: &Clock) -> Vec<Column> {
+        let [scheduled, age] = clock.columns("SCHEDULED");
+        vec![
+            Column::new("RUN"),
+            Column::new("OUTCOME"),
+            scheduled,
+            age.spare(1),
+            Column::new("TOOK").right().spare(2),
+            Column::new("NODE").spare(3),
+            Column::new("NOTE").prose().spare(4),
+        ]
+    }
+
+    fn cells(&self, clock: &Clock) -> Vec<Cell> {
+        let [scheduled, age] = clock.cells(Some(self.scheduled_at));
+        let note = [
+            self.stopping.then(|| "stopping".into()),
+            self.progress.as_ref().map(progress),
+            (self.attempt > 1).then(|| format!("attempt {}", self.attempt)),
+            self.error.clone(),
+        ];
+        vec![
+            Cell::new(&self.id),
+            view::outcome(self.outcome),
+            scheduled,
+            age,
+            Cell::maybe(self.duration.map(|took| span(took.0))),
+            Cell::maybe(self.node.as_ref()),
+            Cell::summary(Some(&note.into_iter().flatten().collect::<Vec<_>>().join(": "))),
+        ]
+    }
+}
+
+/// Such as `backup@17 on alpha for 5m`.
+pub(super) fn in_progress(run: &RunInfo) -> Cell {
+    let (node, so_far) =
+        (run.node.as_deref().unwrap_or("a node"), run.duration.unwrap_or_default());
+    let done = run.progress.as_ref().map(|it| format!(", {}", progress(it))).unwrap_or_default();
+    Cell::new(format!("{} on {node} for {}{done}", run.id, span(so_far.0)))
+}
+
+fn progress(Progress { done, total, message, .. }: &Progress) -> String {
+    format!("{done}/{total} {message}").trim_end().into()
+}
+
+/// The run with this id or, given a job's key, that job's latest.
+pub(crate) async fn find(cx: &Session, name: &str) -> Result<RunDetail> {
+    let by_id = match name.parse::<RunId>() {
+        Ok(id) => match cx.client.run(&id).await {
+            // A job's key may look like a run's id.
+            Err(missing @ campanile::Error::NotFound { .. }) => Some(missing),
+            found => return Ok(found?),
+        },
+        Err(_) => None,
+    };
+    let filter = RunFilter { job: Some(name.into()), ..RunFilter::default() };
+    match (first(cx, &filter, |run| run.started_at.is_some()).await, by_id) {
+        (Ok(Some(run)), _) => Ok(cx.client.run(&run.id).await?),
+        (_, Some(missing)) => Err(missing.into()),
+        (Err(error), None) => Err(error),
+        (Ok(None), None) => {
+            cx.client.job(name).await?;
+            Err(Error::failed(format!("history holds no run of job {name:?}")))
+        }
+    }
+}
+
+/// The latest run that passes the filter and is `wanted`.
+pub(crate) async fn first(
+    cx: &Session,
+    filter: &RunFilter,
+    wanted: impl Fn(&RunInfo) -> bool,
+) -> Result<Option<RunInfo>> {
+    let mut paging = Paging::first(10);
+    loop {
+        let page = cx.client.runs(filter, &paging).await?;
+        let found = page.items.into_iter().find(&wanted);
+        if found.is_some() || page.next.is_none() {
+            return Ok(found);
+        }
+        paging = Paging { limit: Some(Paging::MOST), cursor: page.next };
+    }
+}
+
+pub(crate) async fn show(cx: &mut Session, name: &str) -> Result {
+    let detail = find(cx, name).await?;
+    cx.show(&detail, describe)?;
+    if !cx.json && !detail.output.is_empty() {
+        let output = detail.output.replace("\r\n", "\n");
+        writeln!(cx.out, "\n{BOLD}Output{BOLD:#}\n{}", safe_lines(output.trim_end_matches('\n')))?;
+    }
+    Ok(())
+}
+
+fn describe(detail: &RunDetail, clock: &Clock, fields: &mut Fields) {
+    let it = &detail.run;
+    let started = |at| match it.lateness {
+        Some(late) => format!("{}, {} late", clock.full(at), span(late.0)),
+        None => clock.full(at),
+    };
+    let exit = |exit| match exit {
+        Exit::Code(code) => format!("status {code}"),
+        Exit::Signal(signal) => format!("signal {signal}"),
+        Exit::Http(status) => format!("HTTP {status}"),
+        other => format!("{other:?}"),
+    };
+    let cause = match &it.trigger {
+        Some(trigger) => format!("{}, of trigger {trigger:?}", it.cause),
+        None => it.cause.to_string(),
+    };
+    let attempt = |run: &RunInfo| Cell::new(format!("{}: {} {}", run.attempt, run.id, run.outcome));
+    let attempts = detail.attempts.iter().filter(|_| detail.attempts.len() > 1).map(attempt);
+    let dead = || format!("retry it with: campanile dead retry {}", quoted(&it.id.to_string()));
+    fields
+        .text("Run", &it.id)
+        .cell("Outcome", view::outcome(it.outcome))
+        .maybe(if it.outcome.is_failure() { "Error" } else { "Why" }, it.error.as_ref())
+        .maybe("Exit", it.exit.map(exit))
+        .maybe("Stopping", it.stopping.then_some("it has been told to end"))
+        .maybe("Progress", it.progress.as_ref().map(progress))
+        .maybe("Next attempt", it.retry_at.map(|at| clock.full(at)))
+        .maybe("Dead letter", it.dead_letter.then(dead))
+        .text("Scheduled", clock.full(it.scheduled_at))
+        .maybe("Started", it.started_at.map(started))
+        .maybe("Ended", it.ended_at.map(|at| clock.full(at)))
+        .maybe("Took", it.duration.map(|took| span(took.0)))
+        .maybe("Node", it.node.as_ref())
+        .text("Cause", cause)
+        .list("Attempts", attempts)
+        .maybe("Kind", detail.kind.as_ref())
+        .maybe("Arguments", detail.args.as_ref())
+        .maybe("Result", detail.result.as_ref())
+        .maybe("Idempotency", detail.idempotency_key);
+}
