@@ -6,17 +6,22 @@ pub mod conformance;
 mod define;
 mod engine;
 mod error;
+pub mod inspect;
 mod ledger;
 mod model;
 mod rules;
 pub mod schedule;
 pub mod store;
+mod trace;
 
 use std::time::Duration;
 
 pub use client::{Backfill, Client, Enqueued, JobEnd, Pause, Reanchored, Requested};
 pub use define::{Declarations, Enqueue, Job, JobDef, Trigger};
-pub use engine::{Builder, Context, Ending, Health, JobError, JobResult, Overdue, Scheduler};
+pub use engine::{
+    Builder, Context, EndedRun, Ending, Event, Health, JobError, JobFuture, JobResult, Next,
+    Overdue, Scheduler, Service, ServiceContext, testing,
+};
 pub use error::{Error, Noun, Problem, Result};
 pub use jiff::Timestamp;
 pub use model::{

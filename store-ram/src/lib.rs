@@ -11,9 +11,12 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use campanile::schedule::IntoInstant;
 use campanile::store::{
     Access, JobStore, Presence, StoreError, StoreResult, Transaction, async_trait,
 };
+use campanile::testing::{Clock, TestKit};
+use campanile::{Builder, Scheduler};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use uuid::Uuid;
@@ -65,6 +68,39 @@ impl RamStore {
         Self { clock: Arc::new(clock), ..self }
     }
 
+    /// A node for a test, on an empty store whose clock shows `now` until the test moves it.
+    /// `set_up` adds the handlers and triggers; let it be the function that the program uses.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// # use campanile::{Context, Job, JobResult, Trigger};
+    /// # use campanile_store_ram::RamStore;
+    /// # #[derive(serde::Serialize, serde::Deserialize)]
+    /// # struct Backup;
+    /// # impl Job for Backup { const KIND: &str = "backup"; }
+    /// # async fn backup(_: Backup, _: Context) -> JobResult { Ok(()) }
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> campanile::Result<()> {
+    /// let kit = RamStore::test_kit("2027-03-01T00:00:00Z", (), |node| {
+    ///     node.handle(backup).declare(Trigger::cron("nightly", "0 2 * * *", Backup))
+    /// })
+    /// .await?;
+    /// kit.advance(Duration::from_hours(31 * 24)).await;
+    /// assert_eq!(kit.runs().len(), 31);
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub async fn test_kit<S: Send + Sync + 'static>(
+        now: impl IntoInstant,
+        state: S,
+        set_up: impl FnOnce(Builder<S>) -> Builder<S>,
+    ) -> campanile::Result<TestKit> {
+        let clock = Clock::at(now)?;
+        let shown = clock.clone();
+        let store = Self::new().with_clock(move || shown.now());
+        TestKit::start(set_up(Scheduler::builder(store, state)), clock).await
+    }
+
     fn namespace(&self, name: &str) -> Arc<Namespace> {
         let mut namespaces = self.shared.namespaces.lock();
         match namespaces.get(name) {
@@ -109,5 +145,9 @@ impl JobStore for RamStore {
 
     async fn attend(&self, namespace: &str, node: Uuid) -> StoreResult<Box<dyn Presence>> {
         Ok(Box::new(RamPresence::new(self.clone(), self.namespace(namespace), node)))
+    }
+
+    async fn attends(&self, namespace: &str, node: Uuid) -> StoreResult<Option<bool>> {
+        Ok(Some(self.namespace(namespace).attendance.includes(node)))
     }
 }

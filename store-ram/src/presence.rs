@@ -23,6 +23,10 @@ struct Inbox {
 }
 
 impl Attendance {
+    pub(crate) fn includes(&self, node: Uuid) -> bool {
+        self.0.lock().iter().any(|inbox| inbox.node == node)
+    }
+
     pub(crate) fn announce(&self, places: &[Place]) {
         if places.is_empty() {
             return;
@@ -65,7 +69,7 @@ impl Presence for RamPresence {
     }
 
     async fn attends(&self, node: Uuid) -> StoreResult<bool> {
-        Ok(self.namespace.attendance.0.lock().iter().any(|inbox| inbox.node == node))
+        Ok(self.namespace.attendance.includes(node))
     }
 
     async fn woken(&self) -> Wake {

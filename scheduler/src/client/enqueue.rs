@@ -138,7 +138,9 @@ impl Client {
         let (mut problems, lease) = (Vec::new(), lease(view));
         jobs.iter().for_each(|job| job.check(lease, &mut problems));
         Error::unless(problems)?;
-        let (now, serial) = (self.ledger.clock.now(), self.ledger.rng().u64(..1 << 59));
+        let (now, serial) = (self.ledger.clock.now(), self.ledger.serials(jobs.len()));
+        #[cfg(feature = "opentelemetry")]
+        let jobs = Enqueue::in_current_trace(jobs);
         let prepare = |(job, serial): (Enqueue, u64)| {
             let due = job.at.map_or(now + job.delay, Moment::from);
             let fire = Fire { priority: job.priority, ..Fire::new(Cause::Enqueued, due) };

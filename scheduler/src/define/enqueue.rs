@@ -9,6 +9,7 @@ use crate::error::{Noun, Problem};
 use crate::model::key::{name_fault, word_fault};
 use crate::model::{JobOptions, Key};
 use crate::schedule::IntoInstant;
+use crate::trace;
 
 /// A job to run once, with how and when. Any [`Job`] converts into one that is due now.
 ///
@@ -97,6 +98,25 @@ impl Enqueue {
     pub fn after(mut self, job: impl AsRef<str>) -> Self {
         self.after = Some(job.as_ref().into());
         self
+    }
+
+    /// Carries a trace to the job's runs, from a W3C `traceparent` header. One that is malformed is
+    /// ignored, as that standard asks. With the `opentelemetry` feature the default is the span that
+    /// enqueues the job.
+    #[must_use]
+    pub fn traceparent(mut self, traceparent: &str) -> Self {
+        self.options_mut().traceparent = trace::parse(traceparent).map(trace::format);
+        self
+    }
+
+    #[cfg(feature = "opentelemetry")]
+    pub(crate) fn in_current_trace(mut jobs: Vec<Self>) -> Vec<Self> {
+        if let Some(current) = trace::current() {
+            for job in &mut jobs {
+                job.options_mut().traceparent.get_or_insert_with(|| current.clone());
+            }
+        }
+        jobs
     }
 
     job_option_setters!();

@@ -8,10 +8,14 @@ use tokio::sync::mpsc;
 use super::context::Context;
 use super::core::{Config, Core, Host};
 use super::declare::{self, Declaring};
-use super::handler::{Ending, Handler, Handlers, JobResult};
+use super::handler::{Ending, Handler, Handlers, JobFuture};
 use super::lease::Lease;
 use super::life::{self, Control, Life};
+use super::listeners::{Listeners, Listening};
+use super::meters;
+use super::middleware::Middleware;
 use super::scheduler::{Handle, Scheduler};
+use super::services::{self, Definition};
 use crate::client::{Client, check_namespace};
 use crate::define::{Declarations, Job, JobDef, Trigger};
 use crate::error::{Error, Noun, Problem, Result};
@@ -37,8 +41,12 @@ pub struct Builder<S> {
     implied_zone: Option<Zone>,
     standby: bool,
     seed: Option<u64>,
-    config: Config,
+    pub(super) config: Config,
     handlers: Handlers,
+    pub(super) middleware: Vec<Middleware>,
+    pub(super) listeners: Listeners,
+    pub(super) listening: Vec<Listening>,
+    pub(super) services: Vec<Definition>,
     declarations: Declarations,
     pub(super) problems: Vec<Problem>,
 }
@@ -59,24 +67,32 @@ impl<S: Send + Sync + 'static> Builder<S> {
                 check_in: crate::DEFAULT_CHECK_IN,
                 grace: Some(Duration::from_secs(25)),
                 retention: Retention::default(),
+                stepped: false,
             },
             handlers: Handlers::default(),
+            middleware: Vec::new(),
+            listeners: Listeners::default(),
+            listening: Vec::new(),
+            services: Vec::new(),
             declarations: Declarations::new(),
             problems: Vec::new(),
         }
     }
 
     /// Runs the jobs of one kind: an `async fn(job: J, cx: Context<S>) -> JobResult`.
-    pub fn handle<J, T, F>(
-        mut self,
+    pub fn handle<J: Job, T: Serialize, F: JobFuture<T>>(
+        self,
         handler: impl Fn(J, Context<S>) -> F + Send + Sync + 'static,
-    ) -> Self
-    where
-        J: Job,
-        T: Serialize,
-        F: Future<Output = JobResult<T>> + Send + 'static,
-    {
-        let handler = Handler::new(self.state.clone(), Ending::Dropped, handler);
+    ) -> Self {
+        self.handle_job(Ending::Dropped, handler)
+    }
+
+    pub(super) fn handle_job<J: Job, T: Serialize, F: JobFuture<T>>(
+        mut self,
+        ending: Ending,
+        handler: impl Fn(J, Context<S>) -> F + Send + Sync + 'static,
+    ) -> Self {
+        let handler = Handler::new(self.state.clone(), ending, handler);
         [J::KIND]
             .iter()
             .chain(J::FORMER_KINDS)
@@ -94,7 +110,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
     where
         A: DeserializeOwned,
         T: Serialize,
-        F: Future<Output = JobResult<T>> + Send + 'static,
+        F: JobFuture<T>,
     {
         self.register(kind, Handler::new(self.state.clone(), ending, handler));
         self
@@ -205,7 +221,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
     ///
     /// It reports every bad expression, zone, option and missing handler together, and then stores
     /// nothing. If this future is dropped, peers find the node dead after a lease.
-    pub async fn start(self) -> Result<Scheduler> {
+    pub async fn start(mut self) -> Result<Scheduler> {
         check_namespace(&self.namespace)?;
         let host_name = || gethostname::gethostname().to_string_lossy().into_owned();
         let name: Arc<str> = self.name.clone().unwrap_or_else(host_name).into();
@@ -214,6 +230,12 @@ impl<S: Send + Sync + 'static> Builder<S> {
         )?;
 
         let ledger = Ledger::new(self.store.clone(), &self.namespace, self.seed);
+        if self.config.stepped {
+            ledger.clock.stand_still();
+        }
+        for handler in self.handlers.values_mut() {
+            *handler = self.middleware.iter().rev().fold(handler.clone(), Handler::within);
+        }
         let seeded =
             |_| uuid::Builder::from_random_bytes(ledger.rng().u128(..).to_le_bytes()).into_uuid();
         let id = self.seed.map_or_else(uuid::Uuid::new_v4, seeded);
@@ -233,9 +255,12 @@ impl<S: Send + Sync + 'static> Builder<S> {
         let (ended, results) = mpsc::unbounded_channel();
         let core = Arc::new(Core {
             host: host.clone(),
+            held: self.config.stepped.into(),
             config: self.config,
             presence,
             handlers: self.handlers,
+            listeners: self.listeners,
+            meters: Default::default(),
             declaring,
             runs: Default::default(),
             ended,
@@ -246,6 +271,8 @@ impl<S: Send + Sync + 'static> Builder<S> {
             untrimmed: Default::default(),
             trim_soon: Default::default(),
         });
+        *host.vitals.starting.lock() = services::awaited(&self.services);
+        meters::pulse(&core);
         if let Err(error) = declare::declare(&core, self.declarations, self.problems).await {
             if matches!(error, Error::Store(_)) {
                 let _ = life::leave(&core).await;
@@ -260,7 +287,8 @@ impl<S: Send + Sync + 'static> Builder<S> {
             client: Client::on(ledger),
             control: control.clone(),
         };
-        tokio::spawn(Life::new(core, control).live(results, own_thread));
+        let life = Life::new(core, control, self.listening);
+        tokio::spawn(life.live(results, self.services, own_thread));
         Ok(Scheduler(Arc::new(handle)))
     }
 

@@ -94,7 +94,7 @@ async fn attempt(core: &Core, order: &Order) -> Result<(Taken, Batch)> {
 
     match txn.commit_waking(|queue| !core.serves(queue, &view)).await {
         Ok(committed) => {
-            core.committed(&committed);
+            core.claimed(&committed, &runs);
             let start = |(job, run)| Some(Started { job: committed.record(&job)?.clone(), run });
             let record = id.and_then(|id| committed.record(&id).cloned());
             Ok((taken, record.map(|record| (record, runs.into_iter().filter_map(start).collect()))))
@@ -106,7 +106,10 @@ async fn attempt(core: &Core, order: &Order) -> Result<(Taken, Batch)> {
             );
             core.look();
             let Some(id) = id else { return Ok((taken, None)) };
-            Ok((taken, read_back(core, &id, &runs).await))
+            let batch = read_back(core, &id, &runs).await;
+            let started = batch.iter().flat_map(|(_, started)| started);
+            core.observe_starts(started.map(|Started { job, run }| (job, run)));
+            Ok((taken, batch))
         }
         Err(error) => Err(error),
     }

@@ -114,6 +114,11 @@ impl<S> Context<S> {
         self.active.run.number
     }
 
+    /// The W3C `traceparent` that the job was [enqueued with](crate::Enqueue::traceparent).
+    pub fn traceparent(&self) -> Option<&str> {
+        self.active.job().spec.options.traceparent.as_deref()
+    }
+
     /// The name of this node.
     pub fn node_name(&self) -> &str {
         &self.active.host.name

@@ -1,8 +1,8 @@
 //! What a node's loops share.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -14,9 +14,11 @@ use super::declare::Declaring;
 use super::handler::Handlers;
 use super::health::Vitals;
 use super::lease::Lease;
+use super::listeners::Listeners;
+use super::meters::Meters;
 use super::run::{Active, Ended};
 use crate::ledger::{Committed, Ledger};
-use crate::model::{Lane, Node, Place, Queue, RecordId, Route, Stop};
+use crate::model::{Lane, Node, Place, Queue, RecordId, Route, Run, Stop};
 use crate::rules::dispatch::Load;
 use crate::rules::trim::Retention;
 use crate::rules::{View, route};
@@ -30,6 +32,8 @@ pub(super) struct Config {
     pub check_in: Duration,
     pub grace: Option<Duration>,
     pub retention: Retention,
+    /// A test kit moves the clock, and says when to work.
+    pub stepped: bool,
 }
 
 pub(super) struct Core {
@@ -37,6 +41,11 @@ pub(super) struct Core {
     pub config: Config,
     pub presence: Box<dyn Presence>,
     pub handlers: Handlers,
+    pub listeners: Listeners,
+    /// Set once the program is found to have a recorder.
+    pub meters: OnceLock<Meters>,
+    /// A test kit keeps it from claiming.
+    pub held: AtomicBool,
     pub declaring: Declaring,
     pub runs: Runs,
     pub ended: mpsc::UnboundedSender<Ended>,
@@ -107,12 +116,24 @@ impl Core {
     /// Whether this node will itself look at a queue, so that no other need be woken for it.
     pub fn serves(&self, queue: &Queue, view: &View) -> bool {
         let route = Route::of(queue).zip(view.node(self.host.id));
+        self.is_open() && route.is_some_and(|(route, me)| route::serves(me, &route, view))
+    }
+
+    /// Whether it may claim runs: not before its start-up work is done, nor once it is stopping.
+    pub fn is_open(&self) -> bool {
         !self.host.stopping.is_cancelled()
-            && route.is_some_and(|(route, me)| route::serves(me, &route, view))
+            && !self.held.load(Relaxed)
+            && self.host.vitals.starting.lock().is_none()
     }
 
     /// Acts on what one of this node's transactions wrote.
     pub fn committed(&self, committed: &Committed) {
+        self.claimed(committed, &[]);
+    }
+
+    /// The same, for a transaction that started these runs.
+    pub fn claimed(&self, committed: &Committed, runs: &[(RecordId, Run)]) {
+        self.observe_commit(committed, runs);
         self.hint(committed.places.iter().cloned());
         let written = committed.history.len() as u64;
         if self.untrimmed.fetch_add(written, Relaxed) + written > self.config.retention.records / 20
@@ -185,6 +206,13 @@ impl Runs {
 
     pub fn len(&self) -> usize {
         self.held.lock().runs.len()
+    }
+
+    /// How many runs there have been, unless one is being claimed or has yet to be recorded.
+    pub fn idle_after(&self) -> Option<u64> {
+        let Load { scheduled, backlog, .. } = self.load(0);
+        let held = self.held.lock();
+        (scheduled + backlog + held.runs.len() == 0).then_some(held.serial)
     }
 
     pub fn all(&self) -> Vec<Arc<Active>> {

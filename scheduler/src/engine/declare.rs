@@ -30,6 +30,12 @@ impl Declaring {
         Self { identity: Mutex::new((node, Arc::default())), plan: Default::default() }
     }
 
+    /// The first so many of the jobs that it declares.
+    pub async fn jobs(&self, most: usize) -> Vec<RecordId> {
+        let plan = self.plan.lock().await.0.clone();
+        plan.jobs.iter().take(most).map(|job| RecordId::job(job.key.clone())).collect()
+    }
+
     pub fn identity(&self) -> (Node, Arc<Manifest>) {
         self.identity.lock().clone()
     }

@@ -114,9 +114,9 @@ impl Dispatcher {
         if me.mode == NodeMode::Draining {
             core.host.stopping.cancel();
         }
-        let (now, stopping) = (core.ledger().clock.now(), core.host.stopping.is_cancelled());
+        let (now, open) = (core.ledger().clock.now(), core.is_open());
         let served = self.agenda.heads().filter(|head| {
-            route::serves(me, &head.route, &view) && (!stopping || head.route.lane == Lane::Chores)
+            route::serves(me, &head.route, &view) && (open || head.route.lane == Lane::Chores)
         });
         let (mut due, mut wait, mut scheduled_ahead) = (Vec::new(), LONGEST_SLEEP, false);
         for head in served {

@@ -17,6 +17,19 @@ use crate::rules::retry::End;
 /// What a handler returns. A value other than `()` is stored as the run's result.
 pub type JobResult<T = ()> = Result<T, JobError>;
 
+/// The future of a handler, a middleware or a service. Any `async` block or function that gives a
+/// [`JobResult`] is one; this exists for the sake of the compiler's messages.
+#[diagnostic::on_unimplemented(
+    message = "this must be an `async fn` that returns `JobResult`",
+    label = "it returns `{Self}`",
+    note = "a handler looks like `async fn send(job: Email, cx: Context<App>) -> JobResult {{ …; Ok(()) }}`, or like `|job: Email, cx| async move {{ …; Ok(()) }}`",
+    note = "a handler that is not async goes to `handle_blocking`"
+)]
+pub trait JobFuture<T>: Future<Output = JobResult<T>> + Send + 'static {}
+
+#[diagnostic::do_not_recommend]
+impl<T, F: Future<Output = JobResult<T>> + Send + 'static> JobFuture<T> for F {}
+
 /// Why a run did not succeed. `?` makes one of any error.
 #[derive(Clone, Debug)]
 pub struct JobError(pub(super) End);

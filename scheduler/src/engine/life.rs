@@ -10,8 +10,11 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::core::Core;
+use super::events::Event;
+use super::listeners::Listening;
 use super::run::{Ended, KILL_AFTER_DEADLINE};
-use super::{check_in, declare, dispatch, record, recover, survey, trim};
+use super::services::{self, Definition};
+use super::{check_in, declare, dispatch, meters, record, recover, survey, trim};
 use crate::error::{Error, Result};
 use crate::model::{Gone, NodeMode, RecordId, Space, Stop};
 use crate::rules::membership;
@@ -19,6 +22,8 @@ use crate::store::{Lock, Scan};
 
 /// How long, past the last moment for runs, the store is given to take their results.
 const LAST_WORDS: Duration = Duration::from_secs(2);
+/// How long listeners are given to hear of the stop.
+const LAST_EVENTS: Duration = Duration::from_millis(500);
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
 /// How a node is told to stop, and tells that it has.
@@ -32,7 +37,7 @@ pub(super) struct Control {
 }
 
 impl Control {
-    fn conclude(&self, outcome: Result<()>) {
+    pub fn conclude(&self, outcome: Result<()>) {
         self.outcome.send_if_modified(|known| known.is_none() && known.replace(outcome).is_none());
     }
 }
@@ -41,16 +46,24 @@ pub(super) struct Life {
     core: Arc<Core>,
     control: Control,
     loops: JoinSet<()>,
+    listening: JoinSet<()>,
     /// Ends the check-ins.
     over: CancellationToken,
 }
 
 impl Life {
-    pub fn new(core: Arc<Core>, control: Control) -> Self {
-        Self { core, control, loops: JoinSet::new(), over: CancellationToken::new() }
+    pub fn new(core: Arc<Core>, control: Control, listening: Vec<Listening>) -> Self {
+        core.listeners.tell(Event::Started);
+        let listening = listening.into_iter().collect();
+        Self { core, control, loops: JoinSet::new(), listening, over: CancellationToken::new() }
     }
 
-    pub async fn live(mut self, ended: mpsc::UnboundedReceiver<Ended>, own_thread: bool) {
+    pub async fn live(
+        mut self,
+        ended: mpsc::UnboundedReceiver<Ended>,
+        services: Vec<Definition>,
+        own_thread: bool,
+    ) {
         let (core, quiet) = (self.core.clone(), CancellationToken::new());
         self.loops.spawn(check_in::keep_alive(core.clone(), own_thread, self.over.clone()));
         self.loops.spawn(record::record(core.clone(), ended));
@@ -59,7 +72,12 @@ impl Life {
         self.loops.spawn(recover::recover(core.clone()));
         self.loops.spawn(declare::follow(core.clone()));
         self.loops.spawn(survey::survey(core.clone()));
+        self.loops.spawn(meters::measure(core.clone()));
         self.loops.spawn(trim::trim(core.clone()));
+        let runs_over = CancellationToken::new();
+        let services =
+            services::supervise(core.clone(), self.control.clone(), services, runs_over.clone());
+        let services = tokio::spawn(services);
 
         let outcome = tokio::select! {
             biased;
@@ -70,16 +88,23 @@ impl Life {
                 let failure = format!("one of the scheduler's loops died: {why}");
                 let _ = core.host.vitals.failure.set(failure.clone());
                 core.host.stopping.cancel();
+                self.control.abort.cancel();
                 halt_runs(&core, true);
                 Err(Error::Stopped(failure))
             }
         };
+        runs_over.cancel();
+        let _ = services.await;
+        let failure = core.host.vitals.failure.get().cloned();
+        let outcome = failure.map_or(outcome, |failure| Err(Error::Stopped(failure)));
         self.over.cancel();
         self.loops.shutdown().await;
         let ended = core.runs.executing.load(Relaxed) == 0;
         let left = if ended { leave(&core).await } else { Ok(()) };
+        core.listeners.tell(Event::Stopped);
         // The store's lock, which says that this node lives, goes with the last of these.
         drop((core, self.core));
+        let _ = timeout(LAST_EVENTS, self.listening.join_all()).await;
         self.control.conclude(outcome.and(left));
     }
 }
@@ -96,6 +121,7 @@ fn halt_runs(core: &Core, kill: bool) {
 /// Waits for a stop to begin, and then until every run has ended and been recorded.
 async fn wind_down(core: &Core, control: &Control, quiet: &CancellationToken) -> Result<()> {
     core.host.stopping.cancelled().await;
+    core.listeners.tell(Event::Stopping);
     let announce = async {
         // Peers take on what is routed to this node only once they know.
         if core.runs.len() > 0 {

@@ -88,6 +88,7 @@ async fn write(core: &Core, batch: &[Ended], attempt: Attempt) -> Result<Vec<Fin
     core.committed(&committed);
     for (Ended { active, report }, &verdict) in batch.iter().zip(&verdicts) {
         if verdict == Finished::Refused && active.state.lock().enlisted {
+            core.observe_enlisted(active, report);
             core.look();
         } else if verdict == Finished::Refused && !attempt.in_doubt {
             let (job, run) = (&*report.job.key, report.number);

@@ -16,13 +16,16 @@ use tracing::Instrument;
 
 use super::core::{Core, Host};
 use super::handler::{Ending, Handler, JobError};
-use crate::model::{Entry, Job, Json, Lane, Outcome, Progress, Record, RecordId, Run, Stop};
+use crate::model::{
+    Body, Cause, Content, Entry, Fire, Flags, Job, JobSpec, Json, Lane, Outcome, Progress, Record,
+    RecordId, Run, Stop, Takeover, Version,
+};
 use crate::rules::finish::{Extras, Report};
 use crate::rules::retry::End;
 use crate::rules::takeover;
 
 /// How long a cancelled run has to end by itself.
-const KILL_AFTER: Duration = Duration::from_secs(10);
+pub(super) const KILL_AFTER: Duration = Duration::from_secs(10);
 /// The same at a shutdown's deadline, which must leave time to record it within 30 s.
 pub(super) const KILL_AFTER_DEADLINE: Duration = Duration::from_secs(2);
 
@@ -69,6 +72,26 @@ pub(super) struct Ended {
 }
 
 impl Active {
+    /// A run that the store knows nothing of, for calling a handler alone.
+    pub fn unstored(host: Arc<Host>, spec: JobSpec) -> Self {
+        let (now, id) = (host.ledger.clock.now(), RecordId::job(spec.kind.clone()));
+        let job = Some(Job { spec: spec.into(), state: Default::default() });
+        let body = Body(Arc::new(Content::Entry(Entry { job, ..Entry::default() })));
+        let record = Record { id, version: Version(0), place: None, flags: Flags::JOB, body };
+        let run = Run {
+            number: now.micros(),
+            node: host.id,
+            fire: Fire { nonce: host.ledger.rng().i64(..), ..Fire::new(Cause::Manual, now) },
+            started: now,
+            takeover: Takeover::ByAge,
+            gates: Vec::new(),
+            stop: None,
+        };
+        let listing = Arc::new(Listing { record: record.clone(), open: AtomicUsize::new(1) });
+        let (state, changed) = Default::default();
+        Self { serial: 0, host, record, run, listing, state, changed }
+    }
+
     pub fn job(&self) -> &Job {
         let job = self.record.body.get::<Entry>().and_then(|entry| entry.job.as_ref());
         job.expect("a run is made from its job's record")
@@ -148,7 +171,11 @@ pub(super) fn launch(core: &Arc<Core>, lane: Lane, record: Record, runs: Vec<Sta
 
 async fn execute(core: Arc<Core>, lane: Lane, active: Arc<Active>) {
     let (job, run) = (&*active.record.id.key, &active.run);
-    let span = tracing::info_span!("run", job, run = run.number, attempt = run.fire.attempt);
+    let (attempt, traceparent) =
+        (run.fire.attempt, active.job().spec.options.traceparent.as_deref());
+    let span = tracing::info_span!("run", job, run = run.number, attempt, traceparent);
+    #[cfg(feature = "opentelemetry")]
+    crate::trace::adopt(&span, traceparent);
     let stop = active.state.lock().stop;
     let returned = match (stop, core.handlers.get(&active.job().spec.kind)) {
         (None, Some(handler)) => call(&active, handler).instrument(span.clone()).await,
@@ -190,7 +217,10 @@ async fn execute(core: Arc<Core>, lane: Lane, active: Arc<Active>) {
 }
 
 /// Calls a handler and sees it to its end. `None` if it had to be dropped.
-async fn call(active: &Arc<Active>, handler: &Handler) -> Option<Result<Option<Json>, JobError>> {
+pub(super) async fn call(
+    active: &Arc<Active>,
+    handler: &Handler,
+) -> Option<Result<Option<Json>, JobError>> {
     let began = active.job().spec.options.timeout.map(|limit| (tokio::time::Instant::now(), limit));
     let call = AssertUnwindSafe(async { (handler.call)(active.clone()).await });
     let mut call =

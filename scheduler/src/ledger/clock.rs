@@ -1,3 +1,4 @@
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -7,7 +8,10 @@ use crate::model::Moment;
 
 /// The store's clock between readings: the best reading so far, plus monotonic time since.
 /// It says when to look; only a reading says that something is due.
-pub(crate) struct StoreClock(Mutex<Option<Reading>>);
+pub(crate) struct StoreClock {
+    best: Mutex<Option<Reading>>,
+    still: AtomicBool,
+}
 
 #[derive(Clone, Copy)]
 struct Reading {
@@ -24,17 +28,22 @@ impl Reading {
 
 impl StoreClock {
     pub(super) fn new() -> Self {
-        Self(Mutex::new(None))
+        Self { best: Mutex::new(None), still: AtomicBool::new(false) }
+    }
+
+    /// Says that no time passes between readings, as on a clock that a test moves.
+    pub fn stand_still(&self) {
+        self.still.store(true, Relaxed);
     }
 
     /// Takes in a reading from a call that began at `sent` and has just returned.
     pub(super) fn observe(&self, now: Moment, sent: Instant) {
         let received = Instant::now();
-        let mut best = self.0.lock();
+        let mut best = self.best.lock();
         // A slow call says little: keep an estimate that it does not contradict.
         let possible = now..=now + (received - sent);
         *best = Some(match *best {
-            Some(old) if possible.contains(&old.at(received)) => {
+            Some(old) if !self.still.load(Relaxed) && possible.contains(&old.at(received)) => {
                 Reading { confirmed: received, ..old }
             }
             _ => Reading { now, received, confirmed: received },
@@ -42,11 +51,15 @@ impl StoreClock {
     }
 
     pub fn now(&self) -> Moment {
-        self.0.lock().map_or(Moment::default(), |reading| reading.at(Instant::now()))
+        let estimate = |reading: Reading| match self.still.load(Relaxed) {
+            true => reading.now,
+            false => reading.at(Instant::now()),
+        };
+        self.best.lock().map_or(Moment::default(), estimate)
     }
 
     /// How long ago it was last read.
     pub fn age(&self) -> Duration {
-        self.0.lock().map_or(Duration::MAX, |reading| reading.confirmed.elapsed())
+        self.best.lock().map_or(Duration::MAX, |reading| reading.confirmed.elapsed())
     }
 }

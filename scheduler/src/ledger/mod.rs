@@ -9,6 +9,7 @@ mod txn;
 mod view;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -36,6 +37,7 @@ pub(crate) struct Shared {
     pub clock: StoreClock,
     view: watch::Sender<Arc<View>>,
     rng: Mutex<fastrand::Rng>,
+    serial: AtomicU64,
 }
 
 impl std::ops::Deref for Ledger {
@@ -63,12 +65,18 @@ impl Ledger {
             namespace: namespace.into(),
             clock: StoreClock::new(),
             view: watch::Sender::default(),
+            serial: fastrand::Rng::with_seed(!seed).u64(..1 << 59).into(),
             rng: Mutex::new(fastrand::Rng::with_seed(seed)),
         }))
     }
 
     pub fn rng(&self) -> fastrand::Rng {
         self.rng.lock().fork()
+    }
+
+    /// The first of `count` numbers that tell apart, in order, the jobs enqueued at one instant.
+    pub fn serials(&self, count: usize) -> u64 {
+        self.serial.fetch_add(count as u64, Relaxed)
     }
 
     /// The view as last read. A commit fails if it has changed since.

@@ -5,7 +5,7 @@ use tokio::time::Instant;
 
 use super::{Ledger, pages};
 use crate::error::Result;
-use crate::model::{Moment, Past, Place, Queue, Record, RecordId};
+use crate::model::{Flags, Key, Moment, Past, Place, Queue, Record, RecordId};
 use crate::rules::Sheet;
 use crate::store::{
     Changes, Found, Lock, PageId, QueueRange, Scan, StoreError, StoreResult, Transaction, Update,
@@ -32,9 +32,16 @@ pub(crate) struct Committed {
     pub history: Vec<Past>,
     /// The earliest new place in each ready queue.
     pub places: Vec<Place>,
+    /// Which of the updates finished a trigger.
+    finished: Vec<usize>,
 }
 
 impl Committed {
+    /// The keys of the triggers that it finished.
+    pub fn finished(&self) -> impl Iterator<Item = &Key> {
+        self.finished.iter().map(|&at| &self.changes.update[at].record.id.key)
+    }
+
     pub fn record(&self, id: &RecordId) -> Option<&Record> {
         let Changes { insert, update, .. } = &self.changes;
         let updated = update.binary_search_by(|update| update.record.id.cmp(id));
@@ -175,7 +182,7 @@ impl<'a> Txn<'a> {
             }
         }
 
-        let (mut changes, places) = diff(&mut self.sheet);
+        let (mut changes, places, finished) = diff(&mut self.sheet);
         let history = std::mem::take(&mut self.sheet.history);
         changes.remove_pages = self.remove_pages;
         changes.add_pages = self.add_pages;
@@ -189,12 +196,13 @@ impl<'a> Txn<'a> {
             changes.expect.extend((self.checks_view && !news).then_some((settings, version)));
             self.tx.commit(&changes).await?;
         }
-        Ok(Committed { changes, history, places })
+        Ok(Committed { changes, history, places, finished })
     }
 }
 
-/// The sheet's changes, and the earliest new place in each ready queue.
-fn diff(sheet: &mut Sheet) -> (Changes, Vec<Place>) {
+/// The sheet's changes, the earliest new place in each ready queue, and the triggers it finished.
+fn diff(sheet: &mut Sheet) -> (Changes, Vec<Place>, Vec<usize>) {
+    let mut finished = Vec::new();
     let (mut changes, mut places) = (Changes::default(), Vec::<Place>::new());
     let rows = sheet.take_rows();
     let mut changed: Vec<_> = rows.iter().filter(|row| row.changed).collect();
@@ -216,9 +224,13 @@ fn diff(sheet: &mut Sheet) -> (Changes, Vec<Place>) {
             (Some(before), None) => changes.delete.push((row.id.clone(), before.version)),
             (Some(before), Some(record)) => {
                 let respecified = !record.body.has_same_spec(&before.body);
+                let over = Flags::TRIGGER | Flags::FINISHED;
+                if record.flags.contains(over) && !before.flags.contains(over) {
+                    finished.push(changes.update.len());
+                }
                 changes.update.push(Update { from: before.version, record, respecified });
             }
         }
     }
-    (changes, places)
+    (changes, places, finished)
 }

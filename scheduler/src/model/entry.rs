@@ -189,6 +189,10 @@ impl RecordId {
         Self::new(Space::GATE, format!("limit{SEPARATOR}{group}"))
     }
 
+    pub(crate) fn service(name: &str) -> Self {
+        Self::new(Space::GATE, format!("service{SEPARATOR}{name}"))
+    }
+
     pub(crate) fn node(node: Uuid) -> Self {
         Self::new(Space::NODE, node.to_string())
     }

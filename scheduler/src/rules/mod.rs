@@ -15,8 +15,11 @@ pub(crate) mod pause;
 pub(crate) mod request;
 pub(crate) mod retry;
 pub(crate) mod route;
+pub(crate) mod service;
 mod sheet;
+pub(crate) mod standing;
 pub(crate) mod takeover;
+pub(crate) mod tally;
 pub(crate) mod trim;
 mod view;
 

@@ -95,7 +95,7 @@ pub(crate) fn next(options: &JobOptions, fire: &Fire, end: &End, chance: f64) ->
     again(fire, wait)
 }
 
-fn backoff(backoff: Backoff, failures: u32, chance: f64) -> Duration {
+pub(crate) fn backoff(backoff: Backoff, failures: u32, chance: f64) -> Duration {
     let full = backoff.first.saturating_mul(2u32.saturating_pow(failures - 1)).min(backoff.longest);
     full - (full / 4).mul_f64(chance)
 }

@@ -1,0 +1,9 @@
+//! What a program that embeds a node relies on, with the real engine on the memory store.
+
+mod health;
+mod kit;
+mod listeners;
+mod measuring;
+mod middleware;
+mod services;
+mod support;
