@@ -92,6 +92,11 @@ pub trait Endpoint: Send + Sync {
     fn attend(&self, _namespace: &str, _node: Uuid) -> Outcome<Option<Arc<dyn Attendance>>> {
         Ok(None)
     }
+
+    /// Whether a node is still registered, where liveness is exact.
+    fn attends(&self, _namespace: &str, _node: Uuid) -> Outcome<Option<bool>> {
+        Ok(None)
+    }
 }
 
 /// A connection that belongs to the store.

@@ -105,6 +105,12 @@ impl JobStore for SqlStore {
     async fn attend(&self, namespace: &str, node: Uuid) -> StoreResult<Box<dyn Presence>> {
         Ok(Box::new(SqlPresence::new(self.shared.clone(), namespace, node)?))
     }
+
+    async fn attends(&self, namespace: &str, node: Uuid) -> StoreResult<Option<bool>> {
+        crate::transaction::check_namespace(namespace)?;
+        let Shared { endpoint, location, .. } = &*self.shared;
+        endpoint.attends(namespace, node).map_err(|fault| fault.at(location))
+    }
 }
 
 impl fmt::Debug for SqlStore {

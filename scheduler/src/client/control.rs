@@ -49,6 +49,7 @@ impl Pause {
 
 /// What [`Client::reanchor`] did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Reanchored {
     /// How many triggers and waiting starts it brought back.

@@ -170,7 +170,7 @@ pub(crate) fn check_namespace(name: &str) -> Result<()> {
 }
 
 /// A key that no record can have is not worth a query, and some would not survive one.
-fn lookup(what: Noun, key: &str) -> Result<crate::model::Key> {
+pub(crate) fn lookup(what: Noun, key: &str) -> Result<crate::model::Key> {
     match key.len() <= 400 && !key.contains(char::is_control) {
         true => Ok(key.into()),
         false => Err(Error::not_found(what, clip(key, 200))),

@@ -22,6 +22,7 @@ const COUNTED: usize = 1_000_000;
 
 /// A start that has been asked for, and waits its turn.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Requested {
     /// The job's key.
@@ -34,6 +35,7 @@ pub struct Requested {
 
 /// The occurrences of a trigger in a range of the past.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Backfill {
     /// How many there are, or `None` if more than a million.

@@ -38,6 +38,7 @@ static DEFAULT_OPTIONS: LazyLock<Arc<JobOptions>> = LazyLock::new(Arc::default);
 
 /// How a job runs. Each field has a method of the same name that sets it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct JobOptions {
@@ -49,6 +50,7 @@ pub struct JobOptions {
     pub overlap: Overlap,
     /// How long a run may take.
     #[serde(with = "duration_text::option", skip_serializing_if = "is_default")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub timeout: Option<Duration>,
     /// How often a failed run is tried again, if not the default.
     #[serde(skip_serializing_if = "is_default")]
@@ -61,6 +63,7 @@ pub struct JobOptions {
     pub rerun: Option<bool>,
     /// How long after its node's last check-in a run is taken over, if not the default.
     #[serde(with = "duration_text::option", skip_serializing_if = "is_default")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub takeover_after: Option<Duration>,
     /// The tag that a node needs to run it.
     #[serde(skip_serializing_if = "is_default")]
@@ -73,11 +76,13 @@ pub struct JobOptions {
     pub exclusive_key: Option<Arc<str>>,
     /// How long it may go without a success before it counts as overdue.
     #[serde(with = "duration_text::option", skip_serializing_if = "is_default")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub must_succeed_within: Option<Duration>,
     /// The key of the job that is told when this one fails for good or is overdue.
     #[serde(skip_serializing_if = "is_default")]
     pub on_failure: Option<Arc<str>>,
     #[serde(skip_serializing_if = "is_default")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub(crate) unique_key: Option<Key>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) traceparent: Option<String>,
@@ -96,6 +101,7 @@ impl JobOptions {
 
 /// What happens when a job is due while it runs, on any node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Overlap {
@@ -134,13 +140,16 @@ impl FromStr for Overlap {
 /// The wait before a retry: it doubles from `first` up to `longest`, and up to a quarter of it is
 /// taken off at random so that jobs that failed together do not return together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Backoff {
     /// The wait before the first retry; 10 s by default.
     #[serde(with = "duration_text")]
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
     pub first: Duration,
     /// The longest wait; 6 h by default.
     #[serde(with = "duration_text")]
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
     pub longest: Duration,
 }
 

@@ -34,6 +34,7 @@ static DEFAULT_OPTIONS: LazyLock<Arc<TriggerOptions>> = LazyLock::new(Arc::defau
 
 /// How a trigger fires. [`Trigger`](crate::Trigger) has a method that sets each field.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct TriggerOptions {
@@ -45,9 +46,11 @@ pub struct TriggerOptions {
     pub misfire: Misfire,
     /// How late a fire may be and still just run, if not 60 s.
     #[serde(with = "duration_text::option", skip_serializing_if = "is_default")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub misfire_threshold: Option<Duration>,
     /// How far back `fire-all` goes.
     #[serde(with = "duration_text::option", skip_serializing_if = "is_default")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub horizon: Option<Duration>,
     /// Higher goes first among fires of one instant.
     #[serde(skip_serializing_if = "is_default")]

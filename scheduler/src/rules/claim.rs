@@ -286,20 +286,32 @@ pub(crate) fn skip_through(
 /// Returns whether there were any.
 pub(crate) fn drop_what_is_not_owed(sheet: &mut Sheet, id: &RecordId) -> Result<bool, String> {
     let Some(subject) = sheet.subject(id) else { return Ok(false) };
-    let Some((_, trigger)) = subject.trigger else { return Ok(false) };
-    let Some(next) = trigger.state.next() else { return Ok(false) };
+    let stretches = not_owed(subject, sheet);
+    for (through, why) in stretches {
+        if let Some(through) = through {
+            skip_through(sheet, id, through, why)?;
+        }
+    }
+    Ok(stretches.iter().any(|(through, _)| through.is_some()))
+}
+
+/// Through when a trigger's occurrences are to be dropped, for each of the two reasons.
+pub(crate) fn not_owed(subject: Subject, sheet: &Sheet) -> [(Option<Moment>, Why); 2] {
+    let next = subject.trigger.and_then(|(_, trigger)| Some((trigger, trigger.state.next()?)));
+    let Some((trigger, next)) = next else { return [(None, Why::Paused), (None, Why::Overlapped)] };
     let resumed = pause::resumed_at(subject, &sheet.view, sheet.now)
         .filter(|&resumed| next <= resumed && !trigger.spec.timing.is_one_shot());
     let job = subject.job;
     let skips = job.spec.options.overlap == Overlap::Skip && !trigger.spec.options.every_node;
     let overlapped = Some(job.state.last_ended.min(sheet.now) - Moment::TICK)
         .filter(|&through| skips && next <= through);
-    for (through, why) in [(resumed, Why::Paused), (overlapped, Why::Overlapped)] {
-        if let Some(through) = through {
-            skip_through(sheet, id, through, why)?;
-        }
-    }
-    Ok(resumed.or(overlapped).is_some())
+    [(resumed, Why::Paused), (overlapped, Why::Overlapped)]
+}
+
+/// How much of the time since a fire fell due does not count as lateness.
+pub(crate) fn excused(subject: Subject, due: Moment, sheet: &Sheet) -> Duration {
+    let paused = pause::resumed_at(subject, &sheet.view, sheet.now).map(|until| until.since(due));
+    hold::behind_own_runs(subject.job, due).max(paused.unwrap_or_default())
 }
 
 /// Applies the misfire rule to a due trigger, moves it on, and returns the fire to run, if any.
@@ -319,8 +331,7 @@ pub(crate) fn advance(
             return None;
         }
         let due = Moment::from(table.due(next.into()));
-        let paused = pause::resumed_at(subject, &sheet.view, now).map(|until| until.since(due));
-        let excused = hold::behind_own_runs(subject.job, due).max(paused.unwrap_or_default());
+        let excused = excused(subject, due, sheet);
         let mut policy = hold::policy(options);
         if options.every_node {
             policy.misfire = Misfire::Skip;
@@ -418,7 +429,7 @@ fn start(
     Some(run)
 }
 
-fn is_every_node(subject: Subject) -> bool {
+pub(crate) fn is_every_node(subject: Subject) -> bool {
     subject.entry.trigger.as_ref().is_some_and(|trigger| trigger.spec.options.every_node)
 }
 
@@ -432,10 +443,17 @@ fn recipients(subject: Subject, sheet: &Sheet) -> Vec<(Uuid, RecordId)> {
 fn fan_out(sheet: &mut Sheet, id: &RecordId, job_id: &RecordId) -> Result<(), String> {
     let recipients = sheet.subject(id).map(|subject| recipients(subject, sheet));
     if let Some(fire) = advance(sheet, id, job_id)? {
-        for (node, request_id) in recipients.unwrap_or_default() {
+        let recipients = recipients.unwrap_or_default();
+        // The nodes take turns over the jitter window, which ends before the next occurrence.
+        let window = sheet.trigger(id).map_or(Duration::ZERO, |trigger| {
+            let gap = trigger.state.next().map_or(Duration::MAX, |next| next.since(fire.scheduled));
+            trigger.spec.timing.jitter.min(gap)
+        });
+        let step = window / recipients.len().max(1) as u32;
+        for ((node, request_id), turn) in recipients.into_iter().zip(0..) {
             request::withdraw(sheet, &request_id, Why::Superseded);
-            let request =
-                Request::new(Fire { node: Some(node), ..fire.clone() }, sheet.now, sheet.now);
+            let own = Fire { node: Some(node), ..fire.clone() };
+            let request = Request::new(own, sheet.now + step * turn, sheet.now);
             request::put(sheet, &request_id, job_id, request);
         }
     }

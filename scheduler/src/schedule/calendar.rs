@@ -30,6 +30,7 @@ const MOST_NAMED: usize = 5;
 /// # Ok::<(), campanile::schedule::ScheduleError>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Calendar {
@@ -48,6 +49,7 @@ pub struct Calendar {
 
 /// What a [`Calendar`] excludes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 #[non_exhaustive]
 pub enum Exclusion {
@@ -62,8 +64,10 @@ pub enum Exclusion {
     /// A range of every day, in whole seconds. It crosses midnight if `to` is before `from`.
     Daily {
         /// The first second of the range.
+        #[cfg_attr(feature = "openapi", schema(value_type = String))]
         from: Time,
         /// The last second of the range.
+        #[cfg_attr(feature = "openapi", schema(value_type = String))]
         to: Time,
         /// Excludes everything but the range.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]

@@ -52,6 +52,7 @@ impl Cursor {
 
 /// Consecutive occurrences of one trigger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Stretch {
     /// The earliest.
     pub first: Timestamp,

@@ -19,6 +19,7 @@ const LONGEST_INTERVAL_DAYS: u64 = 36_600;
 ///
 /// As JSON it is an object with one key: `{"cron": "0 9 * * MON"}`, `{"every": {"interval": "90s"}}`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 #[non_exhaustive]
 pub enum Schedule {
@@ -30,6 +31,7 @@ pub enum Schedule {
     Every {
         /// The time between fires.
         #[serde(with = "duration_text")]
+        #[cfg_attr(feature = "openapi", schema(value_type = String))]
         interval: Duration,
         /// How many fires follow the first, or `None` for no limit. Slots that are skipped or
         /// excluded count too.
@@ -48,6 +50,7 @@ pub enum Schedule {
     /// In steps through a window of each day.
     DailyWindow(Box<DailyWindow>),
     /// A fixed delay after the previous run has ended.
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
     AfterRun(#[serde(with = "duration_text")] Duration),
 }
 

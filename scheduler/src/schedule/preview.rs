@@ -13,6 +13,7 @@ use super::{Cursor, Timetable};
 
 /// One coming occurrence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Fire {
     /// Its scheduled instant.
@@ -25,14 +26,18 @@ pub struct Fire {
 
 /// How a clock change affects a fire. It displays as a short note.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ClockChange {
     /// The clocks jump over this time of day, so it fires when the gap ends.
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
     Skipped(Time),
     /// This time of day comes twice, and only the first fires.
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
     FirstPassOnly(Time),
     /// This time of day has come before, and fires again.
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
     SecondPass(Time),
     /// The clocks have moved by this many seconds since the previous fire. The schedule goes by
     /// elapsed time, so its wall-clock times move with them.

@@ -12,6 +12,7 @@ const LONGEST_JITTER: Duration = Duration::from_secs(366 * 86_400);
 
 /// Everything that decides when a trigger fires.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Timing {
     /// The pattern of instants.
@@ -27,6 +28,7 @@ pub struct Timing {
     pub end: Option<Timestamp>,
     /// Every fire is put off by the same part of this window, chosen by the trigger's key.
     #[serde(default, with = "duration_text", skip_serializing_if = "Duration::is_zero")]
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
     pub jitter: Duration,
     /// The name of a [`Calendar`](super::Calendar) whose excluded times never fire.
     #[serde(default, skip_serializing_if = "Option::is_none")]

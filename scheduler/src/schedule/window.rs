@@ -24,15 +24,19 @@ use super::{ScheduleError, Weekdays, Zone, duration_text};
 /// assert_eq!(schedule.describe(""), "every 1h12m from 09:00 to 17:00 on Monday to Friday");
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct DailyWindow {
     /// The first fire of the day.
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
     pub opens: Time,
     /// The latest time of day that may fire.
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
     pub closes: Time,
     /// The step between fires.
     #[serde(with = "duration_text")]
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
     pub interval: Duration,
     /// The days on which the window opens.
     #[serde(default, skip_serializing_if = "Weekdays::is_all")]

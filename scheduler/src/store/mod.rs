@@ -30,6 +30,12 @@ pub trait JobStore: Send + Sync + 'static {
 
     /// Lets a node in, until the returned value is dropped.
     async fn attend(&self, namespace: &str, node: Uuid) -> StoreResult<Box<dyn Presence>>;
+
+    /// What [`Presence::attends`] would say, for reports by those who are no node. `None` where
+    /// liveness is not [exact](Presence::is_exact).
+    async fn attends(&self, _namespace: &str, _node: Uuid) -> StoreResult<Option<bool>> {
+        Ok(None)
+    }
 }
 
 #[async_trait]
@@ -40,6 +46,10 @@ impl<S: JobStore + ?Sized> JobStore for Arc<S> {
 
     async fn attend(&self, namespace: &str, node: Uuid) -> StoreResult<Box<dyn Presence>> {
         (**self).attend(namespace, node).await
+    }
+
+    async fn attends(&self, namespace: &str, node: Uuid) -> StoreResult<Option<bool>> {
+        (**self).attends(namespace, node).await
     }
 }
 

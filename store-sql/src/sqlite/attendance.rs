@@ -29,7 +29,7 @@ impl NodeLock {
         // Nodes must agree on the name, by whichever link they came.
         let database = database.canonicalize()?;
         remove_those_of_the_dead(&database)?;
-        let stem = extended(database.as_os_str(), &format!("-node-{namespace}-"));
+        let stem = stem(&database, namespace);
         let path = PathBuf::from(extended(&stem, &node.to_string()));
 
         // It gets its name only once it is locked, or a peer could take it for a dead node's.
@@ -45,9 +45,22 @@ impl NodeLock {
 
 impl Attendance for NodeLock {
     fn attends(&self, node: Uuid) -> Outcome<bool> {
-        is_held(extended(&self.stem, &node.to_string()).as_ref())
-            .map_err(|error| Fault::Declined(format!("cannot test a node's lock: {error}")))
+        is_held(extended(&self.stem, &node.to_string()).as_ref()).map_err(untestable)
     }
+}
+
+/// Whether a node holds its lock, for those who hold none.
+pub(super) fn attends(database: &Path, namespace: &str, node: Uuid) -> Outcome<bool> {
+    let stem = stem(&database.canonicalize().map_err(untestable)?, namespace);
+    is_held(extended(&stem, &node.to_string()).as_ref()).map_err(untestable)
+}
+
+fn stem(database: &Path, namespace: &str) -> OsString {
+    extended(database.as_os_str(), &format!("-node-{namespace}-"))
+}
+
+fn untestable(error: io::Error) -> Fault {
+    Fault::Declined(format!("cannot test a node's lock: {error}"))
 }
 
 impl Drop for NodeLock {

@@ -165,6 +165,10 @@ impl Endpoint for File {
     fn attend(&self, namespace: &str, node: Uuid) -> Outcome<Option<Arc<dyn Attendance>>> {
         Ok(Some(Arc::new(attendance::NodeLock::take(self.path(), namespace, node)?)))
     }
+
+    fn attends(&self, namespace: &str, node: Uuid) -> Outcome<Option<bool>> {
+        attendance::attends(self.path(), namespace, node).map(Some)
+    }
 }
 
 /// Options to write a file that only its owner may read.

@@ -1,0 +1,136 @@
+//! Reading history, a batch of pages at a time.
+
+use std::time::Duration;
+
+use crate::error::Result;
+use crate::ledger::{Txn, pages};
+use crate::model::{Moment, Past};
+use crate::store::{Page, PageId, PageQuery};
+
+/// About the most records that one call reads. A page counts as several more than it holds.
+const BUDGET: usize = 60_000;
+const PAGE_COST: usize = 15;
+/// About the most records that one query reads.
+const BATCH: usize = 16_000;
+/// A page's instant can be an estimate, a little before the store's clock.
+pub(super) const SLACK: Duration = Duration::from_secs(1);
+
+pub(super) struct Reader {
+    /// What is still to be read.
+    pub query: PageQuery,
+    job: Option<String>,
+    spent: usize,
+    done: bool,
+}
+
+impl Reader {
+    /// The pages that may hold records of a job, or all pages, newest first.
+    pub fn newest(job: Option<&str>, wanted: usize) -> Self {
+        let query = PageQuery::newest(wanted.clamp(1, 8));
+        Self { query, job: job.map(String::from), spent: 0, done: false }
+    }
+
+    /// The pages that may hold records of a job, from an instant on.
+    pub fn since(job: &str, from: Moment) -> Self {
+        let mut reader = Self::newest(Some(job), 4);
+        reader.query.newest_first = false;
+        reader.query.from = first_at(from - SLACK);
+        reader
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.done
+    }
+
+    /// Whether there is more, and one call may still read it.
+    pub fn may_go_on(&self) -> bool {
+        !self.done && self.spent < BUDGET
+    }
+
+    pub async fn next(&mut self, txn: &mut Txn<'_>) -> Result<Vec<Page>> {
+        let PageQuery { limit, newest_first, .. } = self.query;
+        let shelf = self.job.as_deref().map(pages::shelf);
+        let mut found = txn.tx.pages(&PageQuery { shelf, ..self.query.clone() }).await?;
+        if let Some(job) = &self.job {
+            let mut mixed = PageQuery { shelf: Some(Page::MIXED), ..self.query.clone() };
+            mixed.marks.push(pages::job_mark(job));
+            // Marks have no index, so look no further than the shelf has got.
+            if let Some(last) = found.get(limit - 1) {
+                *(if newest_first { &mut mixed.from } else { &mut mixed.until }) = last.id;
+            }
+            found.extend(txn.tx.pages(&mixed).await?);
+            found.sort_by(|a, b| if newest_first { b.id.cmp(&a.id) } else { a.id.cmp(&b.id) });
+            found.truncate(limit);
+        }
+        self.done = found.len() < limit;
+        if let Some(&Page { id, .. }) = found.last() {
+            match newest_first {
+                true => self.query.until = PageId { serial: id.serial.saturating_sub(1), ..id },
+                false => self.query.from = PageId { serial: id.serial.saturating_add(1), ..id },
+            }
+            // Bytes count too: a page of one record may hold a run's output.
+            let cost = |page: &Page| PAGE_COST + (page.runs as usize).max(page.data.len() / 256);
+            let cost: usize = found.iter().map(cost).sum();
+            self.spent += cost;
+            self.query.limit = (found.len() * BATCH / cost).clamp(1, (4 * limit).min(256));
+        }
+        Ok(found)
+    }
+
+    /// The job's records in the next batch, in the reader's order. Unreadable pages hold none.
+    pub async fn records(&mut self, txn: &mut Txn<'_>) -> Result<Vec<Past>> {
+        let mut records = Vec::new();
+        for page in self.next(txn).await? {
+            let mut own = pages::unpack(&page).unwrap_or_default();
+            own.retain(|past| self.job.as_deref().is_none_or(|job| *past.job.key == *job));
+            if self.query.newest_first {
+                own.reverse();
+            }
+            records.append(&mut own);
+        }
+        Ok(records)
+    }
+
+    pub async fn find(
+        &mut self,
+        txn: &mut Txn<'_>,
+        is_it: impl Fn(&Past) -> bool,
+    ) -> Result<Option<Past>> {
+        while !self.done {
+            if let Some(past) = self.records(txn).await?.into_iter().find(&is_it) {
+                return Ok(Some(past));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// The least id that a page of this instant can have.
+pub(super) fn first_at(at: Moment) -> PageId {
+    PageId { at: at.max(Moment::default()).into(), serial: i64::MIN }
+}
+
+/// The greatest.
+pub(super) fn last_at(at: Moment) -> PageId {
+    PageId { serial: i64::MAX, ..first_at(at) }
+}
+
+/// The records of one fire, as far as one call finds them, earliest first.
+pub(super) async fn of_fire(
+    txn: &mut Txn<'_>,
+    job: &str,
+    scheduled: Moment,
+    belongs: impl Fn(&Past) -> bool,
+) -> Result<Vec<Past>> {
+    let (mut reader, mut found) = (Reader::since(job, scheduled), Vec::new());
+    let goes_on = |past: &Past| past.detail.as_ref().is_some_and(|d| d.again.is_some() || d.dead);
+    while reader.may_go_on() && found.last().is_none_or(goes_on) {
+        found.extend(reader.records(txn).await?.into_iter().filter(&belongs));
+        // Nothing of this fire is written before its next attempt is due.
+        if let Some(again) = found.last().and_then(|past| past.detail.as_ref()?.again) {
+            reader.query.from = reader.query.from.max(first_at(again - SLACK));
+        }
+    }
+    found.sort_by_key(|past| past.number);
+    Ok(found)
+}

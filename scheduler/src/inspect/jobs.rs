@@ -1,0 +1,172 @@
+//! Listing and showing jobs, stored and enqueued.
+
+use super::settings::pause_of;
+use super::walk::{self, Keys, Pass};
+use super::{JobDetail, JobFilter, JobInfo, JobOrigin, JobState, Listing, Paging, TriggerFilter};
+use super::{WaitingStart, declared_by, instant, passes, runs, triggers};
+use crate::client::{Client, lookup};
+use crate::error::{Error, Noun, Result};
+use crate::ledger::Txn;
+use crate::model::{Declared, Entry, Flags, JobOptions, RecordId, Request, Space};
+use crate::rules::{Sheet, Subject, chores, standing};
+use crate::store::Scan;
+
+/// The most triggers, and the most waiting starts, that are shown with a job.
+const MOST_SHOWN: usize = 100;
+
+impl Client {
+    /// A page of jobs: the stored ones by key, and then the enqueued ones.
+    pub async fn jobs(&self, filter: &JobFilter, paging: &Paging) -> Result<Listing<JobInfo>> {
+        let mut txn = self.look().await?;
+        let keys = Keys::new(&filter.group, &filter.prefix, &filter.search);
+        let failing = if filter.failing { Flags::FAILING } else { Flags::empty() };
+        let mut plan = Vec::new();
+        for (origin, space) in
+            [(JobOrigin::Stored, Space::JOB), (JobOrigin::Enqueued, Space::ENQUEUED)]
+        {
+            if let Some(all) =
+                keys.pass(space).filter(|_| filter.origin.is_none_or(|o| o == origin))
+            {
+                plan.extend(narrow(&all.with(Flags::JOB | failing), filter.state, &txn.sheet));
+            }
+        }
+        walk::walk(&mut txn, &plan, paging, |sheet, id| {
+            keys.admit(&id.key).then(|| info(sheet, id))?.filter(|job| {
+                passes(&filter.kind, job.kind.as_deref())
+                    && filter.state.is_none_or(|state| state == job.state)
+            })
+        })
+        .await
+    }
+
+    /// One stored or enqueued job, with its triggers, its runs in progress and its waiting starts.
+    pub async fn job(&self, key: &str) -> Result<JobDetail> {
+        let mut txn = self.look().await?;
+        let id = load(&mut txn, Noun::Job, key).await?;
+        let job = info(&txn.sheet, &id).ok_or_else(|| Error::not_found(Noun::Job, key))?;
+        let rare = txn.sheet.job(&id).map(|job| job.state.rare().clone()).unwrap_or_default();
+        let runs = runs::of_jobs(&mut txn, std::slice::from_ref(&id)).await?;
+        let waiting = waiting(&mut txn, &id).await?;
+        let mut schedules = Vec::new();
+        if job.triggers > 0 {
+            let filter = TriggerFilter { job: Some(key.into()), ..TriggerFilter::default() };
+            schedules = triggers::list(&mut txn, &filter, &Paging::first(MOST_SHOWN)).await?.items;
+        }
+        let declared_by = declared_by(&txn.sheet.view, Declared::Job, key);
+        let (result, carried) = (rare.result, rare.carried);
+        Ok(JobDetail { job, schedules, runs, waiting, result, carried, declared_by })
+    }
+}
+
+/// Reads the enqueued job with this key or, if there is none, the stored record.
+pub(super) async fn load(txn: &mut Txn<'_>, what: Noun, key: &str) -> Result<RecordId> {
+    let key = lookup(what, key)?;
+    let ids = [RecordId::enqueued(key.clone()), RecordId::job(key)];
+    walk::load(txn, &ids).await?;
+    let [enqueued, stored] = ids;
+    Ok(if txn.sheet.exists(&enqueued) { enqueued } else { stored })
+}
+
+/// The starts that a job in the sheet is owed, earliest first.
+pub(super) async fn waiting(txn: &mut Txn<'_>, id: &RecordId) -> Result<Vec<WaitingStart>> {
+    let mut stored = Vec::new();
+    if txn.sheet.job(id).is_some_and(|job| job.state.rare().requests > 0) {
+        let scan = Scan { prefix: RecordId::prefix_under(&id.key), ..Scan::of(Space::REQUEST) };
+        stored = txn.scan(&scan, MOST_SHOWN).await?;
+    }
+    let entries = stored.iter().filter_map(|record| record.body.get()).chain(txn.sheet.get(id));
+    let start = |request: &Request| WaitingStart {
+        cause: request.fire.cause,
+        scheduled_at: request.fire.scheduled.into(),
+        due_at: request.due.into(),
+        attempt: request.fire.attempt,
+        until: request.series.as_ref().map(|series| series.until.into()),
+    };
+    let mut starts: Vec<_> =
+        entries.filter_map(|entry: &Entry| entry.request.as_deref().map(start)).collect();
+    starts.sort_by_key(|start| start.due_at);
+    Ok(starts)
+}
+
+fn narrow(all: &Pass, state: Option<JobState>, sheet: &Sheet) -> Vec<Pass> {
+    let waiting = all.with(Flags::PENDING).without(Flags::RUNNING);
+    match (state, all.scan.space == Space::ENQUEUED) {
+        (None, _) => vec![all.clone()],
+        (Some(JobState::Running), _) => vec![all.with(Flags::RUNNING)],
+        (Some(JobState::Unreadable), _) => vec![all.with(Flags::UNREADABLE), all.clone()],
+        (Some(JobState::Idle), false) => vec![all.without(Flags::RUNNING)],
+        (Some(JobState::Orphaned), false) => {
+            vec![all.with(Flags::ORPHANED), all.with(Flags::DECLARED)]
+        }
+        (Some(JobState::Paused), false) => {
+            [vec![all.with(Flags::PAUSED)], all.widely_paused(sheet)].concat()
+        }
+        (Some(JobState::Paused), true) => waiting.widely_paused(sheet),
+        (Some(JobState::Waiting), true) => vec![waiting],
+        (Some(JobState::Retrying), true) => vec![waiting.with(Flags::FAILING), waiting],
+        (Some(JobState::Succeeded), true) => {
+            vec![all.with(Flags::FINISHED).without(Flags::FAILING)]
+        }
+        (Some(JobState::Cancelled), true) => vec![all.with(Flags::FINISHED)],
+        (Some(JobState::Dead), true) => vec![all.with(Flags::FINISHED | Flags::FAILING)],
+        _ => Vec::new(),
+    }
+}
+
+/// A job by itself, apart from any trigger that shares its record.
+pub(super) fn subject<'a>(sheet: &'a Sheet, id: &'a RecordId) -> Option<Subject<'a>> {
+    Some(Subject { id, entry: sheet.get(id)?, job_id: id, job: sheet.live_job(id)?, trigger: None })
+}
+
+/// `None` if the record holds no job.
+pub(super) fn info(sheet: &Sheet, id: &RecordId) -> Option<JobInfo> {
+    let enqueued = id.space == Space::ENQUEUED;
+    let unreadable = JobInfo {
+        key: id.key.to_string(),
+        origin: if enqueued { JobOrigin::Enqueued } else { JobOrigin::Stored },
+        kind: None,
+        state: JobState::Unreadable,
+        args: None,
+        options: JobOptions::default(),
+        declared: false,
+        triggers: 0,
+        running: 0,
+        due_at: None,
+        attempt: None,
+        pause: None,
+        failing: false,
+        last_ended_at: None,
+        last_success_at: None,
+        success_due_at: None,
+        recent: Vec::new(),
+        error: None,
+        problem: sheet.fault(id).map(String::from),
+    };
+    if unreadable.problem.is_some() {
+        return Some(unreadable);
+    }
+    let subject = subject(sheet, id)?;
+    let (spec, state, request) = (&subject.job.spec, &subject.job.state, subject.request());
+    let own = subject.entry.trigger.as_ref().is_some_and(|trigger| trigger.spec.job.is_none());
+    let running = state.running.first().filter(|_| enqueued);
+    let fire = request.map(|request| &request.fire).or(running.map(|run| &run.fire));
+    Some(JobInfo {
+        kind: Some(spec.kind.to_string()),
+        state: standing::job(subject, sheet),
+        args: spec.args.clone(),
+        options: JobOptions::clone(&spec.options),
+        declared: spec.declared,
+        triggers: state.rare().links + u32::from(own),
+        running: state.running.len(),
+        due_at: request.map(|request| request.due.into()),
+        attempt: fire.map(|fire| fire.attempt),
+        pause: pause_of(subject, sheet).filter(|_| state.ended.is_none()),
+        failing: state.failing,
+        last_ended_at: instant(Some(state.last_ended).filter(|ended| ended.micros() != 0)),
+        last_success_at: instant(state.last_success),
+        success_due_at: instant(chores::success_due(subject.job)),
+        recent: state.recent().collect(),
+        error: fire.map_or(state.rare().error.as_ref(), |fire| fire.errors.last()).cloned(),
+        ..unreadable
+    })
+}

@@ -1,0 +1,65 @@
+//! Looking at a namespace: the reports that a [`Client`] gives, and the filters that it takes.
+//!
+//! Every call here reads without locks, needs no running node, and does a bounded amount of work
+//! unless it says otherwise. Its JSON is what the command line and the HTTP API print.
+//!
+//! ```
+//! use campanile::Client;
+//! use campanile::inspect::{Paging, TriggerFilter, TriggerState};
+//!
+//! async fn print_paused(client: &Client) -> campanile::Result<()> {
+//!     let filter = TriggerFilter { state: Some(TriggerState::Paused), ..Default::default() };
+//!     let mut paging = Paging::default();
+//!     loop {
+//!         let page = client.triggers(&filter, &paging).await?;
+//!         for trigger in page.items {
+//!             println!("{}: {}", trigger.key, trigger.schedule);
+//!         }
+//!         let Some(next) = page.next else { return Ok(()) };
+//!         paging.cursor = Some(next);
+//!     }
+//! }
+//! ```
+
+mod dead;
+mod history;
+mod jobs;
+mod nodes;
+mod pending;
+mod report;
+mod runs;
+#[cfg(feature = "openapi")]
+mod schemas;
+mod settings;
+mod triggers;
+mod walk;
+
+pub use report::*;
+
+use crate::Client;
+use crate::error::Result;
+use crate::ledger::Txn;
+use crate::model::{Declared, Moment};
+use crate::rules::View;
+
+impl Client {
+    /// Opens a reading transaction, with the view and the clock up to date.
+    async fn look(&self) -> Result<Txn<'static>> {
+        let mut txn = self.ledger.read().await?;
+        txn.refresh_view().await?;
+        Ok(txn)
+    }
+}
+
+fn declared_by(view: &View, what: Declared, key: &str) -> Vec<String> {
+    view.declarers(what, key).map(|(node, _)| node.name.to_string()).collect()
+}
+
+/// Whether a value passes a filter's field.
+fn passes(wanted: &Option<String>, value: Option<&str>) -> bool {
+    wanted.is_none() || wanted.as_deref() == value
+}
+
+fn instant(moment: Option<Moment>) -> Option<jiff::Timestamp> {
+    moment.map(Moment::timestamp)
+}

@@ -1,0 +1,143 @@
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{Count, Seconds, named};
+use crate::model::Limit;
+
+/// How things stand with a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum NodeState {
+    /// It takes work.
+    Live,
+    /// It lives, and has been told to take no work.
+    Standby,
+    /// It takes no work, and stops when its runs have ended.
+    Draining,
+    /// Its lease has run out, and no peer has declared it dead.
+    Silent,
+    /// It ended without saying so.
+    Dead,
+    /// It stopped cleanly.
+    Stopped,
+}
+
+named!(NodeState: Live, Standby, Draining, Silent, Dead, Stopped);
+
+impl NodeState {
+    /// Whether it is live, on standby or draining.
+    pub fn is_alive(self) -> bool {
+        matches!(self, Self::Live | Self::Standby | Self::Draining)
+    }
+}
+
+/// A node. One that is gone stays on record for an hour.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct NodeInfo {
+    /// Its id, which is new at each start.
+    pub id: Uuid,
+    /// Its name.
+    pub name: String,
+    /// How things stand with it.
+    pub state: NodeState,
+    /// When it started.
+    pub started_at: Timestamp,
+    /// When it last checked in.
+    pub checked_in_at: Timestamp,
+    /// How long ago that was.
+    pub check_in_age: Seconds,
+    /// How long it counts as alive after a check-in.
+    pub lease: Seconds,
+    /// When it stopped or was declared dead.
+    pub gone_at: Option<Timestamp>,
+    /// Its wall clock less the store's, in milliseconds.
+    pub skew_ms: i64,
+    /// How many runs it had at its last check-in.
+    pub running: usize,
+    /// How many it can have.
+    pub slots: usize,
+    /// The kinds that it has handlers for.
+    pub kinds: Vec<String>,
+    /// Its tags.
+    pub tags: Vec<String>,
+    /// Its release of campanile.
+    pub release: String,
+    /// Its version of the zone data.
+    pub zone_data: String,
+    /// Whether it is alive, and so is another node of the same name.
+    pub shares_name: bool,
+}
+
+/// The limit of a group.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct LimitInfo {
+    /// The group.
+    pub group: String,
+    /// The limit in force.
+    pub limit: Limit,
+    /// How many runs count against it.
+    pub running: usize,
+    /// The node whose declaration is in force, unless an operator set it.
+    pub declared_by: Option<String>,
+}
+
+/// Something that an operator or a program did.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct ActionInfo {
+    /// When.
+    pub at: Timestamp,
+    /// Who, if they gave a name.
+    pub by: Option<String>,
+    /// What, such as `pause`.
+    pub verb: String,
+    /// To what, such as `trigger "nightly"`.
+    pub subject: String,
+    /// A pause's reason, a backfill's range or the like.
+    pub note: Option<String>,
+}
+
+/// The two lanes that share a node's slots.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Lane {
+    /// Scheduled fires and manual starts.
+    Scheduled,
+    /// Enqueued jobs, retries, catch-up and backfill.
+    Backlog,
+}
+
+named!(Lane: Scheduled, Backlog);
+
+/// The work of one kind that stands in line. What is known to wait for a pause or a turn does not.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct QueueInfo {
+    /// The kind.
+    pub kind: String,
+    /// The lane.
+    pub lane: Lane,
+    /// The tag that a node needs to run it.
+    pub tag: Option<String>,
+    /// How many are due.
+    pub due: Count,
+    /// How many are not due yet.
+    pub later: Count,
+    /// When the earliest is or was due.
+    pub first_due_at: Timestamp,
+    /// How long the oldest has been due.
+    pub oldest_age: Option<Seconds>,
+    /// How many live nodes can run it.
+    pub nodes: usize,
+}

@@ -1,0 +1,154 @@
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{JobInfo, PauseInfo, RunInfo, TriggerInfo, named};
+use crate::model::{Limit, RunId};
+use crate::schedule::Fire;
+
+/// When something fires next and why, what holds it back, and what became of an occurrence.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Explanation {
+    /// The key that was asked about.
+    pub key: String,
+    /// The store's clock.
+    pub at: Timestamp,
+    /// All of the rest, in plain sentences.
+    pub sentences: Vec<String>,
+    /// The trigger of that key or, for a job, the one that fires next.
+    pub trigger: Option<TriggerInfo>,
+    /// The job.
+    pub job: Option<JobInfo>,
+    /// The trigger's next fire.
+    pub next: Option<Fire>,
+    /// What holds it back now, or would if it were due.
+    pub holds: Vec<Hold>,
+    /// The job's latest record in history.
+    pub last_run: Option<RunInfo>,
+    /// What became of the instant that was asked about.
+    pub occurrence: Option<Occurrence>,
+}
+
+/// Something that keeps a fire from starting.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+#[serde(tag = "reason", rename_all = "kebab-case")]
+pub enum Hold {
+    /// A pause.
+    Paused {
+        /// The pause.
+        pause: PauseInfo,
+    },
+    /// A run of the same job, which is exclusive.
+    Running {
+        /// The run.
+        run: RunId,
+        /// The name of its node.
+        node: String,
+        /// When it started.
+        since: Timestamp,
+    },
+    /// A rerun or retry of the same job goes first.
+    RetryFirst,
+    /// A run of another job holds its exclusive key.
+    ExclusiveKey {
+        /// The key.
+        key: String,
+        /// The run.
+        run: RunId,
+        /// The name of its node.
+        node: String,
+    },
+    /// Its group is at its limit.
+    Limit {
+        /// The group.
+        group: String,
+        /// The limit.
+        limit: Limit,
+    },
+    /// An enqueued job must succeed first.
+    After {
+        /// That job's key.
+        job: String,
+    },
+    /// A calendar excludes what would be its next fire.
+    Calendar {
+        /// The calendar, which may be a base of its own.
+        calendar: String,
+        /// The first instant that is left out.
+        excluded: Timestamp,
+    },
+    /// It was declared, and no live node declares it.
+    Orphaned,
+    /// No live node takes work.
+    NoNode,
+    /// No live node that takes work has a handler for its kind.
+    NoHandler {
+        /// The kind.
+        kind: String,
+    },
+    /// No live node that could run it has the tag that it requires.
+    NoTag {
+        /// The tag.
+        tag: String,
+    },
+    /// No live node that could run it declares it.
+    NoDeclarer,
+    /// Every node that could run it had all its slots taken at its last check-in.
+    NoSlot {
+        /// The names of those nodes.
+        nodes: Vec<String>,
+    },
+    /// It, its job or its calendar makes no sense to this release.
+    Unreadable {
+        /// What is wrong.
+        why: String,
+    },
+}
+
+/// What became of one instant.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Occurrence {
+    /// The instant of the occurrence, or the one asked about if it is none.
+    pub at: Timestamp,
+    /// What became of it.
+    pub fate: Fate,
+    /// Its attempts, earliest first, or the record of why it did not run.
+    pub runs: Vec<RunInfo>,
+    /// The calendar that excludes it.
+    pub calendar: Option<String>,
+    /// If it is no occurrence, the one before it.
+    pub previous: Option<Timestamp>,
+    /// If it is no occurrence, the one after it.
+    pub following: Option<Timestamp>,
+}
+
+/// What can become of an instant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Fate {
+    /// It ran, or is running.
+    Ran,
+    /// It was missed, skipped or cancelled.
+    Dropped,
+    /// It is due, and no node has dealt with it yet.
+    Waiting,
+    /// It is still to come.
+    Coming,
+    /// A calendar excludes it.
+    Excluded,
+    /// The schedule has no occurrence then.
+    NotScheduled,
+    /// The trigger did not have its present schedule yet.
+    BeforeSchedule,
+    /// History holds nothing about it any more.
+    NoRecord,
+}
+
+named!(Fate: Ran, Dropped, Waiting, Coming, Excluded, NotScheduled, BeforeSchedule, NoRecord);

@@ -1,0 +1,147 @@
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{JobOrigin, JobState, TriggerState};
+use crate::model::Outcome;
+
+/// Which page of a listing to return.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema, utoipa::IntoParams))]
+#[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
+#[serde(default)]
+pub struct Paging {
+    /// The most items: 50 unless given, and never more than 1,000.
+    pub limit: Option<usize>,
+    /// Where to go on from: what the previous page gave as `next`, under the same filter.
+    pub cursor: Option<String>,
+}
+
+impl Paging {
+    /// How many items a page has unless told otherwise.
+    pub const USUAL: usize = 50;
+    /// The most items that a page has.
+    pub const MOST: usize = 1000;
+
+    /// The first page, of at most `limit` items.
+    pub fn first(limit: usize) -> Self {
+        Self { limit: Some(limit), cursor: None }
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.limit.unwrap_or(Self::USUAL).clamp(1, Self::MOST)
+    }
+}
+
+/// Selects triggers. Every field that is given must match.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema, utoipa::IntoParams))]
+#[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
+#[serde(default)]
+pub struct TriggerFilter {
+    /// The group of its key.
+    pub group: Option<String>,
+    /// What its key starts with.
+    pub prefix: Option<String>,
+    /// What its key contains. Case counts.
+    pub search: Option<String>,
+    /// The key of its job.
+    pub job: Option<String>,
+    /// A calendar that it follows, directly or as a base.
+    pub calendar: Option<String>,
+    /// Its state.
+    pub state: Option<TriggerState>,
+    /// Only those whose job's last run failed.
+    pub failing: bool,
+}
+
+/// Selects jobs. Every field that is given must match.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema, utoipa::IntoParams))]
+#[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
+#[serde(default)]
+pub struct JobFilter {
+    /// Only stored or only enqueued jobs. Without it, the stored ones come first.
+    pub origin: Option<JobOrigin>,
+    /// The group of its key.
+    pub group: Option<String>,
+    /// What its key starts with.
+    pub prefix: Option<String>,
+    /// What its key contains. Case counts.
+    pub search: Option<String>,
+    /// Its kind.
+    pub kind: Option<String>,
+    /// Its state.
+    pub state: Option<JobState>,
+    /// Only those whose last run failed.
+    pub failing: bool,
+}
+
+/// Selects runs. Every field that is given must match.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema, utoipa::IntoParams))]
+#[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
+#[serde(default)]
+pub struct RunFilter {
+    /// The key of its job.
+    pub job: Option<String>,
+    /// The key of the trigger that started it.
+    pub trigger: Option<String>,
+    /// The name of its node.
+    pub node: Option<String>,
+    /// What became of it.
+    pub outcome: Option<Outcome>,
+    /// Only those that failed, timed out or were interrupted.
+    pub failures: bool,
+    /// Only those whose end was recorded at or after this instant, or that have not ended.
+    pub since: Option<Timestamp>,
+    /// Only those whose end was recorded by this instant, or that began by then and have not ended.
+    pub until: Option<Timestamp>,
+}
+
+/// Selects dead letters. Every field that is given must match.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema, utoipa::IntoParams))]
+#[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
+#[serde(default)]
+pub struct DeadFilter {
+    /// The key of its job.
+    pub job: Option<String>,
+    /// The group of its job.
+    pub group: Option<String>,
+    /// The kind of its job.
+    pub kind: Option<String>,
+    /// What its id or one of its errors contains. Case counts.
+    pub search: Option<String>,
+    /// Only those that died at or after this instant.
+    pub since: Option<Timestamp>,
+    /// Only those that died at or before this instant.
+    pub until: Option<Timestamp>,
+}
+
+/// Selects coming fires.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema, utoipa::IntoParams))]
+#[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
+#[serde(default)]
+pub struct AgendaFilter {
+    /// How far to look; 24 hours ahead unless given.
+    pub until: Option<Timestamp>,
+    /// The group of the trigger's key.
+    pub group: Option<String>,
+    /// The most fires: 200 unless given, and never more than 5,000.
+    pub limit: Option<usize>,
+    /// The most fires of any one trigger, so that a frequent one does not crowd out the rest.
+    pub per_trigger: Option<usize>,
+}
+
+/// Selects the stretch of time that a chart shows.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema, utoipa::IntoParams))]
+#[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
+#[serde(default)]
+pub struct SeriesFilter {
+    /// How many hours back it goes: 24 unless given, and never more than 2,160 (90 days).
+    pub hours: Option<u32>,
+    /// About how many buckets to divide that into: 48 unless given, and never more than 1,000.
+    pub buckets: Option<u32>,
+}

@@ -1,0 +1,116 @@
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Count, JobInfo, NodeInfo, PauseInfo, RunInfo, Sample, Seconds, TriggerInfo, named};
+
+/// A namespace at a glance.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Status {
+    /// The namespace.
+    pub namespace: String,
+    /// The store's clock.
+    pub at: Timestamp,
+    /// Whether all is well: `concerns` is empty.
+    pub ok: bool,
+    /// What needs attention, gravest first. A pause does not.
+    pub concerns: Vec<Finding>,
+    /// Every node on record, the living first.
+    pub nodes: Vec<NodeInfo>,
+    /// How many triggers there are.
+    pub triggers: u64,
+    /// How many stored jobs there are.
+    pub jobs: u64,
+    /// The runs in progress, oldest first.
+    pub running: Sample<RunInfo>,
+    /// The triggers that are overdue, longest first.
+    pub overdue_triggers: Sample<TriggerInfo>,
+    /// The jobs that have not succeeded as recently as they must.
+    pub overdue_successes: Sample<JobInfo>,
+    /// The stored jobs whose last run failed.
+    pub failing: Sample<JobInfo>,
+    /// The pauses that hold, widest first.
+    pub pauses: Sample<PauseInfo>,
+    /// How many triggers have been found to be orphaned.
+    pub orphans: u64,
+    /// How many dead letters there are.
+    pub dead_letters: u64,
+    /// How many enqueued jobs, retries and the like are due.
+    pub backlog: Count,
+    /// How long the oldest of them has been due.
+    pub backlog_age: Option<Seconds>,
+}
+
+/// How much a finding matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Severity {
+    /// Worth knowing.
+    Note,
+    /// It may keep work from running as meant.
+    Warning,
+    /// Work is not running, or is failing.
+    Error,
+}
+
+named!(Severity: Note, Warning, Error);
+
+/// What a finding is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum FindingKind {
+    /// There is work, and no node takes any.
+    NoNodes,
+    /// A node has stopped checking in.
+    SilentNode,
+    /// Live nodes share a name.
+    SharedName,
+    /// A node's clock differs from the store's.
+    ClockSkew,
+    /// The store's clock was ahead, and triggers wait in that future.
+    ClockSetBack,
+    /// Versions of the zone data differ.
+    ZoneData,
+    /// Live nodes run different releases.
+    MixedReleases,
+    /// Declared triggers or jobs that no live node declares.
+    Orphans,
+    /// Live nodes declare one key differently.
+    DifferingDeclarations,
+    /// No live node has a kind or a tag that work needs.
+    NoHandler,
+    /// Records make no sense to this release.
+    Unreadable,
+    /// Triggers are overdue.
+    OverdueTriggers,
+    /// Jobs have not succeeded as recently as they must.
+    OverdueSuccesses,
+    /// The last runs of some jobs failed.
+    Failing,
+    /// There are dead letters.
+    DeadLetters,
+}
+
+named!(FindingKind: NoNodes, SilentNode, SharedName, ClockSkew, ClockSetBack, ZoneData, MixedReleases, Orphans, DifferingDeclarations, NoHandler, Unreadable, OverdueTriggers, OverdueSuccesses, Failing, DeadLetters);
+
+/// Something that is amiss, and what to do about it.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Finding {
+    /// What it is about.
+    pub kind: FindingKind,
+    /// How much it matters.
+    pub severity: Severity,
+    /// What is amiss, as a sentence.
+    pub message: String,
+    /// What to do, as a sentence.
+    pub remedy: String,
+    /// The keys or names concerned; at most ten.
+    pub subjects: Vec<String>,
+}

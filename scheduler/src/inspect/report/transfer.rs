@@ -1,0 +1,141 @@
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{JobOptions, Json, Limit, Scope, TriggerOptions};
+use crate::schedule::{Calendar, Timing};
+
+/// The schedules of a namespace, as a document that any store can import.
+///
+/// It holds no history, no enqueued jobs and no dead letters.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Export {
+    /// The version of this format, which is 1.
+    pub format: u32,
+    /// When it was made.
+    #[serde(default)]
+    pub exported_at: Option<Timestamp>,
+    /// The calendars, by name.
+    #[serde(default)]
+    pub calendars: BTreeMap<String, Calendar>,
+    /// The limits that operators set, by group.
+    #[serde(default)]
+    pub limits: BTreeMap<String, Limit>,
+    /// The stored jobs.
+    #[serde(default)]
+    pub jobs: Vec<ExportedJob>,
+    /// The triggers.
+    #[serde(default)]
+    pub triggers: Vec<ExportedTrigger>,
+    /// The pauses that held.
+    #[serde(default)]
+    pub pauses: Vec<ExportedPause>,
+    /// The keys of the records that were left out because they cannot be read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unreadable: Vec<String>,
+}
+
+/// A job in an [`Export`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ExportedJob {
+    /// Its key.
+    pub key: String,
+    /// Its kind.
+    pub kind: String,
+    /// Its arguments.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub args: Option<Json>,
+    /// How it runs.
+    #[serde(default)]
+    pub options: JobOptions,
+    /// Whether a program or a file declared it.
+    #[serde(default)]
+    pub declared: bool,
+    /// Whether it stays when it has no triggers.
+    #[serde(default)]
+    pub durable: bool,
+    /// The state that it carries from one run to the next.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub carried: Option<Json>,
+    /// When it last succeeded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_success_at: Option<Timestamp>,
+}
+
+/// A trigger in an [`Export`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ExportedTrigger {
+    /// Its key.
+    pub key: String,
+    /// Its job's key.
+    pub job: String,
+    /// Its schedule.
+    pub timing: Timing,
+    /// How it fires.
+    #[serde(default)]
+    pub options: TriggerOptions,
+    /// Whether a program or a file declared it.
+    #[serde(default)]
+    pub declared: bool,
+    /// How far it had come, in a form that only campanile reads. Without it, or if `timing` has
+    /// been changed, it starts afresh.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub position: Option<String>,
+}
+
+/// A pause in an [`Export`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ExportedPause {
+    /// What it covers.
+    pub scope: Scope,
+    /// When it began.
+    pub since: Timestamp,
+    /// When it expires.
+    pub until: Option<Timestamp>,
+    /// Why it was made.
+    pub reason: Option<String>,
+    /// Who made it.
+    pub by: Option<String>,
+}
+
+/// How to import.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema, utoipa::IntoParams))]
+#[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
+#[serde(default)]
+pub struct ImportOptions {
+    /// Replaces what is stored differently under the same key, instead of refusing the import.
+    pub replace: bool,
+    /// Says what would be done, and stores nothing.
+    pub dry_run: bool,
+}
+
+/// What an import did, or would do. Jobs, triggers, calendars and limits each count as one.
+#[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Imported {
+    /// How many were new.
+    pub added: u64,
+    /// How many took the place of another definition.
+    pub replaced: u64,
+    /// How many were there already.
+    pub unchanged: u64,
+    /// The keys that were left as they are because a live node declares them.
+    pub left_to_nodes: Vec<String>,
+    /// How many pauses were stored.
+    pub pauses: u64,
+}

@@ -1,0 +1,331 @@
+//! Listing and showing runs: those in progress, and history.
+
+use std::cmp::Reverse;
+
+use foldhash::HashSet;
+
+use super::history::{self, Reader, first_at, last_at};
+use super::walk::{bad_cursor, from_hex, to_hex};
+use super::{Listing, Paging, RunDetail, RunFilter, RunInfo, RunOutput, Seconds};
+use super::{instant, jobs, passes};
+use crate::client::Client;
+use crate::error::{Error, Noun, Result};
+use crate::ledger::{Txn, pages};
+use crate::model::{Claim, Detail, Entry, Json, Moment, Node, Outcome, Past, RecordId, Run, RunId};
+use crate::model::{Space, Underway, from_binary, to_binary};
+use crate::rules::{Sheet, tally};
+use crate::store::{Lock, PageId, Scan};
+
+/// Where a listing of runs goes on.
+#[derive(serde::Serialize, serde::Deserialize)]
+enum Position {
+    /// With the runs in progress that come after this one, if any.
+    Running(Option<(i64, String)>),
+    /// With this page, less so many of its newest records.
+    History { at: Moment, serial: i64, skip: usize },
+}
+
+impl Position {
+    fn parse(cursor: &str) -> Option<Self> {
+        from_binary(&from_hex(cursor)?).ok()
+    }
+
+    fn history(page: PageId, skip: usize) -> Self {
+        Self::History { at: page.at.into(), serial: page.serial, skip }
+    }
+
+    fn cursor(&self) -> Option<String> {
+        Some(to_hex(&to_binary(self)))
+    }
+}
+
+impl Client {
+    /// A page of runs: those in progress, and then history, each newest first. A stretch of fires
+    /// that did not run is one item. A run that ends between two pages may be on both.
+    pub async fn runs(&self, filter: &RunFilter, paging: &Paging) -> Result<Listing<RunInfo>> {
+        let position = match &paging.cursor {
+            Some(cursor) => Position::parse(cursor).ok_or_else(bad_cursor)?,
+            None => Position::Running(None),
+        };
+        let (mut txn, size) = (self.look().await?, paging.size());
+        let mut listing = Listing::new(Vec::new(), None);
+        let job = job_of(&mut txn, filter).await?;
+        let mut reader = reader(filter, job.as_deref(), size + 1);
+        let mut resume = None;
+        match position {
+            Position::Running(after) => {
+                listing.items = running(&mut txn, filter, job.as_deref(), after, size + 1).await?;
+                if listing.items.len() > size {
+                    listing.items.truncate(size);
+                    let last = listing.items.last().map(|run| (run.id.number, run.job.clone()));
+                    listing.next = Position::Running(last).cursor();
+                    return Ok(listing);
+                }
+            }
+            Position::History { at, serial, skip } => {
+                reader.query.until = PageId { serial, ..first_at(at) };
+                resume = Some((reader.query.until, skip));
+            }
+        }
+        if filter.outcome != Some(Outcome::Running) {
+            fill(&mut txn, reader, resume, filter, size, &mut listing).await?;
+        }
+        Ok(listing)
+    }
+
+    /// One run, in progress or from history, with its arguments, output and other attempts.
+    pub async fn run(&self, id: &RunId) -> Result<RunDetail> {
+        let mut txn = self.look().await?;
+        let (job, run, detail) = find(&mut txn, id).await?;
+        let stored = txn.sheet.job(&job).cloned();
+        let mut live = stored.iter().flat_map(|job| &job.state.running);
+        let live = live.find(|live| live.number == id.number);
+        let spec = stored.as_ref().map(|job| &job.spec);
+
+        let is_same = |other: &RunInfo| {
+            (other.scheduled_at, other.cause, &other.trigger)
+                == (run.scheduled_at, run.cause, &run.trigger)
+        };
+        let mut attempts = vec![run.clone()];
+        if run.attempt > 1 || run.retry_at.is_some() || run.dead_letter {
+            let belongs = |past: &Past| is_same(&past_info(past));
+            let past =
+                history::of_fire(&mut txn, id.job(), run.scheduled_at.into(), belongs).await?;
+            attempts.extend(past.iter().map(past_info));
+            attempts.extend(of_jobs(&mut txn, &[job]).await?.into_iter().filter(is_same));
+            attempts.sort_by_key(|attempt| attempt.id.number);
+            attempts.dedup_by_key(|attempt| attempt.id.number);
+        }
+        let output = detail.output.unwrap_or_default();
+        Ok(RunDetail {
+            kind: spec.map(|spec| spec.kind.to_string()),
+            args: Json::overlay(spec.and_then(|spec| spec.args.as_ref()), detail.args.as_ref()),
+            result: detail.result,
+            idempotency_key: live.map(|live| live.fire.idempotency_key(self.namespace(), id.job())),
+            output: output.text_from(0),
+            output_bytes: output.total(),
+            attempts,
+            run,
+        })
+    }
+
+    /// What a run has written from byte `offset` on. To follow it, start at 0 and ask again with
+    /// the offset that was returned, for as long as the outcome is `running`. A node stores output
+    /// twice a second.
+    pub async fn run_output(&self, id: &RunId, offset: u64) -> Result<RunOutput> {
+        let (_, run, detail) = find(&mut self.look().await?, id).await?;
+        let output = detail.output.unwrap_or_default();
+        let (text, offset) = (output.text_from(offset), output.total().max(offset));
+        Ok(RunOutput { text, offset, outcome: run.outcome, progress: run.progress })
+    }
+}
+
+/// A run, with its job's id and its details. The job is left in the sheet.
+async fn find(txn: &mut Txn<'_>, id: &RunId) -> Result<(RecordId, RunInfo, Detail)> {
+    let job = jobs::load(txn, Noun::Run, id.job()).await?;
+    let live = of_jobs(txn, std::slice::from_ref(&job)).await?;
+    if let Some(run) = live.into_iter().find(|run| run.id == *id) {
+        let mut runs = txn.sheet.job(&job).into_iter().flat_map(|job| &job.state.running);
+        let args = runs.find(|run| run.number == id.number).and_then(|run| run.fire.args.clone());
+        let underway = txn.sheet.get::<Underway>(&RecordId::progress(id.job(), id.number));
+        let output = underway.and_then(|underway| underway.output.clone());
+        return Ok((job, run, Detail { args, output, ..Detail::default() }));
+    }
+    // A run's number is the instant of its start, unless the store's clock has been set back.
+    let started = Moment::default() + std::time::Duration::from_micros(id.number.max(0) as u64);
+    let mut earlier = Reader::newest(Some(id.job()), 8);
+    earlier.query.until = last_at(started);
+    for mut reader in [Reader::since(id.job(), started), earlier] {
+        if let Some(past) = reader.find(txn, |past| past.number == id.number).await? {
+            return Ok((job, past_info(&past), past.detail.map(|d| *d).unwrap_or_default()));
+        }
+    }
+    Err(Error::not_found(Noun::Run, id))
+}
+
+/// The one job whose runs can match, if that is known.
+async fn job_of(txn: &mut Txn<'_>, filter: &RunFilter) -> Result<Option<String>> {
+    let trigger = filter.trigger.as_deref().filter(|key| super::walk::could_be_key(key));
+    let (None, Some(trigger)) = (&filter.job, trigger) else { return Ok(filter.job.clone()) };
+    let id = RecordId::job(trigger);
+    txn.load(vec![id.clone()], Lock::None).await?;
+    Ok(txn.sheet.get::<Entry>(&id).map(|entry| entry.job_id(&id).key.to_string()))
+}
+
+fn reader(filter: &RunFilter, job: Option<&str>, wanted: usize) -> Reader {
+    let mut reader = Reader::newest(job, wanted);
+    let query = &mut reader.query;
+    query.troubled = filter.failures || filter.outcome.is_some_and(|o| o != Outcome::Succeeded);
+    query.marks.extend(filter.node.as_deref().map(pages::node_mark));
+    query.marks.extend(filter.outcome.map(pages::outcome_mark));
+    query.from = filter.since.map_or(query.from, |since| first_at(since.into()));
+    query.until = filter.until.map_or(query.until, |until| last_at(until.into()));
+    reader
+}
+
+impl RunFilter {
+    fn admits(
+        &self,
+        job: &str,
+        trigger: Option<&str>,
+        node: Option<&str>,
+        outcome: Outcome,
+    ) -> bool {
+        passes(&self.job, Some(job))
+            && passes(&self.trigger, trigger)
+            && passes(&self.node, node)
+            && self.outcome.is_none_or(|wanted| wanted == outcome)
+            && (outcome.is_failure() || !self.failures)
+    }
+}
+
+/// Fills a page up from history.
+async fn fill(
+    txn: &mut Txn<'_>,
+    mut reader: Reader,
+    resume: Option<(PageId, usize)>,
+    filter: &RunFilter,
+    size: usize,
+    listing: &mut Listing<RunInfo>,
+) -> Result<()> {
+    let live: HashSet<_> = listing.items.iter().map(|run| run.id.clone()).collect();
+    while reader.may_go_on() {
+        for page in reader.next(txn).await? {
+            let records = pages::unpack(&page).unwrap_or_else(|why| {
+                let (count, at) = (page.runs, page.id.at);
+                listing
+                    .unreadable
+                    .push(format!("{count} runs recorded at {at} cannot be read: {why}"));
+                Vec::new()
+            });
+            let skip = resume.filter(|(id, _)| *id == page.id).map_or(0, |(_, skip)| skip);
+            for (nth, past) in records.iter().rev().enumerate().skip(skip) {
+                let trigger = past.trigger_key().map(|key| &**key);
+                if !filter.admits(&past.job.key, trigger, past.node.as_deref(), past.outcome)
+                    || live.contains(&past.id())
+                {
+                    continue;
+                } else if listing.items.len() == size {
+                    listing.next = Position::history(page.id, nth).cursor();
+                    return Ok(());
+                }
+                listing.items.push(past_info(past));
+            }
+        }
+    }
+    if !reader.is_done() {
+        listing.next = Position::history(reader.query.until, 0).cursor();
+    }
+    Ok(())
+}
+
+/// The first `limit` runs in progress that match and come after one, newest first.
+async fn running(
+    txn: &mut Txn<'_>,
+    filter: &RunFilter,
+    job: Option<&str>,
+    after: Option<(i64, String)>,
+    limit: usize,
+) -> Result<Vec<RunInfo>> {
+    if filter.failures || filter.outcome.is_some_and(|outcome| outcome != Outcome::Running) {
+        return Ok(Vec::new());
+    }
+    let ids = match job {
+        Some(job) if !super::walk::could_be_key(job) => Vec::new(),
+        Some(job) => vec![RecordId::enqueued(job), RecordId::job(job)],
+        None => claimed(txn).await?,
+    };
+    let mut runs = in_progress(txn, &ids).await?;
+    runs.retain(|run| {
+        filter.admits(&run.job, run.trigger.as_deref(), run.node.as_deref(), run.outcome)
+            && filter.until.is_none_or(|until| run.started_at <= Some(until))
+            && after.as_ref().is_none_or(|(number, job)| (run.id.number, &run.job) < (*number, job))
+    });
+    runs.truncate(limit);
+    add_progress(txn, &mut runs).await?;
+    Ok(runs)
+}
+
+/// The jobs that may have a run in progress.
+pub(super) async fn claimed(txn: &mut Txn<'_>) -> Result<Vec<RecordId>> {
+    let claims = txn.scan_all(Scan::of(Space::CLAIM)).await?;
+    let claims = claims.iter().filter_map(|record| record.body.get::<Claim>());
+    let mut jobs: Vec<_> = claims.flat_map(|claim| &claim.jobs).cloned().collect();
+    jobs.sort_unstable();
+    jobs.dedup();
+    Ok(jobs)
+}
+
+/// The runs in progress of some jobs, newest first, with their progress.
+pub(super) async fn of_jobs(txn: &mut Txn<'_>, jobs: &[RecordId]) -> Result<Vec<RunInfo>> {
+    let mut runs = in_progress(txn, jobs).await?;
+    add_progress(txn, &mut runs).await?;
+    Ok(runs)
+}
+
+pub(super) async fn in_progress(txn: &mut Txn<'_>, jobs: &[RecordId]) -> Result<Vec<RunInfo>> {
+    txn.load(jobs.to_vec(), Lock::None).await?;
+    let stored = |sheet: &'_ Sheet| -> Vec<(RecordId, Run)> {
+        let jobs = jobs.iter().filter_map(|id| Some((id, sheet.job(id)?)));
+        jobs.flat_map(|(id, job)| job.state.running.iter().map(|run| (id.clone(), run.clone())))
+            .collect()
+    };
+    let stored = stored(&txn.sheet);
+    txn.load(stored.iter().map(|(_, run)| RecordId::node(run.node)).collect(), Lock::None).await?;
+    let mut runs: Vec<_> =
+        stored.iter().map(|(job, run)| live_info(&txn.sheet, job, run)).collect();
+    runs.sort_by_key(|run| Reverse((run.id.number, run.id.job.clone())));
+    Ok(runs)
+}
+
+pub(super) async fn add_progress(txn: &mut Txn<'_>, runs: &mut [RunInfo]) -> Result<()> {
+    let id = |run: &RunInfo| RecordId::progress(&run.job, run.id.number);
+    txn.load(runs.iter().map(id).collect(), Lock::None).await?;
+    for run in runs {
+        run.progress = txn.sheet.get::<Underway>(&id(run)).and_then(|found| found.progress.clone());
+    }
+    Ok(())
+}
+
+fn live_info(sheet: &Sheet, job: &RecordId, run: &Run) -> RunInfo {
+    let past = Past {
+        job: job.clone(),
+        number: run.number,
+        position: 0,
+        cause: run.fire.cause,
+        trigger: run.fire.trigger.clone(),
+        scheduled: run.fire.scheduled,
+        started: Some(run.started),
+        ended: sheet.now,
+        node: sheet.get::<Node>(&RecordId::node(run.node)).map(|node| node.name.clone()),
+        attempt: run.fire.attempt,
+        outcome: Outcome::Running,
+        detail: None,
+    };
+    RunInfo { ended_at: None, stopping: run.stop.is_some(), ..past_info(&past) }
+}
+
+pub(super) fn past_info(past: &Past) -> RunInfo {
+    let detail = past.detail.as_deref();
+    RunInfo {
+        id: past.id(),
+        job: past.job.key.to_string(),
+        trigger: past.trigger_key().map(|key| key.to_string()),
+        cause: past.cause,
+        outcome: past.outcome,
+        attempt: past.attempt,
+        node: past.node.as_deref().map(String::from),
+        scheduled_at: past.scheduled.into(),
+        started_at: instant(past.started),
+        ended_at: Some(past.ended.into()),
+        lateness: tally::lateness(past).map(Seconds),
+        duration: past.started.map(|started| Seconds(past.ended.since(started))),
+        error: detail.and_then(|detail| detail.message.clone()),
+        exit: detail.and_then(|detail| detail.exit),
+        stretch: detail.and_then(|detail| detail.stretch),
+        retry_at: instant(detail.and_then(|detail| detail.again)),
+        dead_letter: detail.is_some_and(|detail| detail.dead),
+        progress: None,
+        stopping: false,
+    }
+}

@@ -1,0 +1,31 @@
+//! OpenAPI schemas of the types that are not written field by field.
+
+use utoipa::openapi::schema::{ObjectBuilder, SchemaType, Type};
+use utoipa::openapi::{RefOr, Schema};
+use utoipa::{PartialSchema, ToSchema};
+
+use crate::model::{Json, RunId};
+use crate::schedule::{CalendarUnit, Cron, Misfire, MonthDay, Weekdays, Zone};
+
+macro_rules! schemas {
+    ($($name:ident: $type:expr, $description:literal;)*) => {$(
+        impl PartialSchema for $name {
+            fn schema() -> RefOr<Schema> {
+                ObjectBuilder::new().schema_type($type).description(Some($description)).into()
+            }
+        }
+
+        impl ToSchema for $name {}
+    )*};
+}
+
+schemas! {
+    Json: SchemaType::AnyValue, "Any JSON value.";
+    RunId: Type::String, "The id of a run: its job's key, `@` and a number.";
+    CalendarUnit: Type::String, "`day`, `week`, `month` or `year`.";
+    Cron: Type::String, "A cron expression.";
+    Misfire: Type::String, "A misfire policy, such as `fire-once`, `skip` or `fire-all`.";
+    MonthDay: Type::String, "A month and a day, such as `12-25`.";
+    Weekdays: Type::String, "Days of the week, such as `MON-FRI`.";
+    Zone: Type::String, "An IANA time zone name.";
+}

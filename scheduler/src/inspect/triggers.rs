@@ -1,0 +1,173 @@
+//! Listing and showing triggers.
+
+use super::settings::pause_of;
+use super::walk::{self, Keys, Pass, could_be_key};
+use super::{Listing, Paging, TriggerDetail, TriggerFilter, TriggerInfo, TriggerState};
+use super::{declared_by, instant, passes};
+use crate::client::{Client, lookup};
+use crate::error::{Error, Noun, Result};
+use crate::ledger::Txn;
+use crate::model::{Declared, Entry, Flags, RecordId, Space, TriggerOptions};
+use crate::rules::{Sheet, standing};
+use crate::schedule::Fire;
+
+impl Client {
+    /// A page of triggers, by key. Under a filter by state or job, the pages may go through the
+    /// keys more than once, but no trigger comes twice.
+    pub async fn triggers(
+        &self,
+        filter: &TriggerFilter,
+        paging: &Paging,
+    ) -> Result<Listing<TriggerInfo>> {
+        list(&mut self.look().await?, filter, paging).await
+    }
+
+    /// One trigger, with its next `coming` fires (at most 1,000).
+    pub async fn trigger(&self, key: &str, coming: usize) -> Result<TriggerDetail> {
+        let id = RecordId::job(lookup(Noun::Trigger, key)?);
+        let mut txn = self.look().await?;
+        walk::load(&mut txn, std::slice::from_ref(&id)).await?;
+        let sheet = &txn.sheet;
+        Ok(TriggerDetail {
+            trigger: info(sheet, &id).ok_or_else(|| Error::not_found(Noun::Trigger, key))?,
+            coming: fires(sheet, &id, |fires| fires.take(coming.min(Paging::MOST)).collect()),
+            declared_by: declared_by(&sheet.view, Declared::Trigger, key),
+        })
+    }
+}
+
+pub(super) async fn list(
+    txn: &mut Txn<'_>,
+    filter: &TriggerFilter,
+    paging: &Paging,
+) -> Result<Listing<TriggerInfo>> {
+    let keys = Keys::new(&filter.group, &filter.prefix, &filter.search);
+    let plan = match &filter.job {
+        Some(job) => passes_of_job(job),
+        None => {
+            keys.pass(Space::JOB).map(|all| narrow(&all, filter, &txn.sheet)).unwrap_or_default()
+        }
+    };
+    walk::walk(txn, &plan, paging, |sheet, id| {
+        let trigger = keys.admit(&id.key).then(|| info(sheet, id))??;
+        let follows = |name: &String| {
+            let own = trigger.timing.as_ref().and_then(|timing| timing.calendar.as_ref());
+            own.is_some_and(|own| sheet.view.calendars.depends_on(own, name))
+        };
+        (passes(&filter.job, Some(&trigger.job))
+            && filter.state.is_none_or(|state| state == trigger.state)
+            && filter.calendar.as_ref().is_none_or(follows)
+            && (trigger.failing || !filter.failing))
+            .then_some(trigger)
+    })
+    .await
+}
+
+/// A job's own trigger, and those that are linked to it.
+fn passes_of_job(job: &str) -> Vec<Pass> {
+    let own = Pass { single: true, ..Pass::over(Space::JOB).without(Flags::LINKED) }.under(job);
+    let linked = Pass::over(Space::LINK).under(&RecordId::prefix_under(job));
+    own.into_iter().chain(linked).filter(|_| could_be_key(job)).collect()
+}
+
+/// A job's flags are not on the record of a trigger with another key, so those are all read.
+fn narrow(all: &Pass, filter: &TriggerFilter, sheet: &Sheet) -> Vec<Pass> {
+    let civil = if filter.calendar.is_some() { Flags::CIVIL } else { Flags::empty() };
+    let all = all.with(Flags::TRIGGER | civil);
+    let any = |flags: &[Flags]| flags.iter().map(|&flag| all.with(flag)).collect::<Vec<_>>();
+    match filter.state {
+        _ if filter.failing => any(&[Flags::FAILING, Flags::LINKED]),
+        None => vec![all],
+        Some(TriggerState::Active | TriggerState::Overdue) => {
+            vec![all.without(Flags::FINISHED | Flags::ORPHANED)]
+        }
+        Some(TriggerState::Running) => any(&[Flags::RUNNING, Flags::LINKED]),
+        Some(TriggerState::Blocked) => {
+            let limited = super::settings::limited_groups(&sheet.view).into_iter();
+            let mut passes = any(&[Flags::PARKED, Flags::LINKED]);
+            passes.extend(limited.filter_map(|group| all.in_group(group)));
+            passes
+        }
+        Some(TriggerState::Paused) => {
+            [any(&[Flags::PAUSED]), all.widely_paused(sheet), any(&[Flags::LINKED])].concat()
+        }
+        Some(TriggerState::Orphaned) => any(&[Flags::ORPHANED, Flags::DECLARED]),
+        Some(TriggerState::Finished) => any(&[Flags::FINISHED]),
+        Some(TriggerState::Unreadable) => any(&[Flags::UNREADABLE, Flags::empty()]),
+    }
+}
+
+/// `None` if the record holds no trigger.
+pub(super) fn info(sheet: &Sheet, id: &RecordId) -> Option<TriggerInfo> {
+    let mut info = TriggerInfo {
+        key: id.key.to_string(),
+        job: id.key.to_string(),
+        kind: None,
+        state: TriggerState::Unreadable,
+        schedule: String::new(),
+        timing: None,
+        options: TriggerOptions::default(),
+        next_fire_at: None,
+        last_fire_at: None,
+        pause: None,
+        declared: false,
+        running: 0,
+        failing: false,
+        last_success_at: None,
+        recent: Vec::new(),
+        problem: sheet.fault(id).map(String::from),
+    };
+    if info.problem.is_some() {
+        return Some(info);
+    }
+    let entry = sheet.get::<Entry>(id)?;
+    let (trigger, job_id) = (entry.trigger.as_ref()?, entry.job_id(id));
+    let timing = &trigger.spec.timing;
+    info.job = job_id.key.to_string();
+    info.schedule = timing.describe(&id.key);
+    info.timing = Some(timing.clone());
+    info.options = TriggerOptions::clone(&trigger.spec.options);
+    info.last_fire_at = instant(trigger.state.last());
+    info.declared = trigger.spec.declared;
+
+    let Some(subject) = sheet.subject(id) else {
+        info.problem = Some(match sheet.fault(&job_id) {
+            Some(why) => format!("its job cannot be read: {why}"),
+            None => "its job does not exist".into(),
+        });
+        return Some(info);
+    };
+    let job = &subject.job.state;
+    info.kind = Some(subject.job.spec.kind.to_string());
+    info.pause = pause_of(subject, sheet);
+    info.running = job.running.len();
+    info.failing = job.failing;
+    info.last_success_at = instant(job.last_success);
+    info.recent = job.recent().collect();
+    match timing.table(&id.key, &sheet.view.calendars) {
+        Ok(table) => {
+            let outlook = standing::outlook(subject, &table, sheet);
+            let due = outlook.and_then(|outlook| outlook.next_due(&table));
+            info.next_fire_at = instant(due);
+            info.state = standing::trigger(subject, trigger, due, sheet);
+        }
+        Err(error) => info.problem = Some(error.to_string()),
+    }
+    Some(info)
+}
+
+/// Calls `take` with a trigger's coming fires, if it has any.
+pub(super) fn fires<T: Default>(
+    sheet: &Sheet,
+    id: &RecordId,
+    take: impl FnOnce(&mut dyn Iterator<Item = Fire>) -> T,
+) -> T {
+    let taken = sheet.subject(id).and_then(|subject| {
+        let timing = &subject.entry.trigger.as_ref()?.spec.timing;
+        let table = timing.table(&id.key, &sheet.view.calendars).ok()?;
+        let outlook = standing::outlook(subject, &table, sheet)?;
+        let fires = table.preview_from(outlook.cursor);
+        Some(take(&mut fires.map(|fire| Fire { due: outlook.due(&table, fire.at).into(), ..fire })))
+    });
+    taken.unwrap_or_default()
+}

@@ -1,0 +1,205 @@
+//! Paging through records by key.
+//!
+//! A listing makes one or more *passes*: scans that flags and prefixes narrow in the store, and
+//! that between them meet every record that can match. The rules then judge each record.
+
+use std::fmt::Write;
+
+use super::{Listing, Paging};
+use crate::error::{Error, Result};
+use crate::ledger::Txn;
+use crate::model::key::{DEFAULT_GROUP, SEPARATOR, group_of};
+use crate::model::{Flags, Key, Record, RecordId, Space};
+use crate::rules::{Sheet, View, claim};
+use crate::store::{Lock, Scan};
+
+/// About the most records that one call reads.
+const BUDGET: usize = 4000;
+
+#[derive(Clone)]
+pub(super) struct Pass {
+    pub scan: Scan,
+    /// Whether only the first record is wanted.
+    pub single: bool,
+}
+
+impl Pass {
+    pub fn over(space: Space) -> Self {
+        Self { scan: Scan::of(space), single: false }
+    }
+
+    pub fn with(&self, flags: Flags) -> Self {
+        let mut pass = self.clone();
+        pass.scan.with |= flags;
+        pass
+    }
+
+    pub fn without(&self, flags: Flags) -> Self {
+        let mut pass = self.clone();
+        pass.scan.without |= flags;
+        pass
+    }
+
+    /// `None` if no key can start with both prefixes.
+    pub fn under(&self, prefix: &str) -> Option<Self> {
+        let mut pass = self.clone();
+        if prefix.starts_with(&pass.scan.prefix) {
+            pass.scan.prefix = prefix.into();
+        }
+        pass.scan.prefix.starts_with(prefix).then_some(pass)
+    }
+
+    /// The default group's keys have no prefix in common.
+    pub fn in_group(&self, group: &str) -> Option<Self> {
+        if group == DEFAULT_GROUP { Some(self.clone()) } else { self.under(&format!("{group}/")) }
+    }
+
+    /// The passes that meet every record under a pause of a group or of everything.
+    pub fn widely_paused(&self, sheet: &Sheet) -> Vec<Self> {
+        let View { settings, .. } = &*sheet.view;
+        if settings.pause.as_ref().is_some_and(|pause| pause.holds(sheet.now)) {
+            return vec![self.clone()];
+        }
+        let groups = settings.group_pauses.iter().filter(|(_, pause)| pause.holds(sheet.now));
+        groups.filter_map(|(group, _)| self.in_group(group)).collect()
+    }
+
+    fn meets(&self, record: &Record) -> bool {
+        let Scan { space, prefix, with, without, .. } = &self.scan;
+        record.id.space == *space
+            && record.id.key.starts_with(prefix)
+            && record.flags.contains(*with)
+            && !record.flags.intersects(*without)
+    }
+}
+
+/// What a filter says about keys.
+#[derive(Clone, Copy)]
+pub(super) struct Keys<'a> {
+    pub group: Option<&'a str>,
+    pub prefix: &'a str,
+    pub search: &'a str,
+}
+
+impl<'a> Keys<'a> {
+    pub fn new(
+        group: &'a Option<String>,
+        prefix: &'a Option<String>,
+        search: &'a Option<String>,
+    ) -> Self {
+        let text = |text: &'a Option<String>| text.as_deref().unwrap_or_default();
+        Self { group: group.as_deref(), prefix: text(prefix), search: text(search) }
+    }
+
+    pub fn admit(self, key: &str) -> bool {
+        key.starts_with(self.prefix)
+            && key.contains(self.search)
+            && self.group.is_none_or(|group| group_of(key) == group)
+    }
+
+    /// `None` if no key can match.
+    pub fn pass(self, space: Space) -> Option<Pass> {
+        let group = self.group.unwrap_or(DEFAULT_GROUP);
+        [group, self.prefix, self.search].into_iter().all(could_be_key).then_some(())?;
+        let mut pass = Pass::over(space).under(self.prefix)?.in_group(group)?;
+        pass.scan.containing = self.search.into();
+        Some(pass)
+    }
+}
+
+/// Text that no key can hold is not worth a query, and some would not survive one.
+pub(super) fn could_be_key(text: &str) -> bool {
+    text.len() <= 400 && !text.contains(char::is_control)
+}
+
+/// Reads entries into the sheet, with all that the rules need to judge them.
+pub(super) async fn load(txn: &mut Txn<'_>, ids: &[RecordId]) -> Result<()> {
+    txn.load(ids.to_vec(), Lock::None).await?;
+    txn.gather(Lock::None, |sheet, needed| {
+        ids.iter().for_each(|id| claim::needs(sheet, id, needed));
+    })
+    .await
+}
+
+/// Takes records into the sheet like [`load`]. A link stands for its trigger.
+pub(super) async fn learn(txn: &mut Txn<'_>, records: Vec<Record>) -> Result<Vec<RecordId>> {
+    let learn = |record: Record| {
+        let id = match record.id.key.split_once(SEPARATOR) {
+            Some((_, trigger)) if record.id.space == Space::LINK => RecordId::job(trigger),
+            _ => record.id.clone(),
+        };
+        txn.sheet.learn(record);
+        id
+    };
+    let ids: Vec<_> = records.into_iter().map(learn).collect();
+    load(txn, &ids).await?;
+    Ok(ids)
+}
+
+/// One page of what `pick` makes of the records that the passes meet. It empties the sheet.
+pub(super) async fn walk<T>(
+    txn: &mut Txn<'_>,
+    passes: &[Pass],
+    paging: &Paging,
+    mut pick: impl FnMut(&Sheet, &RecordId) -> Option<T>,
+) -> Result<Listing<T>> {
+    let (mut at, mut after) = match &paging.cursor {
+        Some(cursor) => parse_cursor(cursor).ok_or_else(bad_cursor)?,
+        None => (0, None),
+    };
+    let (size, mut items, mut read) = (paging.size(), Vec::new(), 0);
+    let stop = |items, at, after: Option<Key>| {
+        Ok(Listing::new(
+            items,
+            Some(format!("{at}.{}", to_hex(after.unwrap_or_default().as_bytes()))),
+        ))
+    };
+    while let Some(pass) = passes.get(at) {
+        if read >= BUDGET {
+            return stop(items, at, after);
+        }
+        let limit = if pass.single { 1 } else { (size + 1).max((4 * read).min(Paging::MOST)) };
+        let mut records =
+            txn.scan(&Scan { after: after.clone(), ..pass.scan.clone() }, limit).await?;
+        let last = records.get(limit - 1).filter(|_| !pass.single).map(|last| last.id.key.clone());
+        read += records.len();
+        records.retain(|record| !passes[..at].iter().any(|earlier| earlier.meets(record)));
+        let keys: Vec<_> = records.iter().map(|record| record.id.key.clone()).collect();
+        txn.sheet.take_rows();
+        for (id, key) in learn(txn, records).await?.iter().zip(keys) {
+            if let Some(item) = pick(&txn.sheet, id) {
+                if items.len() == size {
+                    return stop(items, at, after);
+                }
+                items.push(item);
+            }
+            after = Some(key);
+        }
+        at += usize::from(last.is_none());
+        after = last;
+    }
+    Ok(Listing::new(items, None))
+}
+
+fn parse_cursor(cursor: &str) -> Option<(usize, Option<Key>)> {
+    let (pass, key) = cursor.split_once('.')?;
+    let key = String::from_utf8(from_hex(key)?).ok()?;
+    let sound = key.len() <= 512 && !key.contains('\0');
+    sound.then_some((pass.parse().ok()?, (!key.is_empty()).then(|| key.into())))
+}
+
+pub(super) fn bad_cursor() -> Error {
+    Error::invalid(crate::Noun::Listing, "cursor", "it is not one that this listing gave")
+}
+
+pub(crate) fn to_hex(bytes: &[u8]) -> String {
+    bytes.iter().fold(String::new(), |mut text, byte| {
+        let _ = write!(text, "{byte:02x}");
+        text
+    })
+}
+
+pub(crate) fn from_hex(text: &str) -> Option<Vec<u8>> {
+    let byte = |at| u8::from_str_radix(text.get(at..at + 2)?, 16).ok();
+    (0..text.len()).step_by(2).map(byte).collect()
+}
