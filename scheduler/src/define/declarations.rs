@@ -167,10 +167,17 @@ impl Declarations {
     }
 
     pub(crate) fn into_plan(self, declared: bool) -> Plan {
-        let job = |job: JobDef, replace: bool| Checked {
-            key: job.key,
-            spec: Arc::new(JobSpec { declared, ..job.spec }),
-            replace: replace || job.replace,
+        let mut previous = None::<Arc<JobSpec>>;
+        let mut job = |job: JobDef, replace: bool| {
+            // Jobs that come together are mostly alike, and then share what they have in common.
+            let mut spec = JobSpec { declared, ..job.spec };
+            if let Some(previous) = previous.as_ref().filter(|other| other.kind == spec.kind) {
+                spec.kind = previous.kind.clone();
+            }
+            let spec =
+                previous.take().filter(|other| **other == spec).unwrap_or_else(|| spec.into());
+            let spec = previous.insert(spec).clone();
+            Checked { key: job.key, spec, replace: replace || job.replace }
         };
         let mut jobs: Vec<_> = self.jobs.into_iter().map(|def| job(def, false)).collect();
         let triggers = self.triggers.into_iter().map(|trigger| {

@@ -200,9 +200,10 @@ fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
 }
 
 pub(crate) fn to_binary(value: &impl Serialize) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(160);
-    bytes.push(STATE_VERSION);
-    postcard::to_extend(value, bytes).expect("records are plain data")
+    let (versioned, mut room) = ((STATE_VERSION, value), [0; 256]);
+    // Nearly all fit, and are then written without growing a vector.
+    let short = postcard::to_slice(&versioned, &mut room).map(|bytes| bytes.to_vec());
+    short.or_else(|_| postcard::to_allocvec(&versioned)).expect("records are plain data")
 }
 
 pub(crate) fn from_binary<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use foldhash::HashMap;
 
@@ -25,6 +26,8 @@ pub(crate) struct Sheet {
     pub expiring: Vec<Scope>,
     rows: Vec<Row>,
     index: HashMap<RecordId, usize>,
+    /// The row last looked up.
+    finger: AtomicUsize,
     /// Neighbours nearly always share a route, and naming its queue is not free.
     last_route: Option<(Route, Queue)>,
 }
@@ -70,6 +73,7 @@ impl Sheet {
             expiring: Vec::new(),
             rows: Vec::new(),
             index: HashMap::default(),
+            finger: AtomicUsize::new(0),
             last_route: None,
         }
     }
@@ -96,24 +100,39 @@ impl Sheet {
 
     /// `None` if it has not been looked for.
     pub fn row(&self, id: &RecordId) -> Option<&Row> {
-        self.index.get(id).map(|&index| &self.rows[index])
+        self.position(id).map(|index| &self.rows[index])
+    }
+
+    fn position(&self, id: &RecordId) -> Option<usize> {
+        self.near_finger(id).or_else(|| {
+            self.index.get(id).copied().inspect(|&index| self.finger.store(index, Relaxed))
+        })
+    }
+
+    /// Rules go through a batch in order and look at each row many times, which needs no hashing.
+    #[inline]
+    fn near_finger(&self, id: &RecordId) -> Option<usize> {
+        let is_it = |index: usize| {
+            let row = self.rows.get(index);
+            row.is_some_and(|row| Arc::ptr_eq(&row.id.key, &id.key) && row.id.space == id.space)
+        };
+        let finger = self.finger.load(Relaxed);
+        if is_it(finger) {
+            return Some(finger);
+        }
+        is_it(finger + 1).then_some(finger + 1).inspect(|&next| self.finger.store(next, Relaxed))
     }
 
     /// A record that has not been looked for is taken to be absent, which the commit checks.
     fn row_mut(&mut self, id: &RecordId) -> &mut Row {
-        let index = self.index.get(id).copied().unwrap_or_else(|| {
-            let (before, body, place) = (None, None, None);
-            self.rows.push(Row {
-                id: id.clone(),
-                before,
-                body,
-                place,
-                changed: false,
-                busy: false,
-            });
-            self.index.insert(id.clone(), self.rows.len() - 1);
-            self.rows.len() - 1
+        let index = self.near_finger(id).unwrap_or_else(|| {
+            *self.index.entry(id.clone()).or_insert_with(|| {
+                let (id, before, body, place) = (id.clone(), None, None, None);
+                self.rows.push(Row { id, before, body, place, changed: false, busy: false });
+                self.rows.len() - 1
+            })
         });
+        *self.finger.get_mut() = index;
         &mut self.rows[index]
     }
 
@@ -144,7 +163,8 @@ impl Sheet {
     }
 
     pub fn edit<T: Stored>(&mut self, id: &RecordId) -> Option<&mut T> {
-        let row = &mut self.rows[*self.index.get(id)?];
+        let index = self.position(id)?;
+        let row = &mut self.rows[index];
         let body = row.body.as_mut().filter(|body| body.get::<T>().is_some())?;
         row.changed = true;
         T::within_mut(Arc::make_mut(&mut body.0))

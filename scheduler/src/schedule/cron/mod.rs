@@ -6,6 +6,7 @@ mod fields;
 mod parse;
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -99,9 +100,23 @@ impl FromStr for Cron {
     type Err = ScheduleError;
 
     fn from_str(source: &str) -> Result<Self, ScheduleError> {
-        let fields = parse::parse(source, seed(""))?;
-        Ok(Self(Arc::new(Parsed { source: source.into(), fields })))
+        let slot = xxh3_64(source.as_bytes()) as usize % RECENT_SLOTS;
+        RECENT.with_borrow_mut(|recent| {
+            if let Some(known) = recent[slot].as_ref().filter(|known| known.as_str() == source) {
+                return Ok(known.clone());
+            }
+            let fields = parse::parse(source, seed(""))?;
+            Ok(recent[slot].insert(Self(Arc::new(Parsed { source: source.into(), fields }))).clone())
+        })
     }
+}
+
+const RECENT_SLOTS: usize = 128;
+
+thread_local! {
+    /// Many triggers have few expressions, and a trigger in a database is parsed at each fire.
+    static RECENT: RefCell<[Option<Cron>; RECENT_SLOTS]> =
+        const { RefCell::new([const { None }; RECENT_SLOTS]) };
 }
 
 impl fmt::Display for Cron {
