@@ -1,7 +1,8 @@
 //! What a node's loops share.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -149,6 +150,8 @@ pub(super) struct Runs {
     held: Mutex<Held>,
     /// Slots taken or set aside, in the scheduled lane and in the backlog.
     taken: [AtomicUsize; 2],
+    /// Whether the dispatcher would claim more if a slot came free.
+    pub slots_wanted: AtomicBool,
     /// Handlers that have not returned.
     pub executing: AtomicUsize,
     /// Notified when some have been recorded.
@@ -169,8 +172,7 @@ impl Runs {
     }
 
     pub fn load(&self, slots: usize) -> Load {
-        let [scheduled, backlog] =
-            [&self.taken[0], &self.taken[1]].map(|taken| taken.load(Relaxed));
+        let [scheduled, backlog] = [&self.taken[0], &self.taken[1]].map(|taken| taken.load(SeqCst));
         Load { slots, scheduled, backlog }
     }
 
@@ -179,7 +181,7 @@ impl Runs {
     }
 
     pub fn free_slots(&self, lane: Lane, count: usize) {
-        self.taken(lane).fetch_sub(count, Relaxed);
+        self.taken(lane).fetch_sub(count, SeqCst);
     }
 
     /// Holds the runs that `make` builds, each from a serial number of its own.

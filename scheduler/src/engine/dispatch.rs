@@ -1,6 +1,7 @@
 //! The loop that sleeps until something is due, and has it claimed.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use tokio::task::JoinSet;
@@ -133,6 +134,8 @@ impl Dispatcher {
         {
             self.chores.spawn(chores::perform(core.clone(), head.clone()));
         }
+        let wanted = !due.is_empty() && self.claims.len() < CLAIMS_AT_ONCE;
+        core.runs.slots_wanted.store(wanted, SeqCst);
         while let Some(order) = self.order(&due, scheduled_ahead) {
             core.runs.take_slots(order.lane, order.slots);
             self.last_lane = order.lane;

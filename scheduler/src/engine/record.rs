@@ -63,7 +63,8 @@ async fn write(core: &Core, batch: &[Ended], attempt: Attempt) -> Result<Vec<Fin
         for Ended { active, .. } in batch {
             let state = &active.job().state;
             let alone = state.running.len() == 1 && state.rare().links + state.rare().requests == 0;
-            if alone && !active.state.lock().enlisted {
+            // A job is locked before its gates, or two nodes could deadlock.
+            if alone && active.run.gates.is_empty() && !active.state.lock().enlisted {
                 txn.sheet.learn(active.record.clone());
             }
         }
@@ -117,7 +118,7 @@ async fn save_progress(core: &Core) -> Result<()> {
     let mut changed = Vec::new();
     for active in core.runs.all() {
         let state = &mut *active.state.lock();
-        if std::mem::take(&mut state.unsaved) {
+        if std::mem::take(&mut state.unsaved) && !state.over {
             let extras = state.extras.get_or_insert_default();
             extras.reported = true;
             let underway = Underway {

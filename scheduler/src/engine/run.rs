@@ -4,7 +4,8 @@ use std::any::Any;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::task::Poll;
 use std::time::Duration;
 
@@ -63,6 +64,8 @@ pub(super) struct State {
     pub progress: Option<Box<Progress>>,
     /// Whether its progress or output has changed since it was stored.
     pub unsaved: bool,
+    /// The handler has returned, so what a copy of its context still reports is not stored.
+    pub over: bool,
 }
 
 /// A run that has ended, on its way to the store.
@@ -182,10 +185,13 @@ async fn execute(core: Arc<Core>, lane: Lane, active: Arc<Active>) {
         _ => None,
     };
 
-    let state = std::mem::take(&mut *active.state.lock());
-    let mut extras = state.extras;
-    let end = match (returned, state.stop) {
-        (Some(Ok(result)), _) if !state.heeded => {
+    let (mut extras, stop, heeded) = {
+        let state = &mut *active.state.lock();
+        state.over = true;
+        (state.extras.take(), state.stop, state.heeded)
+    };
+    let end = match (returned, stop) {
+        (Some(Ok(result)), _) if !heeded => {
             result
                 .into_iter()
                 .for_each(|result| extras.get_or_insert_default().result = Some(result));
@@ -193,13 +199,6 @@ async fn execute(core: Arc<Core>, lane: Lane, active: Arc<Active>) {
         }
         (Some(Err(JobError(end))), None) => end,
         (_, stop) => End::Stopped(stop.unwrap_or(Stop::Shutdown)),
-    };
-    // Whoever still holds its context sees that it is over.
-    *active.state.lock() = State {
-        stop: state.stop,
-        killed: state.killed,
-        enlisted: state.enlisted,
-        ..State::default()
     };
     span.in_scope(|| match end.outcome() {
         Outcome::Succeeded => tracing::debug!("run succeeded"),
@@ -213,7 +212,9 @@ async fn execute(core: Arc<Core>, lane: Lane, active: Arc<Active>) {
     let _ = core.ended.send(Ended { active, report });
     core.runs.executing.fetch_sub(1, Relaxed);
     core.runs.free_slots(lane, 1);
-    core.stir.notify_one();
+    if core.runs.slots_wanted.load(SeqCst) && core.runs.slots_wanted.swap(false, SeqCst) {
+        core.stir.notify_one();
+    }
 }
 
 /// Calls a handler and sees it to its end. `None` if it had to be dropped.
