@@ -29,6 +29,25 @@ const CLOCK_TRUST: Duration = Duration::from_secs(1);
 ///
 /// Each call takes effect whole or not at all, unless it says otherwise. If its future is dropped,
 /// it may still take effect.
+///
+/// ```
+/// # use std::time::Duration;
+/// # use campanile::{Client, Enqueue, Job, Pause, Scope, Trigger};
+/// # #[derive(serde::Serialize, serde::Deserialize)]
+/// # struct Email { to: String }
+/// # impl Job for Email { const KIND: &str = "email"; }
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> campanile::Result<()> {
+/// # let store = campanile_store_ram::RamStore::new();
+/// let client = Client::new(store);
+/// let email = || Email { to: "ada@example.com".into() };
+///
+/// client.enqueue(Enqueue::new(email()).delay(Duration::from_mins(5))).await?;
+/// client.add(Trigger::cron("digests/ada", "0 8 * * MON", email())).await?;
+/// client.pause(Scope::group("digests"), Pause::new().reason("new template")).await?;
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Client {
     pub(crate) ledger: Ledger,

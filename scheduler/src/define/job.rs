@@ -24,7 +24,8 @@ use crate::model::{JobOptions, JobSpec, Json, Key};
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a job",
-    note = "a handler's first parameter is the job's arguments: derive `Serialize` and `Deserialize` for `{Self}`, and write `impl campanile::Job for {Self} {{ const KIND: &str = \"…\"; }}`"
+    note = "a handler takes the job first and its context second, both by value: `async fn send(job: Email, cx: Context<App>) -> JobResult`",
+    note = "to make a type a job, derive `Serialize` and `Deserialize`, and write `impl campanile::Job for Email {{ const KIND: &str = \"email\"; }}`"
 )]
 pub trait Job: Serialize + DeserializeOwned + Send + 'static {
     /// The name that ties stored jobs to their handler. The type may be renamed or moved freely.

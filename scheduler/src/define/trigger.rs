@@ -117,7 +117,8 @@ impl Trigger {
         self
     }
 
-    /// Puts every fire off by a part of this window that depends only on the trigger's key.
+    /// Puts every fire off by a part of this window that depends only on the trigger's key. From
+    /// then on, the nodes of an [every-node](Self::every_node) trigger start spread over one window.
     #[must_use]
     pub fn jitter(mut self, window: Duration) -> Self {
         self.spec.timing.jitter = window;

@@ -79,15 +79,92 @@ impl<S: Send + Sync + 'static> Builder<S> {
         }
     }
 
-    /// Runs the jobs of one kind: an `async fn(job: J, cx: Context<S>) -> JobResult`.
-    pub fn handle<J: Job, T: Serialize, F: JobFuture<T>>(
+    /// Runs the jobs of one kind: an `async fn(job: J, cx: Context<S>) -> JobResult`, or a closure.
+    ///
+    /// ```
+    /// # use campanile::{Builder, Context, Job, JobResult};
+    /// # #[derive(serde::Serialize, serde::Deserialize)]
+    /// # struct Email { to: String }
+    /// # impl Job for Email { const KIND: &str = "email"; }
+    /// # struct App;
+    /// async fn send(email: Email, cx: Context<App>) -> JobResult {
+    ///     println!("attempt {} at writing to {}", cx.attempt(), email.to);
+    ///     Ok(())
+    /// }
+    /// # fn example(builder: Builder<App>) -> Builder<App> {
+    /// builder.handle(send)
+    /// # }
+    /// ```
+    ///
+    /// # If it does not compile
+    ///
+    /// It must be async; any other goes to [`handle_blocking`](Self::handle_blocking).
+    ///
+    /// ```compile_fail,E0277
+    /// # use campanile::{Builder, Context, Job, JobResult};
+    /// # #[derive(serde::Serialize, serde::Deserialize)]
+    /// # struct Email { to: String }
+    /// # impl Job for Email { const KIND: &str = "email"; }
+    /// # struct App;
+    /// fn send(email: Email, cx: Context<App>) -> JobResult { Ok(()) }
+    /// # fn example(builder: Builder<App>) -> Builder<App> { builder.handle(send) }
+    /// ```
+    ///
+    /// It must return a [`JobResult`](crate::JobResult), into which `?` turns any error.
+    ///
+    /// ```compile_fail,E0277
+    /// # use campanile::{Builder, Context, Job, JobResult};
+    /// # #[derive(serde::Serialize, serde::Deserialize)]
+    /// # struct Email { to: String }
+    /// # impl Job for Email { const KIND: &str = "email"; }
+    /// # struct App;
+    /// async fn send(email: Email, cx: Context<App>) -> std::io::Result<()> { Ok(()) }
+    /// # fn example(builder: Builder<App>) -> Builder<App> { builder.handle(send) }
+    /// ```
+    ///
+    /// It must take the job and then the context, even if it needs only one of them.
+    ///
+    /// ```compile_fail,E0593
+    /// # use campanile::{Builder, Context, Job, JobResult};
+    /// # #[derive(serde::Serialize, serde::Deserialize)]
+    /// # struct Email { to: String }
+    /// # impl Job for Email { const KIND: &str = "email"; }
+    /// # struct App;
+    /// async fn send(email: Email) -> JobResult { Ok(()) }
+    /// # fn example(builder: Builder<App>) -> Builder<App> { builder.handle(send) }
+    /// ```
+    ///
+    /// The job's type must implement [`Job`].
+    ///
+    /// ```compile_fail,E0277
+    /// # use campanile::{Builder, Context, Job, JobResult};
+    /// # #[derive(serde::Serialize, serde::Deserialize)]
+    /// # struct Email { to: String }
+    /// # impl Job for Email { const KIND: &str = "email"; }
+    /// # struct App;
+    /// async fn send(address: String, cx: Context<App>) -> JobResult { Ok(()) }
+    /// # fn example(builder: Builder<App>) -> Builder<App> { builder.handle(send) }
+    /// ```
+    ///
+    /// The context must name the type of the state that the builder was given, here `App`.
+    ///
+    /// ```compile_fail,E0631
+    /// # use campanile::{Builder, Context, Job, JobResult};
+    /// # #[derive(serde::Serialize, serde::Deserialize)]
+    /// # struct Email { to: String }
+    /// # impl Job for Email { const KIND: &str = "email"; }
+    /// # struct App;
+    /// async fn send(email: Email, cx: Context) -> JobResult { Ok(()) }
+    /// # fn example(builder: Builder<App>) -> Builder<App> { builder.handle(send) }
+    /// ```
+    pub fn handle<J: Job, T: Serialize, F: JobFuture<T> + Send + 'static>(
         self,
         handler: impl Fn(J, Context<S>) -> F + Send + Sync + 'static,
     ) -> Self {
         self.handle_job(Ending::Dropped, handler)
     }
 
-    pub(super) fn handle_job<J: Job, T: Serialize, F: JobFuture<T>>(
+    pub(super) fn handle_job<J: Job, T: Serialize, F: JobFuture<T> + Send + 'static>(
         mut self,
         ending: Ending,
         handler: impl Fn(J, Context<S>) -> F + Send + Sync + 'static,
@@ -110,7 +187,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
     where
         A: DeserializeOwned,
         T: Serialize,
-        F: JobFuture<T>,
+        F: JobFuture<T> + Send + 'static,
     {
         self.register(kind, Handler::new(self.state.clone(), ending, handler));
         self

@@ -18,6 +18,31 @@ use crate::rules::takeover;
 use crate::store::{Enlist, Lock};
 
 /// What a handler knows of its run, and the program's state. It is cheap to clone.
+///
+/// ```
+/// # use campanile::{Context, Job, JobResult};
+/// # #[derive(serde::Serialize, serde::Deserialize)]
+/// # struct Import;
+/// # impl Job for Import { const KIND: &str = "import"; }
+/// /// Goes on from where the job's last run left off.
+/// async fn import(_: Import, cx: Context) -> JobResult {
+///     let from: u64 = cx.carried()?.unwrap_or(0);
+///     for row in from..from + 100 {
+///         if cx.is_cancelled() {
+///             break;
+///         }
+///         cx.progress(row - from, 100, "importing");
+///         cx.carry(&(row + 1))?;
+///     }
+///     Ok(())
+/// }
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> campanile::Result<()> {
+/// # let kit = campanile_store_ram::RamStore::test_kit("2027-01-01T00:00:00Z", (), |node| node.handle(import)).await?;
+/// # kit.call::<()>(Import).await.unwrap();
+/// # Ok(())
+/// # }
+/// ```
 pub struct Context<S = ()> {
     pub(super) active: Arc<Active>,
     state: Arc<S>,

@@ -25,12 +25,26 @@ pub type JobResult<T = ()> = Result<T, JobError>;
     note = "a handler looks like `async fn send(job: Email, cx: Context<App>) -> JobResult {{ …; Ok(()) }}`, or like `|job: Email, cx| async move {{ …; Ok(()) }}`",
     note = "a handler that is not async goes to `handle_blocking`"
 )]
-pub trait JobFuture<T>: Future<Output = JobResult<T>> + Send + 'static {}
+pub trait JobFuture<T>: Future<Output = JobResult<T>> {}
 
 #[diagnostic::do_not_recommend]
-impl<T, F: Future<Output = JobResult<T>> + Send + 'static> JobFuture<T> for F {}
+impl<T, F: Future<Output = JobResult<T>>> JobFuture<T> for F {}
 
 /// Why a run did not succeed. `?` makes one of any error.
+///
+/// ```
+/// # use std::time::Duration;
+/// # use campanile::{JobError, JobResult};
+/// fn judge(status: &str) -> JobResult {
+///     match status.parse::<u16>()? {
+///         200 => Ok(()),
+///         404 => Err(JobError::give_up("the account is gone")),
+///         429 => Err(JobError::snooze(Duration::from_hours(1))),
+///         other => Err(JobError::msg(format!("the server said {other}"))),
+///     }
+/// }
+/// assert_eq!(judge("404").unwrap_err().to_string(), "the account is gone");
+/// ```
 #[derive(Clone, Debug)]
 pub struct JobError(pub(super) End);
 

@@ -63,6 +63,19 @@ pub(super) struct Vitals {
 
 impl Scheduler {
     /// How this node is doing. It asks the store nothing: what is overdue is as of the last check-in.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> campanile::Result<()> {
+    /// # let store = campanile_store_ram::RamStore::new();
+    /// let scheduler = campanile::Scheduler::builder(store, ()).start().await?;
+    /// assert!(scheduler.health().ready);
+    ///
+    /// scheduler.stop().await?;
+    /// assert_eq!(scheduler.health().reason.as_deref(), Some("it has stopped"));
+    /// # Ok(())
+    /// # }
+    /// ```
     pub fn health(&self) -> Health {
         let (host, core) = (&self.0.host, self.0.core.upgrade());
         let (vitals, lease) = (&host.vitals, &host.lease);

@@ -100,7 +100,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
     /// })
     /// # }
     /// ```
-    pub fn wrap<F: JobFuture<()>>(
+    pub fn wrap<F: JobFuture<()> + Send + 'static>(
         mut self,
         middleware: impl Fn(Context<S>, Next) -> F + Send + Sync + 'static,
     ) -> Self {

@@ -12,6 +12,30 @@ use crate::error::{Error, Result};
 use crate::store::JobStore;
 
 /// A running node. Clones are handles to the same one, and dropping the last [aborts](Self::abort) it.
+///
+/// ```
+/// # use campanile::{Job, JobEnd, Scheduler};
+/// # use campanile_store_ram::RamStore;
+/// #[derive(serde::Serialize, serde::Deserialize)]
+/// struct Double(u32);
+///
+/// impl Job for Double {
+///     const KIND: &str = "double";
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> campanile::Result<()> {
+/// let scheduler = Scheduler::builder(RamStore::new(), ())
+///     .handle(|Double(number), _| async move { Ok(2 * number) })
+///     .start()
+///     .await?;
+///
+/// let job = scheduler.client().enqueue(Double(21)).await?;
+/// assert_eq!(scheduler.client().wait(job).await?, JobEnd::Succeeded(42));
+/// scheduler.stop().await?;
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 #[must_use = "dropping the scheduler stops it"]
 pub struct Scheduler(pub(super) Arc<Handle>);

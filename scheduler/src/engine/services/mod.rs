@@ -98,7 +98,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
     /// })
     /// # }
     /// ```
-    pub fn service<F: JobFuture<()>>(
+    pub fn service<F: JobFuture<()> + Send + 'static>(
         mut self,
         name: &str,
         terms: Service,
@@ -126,7 +126,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
     /// Work to do once, in its turn among the services, such as filling a cache. Until it is done
     /// the node is not [ready](crate::Health::ready) and runs no job. If it fails, the scheduler
     /// stops with its error.
-    pub fn start_up<F: JobFuture<()>>(
+    pub fn start_up<F: JobFuture<()> + Send + 'static>(
         self,
         name: &str,
         work: impl Fn(ServiceContext<S>) -> F + Send + Sync + 'static,
