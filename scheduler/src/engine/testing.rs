@@ -19,7 +19,7 @@ use super::scheduler::Scheduler;
 use super::{run, survey};
 use crate::client::Client;
 use crate::define::{Job, JobDef};
-use crate::error::{Noun, Problem, Result};
+use crate::error::{Error, Result};
 use crate::model::{Entry, Json, Moment, Route, Space};
 use crate::rules::route;
 use crate::schedule::IntoInstant;
@@ -32,8 +32,7 @@ pub struct Clock(Arc<Mutex<Moment>>);
 impl Clock {
     /// A clock that shows this instant.
     pub fn at(instant: impl IntoInstant) -> Result<Self> {
-        let invalid = |error| crate::Error::Invalid(vec![Problem::new(Noun::Node, "clock", error)]);
-        let instant = instant.into_instant().map_err(|error| invalid(error.to_string()))?;
+        let instant = instant.into_instant().map_err(|error| Error::Refused(error.to_string()))?;
         Ok(Self(Arc::new(Mutex::new(instant.into()))))
     }
 
