@@ -9,10 +9,10 @@ use crate::error::{Error, Noun, Result};
 use crate::ledger::Txn;
 use crate::model::key::{clip, group_fault};
 use crate::model::{self, Entry, Flags, Moment, Node, NodeMode, RecordId, Scope, Space};
-use crate::rules::{claim, edit, membership, pause, route};
+use crate::rules::{claim, edit, membership, pause, reanchor, route};
 use crate::store::{Lock, Scan};
 
-const LONGEST_REASON: usize = 1000;
+pub(super) const LONGEST_REASON: usize = 1000;
 
 /// The terms of a pause.
 #[derive(Clone, Debug, Default)]
@@ -74,7 +74,14 @@ impl Client {
             pause::begin(
                 &mut txn.sheet,
                 scope,
-                model::Pause { since, until, reason, by, resumed: false },
+                model::Pause {
+                    since,
+                    until,
+                    dated: terms.until.is_some(),
+                    reason,
+                    by,
+                    resumed: false,
+                },
             )?;
             Ok((txn, ()))
         })
@@ -136,14 +143,17 @@ impl Client {
 
     /// Brings triggers back after the store's clock was far ahead and has been set right.
     ///
-    /// Instants that ran while it was ahead are left out when their time really comes, unless
-    /// `repeat`. That matters for `fire-all`, which ran every one of them: without `repeat` such
-    /// a trigger stays where it is. This works a batch at a time, and may be called again.
+    /// The last unbroken series of instants that a trigger ran while it was ahead is left out when
+    /// its time really comes, unless `repeat`. That matters for `fire-all`, which ran every one of
+    /// them: without `repeat` such a trigger stays where it is. Delays and pauses that began while
+    /// it was ahead count afresh. This works a batch at a time, and may be called again.
     pub async fn reanchor(&self, repeat: bool) -> Result<Reanchored> {
         self.act(Deed::of("reanchor", Scope::All), |mut txn, _| async move {
             let nodes = txn.nodes().await?;
             txn.load(nodes.iter().map(|node| RecordId::node(node.id)).collect(), Lock::Wait)
                 .await?;
+
+            reanchor::settings(&mut txn.sheet);
             let now = txn.sheet.now;
             for id in nodes.iter().map(|node| RecordId::node(node.id)) {
                 txn.sheet
@@ -180,12 +190,12 @@ impl Client {
             needed.extend(ids.iter().filter_map(|id| Some(sheet.get::<Entry>(id)?.job_id(id))));
         })
         .await?;
-        let moved = ids.iter().filter(|id| edit::reanchor(&mut txn.sheet, id, repeat)).count();
+        let moved = ids.iter().filter(|id| reanchor::reanchor(&mut txn.sheet, id, repeat)).count();
         txn.commit().await.map(|_| moved as u64)
     }
 }
 
-fn checked(scope: Scope) -> Result<Scope> {
+pub(super) fn checked(scope: Scope) -> Result<Scope> {
     match &scope {
         Scope::All => {}
         Scope::Group(name) => {

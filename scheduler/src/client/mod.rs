@@ -2,6 +2,7 @@
 
 mod control;
 mod enqueue;
+mod import;
 mod runs;
 mod schedules;
 
@@ -13,6 +14,7 @@ use parking_lot::Mutex;
 pub use control::{Pause, Reanchored};
 pub use enqueue::{Enqueued, JobEnd};
 pub use runs::{Backfill, Requested};
+pub(crate) use schedules::orphaned;
 
 use crate::error::{Error, Noun, Result};
 use crate::ledger::{Attempt, Ledger, Txn};

@@ -316,7 +316,7 @@ async fn remove_job(txn: &mut Txn<'_>, id: &RecordId) -> Result<()> {
 }
 
 /// Whether an entry's trigger, and whether its job, is declared by no live node.
-fn orphaned(sheet: &Sheet, id: &RecordId, entry: &Entry) -> (bool, bool) {
+pub(crate) fn orphaned(sheet: &Sheet, id: &RecordId, entry: &Entry) -> (bool, bool) {
     let lost =
         |what| !sheet.view.nodes.is_empty() && sheet.view.declarers(what, &id.key).next().is_none();
     let job = entry.job.as_ref().filter(|job| !job.state.rare().deleted);

@@ -347,6 +347,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
             heads: Default::default(),
             untrimmed: Default::default(),
             trim_soon: Default::default(),
+            counted: Default::default(),
         });
         *host.vitals.starting.lock() = services::awaited(&self.services);
         meters::pulse(&core);

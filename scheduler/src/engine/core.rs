@@ -60,6 +60,7 @@ pub(super) struct Core {
     /// History records written since the last trim.
     pub untrimmed: AtomicU64,
     pub trim_soon: Notify,
+    pub counted: super::tally::Counted,
 }
 
 /// The part of a node that its runs can see.
@@ -136,6 +137,7 @@ impl Core {
     pub fn claimed(&self, committed: &Committed, runs: &[(RecordId, Run)]) {
         self.observe_commit(committed, runs);
         self.hint(committed.places.iter().cloned());
+        self.counted.count(&committed.history);
         let written = committed.history.len() as u64;
         if self.untrimmed.fetch_add(written, Relaxed) + written > self.config.retention.records / 20
         {

@@ -14,7 +14,7 @@ use super::events::Event;
 use super::listeners::Listening;
 use super::run::{Ended, KILL_AFTER_DEADLINE};
 use super::services::{self, Definition};
-use super::{check_in, declare, dispatch, meters, record, recover, survey, trim};
+use super::{check_in, declare, dispatch, meters, record, recover, survey, tally, trim};
 use crate::error::{Error, Result};
 use crate::model::{Gone, NodeMode, RecordId, Space, Stop};
 use crate::rules::membership;
@@ -73,6 +73,7 @@ impl Life {
         self.loops.spawn(declare::follow(core.clone()));
         self.loops.spawn(survey::survey(core.clone()));
         self.loops.spawn(meters::measure(core.clone()));
+        self.loops.spawn(tally::keep(core.clone()));
         self.loops.spawn(trim::trim(core.clone()));
         let runs_over = CancellationToken::new();
         let services =
@@ -101,6 +102,9 @@ impl Life {
         self.loops.shutdown().await;
         let ended = core.runs.executing.load(Relaxed) == 0;
         let left = if ended { leave(&core).await } else { Ok(()) };
+        if left.is_ok() {
+            let _ = timeout(LAST_WORDS / 4, tally::save(&core)).await;
+        }
         core.listeners.tell(Event::Stopped);
         // The store's lock, which says that this node lives, goes with the last of these.
         drop((core, self.core));

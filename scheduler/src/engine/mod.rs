@@ -28,6 +28,7 @@ mod scheduler;
 mod services;
 mod signals;
 mod survey;
+mod tally;
 pub mod testing;
 mod trim;
 

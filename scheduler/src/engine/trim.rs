@@ -9,7 +9,7 @@ use tokio::time::{sleep, timeout};
 use super::core::{Core, Trouble};
 use crate::error::{Error, Result};
 use crate::ledger::{Txn, pages};
-use crate::model::{Action, Moment, Node, RecordId, Space};
+use crate::model::{Action, Moment, Node, RecordId, Space, Tally};
 use crate::rules::trim;
 use crate::store::{Lock, Page, PageId, PageQuery, Scan, StoreError};
 
@@ -18,6 +18,7 @@ const EVERY: Duration = Duration::from_secs(300);
 const BATCH: u64 = 2000;
 const NODES_KEPT_FOR: Duration = Duration::from_secs(3600);
 const ACTIONS_KEPT_FOR: Duration = Duration::from_secs(90 * 86_400);
+const TALLIES_AT_ONCE: usize = 24;
 const ACTIONS_KEPT: usize = 10_000;
 
 pub(super) async fn trim(core: Arc<Core>) {
@@ -74,7 +75,9 @@ async fn round(core: &Core) -> Result<()> {
         }
         result?;
     }
-    core.ledger().retry(|_| async { tidy(core.ledger().write().await?, now).await }).await
+    core.ledger()
+        .retry(|_| async { tidy(core.ledger().write().await?, now, retention.age).await })
+        .await
 }
 
 async fn trim_pages(core: &Core, doomed: &[Page], lock: Lock) -> Result<()> {
@@ -101,8 +104,8 @@ async fn trim_pages(core: &Core, doomed: &[Page], lock: Lock) -> Result<()> {
     txn.commit().await.map(drop)
 }
 
-/// Forgets nodes that are long gone, what only they declared, and old actions.
-async fn tidy(mut txn: Txn<'_>, now: Moment) -> Result<()> {
+/// Forgets nodes that are long gone, what only they declared, and old actions and tallies.
+async fn tidy(mut txn: Txn<'_>, now: Moment, age: Duration) -> Result<()> {
     let nodes = txn.scan_all(Scan::of(Space::NODE)).await?;
     let is_old =
         |node: &Node| node.gone.is_some_and(|gone| gone.settled && gone.at + NODES_KEPT_FOR < now);
@@ -126,6 +129,9 @@ async fn tidy(mut txn: Txn<'_>, now: Moment) -> Result<()> {
         // A recent one may still be needed as the proof of a commit.
         (age > ACTIONS_KEPT_FOR || nth >= ACTIONS_KEPT && age > EVERY).then_some(record)
     }));
+    let oldest_kept = Tally::id(Tally::minute_of(now - age));
+    let tallies = txn.scan(&Scan::of(Space::TALLY), TALLIES_AT_ONCE).await?;
+    doomed.extend(tallies.into_iter().filter(|record| record.id < oldest_kept));
     for record in doomed.into_iter().take(5 * BATCH as usize) {
         let id = record.id.clone();
         txn.sheet.learn(record);

@@ -123,7 +123,9 @@ pub(super) async fn of_fire(
     belongs: impl Fn(&Past) -> bool,
 ) -> Result<Vec<Past>> {
     let (mut reader, mut found) = (Reader::since(job, scheduled), Vec::new());
-    let goes_on = |past: &Past| past.detail.as_ref().is_some_and(|d| d.again.is_some() || d.dead);
+    let goes_on = |past: &Past| {
+        past.started.is_none() || past.detail.as_ref().is_some_and(|d| d.again.is_some() || d.dead)
+    };
     while reader.may_go_on() && found.last().is_none_or(goes_on) {
         found.extend(reader.records(txn).await?.into_iter().filter(&belongs));
         // Nothing of this fire is written before its next attempt is due.

@@ -21,16 +21,24 @@
 //! }
 //! ```
 
+mod agenda;
+mod concerns;
 mod dead;
+mod explain;
+mod export;
+mod findings;
 mod history;
 mod jobs;
 mod nodes;
-mod pending;
+mod queues;
 mod report;
 mod runs;
 #[cfg(feature = "openapi")]
 mod schemas;
+mod series;
 mod settings;
+mod status;
+mod suggest;
 mod triggers;
 mod walk;
 

@@ -52,6 +52,11 @@ impl Roster {
         self.0.iter().filter(|(_, state)| state.is_alive()).map(|(node, _)| node)
     }
 
+    /// Those that take work.
+    pub fn workers(&self) -> impl Iterator<Item = &Node> {
+        self.alive().filter(|node| node.takes_work())
+    }
+
     pub fn infos(&self, now: Moment) -> Vec<NodeInfo> {
         let words = |words: &[std::sync::Arc<str>]| words.iter().map(|w| w.to_string()).collect();
         let info = |&(ref node, state): &(Node, NodeState)| NodeInfo {

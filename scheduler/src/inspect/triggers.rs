@@ -156,7 +156,7 @@ pub(super) fn info(sheet: &Sheet, id: &RecordId) -> Option<TriggerInfo> {
     Some(info)
 }
 
-/// Calls `take` with a trigger's coming fires, if it has any.
+/// Calls `take` with a trigger's coming fires. Of those that are due, only the oldest is given.
 pub(super) fn fires<T: Default>(
     sheet: &Sheet,
     id: &RecordId,
@@ -166,7 +166,10 @@ pub(super) fn fires<T: Default>(
         let timing = &subject.entry.trigger.as_ref()?.spec.timing;
         let table = timing.table(&id.key, &sheet.view.calendars).ok()?;
         let outlook = standing::outlook(subject, &table, sheet)?;
-        let fires = table.preview_from(outlook.cursor);
+        let (rest, behind) =
+            table.skip_through(outlook.cursor, table.due_through(sheet.now.into()));
+        let waiting = table.preview_from(outlook.cursor).take(behind.map_or(0, |_| 1));
+        let fires = waiting.chain(table.preview_from(rest));
         Some(take(&mut fires.map(|fire| Fire { due: outlook.due(&table, fire.at).into(), ..fire })))
     });
     taken.unwrap_or_default()

@@ -12,7 +12,7 @@ use super::entry::Routing;
 use super::job::JobState;
 use super::{
     Action, Chore, Claim, Dead, Entry, Gate, Job, JobSpec, Manifest, Node, Request, Settings,
-    Space, Trigger, TriggerSpec, TriggerState, Underway, Unique,
+    Space, Tally, Trigger, TriggerSpec, TriggerState, Underway, Unique,
 };
 use crate::schedule::Calendar;
 
@@ -152,7 +152,7 @@ macro_rules! contents {
 contents! {
     json: Action in ACTION, Calendar in CALENDAR, Chore in CHORE, Dead in DEAD, Gate in GATE,
         Node in NODE, Settings in SETTINGS, Unique in UNIQUE;
-    binary: Claim in CLAIM, Manifest in MANIFEST, Underway in PROGRESS;
+    binary: Claim in CLAIM, Manifest in MANIFEST, Tally in TALLY, Underway in PROGRESS;
 }
 
 #[derive(Serialize, Deserialize)]

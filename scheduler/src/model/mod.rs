@@ -13,6 +13,7 @@ mod record;
 mod route;
 mod run;
 mod settings;
+mod tally;
 mod trigger;
 
 pub(crate) use chore::{Chore, Review};
@@ -33,6 +34,7 @@ pub use run::{Cause, RunId};
 pub(crate) use run::{Fire, Run, Stop, Takeover};
 pub use settings::{Limit, Scope};
 pub(crate) use settings::{Pause, Settings};
+pub(crate) use tally::{Tally, Totals};
 pub use trigger::TriggerOptions;
 pub(crate) use trigger::{Trigger, TriggerSpec, TriggerState};
 

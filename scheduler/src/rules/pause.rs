@@ -69,7 +69,7 @@ pub(crate) fn get(sheet: &Sheet, scope: &Scope) -> Result<Option<Pause>> {
 }
 
 /// Stores a pause, with the chore that lets its waiters go when it ends.
-fn put(sheet: &mut Sheet, scope: &Scope, pause: Pause) -> Option<RecordId> {
+pub(crate) fn put(sheet: &mut Sheet, scope: &Scope, pause: Pause) -> Option<RecordId> {
     let (id, until) = (keeper(scope), pause.until);
     match scope {
         Scope::All => sheet.settings_mut().pause = Some(pause),

@@ -32,7 +32,7 @@ impl Outlook {
     }
 }
 
-fn is_orphan(subject: Subject, trigger: &Trigger, sheet: &Sheet) -> bool {
+pub(crate) fn is_orphan(subject: Subject, trigger: &Trigger, sheet: &Sheet) -> bool {
     trigger.state.orphaned || claim::is_orphan(sheet, &subject.id.key, trigger)
 }
 

@@ -2,10 +2,51 @@
 
 use std::time::Duration;
 
-use crate::model::{Cause, Past};
+use crate::model::{Cause, Outcome, Past, Tally, Totals};
 
 /// How long after its instant a run started. Later attempts and backfills are late on purpose.
 pub(crate) fn lateness(past: &Past) -> Option<Duration> {
     let started = past.started.filter(|_| past.attempt == 1 && past.cause != Cause::Backfill)?;
     Some(started.since(past.scheduled))
+}
+
+pub(crate) fn count(tally: &mut Tally, history: &[Past]) {
+    let minute = |past: &Past| Tally::minute_of(past.ended);
+    for records in history.chunk_by(|a, b| minute(a) == minute(b)) {
+        let sum = records.iter().map(totals).fold(Totals::default(), sum);
+        if sum.runs > 0 || sum.missed > 0 {
+            add(tally, minute(&records[0]), sum);
+        }
+    }
+}
+
+pub(crate) fn add(tally: &mut Tally, minute: i64, more: Totals) {
+    let totals = tally.0.entry(minute).or_default();
+    *totals = sum(*totals, more);
+}
+
+fn totals(past: &Past) -> Totals {
+    let late = lateness(past).map(|late| late.as_micros() as u64);
+    let occurrences = || past.detail.as_ref().and_then(|detail| detail.stretch?.count).unwrap_or(1);
+    Totals {
+        runs: past.started.is_some().into(),
+        failures: past.outcome.is_failure().into(),
+        missed: if past.outcome == Outcome::Missed { occurrences() } else { 0 },
+        timed: late.is_some().into(),
+        lateness: late.unwrap_or(0),
+        max_lateness: late.unwrap_or(0),
+        duration: past.started.map_or(0, |started| past.ended.since(started).as_micros() as u64),
+    }
+}
+
+pub(crate) fn sum(a: Totals, b: Totals) -> Totals {
+    Totals {
+        runs: a.runs.saturating_add(b.runs),
+        failures: a.failures.saturating_add(b.failures),
+        missed: a.missed.saturating_add(b.missed),
+        timed: a.timed.saturating_add(b.timed),
+        lateness: a.lateness.saturating_add(b.lateness),
+        max_lateness: a.max_lateness.max(b.max_lateness),
+        duration: a.duration.saturating_add(b.duration),
+    }
 }

@@ -55,6 +55,7 @@ pub use error::ScheduleError;
 pub use kinds::{CalendarUnit, Schedule};
 pub use misfire::Misfire;
 pub use preview::{ClockChange, Fire};
+pub(crate) use text::nearest;
 pub use timetable::Timetable;
 pub use timing::Timing;
 pub use weekdays::Weekdays;

@@ -40,7 +40,7 @@ pub(super) fn likeliest<T>(scored: impl Iterator<Item = (f64, T)>) -> Option<T> 
 }
 
 /// The known spelling that was probably meant.
-pub(super) fn nearest<T: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = T>) -> Option<T> {
+pub(crate) fn nearest<T: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = T>) -> Option<T> {
     likeliest(known.into_iter().map(|known| (likeness(typed, known.as_ref()), known)))
 }
 

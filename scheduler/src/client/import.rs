@@ -1,0 +1,232 @@
+//! Storing what another store exported.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::control::{LONGEST_REASON, checked};
+use super::{Client, Deed, lease};
+use crate::define::{Declarations, JobDef, Trigger};
+use crate::error::{Error, Noun, Result};
+use crate::inspect::{Export, ExportedJob, ExportedTrigger, ImportOptions, Imported};
+use crate::ledger::Txn;
+use crate::ledger::define::trigger_needs;
+use crate::model::key::clip;
+use crate::model::{Declared, JobSpec, Key, Moment, Pause, RecordId, Review, TriggerSpec, Via};
+use crate::rules::{Sheet, edit, membership, pause, route};
+use crate::store::Lock;
+
+impl Client {
+    /// Stores what was [exported](Self::export): all of it, or nothing. Nothing is deleted, and
+    /// importing the same again changes nothing.
+    ///
+    /// A new trigger goes on from where it was, in the same phase; the fires since then are left
+    /// to its misfire policy. What was declared stays so: it runs only on nodes that declare it
+    /// too. What a live node here declares is left as it is, but gets its pause. Anything else
+    /// that is stored differently refuses the import, unless it may be replaced.
+    pub async fn import(&self, export: &Export, options: &ImportOptions) -> Result<Imported> {
+        if export.format != Export::FORMAT {
+            let (found, known) = (export.format, Export::FORMAT);
+            let message = format!("the export has format {found}, and this release reads {known}");
+            return Err(Error::Refused(message));
+        }
+        let view = self.ledger.refresh().await?;
+        Error::unless(declarations(export).check(&view.calendars, lease(&view)))?;
+        export.pauses.iter().try_for_each(|pause| checked(pause.scope.clone()).map(drop))?;
+        let import = |mut txn, _| async move {
+            let mut import = Import { replace: options.replace, ..Import::default() };
+            import.run(&mut txn, export).await?;
+            Ok((txn, (import.done, import.chores)))
+        };
+        if options.dry_run {
+            let rehearse =
+                |attempt| async move { import(self.ledger.write().await?, attempt).await };
+            let (_, (done, _)) = self.ledger.retry(rehearse).await?;
+            return Ok(done);
+        }
+        let (jobs, triggers) = (export.jobs.len(), export.triggers.len());
+        let deed = Deed::of("import", format_args!("{jobs} jobs and {triggers} triggers"));
+        let (done, chores) = self.act(deed, import).await?;
+        self.see_through(chores).await;
+        Ok(done)
+    }
+}
+
+/// The export in the form in which definitions are checked.
+fn declarations(export: &Export) -> Declarations {
+    let mut all = Declarations::new();
+    export.calendars.iter().for_each(|(name, it)| _ = all.calendar(name, it.clone()));
+    export.limits.iter().for_each(|(group, it)| _ = all.limit(group, *it));
+    let mut jobs = HashMap::default();
+    for job in &export.jobs {
+        let def = JobDef::of_kind(&job.key, &job.kind, &job.args).options(job.options.clone());
+        jobs.insert(&job.key, def).into_iter().for_each(|twice| _ = all.job(twice));
+    }
+    for ExportedTrigger { key, job, timing, options, .. } in &export.triggers {
+        let trigger = Trigger::for_job(key, job, timing.clone()).options(options.clone());
+        let mut trigger = trigger.args(&options.args);
+        trigger.job = (key == job).then(|| jobs.remove(job)).flatten();
+        all.trigger(trigger);
+    }
+    jobs.into_values().for_each(|job| _ = all.job(job));
+    all
+}
+
+fn job_spec(job: &ExportedJob) -> JobSpec {
+    let (kind, args, options) =
+        (job.kind.as_str().into(), job.args.clone(), job.options.clone().into());
+    JobSpec { kind, args, options, declared: job.declared, durable: job.durable }
+}
+
+fn trigger_spec(trigger: &ExportedTrigger) -> TriggerSpec {
+    TriggerSpec {
+        job: (trigger.job != trigger.key).then(|| trigger.job.as_str().into()),
+        timing: trigger.timing.clone(),
+        options: trigger.options.clone().into(),
+        declared: trigger.declared,
+    }
+}
+
+#[derive(Default)]
+struct Import {
+    replace: bool,
+    done: Imported,
+    /// What is stored differently, and may not be replaced.
+    clashes: Vec<String>,
+    chores: Vec<RecordId>,
+}
+
+impl Import {
+    async fn run(&mut self, txn: &mut Txn<'_>, export: &Export) -> Result<()> {
+        let view = txn.sheet.view.clone();
+        for (name, new) in &export.calendars {
+            let declared = view.declarers(Declared::Calendar, name).next().is_some();
+            if self.admits(Noun::Calendar, name, view.calendars.get(name), new, declared) {
+                self.chores.extend(txn.put_calendar(&name.as_str().into(), Some(new)).await?);
+            }
+        }
+        for (group, new) in &export.limits {
+            let declared = view.nodes.iter().any(|node| node.limits.contains_key(&**group));
+            if self.admits(Noun::Group, group, view.limit(group).as_ref(), new, declared) {
+                txn.sheet.settings_mut().limits.insert(group.as_str().into(), *new);
+            }
+        }
+        let specs = export.triggers.iter().map(|it| (Key::from(&*it.key), trigger_spec(it)));
+        let specs: Vec<_> = specs.collect();
+        txn.gather(Lock::Wait, |sheet, needed| {
+            needed.extend(export.jobs.iter().map(|job| RecordId::job(&*job.key)));
+            specs.iter().for_each(|(key, spec)| trigger_needs(sheet, key, spec, needed));
+            let keepers = export.pauses.iter().map(|it| pause::keeper(&it.scope));
+            needed.extend(keepers.filter(|id| *id != RecordId::settings()));
+        })
+        .await?;
+        for job in &export.jobs {
+            self.job(txn, job).await?;
+        }
+        for (trigger, (_, spec)) in export.triggers.iter().zip(specs) {
+            self.trigger(&mut txn.sheet, trigger, spec)?;
+        }
+        if !self.clashes.is_empty() {
+            let (count, first) = (self.clashes.len(), &self.clashes[..self.clashes.len().min(10)]);
+            let first = first.join(", ");
+            let message = format!(
+                "{count} stored differently here, and replacing was not asked for: {first}"
+            );
+            return Err(Error::Refused(message));
+        }
+        if !view.nodes.is_empty() && export.triggers.iter().any(|trigger| trigger.declared) {
+            self.chores.push(membership::review(&mut txn.sheet, Review::Orphans, Via::Any));
+        }
+        self.done.left_to_nodes.sort();
+        self.done.left_to_nodes.dedup();
+        self.pauses(&mut txn.sheet, export)
+    }
+
+    /// Counts a definition, and says whether it is to be stored.
+    fn admits<T: PartialEq>(
+        &mut self,
+        what: Noun,
+        key: &str,
+        old: Option<&T>,
+        new: &T,
+        declared: bool,
+    ) -> bool {
+        match old {
+            Some(old) if old == new => self.done.unchanged += 1,
+            _ if declared => self.done.left_to_nodes.push(key.into()),
+            Some(_) if !self.replace => self.clashes.push(format!("{what} {key:?}")),
+            _ => {
+                *(if old.is_some() { &mut self.done.replaced } else { &mut self.done.added }) += 1;
+                return true;
+            }
+        }
+        false
+    }
+
+    async fn job(&mut self, txn: &mut Txn<'_>, job: &ExportedJob) -> Result<()> {
+        let (id, new) = (RecordId::job(&*job.key), job_spec(job));
+        if txn.sheet.fault(&id).is_some() {
+            return Err(txn.sheet.missing(Noun::Job, &job.key, &id));
+        }
+        let old = txn.sheet.live_job(&id).map(|old| old.spec.clone());
+        let declared = txn.sheet.view.declarers(Declared::Job, &job.key).next().is_some();
+        if self.admits(Noun::Job, &job.key, old.as_deref(), &new, declared) {
+            txn.put_job(&id, &Arc::new(new)).await?;
+            if let Some(stored) = txn.sheet.job_mut(&id).filter(|_| old.is_none()) {
+                stored.state.last_success = job.last_success_at.map(Moment::from);
+                if job.carried.is_some() {
+                    stored.state.rare_mut().carried = job.carried.clone();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn trigger(
+        &mut self,
+        sheet: &mut Sheet,
+        trigger: &ExportedTrigger,
+        new: TriggerSpec,
+    ) -> Result<()> {
+        let (key, id, job) =
+            (&trigger.key, RecordId::job(&*trigger.key), RecordId::job(&*trigger.job));
+        let old = sheet.trigger(&id).map(|old| old.spec.clone());
+        let declared = sheet.view.declarers(Declared::Trigger, key).next().is_some();
+        if !self.admits(Noun::Trigger, key, old.as_deref(), &new, declared) {
+            return Ok(());
+        } else if sheet.fault(&id).is_some() {
+            return Err(sheet.missing(Noun::Trigger, key, &id));
+        } else if sheet.live_job(&job).is_none() {
+            return Err(sheet.missing(Noun::Job, &job.key, &job));
+        }
+        let Some(state) = trigger.state().filter(|_| old.is_none()) else {
+            return edit::put_trigger(sheet, &id, &Arc::new(new));
+        };
+        // Stored as declared, a one-shot of the past would be recorded as missed.
+        edit::put_trigger(sheet, &id, &Arc::new(TriggerSpec { declared: false, ..new.clone() }))?;
+        if let Some(stored) = sheet.trigger_mut(&id) {
+            (stored.spec, stored.state) = (Arc::new(new), state);
+        }
+        route::place(sheet, &id);
+        Ok(())
+    }
+
+    /// One that has expired since is stored too, so that nothing is made up for its time.
+    fn pauses(&mut self, sheet: &mut Sheet, export: &Export) -> Result<()> {
+        for exported in &export.pauses {
+            let new = Pause {
+                since: sheet.now.min(exported.since.into()),
+                until: exported.until.map(Moment::from),
+                reason: exported.reason.as_deref().map(|reason| clip(reason, LONGEST_REASON)),
+                by: exported.by.as_deref().map(|name| clip(name, 200).into()),
+                resumed: false,
+            };
+            let old = pause::get(sheet, &exported.scope)?;
+            if !old.is_some_and(|old| old == new || old.holds(sheet.now)) {
+                pause::put(sheet, &exported.scope, new);
+                self.done.pauses += 1;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,90 @@
+//! Everything that would keep a fire from starting now.
+
+use uuid::Uuid;
+
+use crate::inspect::Hold;
+use crate::inspect::nodes::Roster;
+use crate::inspect::settings::pause_info;
+use crate::model::key::group_of;
+use crate::model::{Moment, Node, RecordId, RunId, Space};
+use crate::rules::{Sheet, Subject, claim, hold, standing};
+use crate::schedule::{Cursor, Timing};
+
+pub(super) fn of(sheet: &Sheet, id: &RecordId, roster: &Roster) -> Vec<Hold> {
+    let Some(subject) = sheet.subject(id) else { return Vec::new() };
+    let trigger = subject.entry.trigger.as_ref();
+    let begun = id.space == Space::ENQUEUED && subject.request().is_none();
+    if trigger.is_some_and(|trigger| standing::is_orphan(subject, trigger, sheet)) {
+        return vec![Hold::Orphaned];
+    } else if begun || trigger.is_some_and(|trigger| trigger.state.is_finished()) {
+        return Vec::new();
+    }
+    let ruled = [hold::by_order(subject, sheet), standing::by_runs(subject, sheet)];
+    let ruled = ruled.into_iter().flatten().map(|hold| reported(hold, subject, roster));
+    ruled.chain(by_nodes(subject, sheet, roster)).chain(by_calendar(subject, sheet)).collect()
+}
+
+fn reported(hold: hold::Hold, subject: Subject, roster: &Roster) -> Hold {
+    let name = |id: Uuid| {
+        let node = roster.0.iter().find(|(node, _)| node.id == id);
+        node.map_or_else(|| id.to_string(), |(node, _)| node.name.to_string())
+    };
+    let job = &subject.job_id.key;
+    match hold {
+        hold::Hold::After(parent) => Hold::After { job: parent.to_string() },
+        hold::Hold::Paused(scope, pause) => Hold::Paused { pause: pause_info(scope, &pause) },
+        hold::Hold::Running(run) => Hold::Running {
+            run: RunId { job: job.clone(), number: run.number },
+            node: name(run.node),
+            since: run.started.into(),
+        },
+        hold::Hold::Owed => Hold::RetryFirst,
+        hold::Hold::Key(_, holder) => Hold::ExclusiveKey {
+            key: subject.job.spec.options.exclusive_key.as_deref().unwrap_or_default().into(),
+            node: name(holder.node),
+            run: RunId { job: holder.job, number: holder.number },
+        },
+        hold::Hold::Limit(limit) => Hold::Limit { group: group_of(job).into(), limit },
+    }
+}
+
+/// Why no node suits it, by the first requirement that none meets, or why none has room.
+fn by_nodes(subject: Subject, sheet: &Sheet, roster: &Roster) -> Option<Hold> {
+    let (kind, tag) = (&subject.job.spec.kind, subject.job.spec.options.requires_tag.as_deref());
+    let suited: Vec<&Node> =
+        roster.workers().filter(|node| claim::suits(sheet, node, subject)).collect();
+    let none_runs = |tag| !roster.workers().any(|node| node.can_run(kind, tag));
+    if !suited.is_empty() {
+        let nodes = suited.iter().map(|node| node.name.to_string()).collect();
+        suited.iter().all(|node| node.running >= node.slots).then_some(Hold::NoSlot { nodes })
+    } else if roster.workers().next().is_none() {
+        Some(Hold::NoNode)
+    } else if none_runs(None) {
+        Some(Hold::NoHandler { kind: kind.to_string() })
+    } else if let Some(tag) = tag.filter(|_| none_runs(tag)) {
+        Some(Hold::NoTag { tag: tag.into() })
+    } else {
+        Some(Hold::NoDeclarer)
+    }
+}
+
+fn by_calendar(subject: Subject, sheet: &Sheet) -> Option<Hold> {
+    let (key, trigger) = (&subject.id.key, subject.entry.trigger.as_ref()?);
+    let (slot, calendar) =
+        excluded_after(sheet, key, &trigger.spec.timing, trigger.state.cursor, sheet.now)?;
+    Some(Hold::Calendar { calendar, excluded: slot.into() })
+}
+
+/// The schedule's first slot after an instant, if a calendar excludes it, and that calendar.
+pub(super) fn excluded_after(
+    sheet: &Sheet,
+    key: &str,
+    timing: &Timing,
+    cursor: Cursor,
+    after: Moment,
+) -> Option<(Moment, String)> {
+    let (name, calendars) = (timing.calendar.as_ref()?, &sheet.view.calendars);
+    let bare = Timing { calendar: None, ..timing.clone() };
+    let slot = bare.table(key, calendars).ok()?.next_after(cursor, after.into())?;
+    Some((slot.into(), calendars.excluded_by(name, slot)?.into()))
+}

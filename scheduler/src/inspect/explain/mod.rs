@@ -1,0 +1,89 @@
+//! `explain`: asks the rules that a claim asks, and puts their answers into words.
+
+mod holds;
+mod occurrence;
+mod words;
+
+use jiff::Timestamp;
+
+use super::history::Reader;
+use super::nodes::Roster;
+use super::{Explanation, Paging, TriggerFilter, TriggerInfo, jobs, runs, triggers, walk};
+use crate::client::Client;
+use crate::error::{Error, Noun, Result};
+use crate::ledger::Txn;
+use crate::model::{Flags, RecordId, Space};
+
+impl Client {
+    /// Explains a trigger, a stored job or an enqueued one: when it fires next and why, what holds
+    /// it back and, given an instant, what became of that occurrence. A whole second stands for
+    /// any occurrence that is scheduled or due within it.
+    pub async fn explain(&self, key: &str, at: Option<Timestamp>) -> Result<Explanation> {
+        let explanation = explain(&mut self.look().await?, key, at).await?;
+        if let Some(explanation) = explanation {
+            return Ok(explanation);
+        }
+        let nearest = self.nearest_key(Space::JOB, Flags::empty(), key).await?;
+        Err(Error::NotFound { what: Noun::Trigger, key: key.into(), nearest })
+    }
+}
+
+async fn explain(
+    txn: &mut Txn<'_>,
+    key: &str,
+    at: Option<Timestamp>,
+) -> Result<Option<Explanation>> {
+    let id = jobs::load(txn, Noun::Trigger, key).await?;
+    let own = triggers::info(&txn.sheet, &id).filter(|_| id.space == Space::JOB);
+    let job_id = own.as_ref().map_or(id.clone(), |trigger| RecordId::job(&*trigger.job));
+    let job = jobs::info(&txn.sheet, &job_id);
+    if own.is_none() && job.is_none() {
+        return Ok(None);
+    }
+    // A job's key stands for all of its triggers, and the one that fires next speaks for them.
+    let mut all: Vec<TriggerInfo> = own.clone().into_iter().collect();
+    if job_id == id && job.as_ref().is_some_and(|job| job.triggers as usize > all.len()) {
+        let filter = TriggerFilter { job: Some(key.into()), ..TriggerFilter::default() };
+        all = triggers::list(txn, &filter, &Paging::first(Paging::MOST)).await?.items;
+        all.sort_by_key(|trigger| (trigger.next_fire_at.is_none(), trigger.next_fire_at));
+    }
+    let ids: Vec<_> = all.iter().map(|trigger| RecordId::job(&*trigger.key)).collect();
+    walk::load(txn, &[&ids[..], std::slice::from_ref(&job_id)].concat()).await?;
+    let trigger = own.or(all.first().cloned());
+    let source = trigger.as_ref().map_or(id.clone(), |trigger| RecordId::job(&*trigger.key));
+
+    let roster = Roster::read(txn).await?;
+    let running = runs::of_jobs(txn, std::slice::from_ref(&job_id)).await?;
+    let waiting = jobs::waiting(txn, &job_id).await?;
+    let mut last_run = None;
+    if job.as_ref().is_some_and(|job| !job.recent.is_empty()) {
+        let mut reader = Reader::newest(Some(&job_id.key), 1);
+        last_run = reader.find(txn, |_| true).await?.as_ref().map(runs::past_info);
+    }
+    let mut occurrence = None;
+    if let Some(at) = at {
+        let question =
+            occurrence::Question { job: &job_id, triggers: &ids, whole_job: job_id == id };
+        occurrence = Some(question.answer(txn, at.into(), &running, &waiting).await?);
+    }
+
+    let sheet = &txn.sheet;
+    let problem = trigger.as_ref().and_then(|it| it.problem.clone());
+    let problem = problem.or_else(|| job.as_ref()?.problem.clone());
+    let mut explanation = Explanation {
+        key: key.into(),
+        at: sheet.now.into(),
+        sentences: Vec::new(),
+        next: triggers::fires(sheet, &source, |fires| fires.next()),
+        holds: match problem {
+            Some(why) => vec![super::Hold::Unreadable { why }],
+            None => holds::of(sheet, &source, &roster),
+        },
+        trigger,
+        job,
+        last_run,
+        occurrence,
+    };
+    explanation.sentences = words::of(&explanation, &all, &running, &waiting);
+    Ok(Some(explanation))
+}

@@ -1,0 +1,130 @@
+//! What became of one instant.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::holds::excluded_after;
+use crate::error::Result;
+use crate::inspect::{Fate, Occurrence, RunInfo, WaitingStart, history, runs};
+use crate::ledger::Txn;
+use crate::model::{Moment, Past, RecordId, Trigger};
+use crate::rules::{Sheet, standing};
+use crate::schedule::Timetable;
+
+pub(super) struct Question<'a> {
+    pub job: &'a RecordId,
+    pub triggers: &'a [RecordId],
+    /// Whether every record of the job counts, or only those of the one trigger.
+    pub whole_job: bool,
+}
+
+impl Question<'_> {
+    pub async fn answer(
+        &self,
+        txn: &mut Txn<'_>,
+        at: Moment,
+        running: &[RunInfo],
+        waiting: &[WaitingStart],
+    ) -> Result<Occurrence> {
+        let whole_second = at.micros() % 1_000_000 == 0;
+        let asked = at..=if whole_second { at + Duration::from_secs(1) - Moment::TICK } else { at };
+        let mut answer = self.by_schedule(&txn.sheet, &asked);
+        let is_occurrence = !matches!(answer.fate, Fate::NotScheduled | Fate::Excluded);
+        let at = Moment::from(answer.at);
+        let span = if asked.contains(&at) { asked } else { at..=at };
+        if txn.sheet.now < at {
+            return Ok(answer);
+        }
+        let belongs = |run: &RunInfo| {
+            let is_ours = |id: &RecordId| run.trigger.as_deref() == Some(&id.key);
+            let covered = run.stretch.is_some_and(|it| (it.first..=it.last).contains(&at.into()));
+            (self.whole_job || self.triggers.iter().any(is_ours))
+                && (span.contains(&run.scheduled_at.into()) || covered && is_occurrence)
+        };
+        let may_belong =
+            |past: &Past| past.scheduled >= *span.start() && belongs(&runs::past_info(past));
+        let recorded = history::of_fire(txn, &self.job.key, *span.start(), may_belong).await?;
+        answer.runs = recorded.iter().map(runs::past_info).collect();
+        answer.runs.extend(running.iter().filter(|run| belongs(run)).cloned());
+        answer.runs.dedup_by_key(|run| run.id.number);
+        let is_owed = |start: &WaitingStart| match start.until {
+            Some(until) => is_occurrence && (start.scheduled_at..=until).contains(&answer.at),
+            None => span.contains(&start.scheduled_at.into()),
+        };
+        if answer.runs.iter().any(|run| run.started_at.is_some()) {
+            answer.fate = Fate::Ran;
+        } else if waiting.iter().any(is_owed) {
+            answer.fate = Fate::Waiting;
+        } else if !answer.runs.is_empty() {
+            answer.fate = Fate::Dropped;
+        }
+        Ok(answer)
+    }
+
+    /// What the schedules say without history: of several, the one that says most.
+    fn by_schedule(&self, sheet: &Sheet, asked: &RangeInclusive<Moment>) -> Occurrence {
+        let answers = self.triggers.iter().filter_map(|id| {
+            let trigger = sheet.trigger(id)?;
+            let table = trigger.spec.timing.table(&id.key, &sheet.view.calendars).ok()?;
+            Some(of_trigger(sheet, id, trigger, &table, asked))
+        });
+        let best = answers.min_by_key(|it| match it.fate {
+            Fate::Excluded => 1,
+            Fate::NotScheduled => 2,
+            Fate::BeforeSchedule => 3,
+            _ => 0,
+        });
+        best.unwrap_or_else(|| plain(*asked.start(), Fate::NotScheduled))
+    }
+}
+
+fn plain(at: Moment, fate: Fate) -> Occurrence {
+    Occurrence {
+        at: at.into(),
+        fate,
+        runs: Vec::new(),
+        calendar: None,
+        previous: None,
+        following: None,
+    }
+}
+
+fn of_trigger(
+    sheet: &Sheet,
+    id: &RecordId,
+    Trigger { spec, state }: &Trigger,
+    table: &Timetable,
+    asked: &RangeInclusive<Moment>,
+) -> Occurrence {
+    let (at, before) = (*asked.start(), *asked.start() - Moment::TICK);
+    let scheduled = table.next_after(state.cursor, before.into());
+    let due = table.next_after(state.cursor, table.due_through(before.into()));
+    let within = |instant: Timestamp| asked.contains(&instant.into());
+    let found = scheduled.filter(|&it| within(it)).or(due.filter(|&it| within(table.due(it))));
+    let Some(found) = found.map(Moment::from) else {
+        let excluded = excluded_after(sheet, &id.key, &spec.timing, state.cursor, before);
+        if let Some((slot, calendar)) = excluded.filter(|(slot, _)| asked.contains(slot)) {
+            return Occurrence { calendar: Some(calendar), ..plain(slot, Fate::Excluded) };
+        } else if *asked.end() < state.since {
+            return plain(at, Fate::BeforeSchedule);
+        }
+        let first = table.rewind(state.cursor, state.since.into());
+        let previous = table.skip_through(first, at.into()).1.map(|stretch| stretch.last);
+        return Occurrence { previous, following: scheduled, ..plain(at, Fate::NotScheduled) };
+    };
+    let unhandled = state.next().is_some_and(|next| next <= found);
+    let outlook = sheet.subject(id).and_then(|subject| standing::outlook(subject, table, sheet));
+    let owed = outlook.and_then(|it| it.cursor.next()).is_some_and(|next| next <= found.into());
+    let fate = if sheet.now < table.due(found.into()).into() {
+        if state.is_finished() { Fate::NotScheduled } else { Fate::Coming }
+    } else if unhandled {
+        if owed || spec.timing.is_one_shot() { Fate::Waiting } else { Fate::Dropped }
+    } else if found < state.since {
+        Fate::BeforeSchedule
+    } else {
+        Fate::NoRecord
+    };
+    plain(found, fate)
+}

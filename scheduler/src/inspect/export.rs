@@ -1,0 +1,142 @@
+//! Writing the schedules out. `client::import` reads them back.
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::walk::{self, Pass, from_hex, to_hex};
+use super::{
+    Export, ExportedJob, ExportedPause, ExportedTrigger, Paging, PauseInfo, instant, settings,
+};
+use crate::client::Client;
+use crate::error::Result;
+use crate::model::{JobOptions, Moment, RecordId, Space, TriggerOptions, TriggerState};
+use crate::model::{from_binary, to_binary};
+use crate::rules::{Sheet, claim};
+use crate::schedule::{Cursor, Timing};
+
+impl Export {
+    /// The version of the format that this release writes and reads.
+    pub const FORMAT: u32 = 1;
+}
+
+impl Client {
+    /// The stored jobs and triggers, with their pauses, calendars and limits, for
+    /// [`import`](Self::import). It reads a batch at a time, so stop the nodes first if no fire
+    /// may run on both stores.
+    pub async fn export(&self) -> Result<Export> {
+        let txn = self.look().await?;
+        let view = &txn.sheet.view;
+        let mut export = Export {
+            format: Export::FORMAT,
+            exported_at: Some(txn.sheet.now.into()),
+            calendars: view
+                .calendars
+                .iter()
+                .map(|(name, it)| (name.to_string(), it.clone()))
+                .collect(),
+            limits: view
+                .settings
+                .limits
+                .iter()
+                .map(|(group, it)| (group.to_string(), *it))
+                .collect(),
+            jobs: Vec::new(),
+            triggers: Vec::new(),
+            pauses: settings::wide_pauses(&txn.sheet).into_iter().map(exported).collect(),
+            unreadable: Vec::new(),
+        };
+        drop(txn);
+        let (passes, mut paging) =
+            ([Space::CALENDAR, Space::JOB].map(Pass::over), Paging::first(Paging::MOST));
+        loop {
+            let add = |sheet: &Sheet, id: &RecordId| {
+                add(&mut export, sheet, id);
+                None::<()>
+            };
+            paging.cursor = walk::walk(&mut self.look().await?, &passes, &paging, add).await?.next;
+            if paging.cursor.is_none() {
+                return Ok(export);
+            }
+        }
+    }
+}
+
+fn add(export: &mut Export, sheet: &Sheet, id: &RecordId) {
+    let key = || id.key.to_string();
+    if let Some(job) = sheet.live_job(id) {
+        export.jobs.push(ExportedJob {
+            key: key(),
+            kind: job.spec.kind.to_string(),
+            args: job.spec.args.clone(),
+            options: JobOptions::clone(&job.spec.options),
+            declared: job.spec.declared,
+            durable: job.spec.durable,
+            carried: job.state.rare().carried.clone(),
+            last_success_at: instant(job.state.last_success),
+        });
+    }
+    let trigger = sheet.trigger(id).map(|_| trigger(sheet, id));
+    if sheet.fault(id).is_some() || matches!(trigger, Some(None)) {
+        export.unreadable.push(key());
+    } else if id.space == Space::JOB {
+        export.triggers.extend(trigger.flatten());
+        export.pauses.extend(settings::own_pauses(sheet, id).into_iter().map(exported));
+    }
+}
+
+/// `None` if its job or its calendar cannot be read.
+fn trigger(sheet: &Sheet, id: &RecordId) -> Option<ExportedTrigger> {
+    let subject = sheet.subject(id)?;
+    let (spec, state) = subject.trigger.map(|(_, trigger)| (&trigger.spec, &trigger.state))?;
+    let table = spec.timing.table(&id.key, &sheet.view.calendars).ok()?;
+    // What is going to be dropped here must not run there, and no run will end there.
+    let dropped = claim::not_owed(subject, sheet).into_iter().filter_map(|(through, _)| through);
+    let through = dropped.chain(state.orphaned.then_some(sheet.now)).max();
+    let cursor = through.map_or(state.cursor, |at| table.skip_through(state.cursor, at.into()).0);
+    let cursor = table.after_run(cursor, sheet.now.into());
+    let position =
+        Position { cursor, since: state.since, streak: state.streak, ended: state.ended };
+    Some(ExportedTrigger {
+        key: id.key.to_string(),
+        job: subject.job_id.key.to_string(),
+        timing: spec.timing.clone(),
+        options: TriggerOptions::clone(&spec.options),
+        declared: spec.declared,
+        position: Some(position.seal(&id.key, &spec.timing)),
+    })
+}
+
+fn exported(PauseInfo { scope, since, until, reason, by }: PauseInfo) -> ExportedPause {
+    ExportedPause { scope, since, until, reason, by }
+}
+
+/// How far a trigger has come. It is sealed with its key and timing, under which alone it holds.
+#[derive(Serialize, Deserialize)]
+struct Position {
+    cursor: Cursor,
+    since: Moment,
+    streak: Option<(Moment, Moment)>,
+    ended: bool,
+}
+
+impl Position {
+    fn seal(&self, key: &str, timing: &Timing) -> String {
+        let definition = serde_json::to_vec(&(key, timing)).expect("timings are plain data");
+        let seal = xxh3_64_with_seed(&to_binary(self), xxh3_64(&definition));
+        to_hex(&to_binary(&(self, seal)))
+    }
+}
+
+impl ExportedTrigger {
+    /// The state that it goes on from, unless it starts afresh.
+    pub(crate) fn state(&self) -> Option<TriggerState> {
+        let sealed = self.position.as_deref()?;
+        let (position, _): (Position, u64) = from_binary(&from_hex(sealed)?).ok()?;
+        let Position { cursor, since, streak, ended } = position;
+        (position.seal(&self.key, &self.timing) == sealed).then(|| TriggerState {
+            streak,
+            ended,
+            ..TriggerState::new(cursor, since)
+        })
+    }
+}

@@ -1,0 +1,99 @@
+//! What stands in line.
+
+use std::collections::BTreeMap;
+
+use super::nodes::Roster;
+use super::{Count, Lane, QueueInfo, Seconds};
+use crate::client::Client;
+use crate::error::Result;
+use crate::ledger::Txn;
+use crate::model::{self, Moment, Place, Record, Route};
+use crate::store::{Lock, QueueRange};
+
+/// About the most rows that one call counts, and the most of any one queue.
+const MOST_COUNTED: usize = 40_000;
+const MOST_OF_ONE: usize = 10_000;
+
+impl Client {
+    /// The work that stands in line, by kind, lane and tag. Counts stop at about 10,000.
+    pub async fn queues(&self) -> Result<Vec<QueueInfo>> {
+        let mut txn = self.look().await?;
+        let (roster, heads) = (Roster::read(&mut txn).await?, heads(&mut txn).await?);
+        let (now, mut queues) = (txn.sheet.now, BTreeMap::new());
+        for head in &heads {
+            let (at, Route { kind, tag, .. }) = (head.at(), &head.route);
+            let key = (kind.clone(), head.lane(), tag.clone());
+            let queue = queues.entry(key).or_insert_with(|| QueueInfo {
+                kind: kind.to_string(),
+                lane: head.lane(),
+                tag: tag.as_deref().map(String::from),
+                due: Count::default(),
+                later: Count::default(),
+                first_due_at: at.into(),
+                oldest_age: (at <= now).then(|| Seconds(now.since(at))),
+                nodes: roster.workers().filter(|node| node.can_run(kind, tag.as_deref())).count(),
+            });
+            let sharing = 2 * heads.len();
+            head.count(&mut txn, at, now, sharing, &mut queue.due).await?;
+            head.count(&mut txn, now + Moment::TICK, Moment::MAX, sharing, &mut queue.later)
+                .await?;
+        }
+        Ok(queues.into_values().collect())
+    }
+}
+
+/// The front of a queue of work.
+pub(super) struct Head {
+    place: Place,
+    pub route: Route,
+}
+
+/// The heads of all queues but those of chores, earliest first.
+pub(super) async fn heads(txn: &mut Txn<'_>) -> Result<Vec<Head>> {
+    let head = |place: Place| Some(Head { route: Route::of(&place.queue)?, place });
+    let mut heads: Vec<_> = txn.heads().await?.into_iter().filter_map(head).collect();
+    heads.retain(|head| head.route.lane != model::Lane::Chores);
+    heads.sort_by_key(Head::at);
+    Ok(heads)
+}
+
+impl Head {
+    pub fn at(&self) -> Moment {
+        self.place.at.into()
+    }
+
+    pub fn lane(&self) -> Lane {
+        if self.route.lane == model::Lane::Backlog { Lane::Backlog } else { Lane::Scheduled }
+    }
+
+    pub async fn read(
+        &self,
+        txn: &mut Txn<'_>,
+        until: Moment,
+        limit: usize,
+    ) -> Result<Vec<Record>> {
+        let Place { queue, at: from } = self.place.clone();
+        let range = QueueRange { queue, from, until: until.into(), limit };
+        Ok(txn.tx.queue(&range, Lock::None).await?.items)
+    }
+
+    /// Adds a stretch to `total`, as one of `sharing` counts that one call makes.
+    pub async fn count(
+        &self,
+        txn: &mut Txn<'_>,
+        from: Moment,
+        until: Moment,
+        sharing: usize,
+        total: &mut Count,
+    ) -> Result<()> {
+        if from <= until {
+            let most = (MOST_COUNTED / sharing).clamp(100, MOST_OF_ONE);
+            let (queue, from, until) = (self.place.queue.clone(), from.into(), until.into());
+            let count =
+                txn.tx.queue_len(&QueueRange { queue, from, until, limit: most + 1 }).await?;
+            total.count += count.min(most as u64);
+            total.capped |= count > most as u64;
+        }
+        Ok(())
+    }
+}

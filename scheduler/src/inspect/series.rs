@@ -1,0 +1,53 @@
+//! Totals over time, from the tallies that nodes keep.
+
+use std::time::Duration;
+
+use super::{Bucket, Seconds, SeriesFilter, TimeSeries};
+use crate::client::Client;
+use crate::error::Result;
+use crate::model::{Moment, Space, Tally, Totals};
+use crate::rules::tally;
+use crate::store::{Lock, Scan};
+
+impl Client {
+    /// Totals of runs, failures and lateness over time, for charts. Buckets are whole minutes, lag
+    /// by up to five seconds, and go back as far as history's age limit.
+    pub async fn series(&self, filter: &SeriesFilter) -> Result<TimeSeries> {
+        let minutes = 60 * filter.hours.unwrap_or(24).clamp(1, 2160);
+        let step = minutes.div_ceil(filter.buckets.unwrap_or(48).clamp(1, 1000));
+        let (count, step) = (i64::from(minutes.div_ceil(step)), i64::from(step));
+        let mut txn = self.ledger.read().await?;
+        txn.get(&[], Lock::None).await?;
+        let first = ((Tally::minute_of(txn.sheet.now) / step + 1 - count) * step).max(0);
+
+        let mut sums = vec![Totals::default(); count as usize];
+        let after = (first >= 60).then(|| Tally::id(first - 60).key);
+        for record in txn.scan_all(Scan { after, ..Scan::of(Space::TALLY) }).await? {
+            let minutes = record.body.get::<Tally>().into_iter().flat_map(|it| it.0.range(first..));
+            for (minute, &totals) in minutes {
+                if let Some(sum) = sums.get_mut(((minute - first) / step) as usize) {
+                    *sum = tally::sum(*sum, totals);
+                }
+            }
+        }
+        let length = |minutes: i64| Duration::from_secs(60 * minutes as u64);
+        let starts = (0..).map(|nth| Moment::default() + length(first + nth * step));
+        Ok(TimeSeries {
+            step: Seconds(length(step)),
+            buckets: starts.zip(sums).map(bucket).collect(),
+        })
+    }
+}
+
+fn bucket((at, totals): (Moment, Totals)) -> Bucket {
+    let mean = |sum: u64, count| sum.checked_div(count).map(Duration::from_micros).map(Seconds);
+    Bucket {
+        at: at.into(),
+        runs: totals.runs,
+        failures: totals.failures,
+        missed: totals.missed,
+        mean_lateness: mean(totals.lateness, totals.timed),
+        max_lateness: mean(totals.max_lateness, totals.timed.min(1)),
+        mean_duration: mean(totals.duration, totals.runs),
+    }
+}
