@@ -19,6 +19,7 @@ const POLL: Duration = Duration::from_millis(250);
 
 /// An enqueued job.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Enqueued {
     /// Its key: its group, a `/`, and a name that sorts by when it was enqueued.
@@ -151,7 +152,11 @@ impl Client {
                     now.micros()
                 )),
                 spec: Arc::new(job.job.spec),
-                request: Request { after: job.after, ..Request::new(fire, due, now) },
+                request: Request {
+                    after: job.after,
+                    dated: job.at.is_some(),
+                    ..Request::new(fire, due, now)
+                },
             }
         };
         Ok(jobs.into_iter().zip(serial..).map(prepare).collect())

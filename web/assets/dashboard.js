@@ -1,0 +1,323 @@
+// Makes the pages live, and opens their forms in place. Every page also works without it.
+
+const REFRESH_MS = 3000;
+const PATIENCE_MS = 10_000;
+const TYPING_MS = 200;
+const TOAST_MS = 5000;
+
+const root = document.documentElement;
+const dialog = /** @type {HTMLDialogElement} */ (document.getElementById("dialog"));
+
+// Updating a page in place
+
+/**
+ * Makes `old` look like `fresh` while keeping its elements, and with them focus, scroll, what was
+ * typed or ticked, and what was unfolded.
+ * @param {Element} old
+ * @param {Element} fresh
+ */
+function morph(old, fresh) {
+  for (const { name } of [...old.attributes]) {
+    if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (name !== "open" && old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+
+  const wanted = new Set([...fresh.children].map(keyOf));
+  /** @type {Map<string, Element>} */
+  const keyed = new Map();
+  for (const child of [...old.children]) {
+    const key = keyOf(child);
+    if (key === null) continue;
+    if (wanted.has(key)) keyed.set(key, child);
+    else child.remove();
+  }
+
+  let place = old.firstChild;
+  for (const child of [...fresh.childNodes]) {
+    const key = keyOf(child);
+    const alike = place?.nodeName === child.nodeName && keyOf(place) === null ? place : undefined;
+    const match = key === null ? alike : keyed.get(key);
+    if (key !== null) keyed.delete(key);
+    if (match?.nodeName !== child.nodeName) {
+      old.insertBefore(child, place);
+      continue;
+    }
+    if (match === place) place = match.nextSibling;
+    else old.insertBefore(match, place);
+    if (match instanceof Element && child instanceof Element) morph(match, child);
+    else if (match.nodeValue !== child.nodeValue) match.nodeValue = child.nodeValue;
+  }
+  while (place) {
+    const next = place.nextSibling;
+    place.remove();
+    place = next;
+  }
+}
+
+/**
+ * What identifies a row or a section from one update to the next.
+ * @param {Node} node
+ * @returns {string | null}
+ */
+function keyOf(node) {
+  return node instanceof Element ? (node.getAttribute("data-key") ?? node.getAttribute("id")) : null;
+}
+
+/**
+ * Updates the element with this id from another copy of the page.
+ * @param {string} id
+ * @param {Document} page
+ */
+function adopt(id, page) {
+  const [old, fresh, focused] = [document.getElementById(id), page.getElementById(id), document.activeElement];
+  if (old && fresh) morph(old, fresh);
+  // A row that changes places loses the focus on its way.
+  if (focused instanceof HTMLElement && focused !== document.activeElement) {
+    focused.focus({ preventScroll: true });
+  }
+}
+
+/**
+ * @param {Response} response
+ * @returns {Promise<Document>}
+ */
+async function parse(response) {
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  // Parsed like this, what is meant for browsers without scripts would come alive.
+  for (const fallback of page.querySelectorAll("noscript")) fallback.remove();
+  return page;
+}
+
+/**
+ * What a page of trouble says.
+ * @param {Response} response
+ * @param {Document} page
+ */
+function troubleOf(response, page) {
+  if (response.status === 401) return "You are signed out. Reload to sign in again.";
+  return page.getElementById("trouble")?.textContent ?? `The server answered ${response.status}.`;
+}
+
+// Staying live
+
+/** @type {AbortController | undefined} */
+let refreshing;
+let timer = 0;
+let updated = new Date();
+
+/** Fetches the page again, in place of any fetch that is under way. */
+async function refresh() {
+  clearTimeout(timer);
+  refreshing?.abort();
+  const own = (refreshing = new AbortController());
+  const started = performance.now();
+  try {
+    const signal = AbortSignal.any([own.signal, AbortSignal.timeout(PATIENCE_MS)]);
+    const response = await fetch(location.href, { signal });
+    const page = await parse(response);
+    if (response.ok) {
+      adopt("main", page);
+      adopt("zone", page);
+      document.title = page.title;
+      updated = new Date();
+    }
+    warn(response.ok ? null : troubleOf(response, page));
+  } catch {
+    if (own.signal.aborted) return;
+    warn("The server or its store does not answer.");
+  }
+  // A server that is slow to answer is asked less often.
+  schedule(Math.max(REFRESH_MS, Math.min(4 * (performance.now() - started), PATIENCE_MS)));
+}
+
+/** @param {number} delay */
+function schedule(delay) {
+  clearTimeout(timer);
+  if (document.hidden || root.dataset.live !== "on") return;
+  // Text that is being copied stays as it is.
+  const selecting = () => document.getSelection()?.isCollapsed === false;
+  timer = setTimeout(() => (selecting() ? schedule(REFRESH_MS) : refresh()), delay);
+}
+
+/** @param {string | null} trouble */
+function warn(trouble) {
+  const banner = document.getElementById("banner");
+  const text = trouble ? `Not updated since ${updated.toLocaleTimeString()}. ${trouble}` : "";
+  if (banner && banner.textContent !== text) banner.textContent = text;
+  root.classList.toggle("stale", trouble !== null);
+}
+
+function toggleLive() {
+  root.dataset.live = root.dataset.live === "on" ? "off" : "on";
+  document.getElementById("live")?.setAttribute("aria-pressed", String(root.dataset.live === "on"));
+  schedule(0);
+}
+
+// Forms
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {HTMLElement | null} [submitter]
+ */
+function fieldsOf(form, submitter) {
+  const pairs = [...new FormData(form, submitter)].map(([name, value]) => [name, String(value)]);
+  return new URLSearchParams(pairs);
+}
+
+/**
+ * Shows the form of another page over this one, or posts to it and shows what came of that.
+ * @param {string} url
+ * @param {URLSearchParams} [body]
+ */
+async function ask(url, body) {
+  try {
+    const post = { method: "POST", body: body ?? null, headers: { "X-In-Place": "1" } };
+    const response = await fetch(url, body ? post : {});
+    if (body && response.ok) {
+      dialog.close();
+      toast(await response.text());
+      const instead = response.headers.get("Location");
+      return instead ? location.assign(instead) : await refresh();
+    }
+    const page = await parse(response);
+    const form = page.getElementById("ask");
+    if (!form) return toast(troubleOf(response, page), "bad");
+    if (dialog.open) return adopt("ask", page);
+    dialog.replaceChildren(form);
+    dialog.showModal();
+  } catch {
+    toast(`The server did not answer.${body ? " The change may or may not have been made." : ""}`, "bad");
+  }
+}
+
+/** @param {SubmitEvent} event */
+async function submit(event) {
+  const { target: form, submitter } = event;
+  if (!(form instanceof HTMLFormElement)) return;
+  const url = submitter?.getAttribute("formaction") ?? form.action;
+  if (form.matches(".filters")) {
+    event.preventDefault();
+    filter(form);
+  } else if (form.matches("[data-ask]")) {
+    event.preventDefault();
+    await ask(`${url}?${fieldsOf(form, submitter)}`);
+  } else if (form.matches("dialog #ask")) {
+    event.preventDefault();
+    // A second press must not run a job a second time.
+    if (form.ariaBusy) return;
+    form.ariaBusy = "true";
+    await ask(url, fieldsOf(form, submitter));
+    form.ariaBusy = null;
+  }
+}
+
+/** @param {HTMLFormElement} form */
+function filter(form) {
+  const query = new URLSearchParams([...fieldsOf(form)].filter(([, value]) => value !== ""));
+  history.replaceState(null, "", query.size ? `?${query}` : location.pathname);
+  void refresh();
+}
+
+let previews = 0;
+
+/** @param {HTMLFormElement} form */
+async function preview(form) {
+  const own = ++previews;
+  const page = await fetch(`${form.action}?${fieldsOf(form)}`).then(parse, () => null);
+  if (page && own === previews) adopt("preview", page);
+}
+
+let typing = 0;
+
+/** @param {Event} event */
+function edit({ target }) {
+  const form = target instanceof Element ? target.closest("form") : null;
+  if (!form) return;
+  if (target instanceof HTMLInputElement && target.matches("[data-all]")) {
+    for (const box of form.querySelectorAll("input")) box.checked = target.checked;
+  }
+  clearTimeout(typing);
+  if (form.matches(".filters")) typing = setTimeout(() => filter(form), TYPING_MS);
+  else if (form.querySelector("#preview")) typing = setTimeout(() => preview(form), TYPING_MS);
+}
+
+/**
+ * @param {string} text
+ * @param {"good" | "bad"} tone
+ */
+function toast(text, tone = "good") {
+  const note = Object.assign(document.createElement("p"), { className: `toast ${tone}`, textContent: text });
+  // Nothing outside an open dialog can be seen or heard.
+  note.role = tone === "bad" ? "alert" : null;
+  (dialog.open ? dialog : document.getElementById("toasts"))?.append(note);
+  setTimeout(() => note.remove(), tone === "bad" ? 2 * TOAST_MS : TOAST_MS);
+}
+
+// The viewer's preferences, which the server renders by
+
+/**
+ * @param {string} name
+ * @param {string} value
+ */
+function remember(name, value) {
+  const year = 365 * 24 * 3600;
+  document.cookie = `campanile_${name}=${value}; Path=${root.dataset.home}; Max-Age=${year}; SameSite=Lax`;
+}
+
+function toggleTheme() {
+  const preferred = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  root.dataset.theme = (root.dataset.theme || preferred) === "dark" ? "light" : "dark";
+  remember("theme", root.dataset.theme);
+}
+
+// Pointer and keyboard
+
+/** @param {MouseEvent} event */
+function click(event) {
+  const { target } = event;
+  if (!(target instanceof Element) || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  const link = target.closest("a");
+  if (link?.matches("[data-ask]")) {
+    event.preventDefault();
+    void ask(link.href);
+  } else if (link?.matches("dialog [data-close]")) {
+    event.preventDefault();
+    dialog.close();
+  } else if (target.closest("#theme")) {
+    toggleTheme();
+  } else if (target.closest("#live")) {
+    toggleLive();
+  }
+}
+
+let afterG = false;
+
+/**
+ * `/` searches, and `g` followed by a letter goes to a page.
+ * @param {KeyboardEvent} event
+ */
+function press(event) {
+  const busy = event.target instanceof Element && event.target.closest("input, select, textarea, dialog");
+  if (busy || event.ctrlKey || event.metaKey || event.altKey) return;
+  const link = afterG && document.querySelector(`nav a[data-letter="${CSS.escape(event.key)}"]`);
+  const search = event.key === "/" && document.querySelector("input[type=search]");
+  afterG = event.key === "g";
+  if (link instanceof HTMLElement) link.click();
+  if (search instanceof HTMLElement) {
+    event.preventDefault();
+    search.focus();
+  }
+}
+
+document.addEventListener("click", click);
+document.addEventListener("submit", submit);
+document.addEventListener("input", edit);
+document.addEventListener("keydown", press);
+document.addEventListener("visibilitychange", () => schedule(0));
+dialog.addEventListener("close", () => dialog.open || dialog.replaceChildren());
+
+const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+remember("zone", zone);
+schedule(zone === root.dataset.zone ? REFRESH_MS : 0);

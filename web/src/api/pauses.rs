@@ -1,0 +1,162 @@
+//! Pausing and resuming, at each of the four scopes.
+
+use std::time::Duration;
+
+use campanile::schedule::duration_text;
+use campanile::{Client, Pause, Scope};
+use serde::Serialize;
+
+use super::prelude::*;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_pauses))
+        .routes(routes!(pause_all))
+        .routes(routes!(resume_all))
+        .routes(routes!(pause_group))
+        .routes(routes!(resume_group))
+        .routes(routes!(pause_job))
+        .routes(routes!(resume_job))
+        .routes(routes!(pause_trigger))
+        .routes(routes!(resume_trigger))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Terms {
+    /// Why, for whoever finds it. At most 1,000 bytes.
+    reason: Option<String>,
+    /// Ends it at this instant.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    until: Option<Timestamp>,
+    /// Ends it after this long, such as `2h`.
+    #[serde(default, with = "duration_text::option")]
+    #[schema(value_type = Option<String>, example = "2h")]
+    lasting: Option<Duration>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Resumed {
+    /// Whether it had a pause of its own. Wider pauses stay.
+    resumed: bool,
+}
+
+async fn pause(client: &Client, scope: Scope, terms: Terms) -> Result<StatusCode> {
+    let pause = match (terms.until, terms.lasting) {
+        (Some(_), Some(_)) => return Err(Problem::invalid("give until or lasting, not both")),
+        (Some(instant), None) => Pause::new().until(instant),
+        (None, Some(duration)) => Pause::new().lasting(duration),
+        (None, None) => Pause::new(),
+    };
+    client.pause(scope, terms.reason.into_iter().fold(pause, Pause::reason)).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+async fn resume(client: &Client, scope: Scope) -> Result<Json<Resumed>> {
+    Ok(Json(Resumed { resumed: client.resume(scope).await? }))
+}
+
+/// A page of the pauses that hold.
+#[utoipa::path(
+    get, path = "/api/pauses",
+    params(Paging),
+    responses((status = OK, body = Vec<PauseInfo>)),
+)]
+async fn list_pauses(
+    Caller(client): Caller,
+    Query(paging): Query<Paging>,
+    address: Address,
+) -> Result<Page<PauseInfo>> {
+    Ok(Page(client.pauses(&paging).await?, address))
+}
+
+/// Pauses everything. Runs in progress go on.
+#[utoipa::path(
+    post, path = "/api/pause",
+    request_body = Option<Terms>,
+    responses((status = NO_CONTENT)),
+)]
+async fn pause_all(Caller(client): Caller, Body(terms): Body<Terms>) -> Result<StatusCode> {
+    pause(&client, Scope::All, terms).await
+}
+
+/// Ends the pause of everything.
+#[utoipa::path(post, path = "/api/resume", responses((status = OK, body = Resumed)))]
+async fn resume_all(Caller(client): Caller) -> Result<Json<Resumed>> {
+    resume(&client, Scope::All).await
+}
+
+/// Pauses a group. Runs in progress go on.
+#[utoipa::path(
+    post, path = "/api/groups/{name}/pause",
+    params(("name" = String, Path)),
+    request_body = Option<Terms>,
+    responses((status = NO_CONTENT)),
+)]
+async fn pause_group(
+    Caller(client): Caller,
+    Path(name): Path,
+    Body(terms): Body<Terms>,
+) -> Result<StatusCode> {
+    pause(&client, Scope::group(&name), terms).await
+}
+
+/// Ends the pause of a group.
+#[utoipa::path(
+    post, path = "/api/groups/{name}/resume",
+    params(("name" = String, Path)),
+    responses((status = OK, body = Resumed)),
+)]
+async fn resume_group(Caller(client): Caller, Path(name): Path) -> Result<Json<Resumed>> {
+    resume(&client, Scope::group(&name)).await
+}
+
+/// Pauses a job. Runs in progress go on.
+#[utoipa::path(
+    post, path = "/api/jobs/{key}/pause",
+    params(("key" = String, Path)),
+    request_body = Option<Terms>,
+    responses((status = NO_CONTENT)),
+)]
+async fn pause_job(
+    Caller(client): Caller,
+    Path(key): Path,
+    Body(terms): Body<Terms>,
+) -> Result<StatusCode> {
+    pause(&client, Scope::job(&key), terms).await
+}
+
+/// Ends the pause of a job.
+#[utoipa::path(
+    post, path = "/api/jobs/{key}/resume",
+    params(("key" = String, Path)),
+    responses((status = OK, body = Resumed)),
+)]
+async fn resume_job(Caller(client): Caller, Path(key): Path) -> Result<Json<Resumed>> {
+    resume(&client, Scope::job(&key)).await
+}
+
+/// Pauses a trigger. Runs in progress go on.
+#[utoipa::path(
+    post, path = "/api/triggers/{key}/pause",
+    params(("key" = String, Path)),
+    request_body = Option<Terms>,
+    responses((status = NO_CONTENT)),
+)]
+async fn pause_trigger(
+    Caller(client): Caller,
+    Path(key): Path,
+    Body(terms): Body<Terms>,
+) -> Result<StatusCode> {
+    pause(&client, Scope::trigger(&key), terms).await
+}
+
+/// Ends the pause of a trigger.
+#[utoipa::path(
+    post, path = "/api/triggers/{key}/resume",
+    params(("key" = String, Path)),
+    responses((status = OK, body = Resumed)),
+)]
+async fn resume_trigger(Caller(client): Caller, Path(key): Path) -> Result<Json<Resumed>> {
+    resume(&client, Scope::trigger(&key)).await
+}

@@ -1,0 +1,116 @@
+//! Calendars, limits, and all schedules at once.
+
+use campanile::Limit;
+use campanile::schedule::Calendar;
+
+use super::prelude::*;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_calendars))
+        .routes(routes!(get_calendar))
+        .routes(routes!(set_calendar))
+        .routes(routes!(delete_calendar))
+        .routes(routes!(list_limits))
+        .routes(routes!(set_limit))
+        .routes(routes!(lift_limit))
+        .routes(routes!(export))
+        .routes(routes!(import))
+}
+
+/// Every calendar.
+#[utoipa::path(get, path = "/api/calendars", responses((status = OK, body = Vec<CalendarInfo>)))]
+async fn list_calendars(Caller(client): Caller) -> Result<Json<Vec<CalendarInfo>>> {
+    Ok(Json(client.calendars().await?))
+}
+
+/// One calendar.
+#[utoipa::path(
+    get, path = "/api/calendars/{name}",
+    params(("name" = String, Path)),
+    responses((status = OK, body = CalendarInfo)),
+)]
+async fn get_calendar(Caller(client): Caller, Path(name): Path) -> Result<Json<CalendarInfo>> {
+    Ok(Json(client.calendar(&name).await?))
+}
+
+/// Stores or changes a calendar. The triggers that follow it move.
+#[utoipa::path(
+    put, path = "/api/calendars/{name}",
+    params(("name" = String, Path)),
+    request_body = Calendar,
+    responses((status = NO_CONTENT)),
+)]
+async fn set_calendar(
+    Caller(client): Caller,
+    Path(name): Path,
+    Body(calendar): Body<Calendar>,
+) -> Result<StatusCode> {
+    client.set_calendar(&name, calendar).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Deletes a calendar that nothing uses.
+#[utoipa::path(
+    delete, path = "/api/calendars/{name}",
+    params(("name" = String, Path)),
+    responses((status = NO_CONTENT)),
+)]
+async fn delete_calendar(Caller(client): Caller, Path(name): Path) -> Result<StatusCode> {
+    client.remove_calendar(&name).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// The limits in force, by group.
+#[utoipa::path(get, path = "/api/limits", responses((status = OK, body = Vec<LimitInfo>)))]
+async fn list_limits(Caller(client): Caller) -> Result<Json<Vec<LimitInfo>>> {
+    Ok(Json(client.limits().await?))
+}
+
+/// Limits how many jobs of a group run at once.
+#[utoipa::path(
+    put, path = "/api/groups/{name}/limit",
+    params(("name" = String, Path)),
+    request_body = Limit,
+    responses((status = NO_CONTENT)),
+)]
+async fn set_limit(
+    Caller(client): Caller,
+    Path(name): Path,
+    Body(limit): Body<Limit>,
+) -> Result<StatusCode> {
+    client.set_limit(&name, limit).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Lifts a group's limit.
+#[utoipa::path(
+    delete, path = "/api/groups/{name}/limit",
+    params(("name" = String, Path)),
+    responses((status = NO_CONTENT)),
+)]
+async fn lift_limit(Caller(client): Caller, Path(name): Path) -> Result<StatusCode> {
+    client.set_limit(&name, Limit::default()).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// The schedules, with their pauses, calendars and limits.
+#[utoipa::path(get, path = "/api/export", responses((status = OK, body = Export)))]
+async fn export(Caller(client): Caller) -> Result<Json<Export>> {
+    Ok(Json(client.export().await?))
+}
+
+/// Stores what was exported: all of it, or nothing.
+#[utoipa::path(
+    post, path = "/api/import",
+    params(ImportOptions),
+    request_body = Export,
+    responses((status = OK, body = Imported)),
+)]
+async fn import(
+    Caller(client): Caller,
+    Query(options): Query<ImportOptions>,
+    Body(export): Body<Export>,
+) -> Result<Json<Imported>> {
+    Ok(Json(client.import(&export, &options).await?))
+}

@@ -1,0 +1,207 @@
+//! Triggers.
+
+use campanile::schedule::Timing;
+use campanile::{Backfill, JobOptions, Trigger, TriggerOptions};
+
+use super::jobs::definition;
+use super::prelude::*;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_triggers))
+        .routes(routes!(get_trigger))
+        .routes(routes!(explain))
+        .routes(routes!(get_agenda))
+        .routes(routes!(add_trigger))
+        .routes(routes!(reschedule_trigger))
+        .routes(routes!(delete_trigger))
+        .routes(routes!(backfill_trigger))
+        .routes(routes!(list_orphans))
+        .routes(routes!(prune))
+}
+
+/// A page of triggers, by key.
+#[utoipa::path(
+    get, path = "/api/triggers",
+    params(TriggerFilter, Paging),
+    responses((status = OK, body = Vec<TriggerInfo>)),
+)]
+async fn list_triggers(
+    Caller(client): Caller,
+    search: Search<TriggerFilter>,
+) -> Result<Page<TriggerInfo>> {
+    Ok(Page(client.triggers(&search.filter, &search.paging).await?, search.address))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Coming {
+    /// How many coming fires to list: 5 unless given, and never more than 1,000.
+    coming: Option<usize>,
+}
+
+/// One trigger, with its coming fires.
+#[utoipa::path(
+    get, path = "/api/triggers/{key}",
+    params(("key" = String, Path), Coming),
+    responses((status = OK, body = TriggerDetail)),
+)]
+async fn get_trigger(
+    Caller(client): Caller,
+    Path(key): Path,
+    Query(ask): Query<Coming>,
+) -> Result<Json<TriggerDetail>> {
+    Ok(Json(client.trigger(&key, ask.coming.unwrap_or(5)).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Instant {
+    /// Also says what became of the occurrence at this instant.
+    #[param(value_type = Option<String>, format = DateTime)]
+    at: Option<Timestamp>,
+}
+
+/// When a trigger or a job fires next, and what holds it back.
+#[utoipa::path(
+    get, path = "/api/explain/{key}",
+    params(("key" = String, Path), Instant),
+    responses((status = OK, body = Explanation)),
+)]
+async fn explain(
+    Caller(client): Caller,
+    Path(key): Path,
+    Query(ask): Query<Instant>,
+) -> Result<Json<Explanation>> {
+    Ok(Json(client.explain(&key, ask.at).await?))
+}
+
+/// The fires of a coming window, earliest first.
+#[utoipa::path(
+    get, path = "/api/agenda",
+    params(AgendaFilter),
+    responses((status = OK, body = Agenda)),
+)]
+async fn get_agenda(
+    Caller(client): Caller,
+    Query(filter): Query<AgendaFilter>,
+) -> Result<Json<Agenda>> {
+    Ok(Json(client.agenda(&filter).await?))
+}
+
+/// A trigger. With a `kind` it brings a job under the same key; otherwise it starts `job`.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewTrigger {
+    key: String,
+    timing: Timing,
+    #[serde(default)]
+    options: TriggerOptions,
+    /// The key of a stored job.
+    job: Option<String>,
+    /// The kind of the job that it brings.
+    kind: Option<String>,
+    /// The arguments of the job that it brings.
+    args: Option<campanile::Json>,
+    /// The options of the job that it brings.
+    job_options: Option<JobOptions>,
+    /// Takes the place of a trigger with this key, instead of being refused.
+    #[serde(default)]
+    replace: bool,
+}
+
+/// Stores a trigger.
+#[utoipa::path(
+    post, path = "/api/triggers",
+    request_body = NewTrigger,
+    responses((status = CREATED, body = TriggerDetail)),
+)]
+async fn add_trigger(
+    Caller(client): Caller,
+    Body(new): Body<NewTrigger>,
+) -> Result<(StatusCode, Json<TriggerDetail>)> {
+    let trigger = match (new.job, new.kind, new.args, new.job_options) {
+        (Some(job), None, None, None) => Trigger::for_job(&new.key, job, new.timing),
+        (None, Some(kind), args, options) => {
+            let job = definition(&new.key, &kind, args, options.unwrap_or_default(), new.replace);
+            Trigger::with_job(job, new.timing)
+        }
+        _ => {
+            return Err(Problem::invalid("give either job, or kind with any args and job_options"));
+        }
+    };
+    let trigger = trigger.options(new.options);
+    client.add(if new.replace { trigger.replace() } else { trigger }).await?;
+    Ok((StatusCode::CREATED, Json(client.trigger(&new.key, 5).await?)))
+}
+
+/// Gives a trigger another schedule, which counts from now.
+#[utoipa::path(
+    put, path = "/api/triggers/{key}/timing",
+    params(("key" = String, Path)),
+    request_body = Timing,
+    responses((status = NO_CONTENT)),
+)]
+async fn reschedule_trigger(
+    Caller(client): Caller,
+    Path(key): Path,
+    Body(timing): Body<Timing>,
+) -> Result<StatusCode> {
+    client.reschedule(&key, timing).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Deletes a trigger, and its job if that came with it.
+#[utoipa::path(
+    delete, path = "/api/triggers/{key}",
+    params(("key" = String, Path)),
+    responses((status = NO_CONTENT)),
+)]
+async fn delete_trigger(Caller(client): Caller, Path(key): Path) -> Result<StatusCode> {
+    client.remove_trigger(&key).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Range {
+    /// The earliest instant, which is included.
+    #[schema(value_type = String, format = DateTime)]
+    from: Timestamp,
+    /// The latest instant, which is included.
+    #[schema(value_type = String, format = DateTime)]
+    until: Timestamp,
+    /// Says what would run, and runs nothing.
+    #[serde(default)]
+    dry_run: bool,
+}
+
+/// Runs a trigger's occurrences in a range of the past, in order.
+#[utoipa::path(
+    post, path = "/api/triggers/{key}/backfill",
+    params(("key" = String, Path)),
+    request_body = Range,
+    responses((status = OK, body = Backfill)),
+)]
+async fn backfill_trigger(
+    Caller(client): Caller,
+    Path(key): Path,
+    Body(range): Body<Range>,
+) -> Result<Json<Backfill>> {
+    Ok(Json(match range.dry_run {
+        true => client.preview_backfill(&key, range.from, range.until).await?,
+        false => client.backfill(&key, range.from, range.until).await?,
+    }))
+}
+
+/// The keys of the declared triggers and jobs that no live node declares.
+#[utoipa::path(get, path = "/api/orphans", responses((status = OK, body = Vec<String>)))]
+async fn list_orphans(Caller(client): Caller) -> Result<Json<Vec<String>>> {
+    Ok(Json(client.orphans().await?))
+}
+
+/// Deletes the orphans, and lists their keys.
+#[utoipa::path(post, path = "/api/prune", responses((status = OK, body = Vec<String>)))]
+async fn prune(Caller(client): Caller) -> Result<Json<Vec<String>>> {
+    Ok(Json(client.prune().await?))
+}

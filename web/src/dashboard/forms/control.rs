@@ -1,0 +1,130 @@
+//! Pausing, resuming, and looking after nodes.
+
+use campanile::schedule::parse_duration;
+use campanile::{Client, Scope};
+
+use super::{Action, Control, Done, Input, Question, View};
+use crate::address::Fields;
+use crate::problem::{Problem, Result};
+
+const SCOPES: &[&str] = &["trigger", "job", "group", "all"];
+const LENGTHS: [(&str, &str); 6] = [
+    ("", "Until it is resumed"),
+    ("15m", "15 minutes"),
+    ("1h", "1 hour"),
+    ("4h", "4 hours"),
+    ("1d", "1 day"),
+    ("7d", "1 week"),
+];
+
+fn scope(given: &Fields) -> Result<Scope> {
+    let named = |field, scope: fn(&str) -> Scope| given.get(field).map(scope);
+    named("trigger", Scope::trigger)
+        .or_else(|| named("job", Scope::job))
+        .or_else(|| named("group", Scope::group))
+        .or_else(|| named("all", |_| Scope::All))
+        .ok_or_else(|| Problem::invalid("no trigger, job or group is named"))
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Pause;
+
+impl Action for Pause {
+    async fn ask(self, _: &View, given: &Fields) -> Result<Question> {
+        let scope = scope(given)?;
+        Ok(Question {
+            title: format!("Pause {scope}?"),
+            consequence: "Runs in progress go on. Recurring fires that fall into the pause are not made up.",
+            button: "Pause",
+            is_grave: scope == Scope::All,
+            subject: SCOPES,
+            inputs: vec![
+                Input::new("reason", "Reason", Control::Text, given).hint("For whoever finds it."),
+                Input::new("lasting", "For how long", Control::choice(&LENGTHS), given),
+            ],
+            preview: None,
+        })
+    }
+
+    async fn perform(self, _: &View, client: &Client, given: &Fields) -> Result<Done> {
+        let (scope, mut terms) = (scope(given)?, campanile::Pause::new());
+        if let Some(reason) = given.get("reason") {
+            terms = terms.reason(reason);
+        }
+        if let Some(lasting) = given.get("lasting") {
+            terms = terms.lasting(parse_duration(lasting).map_err(Problem::invalid)?);
+        }
+        client.pause(scope.clone(), terms).await?;
+        Ok(format!("Paused {scope}.").into())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Resume;
+
+impl Action for Resume {
+    async fn ask(self, _: &View, given: &Fields) -> Result<Question> {
+        Ok(Question {
+            title: format!("Resume {}?", scope(given)?),
+            consequence: "Recurring triggers make up nothing. A one-shot that fell due does run.",
+            button: "Resume",
+            subject: SCOPES,
+            ..Question::default()
+        })
+    }
+
+    async fn perform(self, _: &View, client: &Client, given: &Fields) -> Result<Done> {
+        let scope = scope(given)?;
+        Ok(Done::from(match client.resume(scope.clone()).await? {
+            true => format!("Resumed {scope}."),
+            false => format!("There was no pause of {scope} to end."),
+        }))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Mode {
+    Standby,
+    Activate,
+    Drain,
+}
+
+impl Action for Mode {
+    async fn ask(self, cx: &View, given: &Fields) -> Result<Question> {
+        let name = cx.app.client.node(given.text("node")).await?.name;
+        let (title, consequence, button) = match self {
+            Self::Standby => (
+                format!("Put node {name:?} on standby?"),
+                "It takes no new work until it is activated. Its runs go on.",
+                "Put on standby",
+            ),
+            Self::Activate => {
+                (format!("Activate node {name:?}?"), "It takes work again.", "Activate")
+            }
+            Self::Drain => (
+                format!("Drain node {name:?}?"),
+                "It takes no new work, and stops when its runs have ended. Only a restart brings it back.",
+                "Drain",
+            ),
+        };
+        let is_grave = self == Self::Drain;
+        Ok(Question {
+            title,
+            consequence,
+            button,
+            is_grave,
+            subject: &["node"],
+            ..Question::default()
+        })
+    }
+
+    async fn perform(self, _: &View, client: &Client, given: &Fields) -> Result<Done> {
+        let node = given.text("node");
+        let state = match self {
+            Self::Standby => client.standby(node).await.map(|()| "on standby"),
+            Self::Activate => client.activate(node).await.map(|()| "active"),
+            Self::Drain => client.drain(node).await.map(|()| "draining"),
+        };
+        Ok(format!("The node is {}.", state?).into())
+    }
+}

@@ -1,0 +1,172 @@
+//! Doing things. `GET /do/VERB` asks, with a preview where there is one, and `POST` does it.
+//!
+//! The form is a page of its own, which the script shows over the page that linked to it.
+
+mod control;
+mod dead_letters;
+mod schedule;
+mod starts;
+
+use askama::Template;
+use axum::Router;
+use axum::body::Bytes;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::{MethodRouter, get};
+use campanile::Client;
+
+use super::{View, render};
+use crate::App;
+use crate::address::Fields;
+use crate::problem::{Problem, Result};
+
+pub(super) fn router() -> Router<App> {
+    Router::new()
+        .route("/do/pause", route(control::Pause))
+        .route("/do/resume", route(control::Resume))
+        .route("/do/standby", route(control::Mode::Standby))
+        .route("/do/activate", route(control::Mode::Activate))
+        .route("/do/drain", route(control::Mode::Drain))
+        .route("/do/run", route(starts::Run))
+        .route("/do/backfill", route(starts::Backfill))
+        .route("/do/cancel", route(starts::Cancel))
+        .route("/do/reschedule", route(schedule::Reschedule))
+        .route("/do/delete", route(schedule::Delete))
+        .route("/do/retry", route(dead_letters::Settle::Retry))
+        .route("/do/discard", route(dead_letters::Settle::Discard))
+}
+
+/// Something that an operator can do. Both methods get what the link or the form gave.
+trait Action: Copy + Send + Sync + 'static {
+    fn ask(self, cx: &View, given: &Fields) -> impl Future<Output = Result<Question>> + Send;
+
+    fn perform(
+        self,
+        cx: &View,
+        client: &Client,
+        given: &Fields,
+    ) -> impl Future<Output = Result<Done>> + Send;
+}
+
+#[derive(Default)]
+struct Question {
+    title: String,
+    /// What will happen.
+    consequence: &'static str,
+    button: &'static str,
+    is_grave: bool,
+    /// The fields that say what it is about, which are passed on unseen.
+    subject: &'static [&'static str],
+    inputs: Vec<Input>,
+    preview: Option<Result<Preview>>,
+}
+
+struct Input {
+    name: &'static str,
+    label: &'static str,
+    hint: String,
+    value: String,
+    control: Control,
+}
+
+enum Control {
+    Text,
+    Code,
+    Json,
+    WallClock,
+    /// Values with their labels.
+    Choice(Vec<(String, String)>),
+}
+
+impl Input {
+    fn new(name: &'static str, label: &'static str, control: Control, given: &Fields) -> Self {
+        Self { name, label, hint: String::new(), value: given.text(name).into(), control }
+    }
+
+    fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: hint.into(), ..self }
+    }
+}
+
+impl Control {
+    fn choice(choices: &[(&str, &str)]) -> Self {
+        Self::Choice(choices.iter().map(|&(value, label)| (value.into(), label.into())).collect())
+    }
+}
+
+struct Preview {
+    summary: String,
+    /// Each instant, and a remark on it.
+    fires: Vec<(String, String)>,
+}
+
+struct Done {
+    message: String,
+    /// Where to go, if the page that asked is no more.
+    instead: Option<String>,
+}
+
+impl From<String> for Done {
+    fn from(message: String) -> Self {
+        Self { message, instead: None }
+    }
+}
+
+#[derive(Template)]
+#[template(path = "ask.html")]
+struct Form {
+    cx: View,
+    question: Question,
+    given: Fields,
+    /// Why the last try was refused.
+    refusal: Option<String>,
+}
+
+impl Form {
+    fn back(&self) -> String {
+        self.cx.address.local(self.given.text("back"))
+    }
+}
+
+fn route(action: impl Action) -> MethodRouter<App> {
+    get(move |cx, headers| ask(action, cx, headers))
+        .post(move |cx, headers, form| perform(action, cx, headers, form))
+}
+
+async fn ask(action: impl Action, cx: View, headers: HeaderMap) -> Result<Response> {
+    if !cx.may_act() {
+        return Err(Problem::new(StatusCode::FORBIDDEN, "this access is read-only"));
+    }
+    let mut given = cx.address.query.clone();
+    let referrer = headers.get(header::REFERER).and_then(|url| url.to_str().ok()?.parse().ok());
+    if let Some(page) = referrer.as_ref().and_then(axum::http::Uri::path_and_query) {
+        given = given.or("back", page.as_str());
+    }
+    let question = action.ask(&cx, &given).await?;
+    render(Form { cx, question, given, refusal: None })
+}
+
+async fn perform(action: impl Action, cx: View, sent: HeaderMap, form: Bytes) -> Result<Response> {
+    let given = Fields::parse(&form);
+    let name = cx.operator.as_ref().map_or("", |operator| &operator.name);
+    match action.perform(&cx, &cx.app.client.as_operator(name), &given).await {
+        Ok(done) if sent.contains_key("x-in-place") => {
+            Ok((done.instead.map(|page| [(header::LOCATION, page)]), done.message).into_response())
+        }
+        Ok(done) => {
+            let page = done.instead.unwrap_or_else(|| cx.address.local(given.text("back")));
+            Ok(Redirect::to(&page).into_response())
+        }
+        Err(Problem { status, detail, .. }) => {
+            let question = action.ask(&cx, &given).await?;
+            Ok((status, render(Form { cx, question, given, refusal: Some(detail) })?)
+                .into_response())
+        }
+    }
+}
+
+/// A field that must be there, read as a `T`.
+fn field<T: std::str::FromStr<Err: std::fmt::Display>>(given: &Fields, name: &str) -> Result<T> {
+    let text = given.get(name).ok_or_else(|| Problem::invalid(format!("{name:?} is missing")))?;
+    text.parse().map_err(Problem::invalid)
+}

@@ -1,0 +1,149 @@
+//! The schedule editor, and deleting a trigger.
+
+use campanile::Client;
+use campanile::schedule::{Calendars, Schedule, Timing, Zone, format_duration, parse_duration};
+
+use super::{Action, Control, Done, Input, Preview, Question, View};
+use crate::address::Fields;
+use crate::problem::{Problem, Result};
+
+const KINDS: [(&str, &str); 5] = [
+    ("cron", "By a cron expression"),
+    ("every", "At a fixed interval"),
+    ("after", "A delay after each run"),
+    ("at", "Once"),
+    ("json", "Any schedule, as JSON"),
+];
+const PREVIEWED: usize = 5;
+
+#[derive(Clone, Copy)]
+pub(super) struct Reschedule;
+
+/// The form's fields for a timing, and the reverse of [`read`].
+fn fill(given: Fields, timing: &Timing) -> Fields {
+    let (kind, text) = match &timing.schedule {
+        Schedule::Cron(cron) => ("cron", cron.to_string()),
+        Schedule::Every { interval, repeat: None } => ("every", format_duration(*interval)),
+        Schedule::AfterRun(delay) => ("after", format_duration(*delay)),
+        Schedule::At(instant) => ("at", instant.to_string()),
+        other => ("json", serde_json::json!(other).to_string()),
+    };
+    let given = given.with("kind", kind).with("schedule", &text).with("zone", timing.zone.name());
+    given.with("calendar", timing.calendar.as_deref().unwrap_or_default())
+}
+
+/// The timing that the form describes. Start, end and jitter stay as they are in `old`.
+fn read(given: &Fields, old: Timing) -> Result<Timing> {
+    let text = given.text("schedule").trim();
+    let schedule = match given.text("kind") {
+        "cron" => Schedule::cron(text),
+        "every" => parse_duration(text).map(Schedule::every),
+        "after" => parse_duration(text).map(Schedule::after_run),
+        "at" => Schedule::at(text),
+        _ => Ok(serde_json::from_str(text).map_err(Problem::invalid)?),
+    };
+    let zone = given.get("zone").map_or(Ok(Zone::utc()), |name| name.trim().parse());
+    Ok(Timing {
+        schedule: schedule.map_err(Problem::invalid)?,
+        zone: zone.map_err(Problem::invalid)?,
+        calendar: given.get("calendar").map(Into::into),
+        ..old
+    })
+}
+
+async fn stored(client: &Client, key: &str) -> Result<(Timing, Vec<String>)> {
+    let detail = client.trigger(key, 0).await?;
+    let unreadable = || Problem::invalid(detail.trigger.problem.unwrap_or_default());
+    Ok((detail.trigger.timing.ok_or_else(unreadable)?, detail.declared_by))
+}
+
+fn preview(cx: &View, key: &str, timing: &Timing, calendars: &Calendars) -> Result<Preview> {
+    if let Some(problem) = timing.problems().pop() {
+        return Err(Problem::invalid(problem));
+    }
+    let table = timing.table(key, calendars).map_err(Problem::invalid)?;
+    let fires = table.preview(cx.clock.now).take(PREVIEWED).map(|fire| {
+        let there = cx.clock.elsewhere(&fire.due, &timing.zone);
+        let remarks =
+            [fire.note.map(|note| note.to_string()), there, Some(cx.clock.distance(&fire.due))];
+        (cx.clock.dated(fire.due), remarks.into_iter().flatten().collect::<Vec<_>>().join(" · "))
+    });
+    match fires.collect::<Vec<_>>() {
+        fires if fires.is_empty() => Err(Problem::invalid("it has no fire from now on")),
+        fires => Ok(Preview { summary: timing.describe(key), fires }),
+    }
+}
+
+impl Action for Reschedule {
+    async fn ask(self, cx: &View, given: &Fields) -> Result<Question> {
+        let key = given.text("trigger");
+        let (old, declared_by) = stored(&cx.app.client, key).await?;
+        let given = &match given.get("kind") {
+            Some(_) => given.clone(),
+            None => fill(given.clone(), &old),
+        };
+        let (mut calendars, mut names) =
+            (Calendars::default(), vec![(String::new(), "None".into())]);
+        for entry in cx.app.client.calendars().await? {
+            entry.calendar.map(|calendar| calendars.insert(entry.name.as_str().into(), calendar));
+            names.push((entry.name.clone(), entry.name));
+        }
+        Ok(Question {
+            title: format!("Edit the schedule of {key:?}"),
+            consequence: match declared_by.is_empty() {
+                true => {
+                    "The new schedule counts from now. A pause, and a fire that is already due, survive."
+                }
+                false => {
+                    "A live node declares this trigger. You can try a schedule out here, but must change it in that node's file or program."
+                }
+            },
+            button: "Save",
+            is_grave: false,
+            subject: &["trigger"],
+            inputs: vec![
+                Input::new("kind", "Fires", Control::choice(&KINDS), given),
+                Input::new("schedule", "Schedule", Control::Code, given)
+                    .hint("Such as 0 9 * * MON-FRI, 90s, or 2030-01-31T09:00:00Z."),
+                Input::new("zone", "Zone", Control::Text, given),
+                Input::new("calendar", "Calendar", Control::Choice(names), given),
+            ],
+            preview: Some(
+                read(given, old).and_then(|timing| preview(cx, key, &timing, &calendars)),
+            ),
+        })
+    }
+
+    async fn perform(self, _: &View, client: &Client, given: &Fields) -> Result<Done> {
+        let key = given.text("trigger");
+        let timing = read(given, stored(client, key).await?.0)?;
+        let message = format!("It now fires {}.", timing.describe(key));
+        client.reschedule(key, timing).await?;
+        Ok(message.into())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Delete;
+
+impl Action for Delete {
+    async fn ask(self, _: &View, given: &Fields) -> Result<Question> {
+        Ok(Question {
+            title: format!("Delete trigger {:?}?", given.text("trigger")),
+            consequence: "So goes its job, if that came with it. History stays. This cannot be undone.",
+            button: "Delete",
+            is_grave: true,
+            subject: &["trigger"],
+            ..Question::default()
+        })
+    }
+
+    async fn perform(self, cx: &View, client: &Client, given: &Fields) -> Result<Done> {
+        let key = given.text("trigger");
+        client.remove_trigger(key).await?;
+        Ok(Done {
+            message: format!("Deleted trigger {key:?}."),
+            instead: Some(cx.section("triggers")),
+        })
+    }
+}

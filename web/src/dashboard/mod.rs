@@ -1,0 +1,99 @@
+//! The pages. Each is rendered whole on the server; `assets/dashboard.js` only fetches it again.
+
+mod assets;
+mod chart;
+mod clock;
+mod forms;
+mod pages;
+mod sign_in;
+mod timeline;
+mod tone;
+mod view;
+
+use askama::Template;
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::http::{HeaderValue, Method, StatusCode, header};
+use axum::middleware::{Next, from_fn, from_fn_with_state};
+use axum::response::{Html, IntoResponse, Response};
+use axum::routing::{get, post};
+
+use self::view::View;
+use crate::problem::{Problem, Result};
+use crate::{App, guard};
+
+pub(crate) fn router(app: &App) -> Router<App> {
+    let door = Router::new()
+        .route("/sign-in", get(sign_in::ask).post(sign_in::enter))
+        .route("/sign-out", post(sign_in::leave))
+        .route_layer(from_fn(guard::strangers));
+    Router::new()
+        .route("/", get(pages::overview::page))
+        .route("/triggers", get(pages::triggers::list))
+        .route("/trigger", get(pages::triggers::one))
+        .route("/jobs", get(pages::jobs::list))
+        .route("/job", get(pages::jobs::one))
+        .route("/timeline", get(timeline::page))
+        .route("/runs", get(pages::runs::list))
+        .route("/run", get(pages::runs::one))
+        .route("/dead-letters", get(pages::runs::dead_letters))
+        .route("/nodes", get(pages::cluster::nodes))
+        .route("/calendars", get(pages::cluster::calendars))
+        .route("/actions", get(pages::cluster::actions))
+        .merge(forms::router())
+        .fallback(async || Problem::not_found("there is no such page"))
+        .layer(from_fn_with_state(app.clone(), guard::visitors))
+        .merge(door)
+        .layer(from_fn_with_state(app.clone(), explain_problems))
+        .merge(assets::router())
+}
+
+fn render(page: impl Template) -> Result<Response> {
+    let failed = |error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error);
+    Ok(Html(page.render().map_err(failed)?).into_response())
+}
+
+#[derive(Template)]
+#[template(path = "trouble.html")]
+struct Trouble {
+    cx: View,
+    problem: Problem,
+}
+
+impl Trouble {
+    /// Whether the page should keep trying, and turn into the one that was asked for.
+    fn may_pass(&self) -> bool {
+        self.problem.status.is_server_error()
+    }
+}
+
+/// Turns a problem into a page with the same status, and a 401 into the sign-in form.
+async fn explain_problems(
+    State(app): State<App>,
+    request: Request,
+    next: Next,
+) -> Result<Response> {
+    let (head, body) = request.into_parts();
+    let (cx, returnable) = (View::offline(&head, &app), head.method == Method::GET);
+    let (mut head, body) = next.run(Request::from_parts(head, body)).await.into_parts();
+    let Some(problem) = head.extensions.remove::<Problem>() else {
+        return Ok(Response::from_parts(head, body));
+    };
+    let page = match app.authorization.sign_in_tokens() {
+        Some(_) if problem.status == StatusCode::UNAUTHORIZED => {
+            let next = if returnable { cx.address.whole() } else { cx.address.at("/") };
+            render(sign_in::SignIn::new(cx, next))
+        }
+        _ => render(Trouble { cx, problem }),
+    };
+    head.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("text/html; charset=utf-8"));
+    head.headers.remove(header::CONTENT_LENGTH);
+    Ok(Response::from_parts(head, page?.into_body()))
+}
+
+/// An error's message, which begins in lower case, as a sentence.
+fn sentence(message: &str) -> String {
+    let mut text = message.to_owned();
+    text.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+    text + if message.ends_with(['.', '?']) { "" } else { "." }
+}

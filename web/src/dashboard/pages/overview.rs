@@ -1,0 +1,109 @@
+//! Is everything all right, and if not, why.
+
+use std::sync::Arc;
+
+use super::prelude::*;
+
+const RANGES: [(&str, &str); 4] = [("1", "1h"), ("6", "6h"), ("24", "24h"), ("168", "7d")];
+const COMING: usize = 6;
+
+#[derive(Template)]
+#[template(path = "overview.html")]
+struct Overview {
+    cx: View,
+    status: Arc<Status>,
+    attention: Vec<Attention>,
+    hours: String,
+    charts: [Chart; 3],
+    coming: Vec<AgendaEntry>,
+}
+
+/// One line of what needs attention, and where to look into it.
+struct Attention {
+    tone: Tone,
+    /// The key that the sentence begins with.
+    subject: Option<String>,
+    text: String,
+    detail: String,
+    link: String,
+    recent: Vec<campanile::Outcome>,
+}
+
+pub(crate) async fn page(cx: View) -> Result<Response> {
+    let client = &cx.app.client;
+    let status = cx.app.status.get(async { client.status().await.map(Arc::new) }).await?;
+    let hours = cx.filter("hours")?.unwrap_or(24);
+    let series = client.series(&SeriesFilter { hours: Some(hours), buckets: None }).await?;
+    let next = AgendaFilter { limit: Some(COMING), per_trigger: Some(1), ..Default::default() };
+    let coming = client.agenda(&next).await?.fires;
+    let mut attention = Vec::new();
+    for finding in &status.concerns {
+        match finding.kind {
+            FindingKind::Failing => attention.extend(failing(&cx, finding, &status.failing).await?),
+            _ => attention.push(Attention::to(&cx, finding)),
+        }
+    }
+    let charts = Chart::of_series(&series, &cx.clock);
+    render(Overview { cx, status, attention, hours: hours.to_string(), charts, coming })
+}
+
+/// The first few failing jobs each get a line, with their error.
+async fn failing(cx: &View, finding: &Finding, jobs: &Sample<JobInfo>) -> Result<Vec<Attention>> {
+    const NAMED: usize = 4;
+    let mut lines = Vec::new();
+    for job in jobs.first.iter().take(NAMED) {
+        let filter = RunFilter { job: Some(job.key.clone()), failures: true, ..Default::default() };
+        let last = cx.app.client.runs(&filter, &Paging::first(1)).await?.items.pop();
+        let when = job.last_ended_at.map(|at| cx.clock.distance(&at)).unwrap_or_default();
+        lines.push(Attention {
+            tone: finding.severity.tone(),
+            subject: Some(job.key.clone()),
+            text: format!("failed {when}"),
+            link: match last.as_ref().and_then(|run| run.trigger.as_deref()) {
+                Some(trigger) => cx.trigger(trigger),
+                None => cx.job(&job.key),
+            },
+            detail: last.and_then(|run| run.error).unwrap_or_default(),
+            recent: job.recent.clone(),
+        });
+    }
+    lines.extend((jobs.total.count > NAMED as u64).then(|| Attention::to(cx, finding)));
+    Ok(lines)
+}
+
+impl Attention {
+    fn to(cx: &View, finding: &Finding) -> Self {
+        let link = match (finding.kind, &finding.subjects[..]) {
+            (FindingKind::Failing, _) => cx.link("jobs", "state", "failing"),
+            (FindingKind::DeadLetters, _) => cx.section("dead-letters"),
+            (FindingKind::OverdueTriggers, _) => cx.link("triggers", "state", "overdue"),
+            (FindingKind::OverdueSuccesses, [first, ..]) => cx.job(first),
+            (FindingKind::Orphans, _) => cx.link("triggers", "state", "orphaned"),
+            (FindingKind::Unreadable, _) => cx.link("triggers", "state", "unreadable"),
+            _ => cx.section("nodes"),
+        };
+        let (text, detail) = (finding.message.clone(), finding.remedy.clone());
+        Self {
+            tone: finding.severity.tone(),
+            subject: None,
+            text,
+            detail,
+            link,
+            recent: Vec::new(),
+        }
+    }
+}
+
+impl Overview {
+    fn tone(&self) -> Tone {
+        self.status.concerns.first().map_or(Tone::Good, |gravest| gravest.severity.tone())
+    }
+
+    fn live_nodes(&self) -> usize {
+        self.status.nodes.iter().filter(|node| node.state.is_alive()).count()
+    }
+
+    fn is_all_paused(&self) -> bool {
+        self.status.pauses.first.iter().any(|pause| pause.scope == campanile::Scope::All)
+    }
+}

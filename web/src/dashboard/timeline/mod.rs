@@ -1,0 +1,162 @@
+//! Past and coming runs along one axis: by node, by job, and how many start at once.
+
+mod layout;
+
+use std::collections::BTreeMap;
+
+use askama::Template;
+use axum::response::Response;
+use campanile::Cause;
+use campanile::inspect::{AgendaEntry, AgendaFilter, Paging, RunFilter, RunInfo};
+use jiff::Timestamp;
+
+use self::layout::{Bar, Lane};
+use super::chart::{Axis, Tick};
+use super::clock::{counted, span};
+use super::tone::{Tone, Toned};
+use super::{View, render};
+use crate::problem::{Problem, Result};
+
+const SPANS: [(&str, &str); 4] = [("15", "15m"), ("60", "1h"), ("360", "6h"), ("1440", "24h")];
+/// The width is divided into this many parts, so that in an hour each is a minute.
+const PARTS: usize = 60;
+const MOST_FIRES: usize = 600;
+const MOST_JOBS: usize = 60;
+
+#[derive(Template)]
+#[template(path = "timeline.html")]
+struct Timeline {
+    cx: View,
+    minutes: i64,
+    axis: Axis,
+    ticks: Vec<Tick>,
+    /// The height of each part's column, and what it says.
+    load: Vec<(f64, String)>,
+    nodes: Vec<Lane>,
+    jobs: Vec<Lane>,
+    /// What is left out, as sentences.
+    gaps: Vec<String>,
+}
+
+pub(super) async fn page(cx: View) -> Result<Response> {
+    let minutes = cx.filter("minutes")?.unwrap_or(60_i64).clamp(1, 7 * 1440);
+    let axis = window(cx.filter("at")?.unwrap_or(cx.clock.now), minutes)?;
+    let (client, clock, mut gaps) = (&cx.app.client, &cx.clock, Vec::new());
+
+    let past = RunFilter { since: Some(axis.from), until: Some(axis.until), ..Default::default() };
+    let runs = client.runs(&past, &Paging::first(Paging::MOST)).await?;
+    if let Some(oldest) = runs.items.last().filter(|_| runs.next.is_some()) {
+        let since = clock.text(&oldest.ended_at.unwrap_or(clock.now));
+        gaps.push(format!(
+            "There are too many runs to draw: those that ended before {since} are left out."
+        ));
+    }
+    let mut fires = Vec::new();
+    if clock.now < axis.until {
+        let (until, limit) = (Some(axis.until), Some(MOST_FIRES));
+        let agenda = client.agenda(&AgendaFilter { until, limit, ..Default::default() }).await?;
+        let cut = agenda.truncated.then(|| clock.text(&agenda.until));
+        gaps.extend(cut.map(|cut| format!("Coming fires are drawn only as far as {cut}.")));
+        fires = agenda.fires;
+    }
+
+    let (mut by_node, mut by_job) = (BTreeMap::new(), BTreeMap::new());
+    for node in client.nodes().await?.into_iter().filter(|node| node.state.is_alive()) {
+        by_node.insert(node.name, Vec::new());
+    }
+    for run in runs.items {
+        let bar = run_bar(&cx, axis, &run);
+        run.node.iter().for_each(|node| by_node.entry(node.clone()).or_default().push(bar.clone()));
+        by_job.entry(job_lane(&cx, &run)).or_insert_with(Vec::new).push(bar);
+    }
+    for fire in fires.iter().filter(|fire| axis.from <= fire.due_at.max(clock.now)) {
+        by_job
+            .entry((fire.job.clone(), cx.job(&fire.job)))
+            .or_default()
+            .push(fire_bar(&cx, axis, fire));
+    }
+    if by_job.len() > MOST_JOBS {
+        gaps.push(format!(
+            "Only the first {MOST_JOBS} of {} have a line.",
+            counted(by_job.len(), "job")
+        ));
+    }
+
+    let load = load(&cx, axis, &layout::starts(by_job.values().flatten(), PARTS));
+    let node =
+        |(name, bars): (String, _)| Lane::new(name.clone(), cx.link("runs", "node", name), bars);
+    let nodes = by_node.into_iter().map(node).collect();
+    let jobs = by_job.into_iter().take(MOST_JOBS);
+    let jobs = jobs.map(|((name, link), bars)| Lane::new(name, link, bars)).collect();
+    render(Timeline { ticks: axis.ticks(clock, 12), cx, minutes, axis, load, nodes, jobs, gaps })
+}
+
+/// Two thirds before `at` and one after, moving a whole part at a time.
+fn window(at: Timestamp, minutes: i64) -> Result<Axis> {
+    let part = minutes * 60 / PARTS as i64;
+    let edge = |parts: i64| {
+        Timestamp::from_second((at.as_second().div_euclid(part) + parts) * part)
+            .map_err(Problem::invalid)
+    };
+    let before = PARTS as i64 * 2 / 3;
+    Ok(Axis { from: edge(-before)?, until: edge(PARTS as i64 - before)? })
+}
+
+/// The enqueued jobs of a group share a lane.
+fn job_lane(cx: &View, run: &RunInfo) -> (String, String) {
+    match run.job.split_once('/').filter(|_| run.cause == Cause::Enqueued) {
+        Some((group, _)) => (format!("{group}/…"), cx.link("jobs", "search", format!("{group}/"))),
+        None => (run.job.clone(), cx.job(&run.job)),
+    }
+}
+
+fn run_bar(cx: &View, axis: Axis, run: &RunInfo) -> Bar {
+    let (from, to) = match (run.started_at, &run.stretch) {
+        (Some(started), _) => (started, run.ended_at.unwrap_or(cx.clock.now)),
+        (None, Some(stretch)) => (stretch.first, stretch.last),
+        (None, None) => (run.scheduled_at, run.scheduled_at),
+    };
+    Bar {
+        from: axis.place(from),
+        to: axis.place(to),
+        tone: run.outcome.tone(),
+        label: format!(
+            "{}: {}, {}, {}",
+            run.job,
+            cx.clock.text(&from),
+            run.outcome,
+            span(&run.duration)
+        ),
+        link: cx.run(&run.id),
+    }
+}
+
+fn fire_bar(cx: &View, axis: Axis, fire: &AgendaEntry) -> Bar {
+    let (at, label) =
+        (axis.place(fire.due_at), format!("{}: due {}", fire.trigger, cx.clock.text(&fire.due_at)));
+    Bar { from: at, to: at, tone: Tone::Coming, label, link: cx.trigger(&fire.trigger) }
+}
+
+fn load(cx: &View, axis: Axis, starts: &[usize]) -> Vec<(f64, String)> {
+    let most = starts.iter().fold(1, |most, &count| count.max(most));
+    let part = axis.until.duration_since(axis.from) / PARTS as i32;
+    let column = |(index, &count): (usize, &usize)| {
+        let at = cx.clock.text(&(axis.from + part * index as i32));
+        (100.0 * count as f64 / most as f64, format!("{} from {at}", counted(count, "start")))
+    };
+    starts.iter().enumerate().map(column).collect()
+}
+
+impl Timeline {
+    fn now(&self) -> f64 {
+        self.axis.place(self.cx.clock.now)
+    }
+
+    /// The address of the window that lies half a width to the left or right.
+    fn moved(&self, way: i64) -> String {
+        let second = self.axis.from.as_second() + self.minutes * (40 + way * 30);
+        self.cx
+            .address
+            .with("at", &Timestamp::from_second(second).unwrap_or(self.axis.from).to_string())
+    }
+}
