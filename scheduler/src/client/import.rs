@@ -219,6 +219,7 @@ impl Import {
                 until: exported.until.map(Moment::from),
                 reason: exported.reason.as_deref().map(|reason| clip(reason, LONGEST_REASON)),
                 by: exported.by.as_deref().map(|name| clip(name, 200).into()),
+                dated: exported.until.is_some(),
                 resumed: false,
             };
             let old = pause::get(sheet, &exported.scope)?;

@@ -52,7 +52,7 @@ pub struct TriggerInfo {
     pub options: TriggerOptions,
     /// When it fires next, jitter included. It is past while a fire waits. Under a pause it is the first fire after the expiry, if there is one.
     pub next_fire_at: Option<Timestamp>,
-    /// The instant of the latest occurrence that it started, unless it has since missed one.
+    /// The instant of the latest occurrence that it started.
     pub last_fire_at: Option<Timestamp>,
     /// The narrowest pause that covers it.
     pub pause: Option<PauseInfo>,

@@ -1,0 +1,72 @@
+use campanile::Trigger;
+use campanile::inspect::*;
+use campanile_tests::{Backend, eventually, on_backends};
+
+use super::*;
+
+fn kinds(findings: Vec<Finding>) -> Vec<FindingKind> {
+    findings.into_iter().map(|finding| finding.kind).collect()
+}
+
+on_backends! {
+    async fn status_is_well_until_a_job_fails(backend: Backend) {
+        let store = backend.database().await.store().await;
+        let client = Client::new(store.clone());
+        assert!(client.status().await.unwrap().ok);
+        let scheduler = node(&store, "n").declare(Trigger::every("t", HOUR, Work::Fail)).start().await.unwrap();
+        let status = client.status().await.unwrap();
+        assert_eq!((status.ok, status.triggers, status.nodes[0].state), (true, 1, NodeState::Live));
+        assert!(client.findings().await.unwrap().is_empty());
+        client.run_now("t").await.unwrap();
+        let status = eventually("it fails", async || client.status().await.ok().filter(|it| !it.ok)).await;
+        assert!(kinds(status.concerns).contains(&FindingKind::Failing));
+        scheduler.stop().await.unwrap();
+    }
+
+    async fn orphans_and_differing_declarations_are_found(backend: Backend) {
+        let store = backend.database().await.store().await;
+        let every = |key, hours| Trigger::every(key, HOUR * hours, Work::Succeed);
+        node(&store, "old").declare(every("dropped", 1)).start().await.unwrap().stop().await.unwrap();
+        let one = node(&store, "twin").declare(every("t", 1)).start().await.unwrap();
+        let two = node(&store, "twin").declare(every("t", 2)).start().await.unwrap();
+        let expected = [FindingKind::Orphans, FindingKind::DifferingDeclarations, FindingKind::SharedName];
+        assert_eq!(kinds(one.client().findings().await.unwrap()), expected);
+        assert_eq!(in_state(one.client(), TriggerState::Orphaned).await, ["dropped"]);
+        one.stop().await.unwrap();
+        two.stop().await.unwrap();
+    }
+
+    #[on(memory, sqlite)]
+    async fn on_one_host_anyone_can_tell_whether_a_node_lives(backend: Backend) {
+        let (store, id) = (backend.database().await.store().await, uuid::Uuid::new_v4());
+        let presence = store.attend("default", id).await.unwrap();
+        assert_eq!(store.attends("default", id).await, Ok(Some(true)));
+        drop(presence);
+        assert_eq!(store.attends("default", id).await, Ok(Some(false)));
+    }
+}
+
+#[tokio::test]
+async fn what_is_overdue_is_reported_without_any_node() {
+    let (store, set_clock) = store_with_clock();
+    let client = Client::new(store);
+    client
+        .add(Trigger::every("t", HOUR, Work::Succeed).must_succeed_within(2 * HOUR))
+        .await
+        .unwrap();
+    set_clock("2030-01-07T05:00:00Z");
+    let expected =
+        [FindingKind::NoNodes, FindingKind::OverdueTriggers, FindingKind::OverdueSuccesses];
+    assert_eq!(kinds(client.status().await.unwrap().concerns), expected);
+}
+
+#[tokio::test]
+async fn a_clock_that_was_set_back_is_found_until_reanchored() {
+    let (store, set_clock) = store_with_clock();
+    let client = Client::new(store);
+    client.add(Trigger::every("t", HOUR, Work::Succeed)).await.unwrap();
+    set_clock("2027-01-01T00:00:00Z");
+    assert!(kinds(client.findings().await.unwrap()).contains(&FindingKind::ClockSetBack));
+    client.reanchor(false).await.unwrap();
+    assert_eq!(kinds(client.findings().await.unwrap()), [FindingKind::NoNodes]);
+}
