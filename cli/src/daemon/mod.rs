@@ -123,9 +123,6 @@ impl RunArgs {
         if let Some(name) = &self.node {
             builder = builder.name(name);
         }
-        if let Some(zone) = plan.implied_zone {
-            builder = builder.implied_zone(zone);
-        }
         for kind in task::KINDS {
             builder = builder.handle_kind(kind, Ending::Itself, task::perform);
         }

@@ -9,7 +9,7 @@ use std::mem::discriminant;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use campanile::schedule::{Calendar, Calendars, Timing, Zone, parse_duration};
+use campanile::schedule::{Calendar, Calendars, Timing, parse_duration};
 use campanile::{Declarations, JobDef, Noun, Trigger};
 
 use self::crontab::{Crontab, Dialect};
@@ -45,8 +45,6 @@ pub(crate) struct Plan {
     /// In the file's order.
     pub(crate) entries: Vec<Entry>,
     pub(crate) calendars: Calendars,
-    /// The machine's zone, if a schedule depends on it.
-    pub(crate) implied_zone: Option<Zone>,
     pub(crate) warnings: Vec<Remark>,
     errors: Vec<Remark>,
     /// Where each thing was declared, to point at what the engine objects to.

@@ -8,7 +8,7 @@ use super::{JobDef, Trigger};
 use crate::error::{Noun, Problem};
 use crate::model::key::{group_fault, name_fault};
 use crate::model::{Declared, JobSpec, Key, Limit, Manifest, TriggerSpec};
-use crate::schedule::{Calendar, Calendars};
+use crate::schedule::{Calendar, Calendars, Zone};
 
 /// The most jobs and triggers that one node may declare.
 const MOST_DECLARED: usize = 200_000;
@@ -22,6 +22,7 @@ pub struct Declarations {
     triggers: Vec<Trigger>,
     calendars: Vec<(Key, Calendar)>,
     limits: Vec<(Key, Limit)>,
+    implied_zone: Option<Zone>,
 }
 
 /// Declarations in the form in which they are stored.
@@ -31,6 +32,7 @@ pub(crate) struct Plan {
     pub triggers: Vec<Checked<TriggerSpec>>,
     pub calendars: Vec<(Key, Calendar)>,
     pub limits: BTreeMap<Key, Limit>,
+    pub implied_zone: Option<Zone>,
 }
 
 #[derive(Debug)]
@@ -70,12 +72,20 @@ impl Declarations {
         self
     }
 
+    /// Says that these schedules took this zone from the machine. A node then refuses them beside a
+    /// live one whose machine gave another.
+    pub fn implied_zone(&mut self, zone: Zone) -> &mut Self {
+        self.implied_zone = Some(zone);
+        self
+    }
+
     /// Adds all that another holds.
     pub fn merge(&mut self, other: Self) -> &mut Self {
         self.jobs.extend(other.jobs);
         self.triggers.extend(other.triggers);
         self.calendars.extend(other.calendars);
         self.limits.extend(other.limits);
+        self.implied_zone = other.implied_zone.or(self.implied_zone.take());
         self
     }
 
@@ -191,6 +201,7 @@ impl Declarations {
             triggers,
             calendars: self.calendars,
             limits: self.limits.into_iter().collect(),
+            implied_zone: self.implied_zone,
         }
     }
 }

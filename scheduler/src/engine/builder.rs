@@ -38,7 +38,6 @@ pub struct Builder<S> {
     namespace: String,
     name: Option<String>,
     tags: Vec<Arc<str>>,
-    implied_zone: Option<Zone>,
     standby: bool,
     seed: Option<u64>,
     pub(super) config: Config,
@@ -59,7 +58,6 @@ impl<S: Send + Sync + 'static> Builder<S> {
             namespace: crate::DEFAULT_NAMESPACE.into(),
             name: None,
             tags: Vec::new(),
-            implied_zone: None,
             standby: false,
             seed: None,
             config: Config {
@@ -283,7 +281,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
     /// Says that schedules took this zone from the machine. The node then refuses to start beside
     /// a live one whose machine gave another.
     pub fn implied_zone(mut self, zone: Zone) -> Self {
-        self.implied_zone = Some(zone);
+        self.declarations.implied_zone(zone);
         self
     }
 
@@ -302,9 +300,10 @@ impl<S: Send + Sync + 'static> Builder<S> {
         check_namespace(&self.namespace)?;
         let host_name = || gethostname::gethostname().to_string_lossy().into_owned();
         let name: Arc<str> = self.name.clone().unwrap_or_else(host_name).into();
-        Error::unless(
-            self.faults(&name).map(|fault| Problem::new(Noun::Node, &name, fault)).collect(),
-        )?;
+        let faults: Vec<_> = self.faults(&name).collect();
+        self.problems.extend(faults.into_iter().map(|f| Problem::new(Noun::Node, &name, f)));
+        // One that is out of range has been noted, and must not upset the other checks.
+        self.config.check_in = self.config.check_in.clamp(*CHECK_INS.start(), *CHECK_INS.end());
 
         let ledger = Ledger::new(self.store.clone(), &self.namespace, self.seed);
         if self.config.stepped {
@@ -407,7 +406,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
             rank: 0,
             release: env!("CARGO_PKG_VERSION").into(),
             zone_data: Zone::data_version().into(),
-            implied_zone: self.implied_zone.as_ref().map(ToString::to_string),
+            implied_zone: None,
         }
     }
 }

@@ -76,19 +76,23 @@ async fn unmet(core: &Core, plan: &Plan) -> Result<Vec<Problem>> {
     });
     let mut problems: Vec<_> = unhandled.collect();
     let own: foldhash::HashSet<_> = plan.jobs.iter().map(|job| &job.key).collect();
-    let jobs = plan
-        .triggers
-        .iter()
-        .map(|trigger| (&trigger.key, trigger.spec.job.as_ref().unwrap_or(&trigger.key)));
-    let foreign =
-        jobs.filter(|(_, job)| !own.contains(job) && crate::model::key::key_fault(job).is_none());
-    let foreign: Vec<_> =
-        foreign.map(|(trigger, job)| (trigger, RecordId::job(job.clone()))).collect();
+    let started = plan.triggers.iter().map(|Checked { key, spec, .. }| {
+        (Noun::Trigger, key, "its job", spec.job.as_ref().unwrap_or(key))
+    });
+    let alerted = plan.jobs.iter().filter_map(|Checked { key, spec, .. }| {
+        Some((Noun::Job, key, "its on_failure job", spec.options.on_failure.as_ref()?))
+    });
+    let foreign = started.chain(alerted).filter(|(.., job)| !own.contains(job));
+    let foreign = foreign.filter(|(.., job)| crate::model::key::key_fault(job).is_none());
+    let id = |job: &Arc<str>| RecordId::job(job.clone());
+    let foreign: Vec<_> = foreign.collect();
     let mut txn = core.ledger().read().await?;
-    txn.load(foreign.iter().map(|(_, job)| job.clone()).collect(), Lock::None).await?;
-    for (trigger, job) in foreign.iter().filter(|(_, job)| txn.sheet.live_job(job).is_none()) {
-        let message = format!("its job {:?} is neither declared nor stored", job.key);
-        problems.push(Problem::new(Noun::Trigger, trigger, message));
+    txn.load(foreign.iter().map(|(.., job)| id(job)).collect(), Lock::None).await?;
+    for (what, key, role, job) in foreign {
+        if txn.sheet.live_job(&id(job)).is_none() {
+            let message = format!("{role} {job:?} is neither declared nor stored");
+            problems.push(Problem::new(what, key, message));
+        }
     }
     Ok(problems)
 }
@@ -98,6 +102,7 @@ async fn join(core: &Core, plan: &Plan, manifest: &Arc<Manifest>) -> Result<()> 
     let mut txn = core.ledger().write().await?;
     let view = txn.refresh_view().await?;
     let roster = txn.nodes().await?;
+    let own = Node { implied_zone: plan.implied_zone.as_ref().map(ToString::to_string), ..own };
     check_zone(core, &own, &roster, &txn.sheet).await?;
     let mut node = Node {
         manifest: manifest.id(),
@@ -124,7 +129,7 @@ async fn join(core: &Core, plan: &Plan, manifest: &Arc<Manifest>) -> Result<()> 
 /// Nodes that read one crontab in different zones would each think it due at another hour.
 async fn check_zone(core: &Core, own: &Node, roster: &[Node], sheet: &Sheet) -> Result<()> {
     let Some(zone) = &own.implied_zone else { return Ok(()) };
-    for peer in roster.iter().filter(|peer| peer.gone.is_none()) {
+    for peer in roster.iter().filter(|peer| peer.gone.is_none() && peer.id != own.id) {
         let Some(other) = peer.implied_zone.as_ref().filter(|&other| other != zone) else {
             continue;
         };

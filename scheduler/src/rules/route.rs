@@ -7,6 +7,7 @@ use crate::model::key::group_of;
 use crate::model::{
     Cause, Entry, Lane, Moment, Node, Overlap, Queue, RecordId, Route, Space, Via, Wait,
 };
+use crate::schedule::Misfire;
 
 /// Where an entry belongs if nothing holds it back, and from when. `None` if it will not fire.
 pub(crate) fn of(subject: Subject, view: &View, now: Moment) -> Option<(Route, Moment)> {
@@ -26,9 +27,10 @@ pub(crate) fn of(subject: Subject, view: &View, now: Moment) -> Option<(Route, M
     } else {
         let (key, trigger) = subject.trigger.filter(|(_, trigger)| !trigger.state.orphaned)?;
         let next = trigger.state.next()?;
-        let table = trigger.spec.timing.table(key, &view.calendars);
-        let due = table.map_or(next, |table| table.due(next.into()).into());
-        let catching_up = trigger.state.streak.is_some()
+        let due = next + trigger.spec.timing.jitter_for(key);
+        // A single late fire is no backlog, and must not wait behind one.
+        let catching_up = trigger.spec.options.misfire == Misfire::FireAll
+            && trigger.state.streak.is_some()
             && hold::policy(&trigger.spec.options).threshold < now.since(due);
         (if catching_up { Lane::Backlog } else { on_time }, trigger.spec.options.priority, due)
     };

@@ -52,7 +52,7 @@ pub(crate) fn outlook(subject: Subject, table: &Timetable, sheet: &Sheet) -> Opt
     let paused = paused_until.filter(|_| !trigger.spec.timing.is_one_shot());
     let mut cursor = trigger.state.cursor;
     if let Some(through) = dropped.chain(paused).max() {
-        cursor = table.skip_through(cursor, through.into()).0;
+        cursor = table.skip_through(cursor, table.due_through(through.into())).0;
     }
     if let Some(&(first, last)) = trigger.state.spent.as_deref()
         && cursor.next().is_some_and(|next| first <= next.into())

@@ -109,11 +109,13 @@ impl Crontab {
 
     pub(super) fn plan(&self) -> Plan {
         let mut plan = Plan {
-            implied_zone: self.implied_zone.clone(),
             errors: self.errors.clone(),
             warnings: self.warnings.clone(),
             ..Plan::default()
         };
+        if let Some(zone) = &self.implied_zone {
+            plan.declarations.implied_zone(zone.clone());
+        }
         for job in &self.jobs {
             let task = Task::Command(CommandTask {
                 program: job.shell.clone(),
