@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Ledger, Txn};
 use crate::error::Result;
-use crate::model::{Chore, Entry, Flags, Key, Queue, RecordId, Review, Space, Unique, Wait};
+use crate::model::{Chore, Entry, Flags, Gate, Key, Queue, RecordId, Review, Space, Unique, Wait};
 use crate::rules::chores::{self, BATCH};
 use crate::rules::claim::WHILE_BROKEN;
 use crate::rules::{edit, request, route};
@@ -96,6 +96,8 @@ impl Txn<'_> {
     async fn tidy(&mut self, id: &RecordId) -> Result<()> {
         if self.sheet.get::<Unique>(id).is_some() {
             self.sheet.remove(id);
+        } else if self.sheet.get::<Gate>(id).is_some() {
+            chores::sweep_gate(&mut self.sheet, id);
         } else if self.sheet.exists(id) {
             route::defer(&mut self.sheet, id, WHILE_BROKEN);
             let job = self.sheet.get::<Entry>(id).map(|entry| entry.job_id(id));

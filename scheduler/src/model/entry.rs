@@ -35,6 +35,8 @@ pub(crate) struct Request {
     pub fire: Fire,
     pub due: Moment,
     pub made: Moment,
+    /// Whether `due` was given as an instant, rather than counted from `made`.
+    pub dated: bool,
     /// The enqueued job that must succeed first.
     pub after: Option<Key>,
     pub series: Option<Box<Series>>,
@@ -66,7 +68,7 @@ mod as_json {
 
 impl Request {
     pub fn new(fire: Fire, due: Moment, made: Moment) -> Self {
-        Self { fire, due, made, after: None, series: None }
+        Self { fire, due, made, dated: false, after: None, series: None }
     }
 }
 

@@ -30,6 +30,8 @@ pub(crate) struct Settings {
 pub(crate) struct Pause {
     pub since: Moment,
     pub until: Option<Moment>,
+    /// Whether `until` was given as an instant, rather than counted from `since`.
+    pub dated: bool,
     pub reason: Option<String>,
     pub by: Option<Arc<str>>,
     /// Ended by hand, so that no change of clock can bring it back.

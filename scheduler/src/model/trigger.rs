@@ -75,7 +75,7 @@ pub(crate) struct TriggerState {
     pub cursor: Cursor,
     /// When it got its present schedule.
     pub since: Moment,
-    /// The first and last occurrences handled since it last misfired.
+    /// The first and last occurrences that ran since it last passed over a long stretch.
     pub streak: Option<(Moment, Moment)>,
     /// Occurrences that were handled while the store's clock was ahead, and must not come again.
     pub spent: Option<Box<(Moment, Moment)>>,

@@ -13,6 +13,9 @@ use crate::schedule::format_duration;
 pub(crate) const MIND_AFTER: Duration = Duration::from_secs(1);
 /// The most records that one chore moves in one transaction.
 pub(crate) const BATCH: usize = 1000;
+/// How long a gate keeps its last fencing token. Without it the next is read off the clock, which
+/// may have been set back, or read by a claim that was slow to commit.
+const GATE_KEPT_FOR: Duration = Duration::from_secs(3600);
 
 pub(crate) fn waiters<'a>(sheet: &'a mut Sheet, holder: &RecordId) -> Option<&'a mut Waiters> {
     if sheet.get::<Gate>(holder).is_some() {
@@ -32,13 +35,32 @@ pub(crate) fn after_waking(sheet: &mut Sheet, holder: &RecordId, woken: usize, m
     let Some(waiters) = waiters(sheet, holder) else { return };
     if !more {
         *waiters = Waiters { minded: waiters.minded, ..Waiters::default() };
-        if sheet.get::<Gate>(holder).is_some_and(|gate| gate.holders.is_empty()) {
-            sheet.remove(holder);
-        }
+        retire_gate(sheet, holder);
     } else if !std::mem::replace(&mut waiters.minded, true) {
         let chore = Chore::Mind { holder: holder.clone(), count: (woken * 4).clamp(4, BATCH) };
         sheet.add_chore(chore, Via::Any, sheet.now + MIND_AFTER);
     }
+}
+
+/// Has a gate that is no longer in use looked at when it may go.
+pub(crate) fn retire_gate(sheet: &mut Sheet, id: &RecordId) {
+    if let Some(end) = gate_ends(sheet, id).filter(|_| sheet.place_of(id).is_none()) {
+        sheet.set_place(id, Some(Route::chores(Via::Any).queue().at(end)));
+    }
+}
+
+/// Removes a gate that has been out of use for long enough.
+pub(crate) fn sweep_gate(sheet: &mut Sheet, id: &RecordId) {
+    sheet.set_place(id, None);
+    match gate_ends(sheet, id) {
+        Some(end) if end <= sheet.now => sheet.remove(id),
+        _ => retire_gate(sheet, id),
+    }
+}
+
+fn gate_ends(sheet: &Sheet, id: &RecordId) -> Option<Moment> {
+    let gate = sheet.get::<Gate>(id).filter(|gate| gate.holders.is_empty() && !gate.waiters.any)?;
+    Some(Moment::default() + Duration::from_micros(gate.number.unsigned_abs()) + GATE_KEPT_FOR)
 }
 
 /// Lets an enqueued job go, or cancels it, now that the one it follows has ended.
@@ -49,7 +71,10 @@ pub(crate) fn follow(sheet: &mut Sheet, id: &RecordId, succeeded: bool) {
     let now = sheet.now;
     match sheet.edit::<Entry>(id).and_then(|entry| entry.request.as_mut()) {
         Some(request) => {
-            (request.after, request.due) = (None, request.due.max(now));
+            request.after = None;
+            if request.due < now {
+                (request.due, request.made, request.dated) = (now, now, false);
+            }
             route::place(sheet, id);
         }
         None => route::unpark(sheet, id),

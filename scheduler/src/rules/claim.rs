@@ -22,6 +22,8 @@ const WHILE_OWED: Duration = Duration::from_millis(250);
 pub(crate) const WHILE_BROKEN: Duration = Duration::from_secs(5);
 /// Runs that follow one another this closely count as one busy stretch.
 const BACK_TO_BACK: Duration = Duration::from_secs(5);
+/// Passing over occurrences for longer than this, whatever the reason, ends a trigger's streak.
+const LEAP: Duration = Duration::from_secs(60);
 
 pub(crate) enum Step {
     /// A run of this job has started on the node.
@@ -265,7 +267,7 @@ pub(crate) fn with_table<T>(
     Ok(work(sheet, &table.map_err(|error| error.to_string())?, &trigger))
 }
 
-/// Drops a trigger's occurrences up to and including `through`, and records them.
+/// Drops the occurrences of a trigger that are due by `through`, and records them.
 pub(crate) fn skip_through(
     sheet: &mut Sheet,
     id: &RecordId,
@@ -273,8 +275,9 @@ pub(crate) fn skip_through(
     why: Why,
 ) -> Result<(), String> {
     with_table(sheet, id, |sheet, table, trigger| {
-        if trigger.state.next().is_some_and(|next| next <= through) {
-            let (cursor, stretch) = table.skip_through(trigger.state.cursor, through.into());
+        let last = table.due_through(through.into());
+        if trigger.state.next().is_some_and(|next| next <= last.into()) {
+            let (cursor, stretch) = table.skip_through(trigger.state.cursor, last);
             let cursor = table.after_run(cursor, through.into());
             sheet.trigger_mut(id).into_iter().for_each(|trigger| trigger.state.cursor = cursor);
             history::dropped(sheet, id, stretch, why);
@@ -297,7 +300,9 @@ pub(crate) fn drop_what_is_not_owed(sheet: &mut Sheet, id: &RecordId) -> Result<
 
 /// Through when a trigger's occurrences are to be dropped, for each of the two reasons.
 pub(crate) fn not_owed(subject: Subject, sheet: &Sheet) -> [(Option<Moment>, Why); 2] {
-    let next = subject.trigger.and_then(|(_, trigger)| Some((trigger, trigger.state.next()?)));
+    let next = subject.trigger.and_then(|(key, trigger)| {
+        Some((trigger, trigger.state.next()? + trigger.spec.timing.jitter_for(key)))
+    });
     let Some((trigger, next)) = next else { return [(None, Why::Paused), (None, Why::Overlapped)] };
     let resumed = pause::resumed_at(subject, &sheet.view, sheet.now)
         .filter(|&resumed| next <= resumed && !trigger.spec.timing.is_one_shot());
@@ -345,10 +350,13 @@ pub(crate) fn advance(
         state.cursor = verdict.cursor;
         state.pause.take_if(|pause| !pause.holds(now));
         if let Some(run) = verdict.run.map(Moment::from) {
-            let unbroken = state.streak.filter(|_| !verdict.misfired || verdict.dropped.is_none());
+            let passed_over = |last: Moment| {
+                let next = table.next_after(trigger.state.cursor, last.into());
+                next.is_some_and(|next| Moment::from(next) < run)
+            };
+            let unbroken =
+                state.streak.filter(|&(_, last)| run.since(last) <= LEAP || !passed_over(last));
             state.streak = Some((unbroken.map_or(run, |(first, _)| first), run));
-        } else if verdict.misfired {
-            state.streak = None;
         }
         let why = if verdict.misfired { Why::Misfired } else { Why::Superseded };
         history::dropped(sheet, id, verdict.dropped, why);

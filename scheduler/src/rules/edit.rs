@@ -217,8 +217,8 @@ pub(crate) fn bury_job(sheet: &mut Sheet, id: &RecordId) {
 
 /// Works out a trigger's next fire again, after a change of its calendar or of zone data.
 pub(crate) fn retime(sheet: &mut Sheet, id: &RecordId) {
-    let _ = claim::with_table(sheet, id, |sheet, table, Trigger { spec, state }| {
-        if state.cursor.awaits_run() || spec.timing.is_one_shot() {
+    let _ = claim::with_table(sheet, id, |sheet, table, Trigger { state, .. }| {
+        if state.cursor.awaits_run() {
             return;
         }
         let unhandled = state.next().map_or(sheet.now, |next| sheet.now.min(next - Moment::TICK));
@@ -229,54 +229,4 @@ pub(crate) fn retime(sheet: &mut Sheet, id: &RecordId) {
             route::place(sheet, id);
         }
     });
-}
-
-/// Brings an entry back from a future that the store's clock has left. The instants that it ran
-/// there are not run again unless `repeat`. Returns whether it moved.
-pub(crate) fn reanchor(sheet: &mut Sheet, id: &RecordId, repeat: bool) -> bool {
-    let now = sheet.now;
-    let before = sheet.place_of(id).cloned();
-    // A chore that is done early does no harm, but one that is done late keeps others waiting.
-    if sheet.get::<Chore>(id).is_some() {
-        route::defer(sheet, id, std::time::Duration::ZERO);
-        return false;
-    }
-    if sheet.job(id).is_some_and(|job| job.state.last_ended > now)
-        && let Some(Job { state, .. }) = sheet.job_mut(id)
-    {
-        (state.last_ended, state.busy_since) = (now, now);
-        state.last_success = state.last_success.map(|success| success.min(now));
-    }
-    if let Some(request) = sheet.get::<Entry>(id).and_then(|entry| entry.request.as_ref()) {
-        let ahead = request.made.since(now);
-        if !ahead.is_zero()
-            && let Some(request) = &mut sheet.edit_or_new::<Entry>(id).request
-        {
-            (request.due, request.made) = (request.due - ahead, now);
-            route::place(sheet, id);
-        }
-    }
-    let _ = claim::with_table(sheet, id, |sheet, table, Trigger { spec, state }| {
-        if state.cursor.awaits_run() || state.orphaned || spec.timing.is_one_shot() {
-            return;
-        }
-        let ran = state.streak.filter(|&(_, last)| now < last && !repeat);
-        let cursor = match state.since > now {
-            true => table.begin(now.into()),
-            false => table.rewind(state.cursor, now.into()),
-        };
-        let next = cursor.next().map(Moment::from);
-        let sooner = next.is_some_and(|next| state.next().is_none_or(|old| next < old));
-        let free = ran.is_none_or(|(first, _)| next.is_some_and(|next| next < first));
-        if sooner
-            && free
-            && let Some(trigger) = sheet.trigger_mut(id)
-        {
-            let state = &mut trigger.state;
-            (state.cursor, state.since, state.streak) = (cursor, state.since.min(now), None);
-            state.spent = ran.map(Box::new).or(state.spent.take().filter(|_| !repeat));
-            route::place(sheet, id);
-        }
-    });
-    before.as_ref() != sheet.place_of(id)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::retry::{self, End, Next};
-use super::{Sheet, claim, edit, request, route};
+use super::{Sheet, chores, claim, edit, request, route};
 use crate::model::{
     Alert, AlertKind, Cause, Dead, Detail, Ended, Entry, Exit, Gate, Json, Moment, Outcome, Output,
     Past, RecordId, Request, Run, Space,
@@ -88,9 +88,11 @@ pub(crate) fn apply(sheet: &mut Sheet, report: &Report) -> Finished {
         false => retry::next(&job.spec.options, &run.fire, end, chance),
     };
 
-    job.state.last_ended = ended;
+    // An end that lies ahead, because the clock has been set back, would hold the next fire back.
+    let over = ended.min(now);
+    job.state.last_ended = over;
     if outcome == Outcome::Succeeded {
-        (job.state.last_success, job.state.failing) = (Some(ended), false);
+        (job.state.last_success, job.state.failing) = (Some(over), false);
     }
     let handed_back = outcome == Outcome::Interrupted && matches!(next, Next::Again(..));
     job.state.failing |= outcome.is_failure() && !handed_back;
@@ -124,7 +126,7 @@ pub(crate) fn apply(sheet: &mut Sheet, report: &Report) -> Finished {
 
     follow_up(sheet, &past, next, extras.result.clone(), message);
     sheet.history.push(past);
-    tell_trigger(sheet, job_id, &run, ended, extras.ends_trigger);
+    tell_trigger(sheet, job_id, &run, over, extras.ends_trigger);
     let_go(sheet, job_id, &run);
     Finished::Recorded
 }
@@ -187,8 +189,8 @@ fn let_go(sheet: &mut Sheet, job_id: &RecordId, run: &Run) {
         gate.holders.retain(|holder| (&holder.job, holder.number) != (&job_id.key, run.number));
         if gate.waiters.any {
             sheet.released.push(id);
-        } else if gate.holders.is_empty() {
-            sheet.remove(&id);
+        } else {
+            chores::retire_gate(sheet, &id);
         }
     }
     let Some(entry) = sheet.get::<Entry>(job_id) else { return };

@@ -12,6 +12,7 @@ pub(crate) mod hold;
 pub(crate) mod membership;
 pub(crate) mod misfire;
 pub(crate) mod pause;
+pub(crate) mod reanchor;
 pub(crate) mod request;
 pub(crate) mod retry;
 pub(crate) mod route;

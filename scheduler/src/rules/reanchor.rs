@@ -1,0 +1,116 @@
+//! Coming back from a future that the store's clock has left.
+
+use std::time::Duration;
+
+use super::{Sheet, claim, route};
+use crate::model::{Chore, Entry, Job, Moment, Pause, RecordId, Trigger};
+use crate::schedule::Schedule;
+
+/// Brings a record back to the present. The instants that a trigger ran in that future are not run
+/// again unless `repeat`. Returns whether it moved.
+pub(crate) fn reanchor(sheet: &mut Sheet, id: &RecordId, repeat: bool) -> bool {
+    let before = sheet.place_of(id).cloned();
+    // A chore that is done early does no harm, but one that is done late keeps others waiting.
+    if sheet.get::<Chore>(id).is_some() {
+        route::defer(sheet, id, Duration::ZERO);
+        return false;
+    }
+    job(sheet, id);
+    own_pauses(sheet, id);
+    let changed = request(sheet, id) | trigger(sheet, id, repeat);
+    // One that stepped aside for a moment did so by the wrong clock.
+    if changed || before.as_ref().is_some_and(|place| place.queue.is_ready()) {
+        route::place(sheet, id);
+    }
+    before.as_ref() != sheet.place_of(id)
+}
+
+/// Rewriting them also refuses whatever a node decided by the wrong clock and has yet to commit.
+pub(crate) fn settings(sheet: &mut Sheet) {
+    let now = sheet.now;
+    let settings = sheet.settings_mut();
+    settings
+        .pause
+        .iter_mut()
+        .chain(settings.group_pauses.values_mut())
+        .for_each(|it| pause(it, now));
+}
+
+fn own_pauses(sheet: &mut Sheet, id: &RecordId) {
+    let now = sheet.now;
+    if sheet.job(id).is_some_and(|job| job.state.rare().pause.is_some()) {
+        let own = sheet.job_mut(id).and_then(|job| job.state.rare_mut().pause.as_mut());
+        own.into_iter().for_each(|it| pause(it, now));
+    }
+    if sheet.trigger(id).is_some_and(|trigger| trigger.state.pause.is_some()) {
+        let own = sheet.trigger_mut(id).and_then(|trigger| trigger.state.pause.as_deref_mut());
+        own.into_iter().for_each(|it| pause(it, now));
+    }
+}
+
+fn pause(pause: &mut Pause, now: Moment) {
+    let ahead = pause.since.since(now);
+    pause.since = pause.since.min(now);
+    pause.until = pause.until.map(|until| match (pause.resumed, pause.dated) {
+        (true, _) => until.min(now),
+        (false, true) => until,
+        (false, false) => until - ahead,
+    });
+}
+
+fn job(sheet: &mut Sheet, id: &RecordId) {
+    let now = sheet.now;
+    if sheet.job(id).is_some_and(|job| job.state.last_ended.max(job.state.busy_since) > now)
+        && let Some(Job { state, .. }) = sheet.job_mut(id)
+    {
+        (state.last_ended, state.busy_since) = (state.last_ended.min(now), now);
+        state.last_success = state.last_success.map(|success| success.min(now));
+    }
+}
+
+/// A wait starts afresh, but an instant that was asked for by name stays.
+fn request(sheet: &mut Sheet, id: &RecordId) -> bool {
+    let now = sheet.now;
+    let request = sheet.get::<Entry>(id).and_then(|entry| entry.request.as_ref());
+    let ahead = request.map_or(Duration::ZERO, |request| request.made.since(now));
+    if !ahead.is_zero()
+        && let Some(request) = &mut sheet.edit_or_new::<Entry>(id).request
+    {
+        request.made = now;
+        if !request.dated {
+            request.due = request.due - ahead;
+        }
+        // What is still to come is the trigger's own to fire.
+        request.series.iter_mut().for_each(|series| series.until = series.until.min(now));
+    }
+    !ahead.is_zero()
+}
+
+fn trigger(sheet: &mut Sheet, id: &RecordId, repeat: bool) -> bool {
+    let now = sheet.now;
+    let moved = claim::with_table(sheet, id, |sheet, table, Trigger { spec, state }| {
+        let ahead = state.streak.filter(|&(_, last)| now < last);
+        // The instants of a fixed delay never come again.
+        let ran =
+            ahead.filter(|_| !repeat && !matches!(spec.timing.schedule, Schedule::AfterRun(_)));
+        let cursor = match state.since > now {
+            true => table.skip_through(table.begin(now.into()), now.into()).0,
+            false => table.rewind(state.cursor, now.into()),
+        };
+        let next = cursor.next().map(Moment::from);
+        let sooner = next.is_some_and(|next| state.next().is_none_or(|old| next < old));
+        let free = ran.is_none_or(|(first, _)| next.is_some_and(|next| next < first));
+        let moves = sooner && free && !state.cursor.awaits_run() && !spec.timing.is_one_shot();
+        if (moves || state.since > now)
+            && let Some(Trigger { state, .. }) = sheet.trigger_mut(id)
+        {
+            state.since = state.since.min(now);
+            if moves {
+                (state.cursor, state.streak) = (cursor, state.streak.filter(|_| ahead.is_none()));
+                state.spent = ran.map(Box::new).or(state.spent.take().filter(|_| !repeat));
+            }
+        }
+        moves
+    });
+    moved == Ok(true)
+}
