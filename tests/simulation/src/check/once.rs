@@ -1,0 +1,72 @@
+//! Each fire starts once, never early, and under a key of its own.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use campanile::{Cause, Outcome};
+
+use super::{Case, Promise, Verdict};
+use crate::history::Execution;
+
+/// Dropping this much of a schedule may end a series of runs.
+const LONG_STRETCH: Duration = Duration::from_secs(30);
+
+pub(super) fn check(case: &Case, verdict: &mut Verdict) {
+    let history = case.history;
+    let mut by_key = BTreeMap::<_, Vec<&Execution>>::new();
+    let mut by_occurrence = BTreeMap::new();
+    for run in &history.executions {
+        by_key.entry(run.key).or_default().push(run);
+        if run.trigger.is_some() {
+            let node = history.is_every_node(&run.trigger).then_some(&run.node);
+            let first = by_occurrence.entry((&run.trigger, run.scheduled, node)).or_insert(run);
+            if first.key != run.key {
+                verdict.broken(Promise::SameKey, format!("{first} and {run} have different keys"));
+            }
+        }
+        // A wait that was counted on a wrong clock is counted again, but keeps its instant.
+        let recounted = run.trigger.is_none() && history.was_reanchored();
+        if history.high_water(run.during.start) < run.scheduled && !recounted {
+            verdict.broken(Promise::NeverEarly, format!("{run} started early"));
+        }
+    }
+    for mut runs in by_key.into_values() {
+        let first = runs[0];
+        let fire = |run: &Execution| (run.job.clone(), run.trigger.clone(), run.scheduled);
+        if let Some(other) = runs[1..].iter().find(|run| fire(run) != fire(first)) {
+            verdict.broken(Promise::SameKey, format!("{first} and {other} share a key"));
+        }
+        // A backfill repeats occurrences on purpose.
+        runs.retain(|run| run.cause != Cause::Backfill);
+        runs.sort_by_key(|run| run.token);
+        for pair in runs.windows(2) {
+            let (earlier, later) = (pair[0], pair[1]);
+            let outcome = case.job(&earlier.job).record_of(earlier).map(|record| record.outcome);
+            let follows = match outcome {
+                Some(Outcome::Snoozed) => earlier.attempt <= later.attempt,
+                Some(outcome) => outcome.is_failure() && earlier.attempt < later.attempt,
+                None => false,
+            };
+            // Of what a trigger ran while the clock was ahead, only the last series is remembered.
+            let forgotten = || {
+                history.was_reanchored()
+                    && earlier.during.start < earlier.scheduled
+                    && case.job(&earlier.job).records.iter().any(|record| {
+                        !record.claimed
+                            && earlier.scheduled < record.first
+                            && record.first + LONG_STRETCH < record.last
+                    })
+            };
+            if !follows && !forgotten() {
+                let message =
+                    format!("{later} repeats {earlier}, which is on record as {outcome:?}");
+                verdict.broken(Promise::Once, message);
+            }
+        }
+    }
+    for pair in case.jobs.values().flat_map(|job| job.records.windows(2)) {
+        if pair[0].number == pair[1].number {
+            verdict.broken(Promise::Once, format!("{} and {} share a number", pair[0], pair[1]));
+        }
+    }
+}

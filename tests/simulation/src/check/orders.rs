@@ -1,0 +1,87 @@
+//! What operators order is obeyed.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use campanile::{Cause, Scope, Timestamp};
+
+use super::{Case, Promise, Verdict};
+use crate::history::{Action, Deed, Execution, History, group_of};
+
+/// How long a cancelled handler may ignore that before it is dropped.
+const KILL_AFTER: Duration = Duration::from_secs(10);
+
+pub(super) fn check(case: &Case, verdict: &mut Verdict) {
+    let history = case.history;
+    let mut disobeyed = |run: &Execution, order: &Action| {
+        verdict.broken(Promise::Orders, format!("{run} went against {order:?}"));
+    };
+    for order in history.acknowledged() {
+        let Some(held) = in_force(history, order) else { continue };
+        let by_store = history.store_time(held.start)..history.store_time(held.end);
+        // Without the instant of the claim, a slow start cannot be told from a forbidden one.
+        let claimed = |run: &Execution| {
+            held.contains(&run.during.start) && run.claimed.is_some_and(|at| by_store.start < at)
+        };
+        let made_up = |run: &Execution| {
+            let recurs = |key: &String| !history.triggers[key].timings[0].is_one_shot();
+            (run.cause, run.attempt) == (Cause::Schedule, 1)
+                && run.trigger.as_ref().is_some_and(recurs)
+                && by_store.start < run.scheduled
+                && run.scheduled < by_store.end
+        };
+        let goes_against = |run: &&Execution| match &order.deed {
+            Deed::Pause { scope, .. } => covers(scope, run) && (claimed(run) || made_up(run)),
+            Deed::Standby { node } => run.node == *node && claimed(run),
+            Deed::CancelRun { job, token } => {
+                let deadline = held.start + KILL_AFTER + history.tolerance;
+                let hinders =
+                    |during: &Range<_>| held.start < during.end && during.start < deadline;
+                (&run.job, run.token) == (job, *token)
+                    && deadline < run.during.end
+                    && !history
+                        .faults
+                        .iter()
+                        .any(|fault| hinders(&(fault.during.start..fault.during.end + KILL_AFTER)))
+            }
+            _ => false,
+        };
+        history.executions.iter().filter(goes_against).for_each(|run| disobeyed(run, order));
+    }
+}
+
+/// The stretch for which an order certainly held, unless the store's clock blurs that.
+fn in_force(history: &History, order: &Action) -> Option<Range<Timestamp>> {
+    let ends_it = |other: &Action| match (&order.deed, &other.deed) {
+        (Deed::Pause { scope, .. }, Deed::Resume(resumed)) => {
+            (scope == resumed).then_some(other.during.start)
+        }
+        (Deed::Pause { scope, .. }, Deed::Pause { scope: again, lasting }) => {
+            lasting.filter(|_| scope == again).map(|lasting| other.during.start + lasting)
+        }
+        (Deed::Standby { node }, Deed::Activate { node: activated }) => {
+            (node == activated).then_some(other.during.start)
+        }
+        _ => None,
+    };
+    if !matches!(order.deed, Deed::Pause { .. } | Deed::Standby { .. } | Deed::CancelRun { .. }) {
+        return None;
+    }
+    let later = |other: &&Action| !other.acknowledged || order.during.start <= other.during.end;
+    let ends = history.actions.iter().filter(later).filter_map(ends_it);
+    let end = ends.fold(history.calm.end, Timestamp::min);
+    let blurred = history.was_set_back() || history.steps().any(|(at, _)| at <= end);
+    (!blurred).then_some(order.during.end..end)
+}
+
+/// Whoever asks for a run during a pause means it.
+fn covers(scope: &Scope, run: &Execution) -> bool {
+    let trigger = run.trigger.as_deref();
+    let covered = match scope {
+        Scope::Group(group) => group_of(&run.job) == &**group,
+        Scope::Job(job) => run.job == **job,
+        Scope::Trigger(key) => trigger == Some(key),
+        _ => true,
+    };
+    covered && (run.attempt > 1 || !matches!(run.cause, Cause::Manual | Cause::Backfill))
+}

@@ -1,0 +1,84 @@
+//! A cluster of real nodes on a simulated database, in virtual time.
+//!
+//! A seed gives a `workload` and a `script`. The `director` plays the script on a `process` for
+//! each `node` and one for the `operator`; each reaches the `server` through a `link`.
+
+mod director;
+mod link;
+mod node;
+mod operator;
+mod process;
+mod script;
+mod server;
+mod workload;
+mod world;
+
+use std::sync::Arc;
+
+use campanile::Client;
+use parking_lot::Mutex;
+
+use crate::history::History;
+use crate::{Promise, Violation, check, read_records};
+
+/// How to play a seed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// Whether to keep a [trace](Played::trace).
+    pub trace: bool,
+    /// What to break on purpose.
+    pub sabotage: Option<Sabotage>,
+}
+
+/// A way for the store to betray the engine, which the checker must notice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sabotage {
+    /// It acknowledges claims that it does not keep, as a replica does that takes over too soon.
+    ForgetClaims,
+    /// It forgets who holds an exclusive key or a share of a limit.
+    ForgetHolders,
+    /// It tells nodes that they need never fence their runs, and yet reports silent ones dead.
+    NeverFence,
+}
+
+/// What came of a seed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Played {
+    /// What happened.
+    pub history: History,
+    /// The promises that were broken.
+    pub violations: Vec<Violation>,
+    /// How many calls the store was sent.
+    pub calls: u64,
+    /// The workload, and then each fault, action, commit and run in order, if that was asked for.
+    pub trace: Vec<String>,
+}
+
+/// Plays a seed. The same seed gives the same result, for as long as the code is the same.
+pub fn simulate(seed: u64, options: Options) -> Played {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let workload = Arc::new(workload::Workload::new(&mut rng));
+    let script = script::write(&mut rng, &workload);
+    let world = Arc::new(Mutex::new(world::World::new(rng, &workload, options)));
+    director::Director::new(world.clone(), workload.clone(), script).play();
+
+    let world = &mut *world.lock();
+    let mut history = std::mem::take(&mut world.history);
+    history.executions.sort_by_key(|run| (run.during.start, run.token));
+    let client = Client::new(world.server.store.clone()).seeded(seed);
+    history.records = server::at_once(read_records(&client)).expect("the store is up");
+
+    let mishap = |message| Violation { promise: Promise::NeverStuck, message };
+    let mut violations: Vec<_> = world.mishaps.drain(..).map(mishap).collect();
+    if violations.is_empty() {
+        violations = check(&history);
+    }
+    let mut trace = Vec::new();
+    if let Some(mut lines) = world.trace.take() {
+        lines.sort_by_key(|&(at, _)| at);
+        trace.push(format!("{workload:?}"));
+        trace.extend(lines.into_iter().map(|(_, line)| line));
+        trace.extend(history.records.iter().map(|record| format!("RECORD {record}")));
+    }
+    Played { history, violations, calls: world.calls, trace }
+}

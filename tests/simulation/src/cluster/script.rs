@@ -1,0 +1,109 @@
+//! What happens when.
+
+use fastrand::Rng;
+
+use super::node::Signal;
+use super::process::Millis;
+use super::workload::{SET_UP, Workload, one_in, pick};
+use crate::history::FaultKind;
+
+/// When the last fault has begun.
+pub(super) const STORM: Millis = 45_000;
+
+/// A `seat` is the place of one node, which a supervisor fills again when the node has gone.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Event {
+    Start {
+        seat: usize,
+    },
+    SetUp,
+    /// A fault that strikes now, or after so many more steps of the node's calls to the store.
+    Fault {
+        seat: usize,
+        kind: FaultKind,
+        length: Millis,
+        fuse: Option<u32>,
+    },
+    Thaw {
+        host: usize,
+    },
+    Signal {
+        seat: usize,
+        signal: Signal,
+    },
+    /// Nodes that start from now on are of this release.
+    Release(usize),
+    /// Commits are in doubt for a while, for the operator or for a node.
+    Lossy {
+        seat: Option<usize>,
+        length: Millis,
+    },
+    Outage {
+        length: Millis,
+    },
+    ClockStep {
+        micros: i64,
+    },
+    Reanchor,
+    Act,
+    /// Time to see whether the cluster is ready for the next phase.
+    Look,
+}
+
+pub(super) fn write(rng: &mut Rng, workload: &Workload) -> Vec<(Millis, Event)> {
+    let mut script = vec![(0, Event::SetUp), (STORM, Event::Look)];
+    script.extend((0..workload.nodes).map(|seat| (500, Event::Start { seat })));
+    // Things go wrong most readily just as fires fall due.
+    let moment = |rng: &mut Rng| match rng.bool() {
+        true => rng.u64(SET_UP..STORM),
+        false => {
+            rng.u64(1..STORM / 5000) * 5000 + rng.u64(..12 * workload.latency)
+                - 6 * workload.latency
+        }
+    };
+    for _ in 0..rng.u8(..9) {
+        script.push((moment(rng), Event::Act));
+    }
+    for _ in 0..rng.u8(1..8) {
+        let (at, seat) = (moment(rng), rng.usize(..workload.nodes));
+        let length = match rng.u8(..3) {
+            0 => rng.u64(300..6000),
+            1 => 2 * workload.check_in + rng.u64(..8000) - 6000,
+            _ => rng.u64(6000..35_000),
+        };
+        let fuse = rng.bool().then(|| rng.u32(..12));
+        let fault = |kind| Event::Fault { seat, kind, length, fuse };
+        let release = rng.usize(..2);
+        let event = match rng.u8(..16) {
+            0..3 => fault(FaultKind::Crash),
+            3..5 => fault(FaultKind::Freeze),
+            5..8 if !workload.one_host => fault(FaultKind::Partition),
+            8 if !workload.one_host => fault(FaultKind::LostNotifications),
+            9 => fault(FaultKind::Slowness),
+            10 | 11 if !workload.one_host => {
+                Event::Lossy { seat: (!one_in(rng, 3)).then_some(seat), length }
+            }
+            12 => Event::Outage { length: length / 2 },
+            13 if workload.excursion.is_none() && one_in(rng, 2) => {
+                Event::ClockStep { micros: pick(rng, &[1, 1, -1]) * rng.i64(100_000..20_000_000) }
+            }
+            14 => Event::Signal { seat, signal: Signal::Reload(release) },
+            _ => {
+                script.push((at, Event::Release(release)));
+                Event::Signal {
+                    seat,
+                    signal: pick(rng, &[Signal::Stop, Signal::Stop, Signal::Abort]),
+                }
+            }
+        };
+        script.push((at, event));
+    }
+    if let Some(excursion) = workload.excursion {
+        let (from, micros) = (rng.u64(SET_UP..STORM / 2), excursion as i64 * 1000);
+        let until = from + rng.u64(1000..STORM / 2 - 6000);
+        script.push((from, Event::ClockStep { micros }));
+        script.push((until, Event::ClockStep { micros: -micros }));
+        script.push((until + rng.u64(1500..6000), Event::Reanchor));
+    }
+    script
+}

@@ -1,0 +1,221 @@
+//! The cluster and the jobs that a seed stands for.
+
+use std::time::Duration;
+
+use campanile::schedule::{Calendar, Calendars, Schedule, Timing};
+use campanile::{
+    Declarations, JobDef, JobOptions, Limit, Misfire, Overlap, Trigger, TriggerOptions,
+};
+use fastrand::Rng;
+
+use super::process::Millis;
+use super::world::instant;
+use crate::history::{History, JobTerms, TriggerTerms};
+
+pub(super) const KIND: &str = "work";
+pub(super) const LIMITED: &str = "limited";
+/// The groups of enqueued jobs. A stored job may be in the limited one too.
+pub(super) const QUEUES: [&str; 4] = ["plain", "keyed", "fragile", LIMITED];
+/// By then the first node has stored every trigger.
+pub(super) const SET_UP: Millis = 3000;
+
+#[derive(Debug)]
+pub(super) struct Workload {
+    pub nodes: usize,
+    pub slots: usize,
+    pub check_in: Millis,
+    /// The longest that a call takes when nothing is wrong.
+    pub latency: Millis,
+    /// Whether liveness is exact, and the store has one writer at a time.
+    pub one_host: bool,
+    /// How far one process may run ahead of another, and so how late a notification may be.
+    pub lookahead: Millis,
+    /// How far the store's clock goes ahead before it is set right, if it does.
+    pub excursion: Option<Millis>,
+    pub limit: Option<Limit>,
+    pub jobs: Vec<Job>,
+}
+
+#[derive(Debug)]
+pub(super) struct Job {
+    pub key: String,
+    pub options: JobOptions,
+    /// If not, an operator adds it.
+    pub declared: bool,
+    pub triggers: Vec<Plan>,
+}
+
+#[derive(Debug)]
+pub(super) struct Plan {
+    pub key: String,
+    pub options: TriggerOptions,
+    /// The second, if any, is that of the second release or of an operator's edit.
+    pub timings: Vec<Timing>,
+    /// Whether the second release lacks it.
+    pub dropped: bool,
+}
+
+fn seconds(count: u64) -> Duration {
+    Duration::from_secs(count)
+}
+
+pub(super) fn pick<T: Clone>(rng: &mut Rng, among: &[T]) -> T {
+    among[rng.usize(..among.len())].clone()
+}
+
+pub(super) fn one_in(rng: &mut Rng, count: u32) -> bool {
+    rng.u32(..count) == 0
+}
+
+fn calendar(release: usize) -> Calendar {
+    let expression = ["20-29 * * * * ?", "35-49 * * * * ?"][release];
+    Calendar::cron(expression.parse().expect("a valid expression"))
+}
+
+impl Workload {
+    pub fn new(rng: &mut Rng) -> Self {
+        let limits = [Limit::cluster(1), Limit::cluster(2), Limit::per_node(1)];
+        let mut workload = Self {
+            nodes: pick(rng, &[1, 2, 2, 2, 3, 3]),
+            slots: pick(rng, &[2, 4, 100, 100]),
+            check_in: pick(rng, &[7500, 7500, 7500, 4000]),
+            latency: pick(rng, &[1, 3, 3, 12]),
+            one_host: one_in(rng, 6),
+            lookahead: pick(rng, &[250, 1000, 1000, 1000]),
+            excursion: one_in(rng, 8).then(|| rng.u64(600_000..1_200_000)),
+            limit: one_in(rng, 3).then(|| pick(rng, &limits)),
+            jobs: Vec::new(),
+        };
+        workload.jobs = (0..rng.usize(2..=4)).map(|nth| workload.job(rng, nth)).collect();
+        workload
+    }
+
+    fn job(&self, rng: &mut Rng, nth: usize) -> Job {
+        let key = format!("{}j{nth}", pick(rng, &["", "team/", "limited/"]));
+        let overlaps =
+            [Overlap::Wait, Overlap::Wait, Overlap::Skip, Overlap::Replace, Overlap::Allow];
+        let mut options = JobOptions::default().overlap(pick(rng, &overlaps));
+        options.exclusive_key = one_in(rng, 4).then(|| "key".into());
+        options.timeout = one_in(rng, 4).then(|| seconds(rng.u64(1..20)));
+        options.retries = one_in(rng, 3).then(|| rng.u32(1..4));
+        options.rerun = one_in(rng, 4).then_some(false);
+        let lease = 2 * self.check_in.max(7500);
+        options.takeover_after =
+            one_in(rng, 3).then(|| Duration::from_millis(lease + rng.u64(..9000)));
+        let declared = !one_in(rng, 3);
+        let keys = match rng.u8(..6) {
+            0 => vec![format!("a{nth}"), format!("b{nth}")],
+            1 => vec![key.clone(), format!("b{nth}")],
+            _ => vec![key.clone()],
+        };
+        let alone = keys.len() == 1;
+        let triggers = keys.into_iter().map(|key| self.plan(rng, key, declared, alone)).collect();
+        Job { key, options: options.backoff(seconds(1), seconds(3)), declared, triggers }
+    }
+
+    fn plan(&self, rng: &mut Rng, key: String, declared: bool, alone: bool) -> Plan {
+        let cron = |step: u64| {
+            Timing::new(Schedule::cron(format!("0/{step} * * * * ?").as_str()).expect("valid"))
+        };
+        let from =
+            |start, schedule| Timing { start: Some(instant(start)), ..Timing::new(schedule) };
+        let mut options = TriggerOptions::default();
+        options.misfire = pick(rng, &[Misfire::FireOnce, Misfire::Skip, Misfire::FireAll]);
+        let interval = seconds(pick(rng, &[5, 7, 10]));
+        let timings = match rng.u8(..12) {
+            0 => vec![cron(pick(rng, &[5, 10]))],
+            1 => vec![Timing { jitter: seconds(rng.u64(..3)), ..cron(10) }],
+            2 => vec![cron(10), cron(5)],
+            3 => vec![cron(15), from(0, Schedule::every(seconds(5)))],
+            4 => vec![Timing { calendar: Some("quiet".into()), ..cron(5) }],
+            5 => vec![Timing::new(Schedule::every(interval))],
+            6 => vec![Timing::new(Schedule::AfterRun(interval))],
+            7 => vec![Timing::new(Schedule::At(instant(rng.u64(1..9) * 5000)))],
+            8 => vec![from(5000, Schedule::Every { interval, repeat: Some(rng.u32(2..9)) })],
+            9 => {
+                options.misfire = pick(rng, Misfire::ALL);
+                vec![from(5000, Schedule::every(interval))]
+            }
+            10 if alone => {
+                (options.every_node, options.misfire) = (true, Misfire::Skip);
+                vec![cron(10)]
+            }
+            _ => vec![from(0, Schedule::every(interval))],
+        };
+        options.misfire_threshold = (!one_in(rng, 3)).then(|| seconds(rng.u64(2..15)));
+        let bounded = self.excursion.is_some() || one_in(rng, 3);
+        options.horizon = (options.misfire == Misfire::FireAll && bounded).then(|| seconds(20));
+        options.priority = pick(rng, &[0, 0, 0, 1]);
+        // Its record of the time without a node would look like a fire that was dropped.
+        let drops_nothing = options.misfire == Misfire::FireAll && options.horizon.is_none();
+        let dropped = declared && !drops_nothing && !options.every_node && one_in(rng, 5);
+        Plan { key, options, timings, dropped }
+    }
+
+    pub fn triggers(&self) -> impl Iterator<Item = (&Job, &Plan)> {
+        self.jobs.iter().flat_map(|job| job.triggers.iter().map(move |plan| (job, plan)))
+    }
+
+    /// What a release declares, or for `None` what the operator adds.
+    pub fn declarations(&self, release: Option<usize>) -> Declarations {
+        let mut all = Declarations::new();
+        if self.triggers().any(|(_, plan)| plan.timings[0].calendar.is_some()) {
+            all.calendar("quiet", calendar(release.unwrap_or(0)));
+        }
+        if let Some(limit) = self.limit.filter(|_| release.is_none()) {
+            all.limit(LIMITED, limit);
+        }
+        for job in self.jobs.iter().filter(|job| job.declared == release.is_some()) {
+            all.job(JobDef::of_kind(&job.key, KIND, ()).options(job.options.clone()));
+            for plan in job.triggers.iter().filter(|plan| !plan.dropped || release != Some(1)) {
+                let timing = plan.timings.get(release.unwrap_or(0)).unwrap_or(&plan.timings[0]);
+                let trigger = Trigger::for_job(&plan.key, &job.key, timing.clone());
+                all.trigger(trigger.options(plan.options.clone()));
+            }
+        }
+        all
+    }
+
+    /// A history in which nothing has happened yet.
+    pub fn terms(&self) -> History {
+        let stored = self.jobs.iter().map(|job| {
+            let exclusive_key = job.options.exclusive_key.as_deref().map(String::from);
+            let rerun = job.options.rerun.unwrap_or(true);
+            (job.key.clone(), JobTerms { overlap: job.options.overlap, exclusive_key, rerun })
+        });
+        let enqueued = QUEUES.map(|group| {
+            let exclusive_key = (group == "keyed").then(|| "key".into());
+            (
+                group.into(),
+                JobTerms { exclusive_key, rerun: group != "fragile", ..JobTerms::default() },
+            )
+        });
+        let triggers = self.triggers().map(|(job, Plan { key, options, timings, .. })| {
+            let terms = TriggerTerms {
+                job: job.key.clone(),
+                timings: timings.clone(),
+                misfire: options.misfire,
+                horizon: options.horizon.is_some(),
+                every_node: options.every_node,
+                stored_by: instant(SET_UP),
+                ..TriggerTerms::default()
+            };
+            (key.clone(), terms)
+        });
+        let calendars = [0, 1].map(|release| {
+            let mut calendars = Calendars::default();
+            calendars.insert("quiet".into(), calendar(release));
+            calendars
+        });
+        History {
+            jobs: stored.chain(enqueued).collect(),
+            triggers: triggers.collect(),
+            calendars: calendars.into(),
+            limits: self.limit.map(|limit| (LIMITED.into(), limit)).into_iter().collect(),
+            slots: Some(self.slots),
+            tolerance: seconds(3),
+            waking: Duration::from_millis(1),
+            ..History::default()
+        }
+    }
+}

@@ -1,0 +1,34 @@
+use campanile::inspect::{Paging, RunFilter, RunInfo};
+use campanile::{Client, Result};
+
+use crate::history::Record;
+
+/// Reads a store's whole history, with any runs that it takes to be in progress.
+pub async fn read_records(client: &Client) -> Result<Vec<Record>> {
+    let (mut records, mut paging) = (Vec::new(), Paging::first(Paging::MOST));
+    loop {
+        let listing = client.runs(&RunFilter::default(), &paging).await?;
+        records.extend(listing.items.into_iter().map(record));
+        if listing.next.is_none() {
+            records.reverse();
+            return Ok(records);
+        }
+        paging.cursor = listing.next;
+    }
+}
+
+fn record(run: RunInfo) -> Record {
+    Record {
+        job: run.job,
+        number: run.id.number(),
+        trigger: run.trigger,
+        cause: run.cause,
+        first: run.stretch.map_or(run.scheduled_at, |stretch| stretch.first),
+        last: run.stretch.map_or(run.scheduled_at, |stretch| stretch.last),
+        claimed: run.started_at.is_some(),
+        attempt: run.attempt,
+        outcome: run.outcome,
+        again: run.retry_at.is_some(),
+        dead: run.dead_letter,
+    }
+}

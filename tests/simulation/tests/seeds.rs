@@ -1,0 +1,79 @@
+//! Plays seeds, and sees that the checker can fail.
+//!
+//! `CAMPANILE_SEEDS=1000..2000` plays that range. `CAMPANILE_SEEDS=17` plays one, with its trace.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use campanile_simulation::history::FaultKind;
+use campanile_simulation::{Options, Promise, Sabotage, simulate};
+
+fn chosen_seeds() -> Range<u64> {
+    let Ok(text) = std::env::var("CAMPANILE_SEEDS") else { return 0..300 };
+    let seed = |text: &str| text.parse().expect("CAMPANILE_SEEDS is a number, or FROM..UNTIL");
+    match text.split_once("..") {
+        Some((from, until)) => seed(from)..seed(until),
+        None => seed(&text)..seed(&text) + 1,
+    }
+}
+
+#[test]
+fn every_promise_holds_under_faults() {
+    let seeds = chosen_seeds();
+    let options = Options { trace: seeds.end - seeds.start == 1, ..Options::default() };
+    let (mut totals, mut failures) = (BTreeMap::<String, u64>::new(), Vec::new());
+    for seed in seeds {
+        let played = simulate(seed, options);
+        played.trace.iter().for_each(|line| println!("{line}"));
+        let shown = if options.trace { usize::MAX } else { 1 };
+        failures.extend(played.violations.iter().take(shown).map(|v| format!("seed {seed}: {v}")));
+
+        let mut count =
+            |what: &str, count: usize| *totals.entry(what.into()).or_default() += count as u64;
+        count("seeds", 1);
+        count("runs", played.history.executions.len());
+        count("actions", played.history.actions.len());
+        count("calls", played.calls as usize);
+        for fault in &played.history.faults {
+            match fault.kind {
+                FaultKind::ClockStep(_) => count("ClockStep", 1),
+                kind => count(&format!("{kind:?}"), 1),
+            }
+        }
+    }
+    println!("{totals:?}");
+    assert!(failures.is_empty(), "{} failures:\n{}", failures.len(), failures.join("\n"));
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    let options = Options { trace: true, ..Options::default() };
+    for seed in 0..12 {
+        assert!(simulate(seed, options) == simulate(seed, options), "seed {seed} went two ways");
+    }
+}
+
+/// Whether the checker soon finds a promise broken, in a seed that keeps it unless sabotaged.
+fn is_caught(sabotage: Sabotage, promise: Promise) -> bool {
+    let breaks = |seed, sabotage| {
+        let played = simulate(seed, Options { sabotage, ..Options::default() });
+        played.violations.iter().any(|violation| violation.promise == promise)
+    };
+    (0..1000).any(|seed| breaks(seed, Some(sabotage)) && !breaks(seed, None))
+}
+
+#[test]
+fn a_claim_that_is_not_kept_is_caught_firing_twice() {
+    assert!(is_caught(Sabotage::ForgetClaims, Promise::Once));
+}
+
+#[test]
+fn forgotten_holders_are_caught_overlapping_and_over_their_limit() {
+    assert!(is_caught(Sabotage::ForgetHolders, Promise::Alone));
+    assert!(is_caught(Sabotage::ForgetHolders, Promise::Limits));
+}
+
+#[test]
+fn a_node_that_does_not_fence_is_caught_overlapping() {
+    assert!(is_caught(Sabotage::NeverFence, Promise::Alone));
+}
