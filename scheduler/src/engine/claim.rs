@@ -91,13 +91,16 @@ async fn attempt(core: &Core, order: &Order) -> Result<(Taken, Batch)> {
         .filter_map(|(head, found)| Some((head.queue.clone(), found?)));
     let taken = Taken { found: found.collect(), moved };
     let id = list_runs(&mut txn.sheet, core, &runs);
+    let written = |id| txn.sheet.row(id).and_then(|row| row.after(txn.sheet.stamp));
+    let jobs: Vec<_> = runs.iter().map(|(job, _)| written(job)).collect();
 
     match txn.commit_waking(|queue| !core.serves(queue, &view)).await {
         Ok(committed) => {
             core.claimed(&committed, &runs);
-            let start = |(job, run)| Some(Started { job: committed.record(&job)?.clone(), run });
+            let started = jobs.into_iter().zip(runs);
+            let started = started.filter_map(|(job, (_, run))| Some(Started { job: job?, run }));
             let record = id.and_then(|id| committed.record(&id).cloned());
-            Ok((taken, record.map(|record| (record, runs.into_iter().filter_map(start).collect()))))
+            Ok((taken, record.map(|record| (record, started.collect()))))
         }
         Err(Error::Store(StoreError::InDoubt(why))) => {
             tracing::warn!(
@@ -135,6 +138,7 @@ async fn lock_due(
         found[index] = Some(match taken.last() {
             None => Found::Nothing,
             Some(&(_, last)) if taken.len() == limit => Found::More(last),
+            Some(_) if taken[0].1 > from => Found::AllBehind,
             Some(_) => Found::All,
         });
         lowest = lowest.min(head.route.priority);

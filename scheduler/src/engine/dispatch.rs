@@ -123,7 +123,12 @@ impl Dispatcher {
         for head in served {
             scheduled_ahead |= head.lane() == Lane::Scheduled;
             match head.due_in(now) {
-                Some(Duration::ZERO) => due.push(head.clone()),
+                Some(Duration::ZERO) => {
+                    // Every claim steps over the rows of all others, and peers keep the store busy.
+                    let mut peers = view.nodes.iter().filter(|node| node.id != me.id);
+                    let shared = peers.any(|peer| route::serves(peer, &head.route, &view));
+                    due.push(Head { deep: head.deep && !shared, ..head.clone() });
+                }
                 later => wait = wait.min(later.unwrap_or(wait)),
             }
         }
@@ -134,7 +139,8 @@ impl Dispatcher {
         {
             self.chores.spawn(chores::perform(core.clone(), head.clone()));
         }
-        let wanted = !due.is_empty() && self.claims.len() < CLAIMS_AT_ONCE;
+        let wanted = self.claims.len() < CLAIMS_AT_ONCE
+            && due.iter().any(|head| head.deep || self.claims.is_empty());
         core.runs.slots_wanted.store(wanted, SeqCst);
         while let Some(order) = self.order(&due, scheduled_ahead) {
             core.runs.take_slots(order.lane, order.slots);

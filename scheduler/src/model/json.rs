@@ -16,6 +16,10 @@ impl Json {
 
     /// Encodes a value. `null` gives `None`.
     pub(crate) fn encode(value: &(impl Serialize + ?Sized)) -> Result<Option<Self>, String> {
+        // Most handlers return `()`, which is not worth an allocation.
+        if size_of_val(value) == 0 && serde_json::to_value(value).is_ok_and(|json| json.is_null()) {
+            return Ok(None);
+        }
         let raw = serde_json::value::to_raw_value(value)
             .map_err(|error| format!("cannot be written as JSON: {error}"))?;
         match raw.get().len() {
