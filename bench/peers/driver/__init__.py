@@ -1,0 +1,1 @@
+"""The benchmark driver that `run` starts."""

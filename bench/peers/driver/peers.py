@@ -1,0 +1,95 @@
+"""Installs and builds the peers. Nothing is written inside the repository."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+HERE = Path(__file__).resolve().parent.parent
+CACHE = Path(os.environ.get("PEERS_CACHE") or Path.home() / ".cache" / "campanile-peers").resolve()
+
+
+class Peer(NamedTuple):
+    build: Callable[[], list[str]]
+    """Returns the command that starts its adapter."""
+    in_memory: bool
+    tuned: str
+    burst_size: int
+
+
+def shell(*command: str | Path, cwd: Path | None = None) -> None:
+    subprocess.run(command, check=True, stdout=sys.stderr, cwd=cwd)
+
+
+def build(name: str, steps: Callable[[Path], None]) -> Path:
+    """Copies one adapter's sources to the cache and runs `steps` there if they changed."""
+    folder, source = CACHE / name, HERE / name
+    stamp = folder / "built"
+    for file in filter(Path.is_file, source.rglob("*")):
+        copy = folder / file.relative_to(source)
+        if not copy.exists() or copy.read_bytes() != file.read_bytes():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            stamp.unlink(missing_ok=True)
+            copy.write_bytes(file.read_bytes())
+    if not stamp.exists():
+        steps(folder)
+        stamp.touch()
+    return folder
+
+
+def debian(*packages: str) -> None:
+    shell("bash", HERE.parent.parent / ".ci" / "install", *packages)
+
+
+def quartz(store: str) -> list[str]:
+    jars = [
+        f"/usr/share/java/{j}.jar"
+        for j in ("quartz2", "postgresql", "HikariCP", "slf4j-api", "slf4j-nop")
+    ]
+    if not (shutil.which("javac") and all(map(os.path.exists, jars))):
+        debian(
+            "default-jdk-headless",
+            "libquartz2-java",
+            "libpostgresql-jdbc-java",
+            "libhikaricp-java",
+            "libslf4j-java",
+        )
+    folder = build(
+        "quartz", lambda d: shell("javac", "-cp", ":".join(jars), "QuartzAdapter.java", cwd=d)
+    )
+    return [
+        "java",
+        "-XX:+UseParallelGC",
+        "-cp",
+        ":".join([str(folder), *jars]),
+        "QuartzAdapter",
+        f"store={store}",
+    ]
+
+
+def graphile() -> list[str]:
+    folder = build(
+        "graphile-worker",
+        lambda d: shell("npm", "install", "--prefix", d, "graphile-worker@0.17.3"),
+    )
+    return ["node", str(folder / "adapter.js")]
+
+
+def rust(binary: str) -> list[str]:
+    cargo = ["env", "SQLX_OFFLINE=true", "cargo", "build", "--release", "--target-dir", "target"]
+    folder = build("rust", lambda d: shell(*cargo, cwd=d))
+    return [str(folder / "target" / "release" / binary)]
+
+
+PEERS = {
+    "quartz": Peer(lambda: quartz("jdbc"), False, "threads=50 batch=50 pool=4 index=1", 2000),
+    "quartz-ram": Peer(lambda: quartz("ram"), True, "threads=10 batch=10", 200_000),
+    "graphile-worker": Peer(graphile, False, "concurrency=24 queue=5000 delay=25 poll=50", 100_000),
+    "apalis": Peer(lambda: rust("apalis"), False, "workers=4 batch=2000 lock=0 poll=50", 100_000),
+    "tokio-cron-scheduler": Peer(
+        lambda: rust("tokio-cron-scheduler"), True, "channel=262144", 200_000
+    ),
+}
