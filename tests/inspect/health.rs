@@ -13,12 +13,14 @@ on_backends! {
         let store = backend.database().await.store().await;
         let client = Client::new(store.clone());
         assert!(client.status().await.unwrap().ok);
-        let scheduler = node(&store, "n").declare(Trigger::every("t", HOUR, Work::Fail)).start().await.unwrap();
+        let scheduler =
+            node(&store, "n").declare(Trigger::every("t", HOUR, Work::Fail)).start().await.unwrap();
         let status = client.status().await.unwrap();
         assert_eq!((status.ok, status.triggers, status.nodes[0].state), (true, 1, NodeState::Live));
         assert!(client.findings().await.unwrap().is_empty());
         client.run_now("t").await.unwrap();
-        let status = eventually("it fails", async || client.status().await.ok().filter(|it| !it.ok)).await;
+        let status =
+            eventually("it fails", async || client.status().await.ok().filter(|it| !it.ok)).await;
         assert!(kinds(status.concerns).contains(&FindingKind::Failing));
         scheduler.stop().await.unwrap();
     }
@@ -26,10 +28,18 @@ on_backends! {
     async fn orphans_and_differing_declarations_are_found(backend: Backend) {
         let store = backend.database().await.store().await;
         let every = |key, hours| Trigger::every(key, HOUR * hours, Work::Succeed);
-        node(&store, "old").declare(every("dropped", 1)).start().await.unwrap().stop().await.unwrap();
+        node(&store, "old")
+            .declare(every("dropped", 1))
+            .start()
+            .await
+            .unwrap()
+            .stop()
+            .await
+            .unwrap();
         let one = node(&store, "twin").declare(every("t", 1)).start().await.unwrap();
         let two = node(&store, "twin").declare(every("t", 2)).start().await.unwrap();
-        let expected = [FindingKind::Orphans, FindingKind::DifferingDeclarations, FindingKind::SharedName];
+        let expected =
+            [FindingKind::Orphans, FindingKind::DifferingDeclarations, FindingKind::SharedName];
         assert_eq!(kinds(one.client().findings().await.unwrap()), expected);
         assert_eq!(in_state(one.client(), TriggerState::Orphaned).await, ["dropped"]);
         one.stop().await.unwrap();
@@ -58,6 +68,7 @@ async fn what_is_overdue_is_reported_without_any_node() {
     let expected =
         [FindingKind::NoNodes, FindingKind::OverdueTriggers, FindingKind::OverdueSuccesses];
     assert_eq!(kinds(client.status().await.unwrap().concerns), expected);
+    assert_eq!(in_state(&client, TriggerState::Overdue).await, ["t"]);
 }
 
 #[tokio::test]

@@ -10,13 +10,25 @@ on_backends! {
         let client = Client::new(backend.database().await.store().await).as_operator("ops");
         let own = ["a/one", "a/two", "b/one", "plain"];
         client.add_all(own.map(|key| Trigger::every(key, HOUR, Work::Succeed))).await.unwrap();
-        client.add(Trigger::for_job("c/extra", "a/one", Timing::new(Schedule::every(HOUR)))).await.unwrap();
+        client
+            .add(Trigger::for_job("c/extra", "a/one", Timing::new(Schedule::every(HOUR))))
+            .await
+            .unwrap();
         let text = |text: &str| Some(text.to_string());
         let none = TriggerFilter::default;
         assert_eq!(keys(&client, none()).await, ["a/one", "a/two", "b/one", "c/extra", "plain"]);
-        assert_eq!(keys(&client, TriggerFilter { group: text("default"), ..none() }).await, ["plain"]);
-        assert_eq!(keys(&client, TriggerFilter { search: text("one"), ..none() }).await, ["a/one", "b/one"]);
-        assert_eq!(keys(&client, TriggerFilter { job: text("a/one"), ..none() }).await, ["a/one", "c/extra"]);
+        assert_eq!(
+            keys(&client, TriggerFilter { group: text("default"), ..none() }).await,
+            ["plain"]
+        );
+        assert_eq!(
+            keys(&client, TriggerFilter { search: text("one"), ..none() }).await,
+            ["a/one", "b/one"]
+        );
+        assert_eq!(
+            keys(&client, TriggerFilter { job: text("a/one"), ..none() }).await,
+            ["a/one", "c/extra"]
+        );
         assert!(keys(&client, TriggerFilter { search: text("\0"), ..none() }).await.is_empty());
 
         client.pause(Scope::job("a/one"), Pause::new().reason("audit")).await.unwrap();
@@ -24,7 +36,10 @@ on_backends! {
         assert_eq!(in_state(&client, TriggerState::Paused).await, ["a/one", "a/two", "c/extra"]);
         assert_eq!(in_state(&client, TriggerState::Active).await, ["b/one", "plain"]);
         let extra = serde_json::to_value(client.trigger("c/extra", 3).await.unwrap()).unwrap();
-        assert_eq!((&extra["state"], &extra["pause"]["reason"]), (&"paused".into(), &"audit".into()));
+        assert_eq!(
+            (&extra["state"], &extra["pause"]["reason"]),
+            (&"paused".into(), &"audit".into())
+        );
         assert!(extra["next_fire_at"].is_null());
         assert_eq!(client.pauses(&Paging::default()).await.unwrap().items.len(), 2);
         let action = client.actions(&Paging::first(1)).await.unwrap().items.remove(0);
@@ -32,7 +47,10 @@ on_backends! {
 
         let paging = Paging { cursor: text("0.é"), limit: None };
         assert!(matches!(client.triggers(&none(), &paging).await, Err(Error::Invalid(_))));
-        assert!(matches!(client.runs(&RunFilter::default(), &paging).await, Err(Error::Invalid(_))));
+        assert!(matches!(
+            client.runs(&RunFilter::default(), &paging).await,
+            Err(Error::Invalid(_))
+        ));
         let error = client.suggest(client.trigger("plian", 0).await.unwrap_err()).await;
         assert_eq!(error.to_string(), "there is no trigger \"plian\"; did you mean \"plain\"?");
     }
@@ -41,15 +59,25 @@ on_backends! {
     async fn an_unreadable_row_is_listed_as_such(backend: Backend) {
         let database = backend.database().await;
         let client = Client::new(database.store().await);
-        client.add_all(["bad", "good"].map(|key| Trigger::every(key, HOUR, Work::Succeed))).await.unwrap();
-        database.execute("UPDATE campanile_records SET spec = state WHERE id = 'default:j:bad'").await;
+        client
+            .add_all(["bad", "good"].map(|key| Trigger::every(key, HOUR, Work::Succeed)))
+            .await
+            .unwrap();
+        database
+            .execute("UPDATE campanile_records SET spec = state WHERE id = 'default:j:bad'")
+            .await;
         assert_eq!(keys(&client, TriggerFilter::default()).await, ["bad", "good"]);
         assert_eq!(in_state(&client, TriggerState::Unreadable).await, ["bad"]);
         assert_eq!(client.job("bad").await.unwrap().job.state, JobState::Unreadable);
-        assert!(matches!(client.explain("bad", None).await.unwrap().holds[..], [Hold::Unreadable { .. }]));
+        assert!(matches!(
+            client.explain("bad", None).await.unwrap().holds[..],
+            [Hold::Unreadable { .. }]
+        ));
         assert_eq!(client.export().await.unwrap().unreadable, ["bad"]);
         let findings = client.findings().await.unwrap();
-        assert!(findings.iter().any(|it| it.kind == FindingKind::Unreadable && it.subjects == ["bad"]));
+        assert!(
+            findings.iter().any(|it| it.kind == FindingKind::Unreadable && it.subjects == ["bad"])
+        );
     }
 
     async fn a_trigger_behind_a_limit_is_blocked(backend: Backend) {
@@ -57,13 +85,20 @@ on_backends! {
         let scheduler = node(&store, "n").limit("g", Limit::cluster(1)).start().await.unwrap();
         let (client, now) = (scheduler.client(), scheduler.client().now().await.unwrap());
         client.add(Trigger::at("g/first", now, Work::Hang)).await.unwrap();
-        eventually("it runs", async || in_state(client, TriggerState::Running).await == ["g/first"]).await;
+        eventually("it runs", async || {
+            in_state(client, TriggerState::Running).await == ["g/first"]
+        })
+        .await;
         client.add(Trigger::at("g/second", now, Work::Succeed)).await.unwrap();
         assert_eq!(in_state(client, TriggerState::Blocked).await, ["g/second"]);
-        assert!(matches!(client.explain("g/second", None).await.unwrap().holds[..], [Hold::Limit { .. }]));
+        assert!(matches!(
+            client.explain("g/second", None).await.unwrap().holds[..],
+            [Hold::Limit { .. }]
+        ));
         assert_eq!(client.limits().await.unwrap()[0].running, 1);
         client.cancel("g/first").await.unwrap();
-        eventually("both end", async || in_state(client, TriggerState::Finished).await.len() == 2).await;
+        eventually("both end", async || in_state(client, TriggerState::Finished).await.len() == 2)
+            .await;
         scheduler.stop().await.unwrap();
         assert_eq!(client.node("n").await.unwrap().state, NodeState::Stopped);
     }
@@ -72,9 +107,15 @@ on_backends! {
         let client = Client::new(backend.database().await.store().await);
         let past = at("2020-01-01T00:00:00Z");
         let now = || Enqueue::new(Work::Succeed).at(past);
-        client.enqueue_all([now(), now().priority(5), Enqueue::new(Work::Succeed).delay(HOUR)]).await.unwrap();
+        client
+            .enqueue_all([now(), now().priority(5), Enqueue::new(Work::Succeed).delay(HOUR)])
+            .await
+            .unwrap();
         let [queue] = &client.queues().await.unwrap()[..] else { panic!("one kind is one queue") };
-        assert_eq!((queue.lane, queue.due.count, queue.later.count, queue.nodes), (Lane::Backlog, 2, 1, 0));
+        assert_eq!(
+            (queue.lane, queue.due.count, queue.later.count, queue.nodes),
+            (Lane::Backlog, 2, 1, 0)
+        );
         let filter = JobFilter { state: Some(JobState::Waiting), ..Default::default() };
         assert_eq!(all(2, async |paging| client.jobs(&filter, paging).await).await.len(), 3);
     }

@@ -19,7 +19,10 @@ on_backends! {
         source.set_calendar("first", Calendar::monthly([1])).await.unwrap();
         source.set_limit("g", Limit::cluster(2)).await.unwrap();
         source.add_job(JobDef::of_kind("job", "work", [1, 2])).await.unwrap();
-        source.add(Trigger::for_job("linked", "job", Timing::new(Schedule::every(HOUR)))).await.unwrap();
+        source
+            .add(Trigger::for_job("linked", "job", Timing::new(Schedule::every(HOUR))))
+            .await
+            .unwrap();
         source.add(Trigger::every("g/own", HOUR, Work::Succeed).calendar("first")).await.unwrap();
         source.pause(Scope::group("g"), Pause::new().reason("audit")).await.unwrap();
         source.pause(Scope::trigger("declared"), Pause::new().lasting(5 * HOUR)).await.unwrap();
@@ -28,8 +31,12 @@ on_backends! {
 
         let store = backend.database().await.store().await;
         let (target, plain) = (Client::new(store.clone()), ImportOptions::default());
-        let rehearsed = target.import(&export, &ImportOptions { dry_run: true, replace: false }).await.unwrap();
-        assert_eq!((rehearsed.added, rehearsed.pauses, target.status().await.unwrap().triggers), (8, 2, 0));
+        let rehearsed =
+            target.import(&export, &ImportOptions { dry_run: true, replace: false }).await.unwrap();
+        assert_eq!(
+            (rehearsed.added, rehearsed.pauses, target.status().await.unwrap().triggers),
+            (8, 2, 0)
+        );
         target.import(&export, &plain).await.unwrap();
         assert_eq!(triggers(&target).await, triggers(&source).await);
         let again = target.import(&export, &plain).await.unwrap();
@@ -42,7 +49,8 @@ on_backends! {
         let refused = target.import(&export, &plain).await.unwrap_err();
         assert!(refused.to_string().contains("trigger \"linked\""), "{refused}");
         assert!(matches!(target.trigger("g/own", 0).await, Err(Error::NotFound { .. })));
-        let replaced = target.import(&export, &ImportOptions { replace: true, dry_run: false }).await.unwrap();
+        let replaced =
+            target.import(&export, &ImportOptions { replace: true, dry_run: false }).await.unwrap();
         assert_eq!((replaced.added, replaced.replaced), (2, 1));
     }
 }

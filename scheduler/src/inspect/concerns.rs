@@ -33,24 +33,29 @@ impl FindingKind {
         match self {
             Self::NoNodes => "Start a node, or activate one that is on standby.",
             Self::SilentNode => {
-                "Check its process and its connection to the store. Live peers take its runs over by themselves."
+                "Check its process and its connection to the store. Live peers take its runs over \
+                 by themselves."
             }
             Self::SharedName => {
                 "Give each node a name of its own, so that history tells them apart."
             }
             Self::ClockSkew => {
-                "Set the clocks of the node's machine and of the store's by NTP. Fires follow the store's clock."
+                "Set the clocks of the node's machine and of the store's by NTP. Fires follow the \
+                 store's clock."
             }
             Self::ClockSetBack => {
-                "Once the store's clock is right, run `reanchor`; to run again what already ran in that future, ask it to repeat."
+                "Once the store's clock is right, run `reanchor`; to run again what already ran \
+                 in that future, ask it to repeat."
             }
             Self::ZoneData => {
-                "Bring every node to the same release. Stored next fires follow the newer data once all have it."
+                "Bring every node to the same release. Stored next fires follow the newer data \
+                 once all have it."
             }
             Self::MixedReleases => "Finish the upgrade, so that all nodes run one release.",
             Self::Orphans => "Declare them again, or delete them with `prune`.",
             Self::DifferingDeclarations => {
-                "Give all nodes the same declarations. Until then those of the node that started or reloaded last are in force."
+                "Give all nodes the same declarations. Until then those of the node that started \
+                 or reloaded last are in force."
             }
             Self::NoHandler => {
                 "Start a node that has the handler and the tag, or delete the work that needs them."

@@ -1,5 +1,6 @@
 //! Listing and showing triggers.
 
+use super::queues::{self, Head};
 use super::settings::pause_of;
 use super::walk::{self, Keys, Pass, could_be_key};
 use super::{Listing, Paging, TriggerDetail, TriggerFilter, TriggerInfo, TriggerState};
@@ -42,11 +43,17 @@ pub(super) async fn list(
     paging: &Paging,
 ) -> Result<Listing<TriggerInfo>> {
     let keys = Keys::new(&filter.group, &filter.prefix, &filter.search);
+    let mut queues_lag = false;
+    if filter.state == Some(TriggerState::Overdue) {
+        let earliest = queues::heads(txn).await?.first().map(Head::at);
+        queues_lag = earliest.is_some_and(|at| at + standing::LEAST_OVERDUE <= txn.sheet.now);
+    }
     let plan = match &filter.job {
         Some(job) => passes_of_job(job),
-        None => {
-            keys.pass(Space::JOB).map(|all| narrow(&all, filter, &txn.sheet)).unwrap_or_default()
-        }
+        None => keys
+            .pass(Space::JOB)
+            .map(|all| narrow(&all, filter, queues_lag, &txn.sheet))
+            .unwrap_or_default(),
     };
     walk::walk(txn, &plan, paging, |sheet, id| {
         let trigger = keys.admit(&id.key).then(|| info(sheet, id))??;
@@ -71,16 +78,17 @@ fn passes_of_job(job: &str) -> Vec<Pass> {
 }
 
 /// A job's flags are not on the record of a trigger with another key, so those are all read.
-fn narrow(all: &Pass, filter: &TriggerFilter, sheet: &Sheet) -> Vec<Pass> {
+fn narrow(all: &Pass, filter: &TriggerFilter, queues_lag: bool, sheet: &Sheet) -> Vec<Pass> {
     let civil = if filter.calendar.is_some() { Flags::CIVIL } else { Flags::empty() };
     let all = all.with(Flags::TRIGGER | civil);
     let any = |flags: &[Flags]| flags.iter().map(|&flag| all.with(flag)).collect::<Vec<_>>();
+    let unfinished = all.without(Flags::FINISHED | Flags::ORPHANED);
     match filter.state {
         _ if filter.failing => any(&[Flags::FAILING, Flags::LINKED]),
         None => vec![all],
-        Some(TriggerState::Active | TriggerState::Overdue) => {
-            vec![all.without(Flags::FINISHED | Flags::ORPHANED)]
-        }
+        Some(TriggerState::Active) => vec![unfinished],
+        Some(TriggerState::Overdue) if queues_lag => vec![all.with(Flags::PARKED), unfinished],
+        Some(TriggerState::Overdue) => any(&[Flags::PARKED]),
         Some(TriggerState::Running) => any(&[Flags::RUNNING, Flags::LINKED]),
         Some(TriggerState::Blocked) => {
             let limited = super::settings::limited_groups(&sheet.view).into_iter();

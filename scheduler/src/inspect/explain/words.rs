@@ -154,7 +154,8 @@ impl Words {
                 };
                 let since = self.when(*since);
                 format!(
-                    "Run {run} has been going on node {node:?} since {since}; a fire that falls due {then}."
+                    "Run {run} has been going on node {node:?} since {since}; a fire that falls \
+                     due {then}."
                 )
             }
             Hold::RetryFirst => "A rerun or retry of the job goes before its other fires.".into(),

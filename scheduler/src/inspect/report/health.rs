@@ -96,7 +96,11 @@ pub enum FindingKind {
     DeadLetters,
 }
 
-named!(FindingKind: NoNodes, SilentNode, SharedName, ClockSkew, ClockSetBack, ZoneData, MixedReleases, Orphans, DifferingDeclarations, NoHandler, Unreadable, OverdueTriggers, OverdueSuccesses, Failing, DeadLetters);
+named!(
+    FindingKind: NoNodes, SilentNode, SharedName, ClockSkew, ClockSetBack, ZoneData, MixedReleases,
+    Orphans, DifferingDeclarations, NoHandler, Unreadable, OverdueTriggers, OverdueSuccesses,
+    Failing, DeadLetters
+);
 
 /// Something that is amiss, and what to do about it.
 #[derive(Clone, Debug, Serialize)]

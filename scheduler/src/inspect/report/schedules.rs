@@ -50,7 +50,8 @@ pub struct TriggerInfo {
     pub timing: Option<Timing>,
     /// How it fires.
     pub options: TriggerOptions,
-    /// When it fires next, jitter included. It is past while a fire waits. Under a pause it is the first fire after the expiry, if there is one.
+    /// When it fires next, jitter included. It is past while a fire waits. Under a pause it is the
+    /// first fire after the expiry, if there is one.
     pub next_fire_at: Option<Timestamp>,
     /// The instant of the latest occurrence that it started.
     pub last_fire_at: Option<Timestamp>,
@@ -126,7 +127,10 @@ pub enum JobState {
     Unreadable,
 }
 
-named!(JobState: Idle, Waiting, Retrying, Running, Paused, Orphaned, Succeeded, Cancelled, Dead, Unreadable);
+named!(
+    JobState: Idle, Waiting, Retrying, Running, Paused, Orphaned, Succeeded, Cancelled, Dead,
+    Unreadable
+);
 
 /// A stored or enqueued job.
 #[derive(Clone, Debug, Serialize)]
