@@ -11,6 +11,8 @@ use crate::model::{Lane, Moment, Place, Queue, Route};
 const BACK_OFF: (Duration, Duration) = (Duration::from_millis(2), Duration::from_millis(100));
 /// How soon a queue is tried again whose group is at its limit, unless a run ends here first.
 const WHILE_LIMITED: Duration = Duration::from_millis(250);
+/// How long another transaction may hold the head of a queue before that is worth a warning.
+const STALLED: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Agenda(BTreeMap<Queue, Head>);
@@ -26,6 +28,8 @@ pub(super) struct Head {
     pub not_before: Option<Instant>,
     /// The head that the last claim failed to get, and how long that was waited out.
     missed: Option<(Moment, Duration)>,
+    /// The head that claims have had to pass over, and since when, until that has been reported.
+    passed: Option<(Moment, Option<Instant>)>,
 }
 
 /// What a claim found in one queue.
@@ -35,6 +39,8 @@ pub(super) enum Found {
     Nothing,
     /// All that was due.
     All,
+    /// All that was due, but for the head.
+    AllBehind,
     /// More than it could take, from this instant on.
     More(Moment),
     /// A group at its limit.
@@ -57,10 +63,10 @@ impl Agenda {
                 (head.missed, head.not_before) = (None, None);
             }
         } else if let Some(route) = Route::of(&queue) {
-            let (not_before, missed) = (None, None);
+            let (not_before, missed, passed) = (None, None, None);
             self.0.insert(
                 queue.clone(),
-                Head { queue, route, at: Some(at), deep: false, not_before, missed },
+                Head { queue, route, at: Some(at), deep: false, not_before, missed, passed },
             );
         }
     }
@@ -69,10 +75,11 @@ impl Agenda {
     pub fn found(&mut self, queue: &Queue, found: Found) -> bool {
         let Some(head) = self.0.get_mut(queue) else { return false };
         head.deep = matches!(found, Found::More(_));
+        head.watch_for_stall(matches!(found, Found::Nothing | Found::AllBehind));
         match found {
             Found::More(at) => (head.at, head.missed) = (Some(at), None),
             Found::Limited => head.not_before = Some(Instant::now() + WHILE_LIMITED),
-            Found::All => (head.at, head.missed) = (None, None),
+            Found::All | Found::AllBehind => (head.at, head.missed) = (None, None),
             Found::Nothing => {
                 let wait = head.missed.map_or(BACK_OFF.0, |(_, wait)| BACK_OFF.1.min(wait * 2));
                 head.missed = head.at.take().map(|at| (at, wait));
@@ -94,6 +101,23 @@ impl Agenda {
 }
 
 impl Head {
+    /// Warns, once, when claim after claim finds the same due record locked.
+    fn watch_for_stall(&mut self, passed_over: bool) {
+        let head = self.at.filter(|_| passed_over && self.route.lane != Lane::Chores);
+        match &mut self.passed {
+            Some((at, since)) if Some(*at) == head => {
+                if since.take_if(|since| since.elapsed() > STALLED).is_some() {
+                    tracing::warn!(
+                        kind = &*self.route.kind,
+                        due = %at.timestamp(),
+                        "due fires are waiting, because a stalled node or client holds their lock"
+                    );
+                }
+            }
+            _ => self.passed = head.map(|at| (at, Some(Instant::now()))),
+        }
+    }
+
     /// How long until it is worth a claim. `None` if that is not known.
     pub fn due_in(&self, now: Moment) -> Option<Duration> {
         let held = self.not_before.map(|until| until.saturating_duration_since(Instant::now()));

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::core::{Core, RETRY, Trouble};
@@ -14,6 +14,9 @@ use crate::error::{Error, Result};
 use crate::model::{Moment, Node, RecordId, Stop};
 use crate::rules::{membership, takeover};
 use crate::store::{Lock, StoreError};
+
+/// Enough for a new connection to a busy server.
+const LEAST_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Checks in until `over`. Unless told to share the caller's runtime, it does so on a thread of its
 /// own, which jobs that block the runtime cannot starve.
@@ -50,15 +53,15 @@ pub(super) async fn keep_alive(core: Arc<Core>, own_thread: bool, over: Cancella
 
 async fn check_ins(core: &Core) {
     let (lease, interval) = (&core.host.lease, core.config.check_in);
-    let (mut trouble, mut patience) = (Trouble::default(), interval / 4);
+    let (mut trouble, mut patience) = (Trouble::default(), next_patience(interval, Duration::ZERO));
     loop {
         // In steps, because a timer stands still while the machine is suspended.
         while let Some(wait) = interval.checked_sub(lease.age()).filter(|wait| !wait.is_zero()) {
             sleep(wait.min(Duration::from_secs(1))).await;
         }
-        let outcome = timeout(patience.max(RETRY), check_in(core)).await;
-        // A silent connection is given up quickly, but a slow store must still get through.
-        patience = if outcome.is_ok() { interval / 4 } else { lease.length.min(patience * 3 / 2) };
+        let began = Instant::now();
+        let outcome = timeout(patience, check_in(core)).await;
+        patience = next_patience(interval, began.elapsed());
         match outcome.unwrap_or_else(|_| Err(StoreError::Unavailable("no answer".into()).into())) {
             Err(Error::Store(StoreError::Conflict)) => sleep(RETRY / 10).await,
             outcome => {
@@ -69,6 +72,13 @@ async fn check_ins(core: &Core) {
             }
         }
     }
+}
+
+/// How long to wait for a check-in, given how long the last one took. A silent connection is given
+/// up quickly. A store that is merely slow must get through at the first try, since each failure
+/// puts off this node's verdicts on its peers.
+fn next_patience(interval: Duration, took: Duration) -> Duration {
+    (took * 3 / 2).clamp(interval / 4, 2 * interval).max(LEAST_PATIENCE)
 }
 
 /// One transaction, which also reads all that an idle node needs to know.
@@ -119,6 +129,7 @@ pub(super) fn stamped(core: &Core, node: Node, now: Moment) -> Node {
     Node {
         gone: None,
         checked_in: now,
+        misread: None,
         skew_ms,
         running: core.runs.executing.load(Relaxed),
         ..node
@@ -147,5 +158,19 @@ async fn fence(core: &Core) {
             }
         }
         sleep(if secure.is_zero() { kill / 10 } else { secure.min(kill / 2) }).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn patience_follows_a_slow_store_up_to_a_lease() {
+        let after = |interval, took| {
+            next_patience(Duration::from_millis(interval), Duration::from_millis(took)).as_millis()
+        };
+        assert_eq!([5, 3000, 60_000].map(|took| after(7500, took)), [1875, 4500, 15_000]);
+        assert_eq!(after(100, 5), 1000);
     }
 }
