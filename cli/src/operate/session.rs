@@ -66,11 +66,12 @@ impl Session {
         Ok(writeln!(self.out, "{}", json_text(&serde_json::to_string_pretty(&data)?))?)
     }
 
-    /// A remark for the person, which is no part of the result.
+    /// A remark for the person, which is no part of the result. It is never wrapped, because it
+    /// may hold a command to copy.
     pub(crate) fn hint(&mut self, text: impl Display) -> Result {
         self.out.flush()?;
         // The result stands, whether or not anyone hears this.
-        let _ = write_wrapped(&mut anstream::stderr(), &Cell::new(text).dim(), 0, self.width);
+        let _ = writeln!(anstream::stderr(), "{}", Cell::new(text).dim());
         Ok(())
     }
 }

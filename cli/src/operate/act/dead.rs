@@ -21,6 +21,10 @@ pub(crate) enum Fate {
 }
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  \
+    campanile dead retry --kind receipt --search 'connection refused' --since '1h ago'\n  \
+    campanile dead discard --all --yes")]
+#[command(arg_required_else_help = true)]
 pub(crate) struct Settle {
     /// Which ones, by id
     #[arg(value_name = "ID", required_unless_present_any = ["all", "filter"])]

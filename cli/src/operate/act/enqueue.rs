@@ -95,7 +95,8 @@ fn read_arguments(file: &Path) -> Result<Vec<Option<Json>>> {
     let text = input::read(file, LARGEST_FILE_MIB)?;
     let lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
     let parse = |(line, number)| {
-        let at_line = |fault| Error::invalid(format!("{}:{number}: {fault}", file.display()));
+        let at_line =
+            |fault| Error::invalid(format!("line {number} of {}: {fault}", input::name(file)));
         input::json(line).map(Some).map_err(at_line)
     };
     lines.filter(|(line, _)| !line.trim().is_empty()).map(parse).collect()

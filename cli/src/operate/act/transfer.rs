@@ -54,7 +54,7 @@ impl Import {
         let text = input::read(&self.file, LARGEST_FILE_MIB)?;
         let export: Export =
             serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|why| {
-                Error::invalid(format!("{} is no export: {why}", self.file.display()))
+                Error::invalid(format!("{} is no export: {why}", input::name(&self.file)))
             })?;
         drop(text);
         let url = args.sql_url()?;
@@ -71,7 +71,7 @@ impl Import {
         }
         let done = self.import(&cx, &export, self.preview).await?;
         let Imported { added, replaced, unchanged, pauses, left_to_nodes, .. } = &done;
-        let lead = if self.preview { "An import would make" } else { "Imported" };
+        let lead = if self.preview { "A preview, with nothing stored" } else { "Imported" };
         let pauses = count(*pauses, "pause");
         let counts = format!("{added} added, {replaced} replaced, {unchanged} unchanged, {pauses}");
         cx.report(&done, format!("{lead}: {counts}."))?;

@@ -19,9 +19,14 @@ pub(super) fn json(text: &str) -> Result<Json, String> {
     serde_json::from_str(text).map_err(|error| format!("it is not JSON: {error}"))
 }
 
+/// What errors call a file.
+pub(super) fn name(path: &Path) -> String {
+    if path == "-" { "standard input".into() } else { path.display().to_string() }
+}
+
 /// All of a file, or of standard input for `-`, if it is no longer than `limit` MiB.
 pub(super) fn read(path: &Path, limit: u64) -> Result<String> {
-    let name = path.display();
+    let name = name(path);
     let unreadable = |error| Error::invalid(format!("cannot read {name}: {error}"));
     let source: Box<dyn Read> = match path == "-" {
         true => Box::new(io::stdin()),

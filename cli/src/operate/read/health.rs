@@ -2,7 +2,9 @@
 
 use std::io::Write;
 
-use campanile::inspect::{Finding, JobInfo, NodeState, Sample, Severity, Status, TriggerInfo};
+use campanile::inspect::{
+    Finding, FindingKind, JobInfo, NodeState, Sample, Severity, Status, TriggerInfo,
+};
 use campanile::schedule::Zone;
 use campanile_store_sql::{Description, SqlStore};
 use serde_json::json;
@@ -11,12 +13,14 @@ use super::{runs, words};
 use crate::error::{Error, Result};
 use crate::operate::session::Session;
 use crate::operate::view::{
-    BAD, Cell, Clock, Fields, GOOD, ODD, PLAIN, count, span, write_wrapped,
+    BAD, Cell, Clock, Fields, GOOD, ODD, PLAIN, count, quoted, span, write_wrapped,
 };
 use crate::store::StoreArgs;
+use crate::terminal::DIM;
 
 /// How many of each list are named, so that all of it fits one screen.
 const NAMED: usize = 3;
+const INDENT: usize = "warning  ".len();
 
 pub(crate) async fn status(cx: &mut Session) -> Result {
     let status = cx.client.status().await?;
@@ -33,10 +37,28 @@ fn write_status(cx: &mut Session, it: &Status) -> Result {
     let (word, style) = if it.ok { ("OK", GOOD.bold()) } else { ("NEEDS ATTENTION", BAD) };
     let (namespace, now) = (Cell::new(&it.namespace), cx.clock.exact(it.at));
     writeln!(cx.out, "{style}{word}{style:#}  namespace {namespace}, {now}")?;
-    it.concerns.iter().try_for_each(|concern| write_finding(cx, concern, false))?;
+    it.concerns.iter().try_for_each(|concern| write_finding(cx, concern))?;
     writeln!(cx.out)?;
     cx.show(it, describe)?;
-    if it.ok { Ok(()) } else { cx.hint("For remedies: campanile doctor") }
+    let mut steps: Vec<_> = it.concerns.iter().map(next_step).collect();
+    steps.dedup();
+    steps.iter().try_for_each(|step| {
+        cx.hint(format!("Next: campanile {}", step.as_deref().unwrap_or("doctor")))
+    })
+}
+
+/// The command that looks into a finding, or mends it.
+fn next_step(finding: &Finding) -> Option<String> {
+    let of_first = |verb| Some(format!("{verb} {}", quoted(finding.subjects.first()?)));
+    match finding.kind {
+        FindingKind::Failing => of_first("runs show"),
+        FindingKind::OverdueTriggers | FindingKind::OverdueSuccesses => of_first("explain"),
+        FindingKind::NoNodes | FindingKind::SilentNode => Some("nodes list".into()),
+        FindingKind::DeadLetters => Some("dead list".into()),
+        FindingKind::Orphans => Some("triggers prune".into()),
+        FindingKind::ClockSetBack => Some("reanchor".into()),
+        _ => None,
+    }
 }
 
 fn describe(it: &Status, clock: &Clock, fields: &mut Fields) {
@@ -60,7 +82,7 @@ fn describe(it: &Status, clock: &Clock, fields: &mut Fields) {
         .list("Failing", sample(&it.failing, "jobs list --failing", unsuccessful))
         .list("Paused", sample(&it.pauses, "pauses list", |it| Cell::new(words::pause(it, clock))));
     if !it.overdue_successes.first.is_empty() {
-        fields.list("No success", sample(&it.overdue_successes, "doctor", unsuccessful));
+        fields.list("No success", sample(&it.overdue_successes, "status --json", unsuccessful));
     }
     fields
         .maybe("Backlog", it.backlog_age.map(backlog))
@@ -121,7 +143,8 @@ fn write_checkup(cx: &mut Session, store: &Description, findings: &[Finding]) ->
     })?;
     for finding in findings {
         writeln!(cx.out)?;
-        write_finding(cx, finding, true)?;
+        write_finding(cx, finding)?;
+        write_remedy(cx, finding)?;
     }
     if findings.is_empty() {
         writeln!(cx.out, "\n{GOOD}Nothing is amiss.{GOOD:#}")?;
@@ -129,18 +152,26 @@ fn write_checkup(cx: &mut Session, store: &Description, findings: &[Finding]) ->
     Ok(())
 }
 
-fn write_finding(cx: &mut Session, finding: &Finding, with_remedy: bool) -> Result {
-    const INDENT: usize = "warning  ".len();
+fn write_finding(cx: &mut Session, finding: &Finding) -> Result {
     let style = match finding.severity {
         Severity::Error => BAD,
         Severity::Warning => ODD,
         _ => PLAIN,
     };
     write!(cx.out, "{style}{:INDENT$}{style:#}", finding.severity.to_string())?;
-    write_wrapped(&mut cx.out, &Cell::new(&finding.message), INDENT, cx.width)?;
-    if with_remedy {
-        write!(cx.out, "{:INDENT$}", "remedy")?;
-        write_wrapped(&mut cx.out, &Cell::new(&finding.remedy), INDENT, cx.width)?;
+    Ok(write_wrapped(&mut cx.out, &Cell::new(&finding.message), INDENT, cx.width)?)
+}
+
+fn write_remedy(cx: &mut Session, finding: &Finding) -> Result {
+    let unnamed =
+        finding.subjects.iter().filter(|it| !finding.message.contains(&format!("{it:?}")));
+    let which = unnamed.map(String::as_str).collect::<Vec<_>>().join(", ");
+    let command = next_step(finding).map(|step| format!("campanile {step}")).unwrap_or_default();
+    for (label, text) in [("which", &which), ("remedy", &finding.remedy), ("", &command)] {
+        if !text.is_empty() {
+            write!(cx.out, "{DIM}{label:INDENT$}{DIM:#}")?;
+            write_wrapped(&mut cx.out, &Cell::new(text), INDENT, cx.width)?;
+        }
     }
     Ok(())
 }

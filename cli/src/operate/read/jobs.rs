@@ -60,11 +60,11 @@ impl Row for JobInfo {
             Column::new("JOB"),
             Column::new("STATE"),
             Column::new("DUE").spare(1),
-            Column::new("LAST").right().spare(2),
+            Column::new("RECENT").right().spare(2),
             success.spare(3),
             age.spare(3),
-            Column::new("KIND").spare(4),
-            Column::new("NOTE").prose().spare(5),
+            Column::new("KIND").spare(5),
+            Column::new("NOTE").prose().spare(4),
         ]
     }
 
@@ -102,7 +102,7 @@ pub(crate) async fn show(cx: &mut Session, key: &str) -> Result {
 fn describe(detail: &JobDetail, clock: &Clock, fields: &mut Fields) {
     let it = &detail.job;
     let trigger = |TriggerInfo { key, state, schedule, next_fire_at, .. }: &TriggerInfo| {
-        let next = next_fire_at.map(|at| format!(", next {}", clock.relative(at)));
+        let next = next_fire_at.map(|at| format!(", due {}", clock.relative(at)));
         Cell::new(format!("{key} ({state}{}): {schedule}", next.unwrap_or_default()))
     };
     let waiting = |WaitingStart { cause, due_at, attempt, .. }: &WaitingStart| {
@@ -122,7 +122,7 @@ fn describe(detail: &JobDetail, clock: &Clock, fields: &mut Fields) {
         .maybe("Last end", it.last_ended_at.map(|at| clock.full(at)))
         .maybe("Last success", it.last_success_at.map(|at| clock.full(at)))
         .maybe("Success due", it.success_due_at.map(|at| clock.full(at)))
-        .cell("Last runs", words::marks(&it.recent, usize::MAX))
+        .cell("Recent", words::marks(&it.recent, usize::MAX))
         .maybe("Kind", it.kind.as_ref())
         .maybe("Arguments", it.args.as_ref())
         .maybe("Result", detail.result.as_ref())

@@ -4,6 +4,7 @@ use std::io::Write;
 
 use campanile::inspect::{Paging, RunDetail, RunFilter, RunInfo};
 use campanile::{Exit, Outcome, Progress, RunId};
+use jiff::Timestamp;
 
 use super::listing::{Extent, Row, one_of};
 use crate::error::{Error, Result};
@@ -56,6 +57,12 @@ impl List {
             self;
         let (since, until) = (When::maybe(since, &cx.clock)?, When::maybe(until, &cx.clock)?);
         let filter = RunFilter { job: key.or(job), trigger, node, outcome, failures, since, until };
+        // History outlives its job, so an unknown key is no error. But it is mostly a slip.
+        if let Some(job) = filter.job.as_ref().filter(|_| !cx.json)
+            && let Err(missing @ campanile::Error::NotFound { .. }) = cx.client.job(job).await
+        {
+            cx.hint(format!("Note: {}", cx.client.suggest(missing).await))?;
+        }
         extent.list(cx, async |client, page| client.runs(&filter, page).await).await
     }
 }
@@ -64,34 +71,37 @@ impl Row for RunInfo {
     const PLURAL: &str = "runs";
 
     fn columns(clock: &Clock) -> Vec<Column> {
-        let [scheduled, age] = clock.columns("SCHEDULED");
+        let [start, age] = clock.columns("START");
         vec![
             Column::new("RUN"),
             Column::new("OUTCOME"),
-            scheduled,
+            start,
             age.spare(1),
-            Column::new("TOOK").right().spare(2),
-            Column::new("NODE").spare(3),
+            Column::new("TOOK").right().spare(3),
+            Column::new("NODE").spare(2),
             Column::new("NOTE").prose().spare(4),
         ]
     }
 
     fn cells(&self, clock: &Clock) -> Vec<Cell> {
-        let [scheduled, age] = clock.cells(Some(self.scheduled_at));
+        let [start, age] = clock.cells(self.started_at.or(Some(self.scheduled_at)));
+        let apart = |at: Timestamp| at.duration_since(self.scheduled_at).as_secs() > 0;
+        let [due, _] = clock.cells(Some(self.scheduled_at));
         let note = [
             self.stopping.then(|| "stopping".into()),
             self.progress.as_ref().map(progress),
+            self.error.as_deref().and_then(|error| error.lines().next()).map(Into::into),
             (self.attempt > 1).then(|| format!("attempt {}", self.attempt)),
-            self.error.clone(),
+            self.started_at.is_some_and(apart).then(|| format!("due {due}")),
         ];
         vec![
             Cell::new(&self.id),
             view::outcome(self.outcome),
-            scheduled,
+            start,
             age,
             Cell::maybe(self.duration.map(|took| span(took.0))),
             Cell::maybe(self.node.as_ref()),
-            Cell::summary(Some(&note.into_iter().flatten().collect::<Vec<_>>().join(": "))),
+            Cell::new(note.into_iter().flatten().collect::<Vec<_>>().join("; ")),
         ]
     }
 }
@@ -154,11 +164,15 @@ pub(crate) async fn show(cx: &mut Session, name: &str) -> Result {
         let output = detail.output.replace("\r\n", "\n");
         writeln!(cx.out, "\n{BOLD}Output{BOLD:#}\n{}", safe_lines(output.trim_end_matches('\n')))?;
     }
+    if !cx.json && detail.run.dead_letter {
+        let id = detail.run.id.to_string();
+        cx.hint(format!("It became a dead letter. Retry: campanile dead retry {}", quoted(&id)))?;
+    }
     Ok(())
 }
 
 fn describe(detail: &RunDetail, clock: &Clock, fields: &mut Fields) {
-    let it = &detail.run;
+    let (it, error) = (&detail.run, detail.run.error.as_deref().unwrap_or_default());
     let started = |at| match it.lateness {
         Some(late) => format!("{}, {} late", clock.full(at), span(late.0)),
         None => clock.full(at),
@@ -175,16 +189,14 @@ fn describe(detail: &RunDetail, clock: &Clock, fields: &mut Fields) {
     };
     let attempt = |run: &RunInfo| Cell::new(format!("{}: {} {}", run.attempt, run.id, run.outcome));
     let attempts = detail.attempts.iter().filter(|_| detail.attempts.len() > 1).map(attempt);
-    let dead = || format!("retry it with: campanile dead retry {}", quoted(&it.id.to_string()));
     fields
         .text("Run", &it.id)
         .cell("Outcome", view::outcome(it.outcome))
         .maybe(if it.outcome.is_failure() { "Error" } else { "Why" }, it.error.as_ref())
-        .maybe("Exit", it.exit.map(exit))
+        .maybe("Exit", it.exit.map(exit).filter(|exit| !error.ends_with(exit)))
         .maybe("Stopping", it.stopping.then_some("it has been told to end"))
         .maybe("Progress", it.progress.as_ref().map(progress))
         .maybe("Next attempt", it.retry_at.map(|at| clock.full(at)))
-        .maybe("Dead letter", it.dead_letter.then(dead))
         .text("Scheduled", clock.full(it.scheduled_at))
         .maybe("Started", it.started_at.map(started))
         .maybe("Ended", it.ended_at.map(|at| clock.full(at)))

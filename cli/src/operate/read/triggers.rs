@@ -62,7 +62,7 @@ impl Row for TriggerInfo {
             Column::new("STATE"),
             next,
             distance,
-            Column::new("LAST").right().spare(1),
+            Column::new("RECENT").right().spare(1),
             Column::new("SCHEDULE").prose().spare(2),
         ]
     }
@@ -92,7 +92,11 @@ pub(crate) async fn show(cx: &mut Session, key: &str) -> Result {
 
 fn describe(detail: &TriggerDetail, clock: &Clock, fields: &mut Fields) {
     let it = &detail.trigger;
-    let coming = detail.coming.iter().map(|fire| match &fire.note {
+    let coming = detail
+        .coming
+        .iter()
+        .filter(|fire| Some(fire.due) != it.next_fire_at || fire.note.is_some());
+    let coming = coming.map(|fire| match &fire.note {
         Some(note) => Cell::new(format!("{}: {note}", clock.full(fire.due))),
         None => Cell::new(clock.full(fire.due)),
     });
@@ -107,7 +111,7 @@ fn describe(detail: &TriggerDetail, clock: &Clock, fields: &mut Fields) {
         .list("Coming", coming)
         .maybe("Last fire", it.last_fire_at.map(|at| clock.full(at)))
         .maybe("Last success", it.last_success_at.map(|at| clock.full(at)))
-        .cell("Last runs", words::marks(&it.recent, usize::MAX))
+        .cell("Recent", words::marks(&it.recent, usize::MAX))
         .text("Job", &it.job)
         .maybe("Kind", it.kind.as_ref())
         .maybe("Arguments", it.options.args.as_ref())

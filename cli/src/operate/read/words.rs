@@ -7,16 +7,12 @@ use serde_json::Value;
 
 use crate::operate::view::{BAD, Cell, Clock, PLAIN, quoted};
 
-/// Such as `by ann 2h ago, until Sat 2027-01-02 09:00:00 UTC (in 1h): disk swap`.
-pub(super) fn pause_terms(pause: &PauseInfo, clock: &Clock) -> String {
-    let by = pause.by.as_ref().map(|name| format!("by {name} ")).unwrap_or_default();
+/// Such as `group "ops", by ann (2h ago), ends in 1h: disk swap`.
+pub(super) fn pause(pause: &PauseInfo, clock: &Clock) -> String {
+    let by = pause.by.as_ref().map(|name| format!(", by {name}")).unwrap_or_default();
     let until = pause.until.map(|at| format!(", ends {}", clock.relative(at))).unwrap_or_default();
     let reason = pause.reason.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
-    format!("{by}{}{until}{reason}", clock.relative(pause.since))
-}
-
-pub(super) fn pause(pause: &PauseInfo, clock: &Clock) -> String {
-    format!("{}, {}", pause.scope, pause_terms(pause, clock))
+    format!("{}{by} ({}){until}{reason}", pause.scope, clock.relative(pause.since))
 }
 
 /// The command that ends a pause.

@@ -1,5 +1,6 @@
 //! Tables that fit the terminal, and can be written a page at a time.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::{self, Write};
 
@@ -8,11 +9,11 @@ use crate::terminal::BOLD;
 
 const GAP: usize = 2;
 /// Prose is cut to this before any column is left out for it.
-const SHORTEST_PROSE: usize = 16;
+const SHORTEST_PROSE: usize = 12;
 
 pub(crate) struct Column {
     title: Cell,
-    /// Where there is no room, the column with the highest number goes first, and 0 never.
+    /// Columns get room in the order of this number. Those with 0 are always shown.
     spare: u8,
     prose: bool,
     right: bool,
@@ -71,22 +72,31 @@ impl Table {
             let widest = rows.iter().map(|row| row[index].width()).max().unwrap_or(0);
             (more || widest > 0).then(|| widest.max(column.title.width()))
         };
-        let mut widths: Vec<_> = self.columns.iter().enumerate().map(natural).collect();
-        let Some(room) = self.room else { return widths };
-        loop {
-            let shown = || (0..widths.len()).filter(|&index| widths[index].is_some());
-            let total: usize = widths.iter().flatten().map(|width| width + GAP).sum();
-            let excess = total.saturating_sub(room + GAP);
-            let slack = |index: usize| widths[index].unwrap_or(0).saturating_sub(SHORTEST_PROSE);
-            let prose: Vec<_> = shown().filter(|&index| self.columns[index].prose).collect();
-            let spare = shown().filter(|&index| self.columns[index].spare > 0);
-            match spare.max_by_key(|&index| self.columns[index].spare) {
-                Some(index) if prose.iter().map(|&index| slack(index)).sum::<usize>() < excess => {
-                    widths[index] = None;
-                }
-                _ => return shrink(widths, &prose, excess),
+        let natural: Vec<_> = self.columns.iter().enumerate().map(natural).collect();
+        let Some(room) = self.room else { return natural };
+        let mut widths = vec![None; natural.len()];
+        for rank in self.columns.iter().map(|column| column.spare).collect::<BTreeSet<_>>() {
+            let mut tried = widths.clone();
+            for index in (0..tried.len()).filter(|&index| self.columns[index].spare == rank) {
+                tried[index] = natural[index];
+            }
+            if rank == 0 || total(&self.shrunk(tried.clone(), room)) <= room {
+                widths = tried;
             }
         }
+        self.shrunk(widths, room)
+    }
+
+    /// Narrows the prose columns, always the widest, until all fit or none can give more.
+    fn shrunk(&self, mut widths: Vec<Option<usize>>, room: usize) -> Vec<Option<usize>> {
+        while total(&widths) > room {
+            let prose = widths.iter_mut().zip(&self.columns).filter(|(_, column)| column.prose);
+            match prose.filter_map(|(width, _)| width.as_mut()).max() {
+                Some(width) if *width > SHORTEST_PROSE => *width -= 1,
+                _ => break,
+            }
+        }
+        widths
     }
 
     fn write_row(&self, out: &mut impl Write, row: Vec<Cell>) -> io::Result<()> {
@@ -110,16 +120,8 @@ impl Table {
     }
 }
 
-/// Takes `excess` off the prose columns, always from the widest.
-fn shrink(mut widths: Vec<Option<usize>>, prose: &[usize], excess: usize) -> Vec<Option<usize>> {
-    for _ in 0..excess {
-        let widest = prose.iter().max_by_key(|&&index| widths[index]);
-        match widest.and_then(|&index| widths[index].as_mut()) {
-            Some(width) if *width > SHORTEST_PROSE => *width -= 1,
-            _ => break,
-        }
-    }
-    widths
+fn total(widths: &[Option<usize>]) -> usize {
+    widths.iter().flatten().map(|width| width + GAP).sum::<usize>().saturating_sub(GAP)
 }
 
 #[cfg(test)]
@@ -144,6 +146,6 @@ mod tests {
         assert_eq!(drawn(None), "ops/backup  alpha  the disk is full, and has been for days");
         assert_eq!(drawn(Some(40)), "ops/backup  alpha  the disk is full, an…");
         assert_eq!(drawn(Some(30)), "ops/backup  the disk is full,…");
-        assert_eq!(drawn(Some(5)), "ops/backup  the disk is ful…");
+        assert_eq!(drawn(Some(5)), "ops/backup  the disk is…");
     }
 }

@@ -1,0 +1,76 @@
+//! What scripts rely on.
+
+use std::collections::HashSet;
+
+use insta::assert_snapshot;
+
+use crate::desk::Desk;
+
+#[test]
+fn only_migrate_and_import_create_a_store() {
+    let desk = Desk::bare();
+    desk.type_in(
+        "campanile status
+        campanile doctor
+        campanile triggers list --json
+        campanile triggers pause backup
+        campanile enqueue mail
+        campanile export
+        campanile import missing.json
+        campanile runs list --store memory:
+        campanile migrate --sql | grep -c 'CREATE TABLE campanile_records'",
+    );
+    assert!(!desk.sandbox.path("campanile.db").exists());
+    desk.type_in("campanile migrate");
+    assert!(desk.sandbox.path("campanile.db").exists());
+    assert_snapshot!(desk.transcript());
+}
+
+#[test]
+fn every_empty_listing_is_an_empty_array() {
+    let desk = Desk::new();
+    for noun in "triggers jobs runs dead nodes calendars limits queues actions pauses".split(' ') {
+        assert_eq!(desk.quietly(&format!("campanile {noun} list --json")), "[]\n", "{noun}");
+    }
+    assert_eq!(desk.quietly("campanile agenda --json"), "[]\n");
+}
+
+#[test]
+fn json_lists_every_page_and_a_table_the_first() {
+    let desk = Desk::new();
+    desk.quietly("seq 2500 | campanile enqueue count --from -");
+    let numbers = |jobs: Vec<serde_json::Value>| -> HashSet<_> {
+        jobs.iter().map(|job| job["args"].as_u64().unwrap()).collect()
+    };
+    assert_eq!(numbers(desk.list("jobs list")), (1..=2500).collect());
+    assert_eq!(numbers(desk.list("jobs list --limit 1200")), (1..=1200).collect());
+    assert_eq!(desk.quietly("campanile jobs list").lines().count(), 1 + 50);
+    assert_eq!(desk.quietly("campanile jobs list --all").lines().count(), 1 + 2500);
+
+    // Far more than a pipe holds, so the writer does meet the closed end.
+    assert_eq!(desk.quietly("{ campanile jobs list --json | head -n 1; } 2>&1"), "[\n");
+}
+
+#[test]
+fn completions_and_man_pages_cover_the_verbs() {
+    let desk = Desk::bare();
+    let offered = desk.quietly(
+        "source <(campanile completions bash)
+        COMP_WORDS=(campanile triggers re) COMP_CWORD=2
+        _campanile campanile re triggers
+        echo ${COMPREPLY[@]}",
+    );
+    assert_eq!(offered, "resume reschedule\n");
+    let page = desk.quietly("campanile man --dir pages; cat pages/campanile-triggers-pause.1");
+    assert!(page.contains(r"\-\-reason"), "{page}");
+}
+
+#[test]
+fn no_help_shows_the_password_of_the_store() {
+    let desk = Desk::bare();
+    let said = desk.quietly(
+        "export CAMPANILE_STORE=postgres://app:sesame@127.0.0.1/app
+        campanile status --help; campanile man; campanile completions zsh",
+    );
+    assert!(said.contains("CAMPANILE_STORE") && !said.contains("sesame"));
+}
