@@ -127,7 +127,9 @@ impl Dispatcher {
                     // Every claim steps over the rows of all others, and peers keep the store busy.
                     let mut peers = view.nodes.iter().filter(|node| node.id != me.id);
                     let shared = peers.any(|peer| route::serves(peer, &head.route, &view));
-                    due.push(Head { deep: head.deep && !shared, ..head.clone() });
+                    let mut head = head.clone();
+                    head.deep &= !shared;
+                    due.push(head);
                 }
                 later => wait = wait.min(later.unwrap_or(wait)),
             }
