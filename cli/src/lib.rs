@@ -8,6 +8,7 @@ mod daemon;
 mod error;
 mod operate;
 mod plan;
+mod serve;
 mod store;
 mod task;
 mod terminal;
@@ -33,6 +34,8 @@ struct Cli {
 enum Command {
     /// Be a node: run the jobs of a jobs file or a crontab
     Run(daemon::RunArgs),
+    /// Serve the HTTP API and the dashboard, and run no jobs
+    Serve(serve::ServeArgs),
     /// Validate a jobs file or a crontab, and list its triggers with their next fires
     Check(check::CheckArgs),
     /// Print a crontab as a jobs file
@@ -51,6 +54,7 @@ pub fn main() -> ExitCode {
     let Cli { command, store } = Cli::parse();
     let done = match command {
         Command::Run(run) => run.execute(&store),
+        Command::Serve(serve) => serve.execute(&store),
         Command::Check(check) => check.execute(),
         Command::Convert(convert) => convert.execute(),
         Command::Cron(cron) => cron.execute(),

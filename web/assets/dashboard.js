@@ -71,7 +71,11 @@ function keyOf(node) {
  * @param {Document} page
  */
 function adopt(id, page) {
-  const [old, fresh, focused] = [document.getElementById(id), page.getElementById(id), document.activeElement];
+  const [old, fresh, focused] = [
+    document.getElementById(id),
+    page.getElementById(id),
+    document.activeElement,
+  ];
   if (old && fresh) morph(old, fresh);
   // A row that changes places loses the focus on its way.
   if (focused instanceof HTMLElement && focused !== document.activeElement) {
@@ -111,7 +115,8 @@ let updated = new Date();
 async function refresh() {
   clearTimeout(timer);
   refreshing?.abort();
-  const own = (refreshing = new AbortController());
+  const own = new AbortController();
+  refreshing = own;
   const started = performance.now();
   try {
     const signal = AbortSignal.any([own.signal, AbortSignal.timeout(PATIENCE_MS)]);
@@ -263,6 +268,7 @@ function toast(text, tone = "good") {
  */
 function remember(name, value) {
   const year = 365 * 24 * 3600;
+  // biome-ignore lint/suspicious/noDocumentCookie: the Cookie Store API is only there under HTTPS.
   document.cookie = `campanile_${name}=${value}; Path=${root.dataset.home}; Max-Age=${year}; SameSite=Lax`;
 }
 

@@ -74,6 +74,7 @@ impl Web {
     }
 
     /// Serves `/metrics` from the host's recorder: `render` gives Prometheus's text format.
+    /// Without this, it has a few gauges of the namespace's status.
     pub fn metrics(self, render: impl Fn() -> String + Send + Sync + 'static) -> Self {
         Self { metrics: Some(Box::new(render)), ..self }
     }
@@ -86,6 +87,10 @@ impl Web {
             .merge(probes::router(&app))
             .layer(map_response(guard::harden))
             .with_state(app)
+    }
+
+    async fn status(&self) -> campanile::Result<Arc<Status>> {
+        self.status.get(async { self.client.status().await.map(Arc::new) }).await
     }
 }
 

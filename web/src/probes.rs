@@ -10,9 +10,10 @@ use axum::http::{StatusCode, header};
 use axum::middleware::from_fn_with_state;
 use axum::response::IntoResponse;
 use axum::routing::get;
+use campanile::inspect::Status;
 use tokio::time::timeout;
 
-use crate::problem::{Problem, Result};
+use crate::problem::Result;
 use crate::{App, guard};
 
 const STORE_PATIENCE: Duration = Duration::from_secs(2);
@@ -43,7 +44,35 @@ fn verdict(yes: bool, otherwise: &'static str) -> (StatusCode, &'static str) {
 }
 
 async fn metrics(State(app): State<App>) -> Result<impl IntoResponse> {
-    let none = || Problem::not_found("this process records no metrics; each node serves its own");
-    let render = app.metrics.as_ref().ok_or_else(none)?;
-    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], render()))
+    let text = match &app.metrics {
+        Some(render) => render(),
+        None => gauges(&*app.status().await?),
+    };
+    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))
+}
+
+/// What can be told without a recorder, and is still told when every node is gone.
+fn gauges(status: &Status) -> String {
+    let alive = status.nodes.iter().filter(|node| node.state.is_alive()).count();
+    let gauge = |(name, help, value): (&str, &str, u64)| {
+        let (name, namespace) = (format!("campanile_status_{name}"), &status.namespace);
+        format!(
+            "# HELP {name} {help}\n# TYPE {name} gauge\n{name}{{namespace={namespace:?}}} {value}\n"
+        )
+    };
+    [
+        ("ok", "1 if nothing needs attention", status.ok.into()),
+        ("live_nodes", "Nodes that are alive", alive as u64),
+        ("running", "Runs in progress", status.running.total.count),
+        ("backlog", "Enqueued jobs and retries that are due", status.backlog.count),
+        (
+            "overdue_triggers",
+            "Triggers that no node took in time",
+            status.overdue_triggers.total.count,
+        ),
+        ("failing_jobs", "Stored jobs whose last run failed", status.failing.total.count),
+        ("dead_letters", "Dead letters", status.dead_letters),
+    ]
+    .map(gauge)
+    .concat()
 }

@@ -26,7 +26,7 @@ const LAST_WORDS: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Log")]
-pub(super) struct LogArgs {
+pub(crate) struct LogArgs {
     /// How the log on standard error is written
     #[arg(long, value_enum, value_name = "FORMAT", default_value_t, env = "CAMPANILE_LOG_FORMAT")]
     log_format: Format,
@@ -45,7 +45,7 @@ enum Format {
 
 impl LogArgs {
     /// Starts logging. Dropping the result waits a little for the last lines to be written.
-    pub(super) fn install(&self) -> io::Result<Log> {
+    pub(crate) fn install(&self) -> io::Result<Log> {
         let colour = anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never;
         let sink = Arc::new(Sink {
             format: self.log_format,
@@ -62,7 +62,7 @@ impl LogArgs {
     }
 }
 
-pub(super) struct Log(Arc<Sink>);
+pub(crate) struct Log(Arc<Sink>);
 
 impl Drop for Log {
     fn drop(&mut self) {

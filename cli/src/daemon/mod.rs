@@ -2,8 +2,8 @@
 
 pub(crate) mod log;
 mod reload;
-mod signals;
-mod systemd;
+pub(crate) mod signals;
+pub(crate) mod systemd;
 
 use std::num::NonZero;
 use std::time::Duration;
@@ -18,6 +18,7 @@ use self::signals::Signals;
 use crate::error::{Error, Result};
 use crate::plan::source::Source;
 use crate::plan::{FileArgs, Plan, When};
+use crate::serve::ListenArgs;
 use crate::store::StoreArgs;
 use crate::task::{self, Runner};
 
@@ -52,6 +53,9 @@ pub(crate) struct RunArgs {
     grace: Option<Duration>,
 
     #[command(flatten)]
+    listen: ListenArgs,
+
+    #[command(flatten)]
     log: LogArgs,
 }
 
@@ -69,10 +73,12 @@ impl RunArgs {
 
     async fn serve(&self, store: &StoreArgs) -> Result {
         let Signals { mut stops, mut hangups } = Signals::listen()?;
+        let door = self.listen.open().await?;
         let (scheduler, mut reloader) = tokio::select! {
             started = self.start(store) => started?,
             _ = stops.next() => return Ok(()),
         };
+        let serving = door.map(|door| tokio::spawn(door.serve_node(scheduler.clone())));
         systemd::notify(&[NotifyState::Ready]);
         tokio::spawn(systemd::keep_alive());
 
@@ -98,6 +104,9 @@ impl RunArgs {
                 let stopped = tokio::time::timeout(LAST_RECORDS, scheduler.stopped()).await;
                 stopped.map_err(|_| Error::failed("stopped before the store had recorded it"))??;
             }
+        }
+        if let Some(serving) = serving {
+            serving.await.map_err(Error::failed)?;
         }
         tracing::info!("stopped");
         Ok(())

@@ -2,7 +2,7 @@
 
 use sd_notify::NotifyState;
 
-pub(super) fn notify(states: &[NotifyState]) {
+pub(crate) fn notify(states: &[NotifyState]) {
     if let Err(error) = sd_notify::notify(states) {
         tracing::warn!(%error, "cannot notify systemd");
     }
@@ -18,7 +18,7 @@ pub(super) fn reloading() {
 ///
 /// An unreachable store is no reason to fall silent: a restart would not bring it back, and would
 /// kill the commands that can outlast the outage.
-pub(super) async fn keep_alive() {
+pub(crate) async fn keep_alive() {
     let Some(patience) = sd_notify::watchdog_enabled() else { return };
     loop {
         notify(&[NotifyState::Watchdog]);

@@ -38,6 +38,8 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     sleep(LAST_HOUR - Duration::from_secs(150)).await;
     client.as_operator("on-call").run_now("ops/backup").await?;
     sleep(Duration::from_secs(150)).await;
+    // The replay itself took some time.
+    sleep(Timestamp::now().duration_since(yesterday + DAY).unsigned_abs()).await;
     tokio::time::resume();
 
     let token = uuid::Uuid::new_v4().simple().to_string();

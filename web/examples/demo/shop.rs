@@ -44,7 +44,7 @@ pub fn set_up(node: Builder<Present>, is_batch: bool) -> Result<Builder<Present>
     let node = node
         .handle(work)
         .handle(send_receipt)
-        .slots(if is_batch { 8 } else { 4 })
+        .slots(if is_batch { 4 } else { 2 })
         .tags(is_batch.then_some("storage"))
         .check_in_interval(Duration::from_secs(30))
         .limit("reports", Limit::cluster(2))
@@ -60,7 +60,7 @@ pub fn set_up(node: Builder<Present>, is_batch: bool) -> Result<Builder<Present>
         task("ops/backup", "30 2 * * *", 1100.0).zone(rome).requires_tag("storage"),
         task("ops/rotate-logs", "@hourly", 40.0).requires_tag("storage"),
         task("shop/expire-carts", "*/5 * * * *", 8.0),
-        task("shop/release-stock", "1-59/4 * * * *", 45.0),
+        task("shop/release-stock", "*/4 * * * *", 45.0),
     ];
     Ok(triggers.into_iter().fold(node, Builder::declare))
 }

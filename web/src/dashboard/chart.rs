@@ -148,7 +148,7 @@ impl Chart {
             ),
             chart(
                 "Lateness",
-                format!("mean and worst, at most {}", span(&worst)),
+                format!("worst {}, with the mean in blue", span(&worst)),
                 Unit::Seconds,
                 &|b| {
                     let (mean, worst) = (b.mean_lateness, b.max_lateness);

@@ -6,6 +6,9 @@ use askama::filters::Safe;
 use campanile::inspect::Seconds;
 use campanile::schedule::Zone;
 use jiff::Timestamp;
+use jiff::civil::DateTime;
+
+use crate::problem::{Problem, Result};
 
 /// The store's clock, in the viewer's zone.
 #[derive(Clone)]
@@ -57,6 +60,26 @@ impl Clock {
     pub(super) fn elsewhere(&self, at: &Timestamp, zone: &Zone) -> Option<String> {
         let other = Self { now: self.now, zone: zone.clone() };
         (other.format(*at, "%z") != self.format(*at, "%z")).then(|| other.format(*at, "%a %T %Z"))
+    }
+
+    /// A sentence of the client's, with its instants in the viewer's zone. What it quotes stays.
+    pub(super) fn localize(&self, sentence: &str) -> String {
+        let mut quoted = false;
+        let word = |word: &str| {
+            let quotes = word.replace(r"\\", "").replace(r#"\""#, "").matches('"').count();
+            quoted ^= quotes % 2 == 1;
+            let instant = word.trim_end_matches([' ', '.', ',', ';', ':', ')']);
+            match instant.parse() {
+                Ok(at) if !quoted => self.text(&at) + &word[instant.len()..],
+                _ => word.into(),
+            }
+        };
+        sentence.split_inclusive(' ').map(word).collect()
+    }
+
+    /// The instant at which the viewer's clock shows this.
+    pub(super) fn read(&self, wall: DateTime) -> Result<Timestamp> {
+        self.zone.time_zone().to_timestamp(wall).map_err(Problem::invalid)
     }
 
     /// Holds nothing that a user wrote.
@@ -126,5 +149,7 @@ mod tests {
         assert_eq!(clock.text(&at("2027-03-02T01:00:00Z")), "10:00:00");
         assert_eq!(clock.text(&at("2027-03-01T01:00:00Z")), "Mon 1 Mar 10:00:00");
         assert_eq!(clock.text(&at("2028-03-01T01:00:00Z")), "1 Mar 2028 10:00:00");
+        let sentence = r#"It said "\" 2027-03-02T01:00:00Z" at 2027-03-02T01:00:00Z."#;
+        assert_eq!(clock.localize(sentence), r#"It said "\" 2027-03-02T01:00:00Z" at 10:00:00."#);
     }
 }

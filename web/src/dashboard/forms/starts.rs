@@ -2,7 +2,6 @@
 
 use campanile::{Client, Json, RunId};
 use jiff::Timestamp;
-use jiff::civil::DateTime;
 
 use super::{Action, Control, Done, Input, Preview, Question, View, field};
 use crate::address::Fields;
@@ -43,11 +42,7 @@ pub(super) struct Backfill;
 
 impl Backfill {
     fn range(cx: &View, given: &Fields) -> Result<(Timestamp, Timestamp)> {
-        let instant = |name| {
-            let wall: DateTime = field(given, name)?;
-            cx.clock.zone.time_zone().to_timestamp(wall).map_err(Problem::invalid)
-        };
-        Ok((instant("from")?, instant("until")?))
+        Ok((cx.clock.read(field(given, "from")?)?, cx.clock.read(field(given, "until")?)?))
     }
 
     fn how_many(backfill: &campanile::Backfill) -> String {

@@ -12,7 +12,7 @@ mod prelude {
     pub(super) use axum::response::Response;
     pub(super) use campanile::inspect::*;
 
-    pub(super) use super::{exit, indented, options};
+    pub(super) use super::{brief, exit, indented, options};
     pub(super) use crate::dashboard::chart::Chart;
     pub(super) use crate::dashboard::clock::{counted, length, number, span};
     pub(super) use crate::dashboard::tone::{Tone, Toned};
@@ -22,6 +22,16 @@ mod prelude {
 
 use campanile::{Exit, Json};
 use serde_json::Value;
+
+/// A key for a list. That of an enqueued job, whose name is 28 hex digits, is cut short.
+fn brief(key: &str) -> String {
+    match key.split_once('/') {
+        Some((group, name)) if name.len() == 28 && name.bytes().all(|b| b.is_ascii_hexdigit()) => {
+            format!("{group}/…{}", &name[20..])
+        }
+        _ => key.into(),
+    }
+}
 
 fn exit(exit: &Exit) -> String {
     match exit {

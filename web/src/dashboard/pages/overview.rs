@@ -31,7 +31,7 @@ struct Attention {
 
 pub(crate) async fn page(cx: View) -> Result<Response> {
     let client = &cx.app.client;
-    let status = cx.app.status.get(async { client.status().await.map(Arc::new) }).await?;
+    let status = cx.app.status().await?;
     let hours = cx.filter("hours")?.unwrap_or(24);
     let series = client.series(&SeriesFilter { hours: Some(hours), buckets: None }).await?;
     let next = AgendaFilter { limit: Some(COMING), per_trigger: Some(1), ..Default::default() };
@@ -82,7 +82,7 @@ impl Attention {
             (FindingKind::Unreadable, _) => cx.link("triggers", "state", "unreadable"),
             _ => cx.section("nodes"),
         };
-        let (text, detail) = (finding.message.clone(), finding.remedy.clone());
+        let (text, detail) = (cx.clock.localize(&finding.message), finding.remedy.clone());
         Self {
             tone: finding.severity.tone(),
             subject: None,

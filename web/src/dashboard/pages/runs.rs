@@ -1,5 +1,6 @@
 //! Runs, and the dead letters that some end as.
 
+use axum::response::{IntoResponse, Redirect};
 use campanile::{Error, Outcome, RunId};
 
 use super::prelude::*;
@@ -58,12 +59,17 @@ struct Run {
 
 pub(crate) async fn one(cx: View) -> Result<Response> {
     let id: RunId = cx.asked("id").parse().map_err(Problem::not_found)?;
-    let detail = cx.app.client.run(&id).await?;
     let letter = match cx.app.client.dead_letter(&id).await {
         Err(Error::NotFound { .. }) => None,
         found => Some(found?),
     };
-    render(Run { cx, detail, letter })
+    match cx.app.client.run(&id).await {
+        // A dead letter outlives the history of its runs.
+        Err(Error::NotFound { .. }) if letter.is_some() => {
+            Ok(Redirect::to(&cx.link("dead-letters", "search", id)).into_response())
+        }
+        detail => render(Run { cx, detail: detail?, letter }),
+    }
 }
 
 #[derive(Template)]

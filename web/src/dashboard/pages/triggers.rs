@@ -40,7 +40,8 @@ struct Trigger {
 pub(crate) async fn one(cx: View) -> Result<Response> {
     let (client, key) = (&cx.app.client, cx.asked("key"));
     let detail = client.trigger(key, COMING).await?;
-    let explanation = client.explain(key, cx.filter("at")?).await?;
+    let at = cx.filter("at")?.map(|wall| cx.clock.read(wall)).transpose()?;
+    let explanation = client.explain(key, at).await?;
     let history = History::of(&cx, &detail.trigger.job).await?;
     render(Trigger { cx, detail, explanation, history })
 }

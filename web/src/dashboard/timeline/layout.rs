@@ -17,6 +17,13 @@ pub(super) struct Bar {
     pub(super) link: String,
 }
 
+impl Bar {
+    /// Wide enough to be seen, and for a coming fire to be seen hollow.
+    pub(super) fn width(&self) -> f64 {
+        (self.to - self.from).max(if self.tone == Tone::Coming { 0.7 } else { 0.2 })
+    }
+}
+
 pub(super) struct Lane {
     pub(super) name: String,
     pub(super) link: String,
