@@ -395,6 +395,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
             gone: None,
             started: Moment::default(),
             checked_in: Moment::default(),
+            misread: None,
             lease: 2 * self.config.check_in,
             skew_ms: 0,
             slots: self.config.slots,

@@ -17,7 +17,7 @@ pub(crate) fn join(sheet: &mut Sheet, node: &Node, manifest: &Manifest) {
         sheet.put(&RecordId::manifest(node.manifest), manifest.clone());
     }
     if view.nodes.is_empty() || view.nodes.iter().any(|peer| peer.manifest != node.manifest) {
-        redeclare(sheet);
+        redeclare(sheet, node.id);
         review(sheet, Review::Orphans, Via::Any);
     }
     if view.settings.zone_data.is_empty() {
@@ -35,15 +35,20 @@ pub(crate) fn leave(sheet: &mut Sheet, id: uuid::Uuid, gone: Gone) {
     let manifest = node.manifest;
     sheet.settings_mut();
     if sheet.view.nodes.iter().any(|peer| peer.manifest != manifest) {
-        redeclare(sheet);
+        redeclare(sheet, id);
         review(sheet, Review::Orphans, Via::Any);
     }
 }
 
 /// Has every node check that what it declares, and is in force for, is what is stored.
-fn redeclare(sheet: &mut Sheet) {
+fn redeclare(sheet: &mut Sheet, because_of: uuid::Uuid) {
     let settings = sheet.settings_mut();
     settings.declarations_epoch = settings.epoch;
+    // A node that polls sees only the queues, and would not hear of this before its next check-in.
+    let (now, view) = (sheet.now, sheet.view.clone());
+    for peer in view.nodes.iter().filter(|peer| peer.id != because_of) {
+        sheet.add_chore(Chore::Heed { job: None }, Via::Node(peer.id), now);
+    }
 }
 
 pub(crate) fn set_mode(sheet: &mut Sheet, id: uuid::Uuid, mode: NodeMode) {
