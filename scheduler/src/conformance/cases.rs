@@ -102,6 +102,133 @@ macro_rules! with_conformance_cases {
                 a_body_may_have_both_parts_at_their_largest
                 one_commit_may_hold_many_large_values
             }
+            triggers {
+                every_kind_of_schedule_fires_once_per_occurrence_on_two_nodes
+                a_fire_comes_by_itself_and_never_early
+                jitter_puts_a_fire_off_and_leaves_its_instant
+                a_triggers_arguments_are_laid_over_the_jobs
+                a_fixed_delay_counts_from_the_end_of_each_run
+                a_fixed_delay_goes_on_after_a_fire_that_did_not_run
+                state_is_carried_to_the_next_run_also_after_a_failure_and_a_restart
+                a_handler_ends_its_own_trigger_until_that_gets_another_schedule
+                an_every_node_trigger_runs_on_each_node_and_alone_on_each
+                an_every_node_occurrence_is_never_made_up_or_taken_over
+            }
+            misfires {
+                each_policy_does_its_own_thing_after_downtime
+                each_policy_does_its_own_thing_in_service
+                within_the_threshold_the_latest_runs_unless_each_counts
+                time_behind_the_jobs_own_run_is_not_lateness
+                an_interval_may_restart_from_now_as_in_quartz
+                a_one_shot_long_past_runs_if_added_and_not_if_declared
+            }
+            overlap {
+                a_waiting_fire_holds_no_slot_and_starts_when_the_run_ends
+                a_job_runs_alone_whichever_trigger_or_node_starts_it
+                waiting_fires_start_in_order_of_their_instants
+                skip_drops_and_records_what_falls_in_a_run
+                skip_drops_a_fire_that_is_first_looked_at_after_the_run
+                replace_cancels_the_run_and_waits_for_its_end_even_with_no_slot_free
+                allow_lets_runs_go_side_by_side
+                a_job_that_is_deleted_and_added_again_still_runs_alone
+            }
+            order {
+                a_node_runs_no_more_than_its_slots
+                scheduled_fires_go_by_instant_and_then_priority
+                the_backlog_goes_by_priority_and_then_instant
+                a_backlog_leaves_a_quarter_of_the_slots_to_scheduled_fires
+                a_flood_of_fires_leaves_a_quarter_of_the_slots_to_the_backlog
+                catching_up_starves_no_other_trigger
+            }
+            declarations {
+                declaring_again_keeps_the_phase_and_the_missed_fire
+                a_finished_trigger_stays_finished_when_declared_again
+                a_removed_line_fires_only_on_old_nodes_and_is_then_orphaned
+                prune_deletes_orphans_and_nothing_else
+                of_differing_declarations_the_latest_is_in_force_while_its_node_lives
+                a_reload_adds_and_orphans_without_disturbing_a_run
+                an_operator_cannot_change_what_a_live_node_declares
+                all_mistakes_are_reported_together_and_nothing_is_stored
+                namespaces_share_no_keys_pauses_or_nodes
+                nodes_that_read_a_crontab_in_different_zones_do_not_mix
+            }
+            edits {
+                a_taken_key_is_an_error_unless_replacing_is_asked_for
+                a_changed_schedule_counts_from_now_and_keeps_what_was_due
+                a_fire_that_waits_behind_a_run_survives_an_edit
+                an_edit_repeats_no_instant_and_a_new_option_keeps_the_phase
+                a_job_goes_with_its_trigger_unless_it_was_stored_for_itself
+                deleting_a_job_takes_its_triggers_and_waiting_starts_and_lets_its_run_end
+                stored_next_fires_follow_newer_zone_data
+                an_unreadable_record_is_kept_delays_nothing_and_fires_once_mended
+            }
+            calendars {
+                a_chain_of_calendars_drops_what_any_of_them_excludes
+                changing_a_calendar_or_its_base_moves_next_fires_at_once
+                a_one_shot_obeys_a_change_of_its_calendar
+                a_redeclared_calendar_moves_its_triggers
+                a_calendar_in_use_cannot_be_deleted
+            }
+            pauses {
+                each_scope_covers_its_own_and_what_is_added_later
+                resuming_makes_up_nothing
+                a_pause_ends_by_itself_at_its_expiry
+                a_pause_that_no_node_saw_still_counts
+                one_shots_and_enqueued_jobs_that_fell_due_run_after_a_pause
+                pauses_of_different_scopes_are_independent
+                a_pause_survives_restarts_and_edits_with_its_reason
+                a_pause_leaves_a_run_alone_and_holds_its_retry
+                a_fixed_delay_goes_on_after_a_pause
+            }
+            placement {
+                a_kind_waits_for_a_node_that_knows_it_also_by_a_former_name
+                a_job_that_requires_a_tag_runs_only_where_that_is
+                a_job_that_is_given_another_kind_goes_to_other_nodes_with_all_its_triggers
+                a_local_job_runs_only_where_it_is_declared_and_takes_no_arguments
+                a_groups_limit_holds_across_the_cluster_and_delays_no_other_group
+                a_declared_limit_per_node_also_covers_what_was_queued_before
+            }
+            control {
+                run_now_takes_other_arguments_waits_its_turn_and_leaves_the_schedule
+                a_backfill_runs_what_its_preview_lists_in_order_also_when_paused
+                a_cancelled_run_holds_its_job_until_it_ends_and_is_not_retried
+                cancelling_a_job_ends_its_backfill_and_leaves_its_trigger
+                a_node_on_standby_claims_nothing_and_finishes_its_runs
+                a_drained_node_stops_when_its_runs_have_ended_however_long_they_take
+                reanchoring_brings_triggers_back_and_repeats_no_instant_unless_asked
+            }
+            shutdown {
+                a_stop_signals_claims_no_more_and_lets_runs_finish
+                at_the_deadline_a_run_is_handed_back_ahead_of_waiting_fires
+                a_run_that_is_not_to_be_rerun_is_recorded_as_interrupted
+            }
+            failures {
+                a_panic_is_a_failed_run_and_a_scheduled_job_is_not_retried
+                a_timed_out_run_holds_its_job_until_it_ends_and_counts_as_a_failure
+                retries_back_off_survive_a_restart_and_end_in_a_dead_letter
+                a_retry_goes_before_a_waiting_fire_and_is_not_merged_with_it
+                a_snooze_uses_no_attempt
+                giving_up_makes_dead_letters_at_once_which_are_settled_in_bulk
+                a_failure_for_good_raises_one_alert
+                a_job_that_goes_too_long_without_a_success_raises_an_alert
+            }
+            enqueued {
+                a_job_runs_now_after_a_delay_or_at_an_instant
+                each_of_many_jobs_runs_once_on_two_nodes
+                a_caller_awaits_a_result_or_cancels
+                a_unique_key_is_held_until_a_day_after_its_job_ends
+                a_continuation_starts_when_the_job_it_follows_has_succeeded
+                cancelling_a_job_cancels_the_whole_chain_that_follows_it
+                jobs_with_one_exclusive_key_take_turns_by_priority
+                an_exclusive_key_passes_over_a_waiter_that_cannot_take_it
+                oversized_arguments_are_refused_and_the_largest_allowed_arrive
+                arguments_that_no_longer_decode_make_a_dead_letter_that_names_the_field
+            }
+            history {
+                old_history_goes_but_for_each_recurring_jobs_last_twenty
+                history_is_cut_to_its_count_oldest_first
+                one_shots_go_with_their_history_and_what_decides_behaviour_stays
+            }
         }
     };
 }

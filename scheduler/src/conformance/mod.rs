@@ -1,7 +1,12 @@
 //! The tests that every [`JobStore`](crate::store::JobStore) must pass.
 //!
+//! The first part holds a store to what its traits document. The second runs the engine on it, and
+//! checks what users are promised: misfires, overlap, pauses, retries and the rest.
+//!
 //! Turn on the feature `conformance` and call [`conformance_tests!`](crate::conformance_tests).
 
+#[doc(hidden)]
+pub mod behaviour;
 mod cases;
 mod commits;
 mod locks;
@@ -17,6 +22,10 @@ mod subject;
 
 use std::time::Duration;
 
+use behaviour::{
+    calendars, control, declarations, edits, enqueued, failures, history, misfires, order, overlap,
+    pauses, placement, shutdown, triggers,
+};
 #[doc(hidden)]
 pub use subject::Subject;
 
@@ -60,11 +69,19 @@ macro_rules! dispatch {
     ($name:ident $subject:ident $($topic:ident { $($case:ident)* })*) => {
         match $name {
             $($(concat!(stringify!($topic), "::", stringify!($case)) => {
-                Box::pin($topic::$case($subject)) as std::pin::Pin<Box<dyn Future<Output = ()>>>
+                boxed($topic::$case, $subject)
             })*)*
             unknown => panic!("there is no conformance case {unknown}"),
         }
     };
+}
+
+/// Calls a case with the subject, or with what it makes of that.
+fn boxed<T: From<Subject>, F: Future<Output = ()> + 'static>(
+    case: fn(T) -> F,
+    subject: Subject,
+) -> std::pin::Pin<Box<dyn Future<Output = ()>>> {
+    Box::pin(case(subject.into()))
 }
 
 /// Runs one case on a runtime of its own, and panics if it fails.

@@ -17,6 +17,12 @@ pub struct Subject {
     pub(super) namespace: String,
 }
 
+impl From<Subject> for super::behaviour::Rig {
+    fn from(subject: Subject) -> Self {
+        Self::new([subject.store, subject.peer])
+    }
+}
+
 impl Subject {
     /// Takes two handles on the same storage.
     pub fn new((store, peer): (impl JobStore, impl JobStore)) -> Self {

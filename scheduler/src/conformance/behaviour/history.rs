@@ -1,0 +1,69 @@
+use std::time::Duration;
+
+use super::{Held, Quick, Rig, hour, hourly, hours, until};
+use crate::store::{Flags, Space};
+use crate::{Enqueue, JobError, Misfire, Retention, Scheduler, Trigger};
+
+/// A node trims only after a lease of unbroken contact, so this one's is short. It runs nothing.
+async fn trimmer(rig: &Rig, retention: Retention) -> Scheduler {
+    let node = rig.bare_node(rig.store()).check_in_interval(Duration::from_millis(150));
+    rig.start(node.retention(retention)).await
+}
+
+pub(crate) async fn old_history_goes_but_for_each_recurring_jobs_last_twenty(rig: Rig) {
+    rig.add([hourly("job", Quick).misfire(Misfire::FireAll)]).await;
+    let node = rig.worker().await;
+    rig.reach(hour(23)).await;
+    node.stop().await.unwrap();
+    rig.go_to(hour(9 * 24)).await;
+    let _trimmer = trimmer(&rig, Retention::default()).await;
+    let trimmed = async || Some(rig.instants("job").await).filter(|kept| kept.len() <= 20);
+    assert_eq!(until("a trim", trimmed).await, hours(4..=23));
+}
+
+pub(crate) async fn history_is_cut_to_its_count_oldest_first(rig: Rig) {
+    let client = rig.client();
+    let (node, mut jobs) = (rig.worker().await, Vec::new());
+    for _ in 0..6 {
+        let job = client.enqueue(Quick).await.unwrap();
+        client.wait::<()>(&job).await.unwrap();
+        jobs.push(job.key.to_string());
+    }
+    node.stop().await.unwrap();
+    let _trimmer = trimmer(&rig, Retention { records: 2, ..Retention::default() }).await;
+    let kept = async || Some(rig.keys(Space::ENQUEUED, Flags::empty()).await);
+    let kept = until("a trim", async || kept().await.filter(|kept| kept.len() <= 2)).await;
+    assert_eq!(kept, jobs[4..]);
+    assert_eq!(rig.outcomes(&jobs[3]).await, []);
+    assert_eq!(rig.outcomes(&jobs[4]).await.len(), 1);
+}
+
+pub(crate) async fn one_shots_go_with_their_history_and_what_decides_behaviour_stays(rig: Rig) {
+    let client = rig.client();
+    let once = |key| Trigger::at(key, hour(1), Quick);
+    let second = Trigger::for_job("second", "shared", super::on_the_hour()).start(hour(9999));
+    rig.add([once("added"), once("shared"), second]).await;
+    let node = rig.declare([once("declared")]).await;
+    let dead = client.enqueue_all([Enqueue::new(Held), Quick.into()]).await.unwrap().remove(0);
+    let call = rig.call().await;
+    let letter = call.cx.run_id();
+    call.end(Err(JobError::give_up("no")));
+    rig.reach(hour(1)).await;
+    let last = client.enqueue(Quick).await.unwrap();
+    client.wait::<()>(&last).await.unwrap();
+    node.stop().await.unwrap();
+
+    rig.go_to(hour(9 * 24)).await;
+    let trimmer = trimmer(&rig, Retention::default()).await;
+    until("a trim", async || rig.outcomes(&last.key).await.is_empty().then_some(())).await;
+    trimmer.stop().await.unwrap();
+    assert_eq!(rig.keys(Space::JOB, Flags::TRIGGER).await, ["declared", "second"]);
+    assert_eq!(rig.keys(Space::JOB, Flags::JOB).await, ["declared", "shared"]);
+    assert_eq!(rig.keys(Space::ENQUEUED, Flags::empty()).await, [&*dead.key]);
+
+    let _node = rig.declare([once("declared")]).await;
+    rig.client().retry_dead(&[letter]).await.unwrap();
+    rig.call().await.succeed();
+    rig.settle().await;
+    assert_eq!(rig.ran("declared"), hours([1]));
+}
