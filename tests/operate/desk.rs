@@ -25,7 +25,12 @@ struct Faketime {
 }
 
 impl Faketime {
+    /// It refuses to start if an earlier process with its id left shared memory behind.
     fn start() -> Self {
+        (0..5).find_map(|_| Self::try_start()).expect("faketime did not start")
+    }
+
+    fn try_start() -> Option<Self> {
         const NAMES: [&str; 2] = ["LD_PRELOAD", "FAKETIME_SHARED"];
         let script = format!("printenv {}; read end; true", NAMES.join(" "));
         let mut command = Command::new("faketime");
@@ -33,8 +38,7 @@ impl Faketime {
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let values = BufReader::new(process.stdout.take().unwrap()).lines().map(Result::unwrap);
         let variables: Vec<_> = NAMES.into_iter().zip(values).collect();
-        assert_eq!(variables.len(), NAMES.len(), "faketime did not start");
-        Self { process, variables }
+        Some(Self { process, variables }).filter(|it| it.variables.len() == NAMES.len())
     }
 }
 
