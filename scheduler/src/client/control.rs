@@ -154,13 +154,7 @@ impl Client {
                 .await?;
 
             reanchor::settings(&mut txn.sheet);
-            let now = txn.sheet.now;
-            for id in nodes.iter().map(|node| RecordId::node(node.id)) {
-                txn.sheet
-                    .edit::<Node>(&id)
-                    .into_iter()
-                    .for_each(|node| node.checked_in = node.checked_in.min(now));
-            }
+            nodes.iter().for_each(|node| reanchor::node(&mut txn.sheet, &RecordId::node(node.id)));
             Ok((txn, ()))
         })
         .await?;

@@ -108,9 +108,10 @@ async fn take_over(
     let last = claims.get(CLAIMS_AT_ONCE - 1).map(|record| record.id.key.clone());
     // A jump of the store's clock must not shorten the time that the node is counting on.
     let silent_since = lease.jumped().map_or(node.checked_in, |jump| jump.max(node.checked_in));
+    let counted_from = node.misread.unwrap_or(node.checked_in);
     let takeover_at = |run: &_| match certain {
         true => Moment::MIN,
-        false => silent_since + takeover::window(run, node.checked_in, node.lease),
+        false => silent_since + takeover::window(run, counted_from, node.lease),
     };
     let (lost, mut next) = end_runs(&mut txn, &node, claims, takeover_at, now).await?;
 

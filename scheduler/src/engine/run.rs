@@ -88,6 +88,7 @@ impl Active {
             started: now,
             takeover: Takeover::ByAge,
             gates: Vec::new(),
+            awaited: false,
             stop: None,
         };
         let listing = Arc::new(Listing { record: record.clone(), open: AtomicUsize::new(1) });

@@ -19,6 +19,9 @@ pub(crate) struct Node {
     pub gone: Option<Gone>,
     pub started: Moment,
     pub checked_in: Moment,
+    /// What the clock showed at that check-in, if re-anchoring has moved it back since. The node
+    /// still times its fencing by this.
+    pub misread: Option<Moment>,
     #[serde(with = "duration_text")]
     pub lease: Duration,
     /// Its wall clock less the store's, in milliseconds.

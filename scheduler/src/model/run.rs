@@ -149,6 +149,8 @@ pub(crate) struct Run {
     pub takeover: Takeover,
     /// The gates it holds.
     pub gates: Vec<Key>,
+    /// Whether its trigger is a fixed delay, which counts from its end.
+    pub awaited: bool,
     /// Set when someone wants it ended.
     pub stop: Option<Stop>,
 }

@@ -403,6 +403,7 @@ fn start(
     let triggers = [id, job_id].into_iter().filter_map(|id| sheet.trigger(id));
     let next_fire = triggers.filter_map(|trigger| trigger.state.next()).min();
 
+    let awaited = sheet.trigger(id).is_some_and(|trigger| trigger.state.cursor.awaits_run());
     let job = sheet.job_mut(job_id)?;
     job.state.number = job.state.number.max(floor.unwrap_or(0));
     let run = Run {
@@ -412,6 +413,7 @@ fn start(
         started: now,
         takeover: takeover::terms(&job.spec.options, next_fire),
         gates: gates.iter().map(|gate| gate.key.clone()).collect(),
+        awaited,
         stop: None,
     };
     if job.state.running.is_empty() && now.since(job.state.last_ended) > BACK_TO_BACK {

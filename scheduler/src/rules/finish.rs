@@ -59,7 +59,10 @@ pub(crate) fn needs(sheet: &Sheet, report: &Report, needed: &mut Vec<RecordId>) 
         return needed.push(report.job.clone());
     };
     needed.extend(run.gates.iter().map(|key| RecordId::new(Space::GATE, key.clone())));
-    needed.extend(run.fire.trigger.clone().map(RecordId::job));
+    // Edits lock a trigger before its job, so locking it here may deadlock.
+    if run.awaited || report.extras.as_ref().is_some_and(|extras| extras.ends_trigger) {
+        needed.extend(run.fire.trigger.clone().map(RecordId::job));
+    }
     needed.extend(request::unique_id(&job.spec));
     needed.extend(request::alerted(&job.spec).filter(|_| report.end.outcome().is_failure()));
 }

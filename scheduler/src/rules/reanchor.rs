@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Sheet, claim, route};
-use crate::model::{Chore, Entry, Job, Moment, Pause, RecordId, Trigger};
+use crate::model::{Chore, Entry, Job, Moment, Node, Pause, RecordId, Request, Trigger};
 use crate::schedule::Schedule;
 
 /// Brings a record back to the present. The instants that a trigger ran in that future are not run
@@ -34,6 +34,15 @@ pub(crate) fn settings(sheet: &mut Sheet) {
         .iter_mut()
         .chain(settings.group_pauses.values_mut())
         .for_each(|it| pause(it, now));
+}
+
+/// A node that is silent now counts as such from now.
+pub(crate) fn node(sheet: &mut Sheet, id: &RecordId) {
+    let now = sheet.now;
+    if let Some(node) = sheet.edit::<Node>(id).filter(|node| now < node.checked_in) {
+        node.misread.get_or_insert(node.checked_in);
+        node.checked_in = now;
+    }
 }
 
 fn own_pauses(sheet: &mut Sheet, id: &RecordId) {
@@ -68,22 +77,26 @@ fn job(sheet: &mut Sheet, id: &RecordId) {
     }
 }
 
-/// A wait starts afresh, but an instant that was asked for by name stays.
 fn request(sheet: &mut Sheet, id: &RecordId) -> bool {
     let now = sheet.now;
     let request = sheet.get::<Entry>(id).and_then(|entry| entry.request.as_ref());
-    let ahead = request.map_or(Duration::ZERO, |request| request.made.since(now));
-    if !ahead.is_zero()
-        && let Some(request) = &mut sheet.edit_or_new::<Entry>(id).request
-    {
-        request.made = now;
+    let is_ahead = request.is_some_and(|request| now < request.made);
+    if is_ahead && let Some(request) = &mut sheet.edit_or_new::<Entry>(id).request {
+        recount(request, now);
+    }
+    is_ahead
+}
+
+/// A wait that began in the future starts afresh, but an instant that was asked for by name stays.
+pub(crate) fn recount(request: &mut Request, now: Moment) {
+    if now < request.made {
         if !request.dated {
-            request.due = request.due - ahead;
+            request.due = request.due - request.made.since(now);
         }
+        request.made = now;
         // What is still to come is the trigger's own to fire.
         request.series.iter_mut().for_each(|series| series.until = series.until.min(now));
     }
-    !ahead.is_zero()
 }
 
 fn trigger(sheet: &mut Sheet, id: &RecordId, repeat: bool) -> bool {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::history::{self, Why};
-use super::{Sheet, route};
+use super::{Sheet, reanchor, route};
 use crate::error::{Error, Noun, Result};
 use crate::model::{
     Alert, Cause, Chore, Dead, Ended, Entry, Fire, Job, JobSpec, Json, Key, Moment, Owed, RecordId,
@@ -105,6 +105,8 @@ pub(crate) fn enqueue(
         sheet.put(&unique_id, Unique { job: id.key.clone(), expires: None });
         sheet.set_place(&unique_id, None);
     }
+    // The clock may have been set back while the caller was trying to store it.
+    reanchor::recount(&mut request, sheet.now);
     let mut doomed = false;
     if let Some(key) = request.after.clone() {
         let parent_id = RecordId::enqueued(key.clone());

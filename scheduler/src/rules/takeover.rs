@@ -57,7 +57,16 @@ mod tests {
     fn seconds(takeover: Takeover, age: u64) -> u64 {
         let started = Moment::default();
         let (node, fire) = (uuid::Uuid::nil(), Fire::new(Cause::Schedule, started));
-        let run = Run { number: 1, node, fire, started, takeover, gates: Vec::new(), stop: None };
+        let run = Run {
+            number: 1,
+            node,
+            fire,
+            started,
+            takeover,
+            gates: Vec::new(),
+            awaited: false,
+            stop: None,
+        };
         window(&run, started + Duration::from_secs(age), Duration::from_secs(15)).as_secs()
     }
 
