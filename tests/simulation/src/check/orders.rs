@@ -24,11 +24,12 @@ pub(super) fn check(case: &Case, verdict: &mut Verdict) {
             held.contains(&run.during.start) && run.claimed.is_some_and(|at| by_store.start < at)
         };
         let made_up = |run: &Execution| {
-            let recurs = |key: &String| !history.triggers[key].timings[0].is_one_shot();
+            let Some(key) = &run.trigger else { return false };
+            let timing = &history.triggers[key].timings[0];
             (run.cause, run.attempt) == (Cause::Schedule, 1)
-                && run.trigger.as_ref().is_some_and(recurs)
+                && !timing.is_one_shot()
                 && by_store.start < run.scheduled
-                && run.scheduled < by_store.end
+                && run.scheduled + timing.jitter < by_store.end
         };
         let goes_against = |run: &&Execution| match &order.deed {
             Deed::Pause { scope, .. } => covers(scope, run) && (claimed(run) || made_up(run)),

@@ -43,7 +43,7 @@ async fn serve(
     let (workload, began) = (&host.workload, host.pace.now());
     let (seed, name, grace) = {
         let world = &mut *host.world();
-        let grace = pick(&mut world.rng, &[1, 5, 25]);
+        let grace = pick(&mut world.rng, &[3, 10, 25]);
         (world.rng.u64(..), world.hosts[host.index].name.clone(), grace)
     };
     let declared = |release: Option<usize>, began| {

@@ -43,10 +43,14 @@ pub(super) fn at_once<T>(call: impl Future<Output = T>) -> T {
     tokio::task::coop::unconstrained(call).now_or_never().expect("nothing to wait for")
 }
 
+/// In the order in which they are locked.
 pub(super) fn written(changes: &Changes) -> impl Iterator<Item = &RecordId> {
     let updated = changes.update.iter().map(|update| &update.record.id);
     let deleted = changes.delete.iter().map(|(id, _)| id);
-    updated.chain(deleted).chain(changes.insert.iter().map(|record| &record.id))
+    let inserted = changes.insert.iter().map(|record| &record.id);
+    let mut all: Vec<_> = updated.chain(deleted).chain(inserted).collect();
+    all.sort_unstable();
+    all.into_iter()
 }
 
 impl Server {
