@@ -1,0 +1,97 @@
+use std::collections::BTreeSet;
+
+use campanile::conformance::behaviour::{Held, Quick, hour, hourly, hours, on_the_hour};
+use campanile::store::{Access, Flags, Space};
+use campanile::{Enqueue, JobDef, Misfire, Retention, Trigger};
+use campanile_tests::{Backend, eventually, on_backends};
+use sqlx::{Connection, PgConnection};
+
+use crate::{SECOND, rig, rig_on};
+
+on_backends! {
+    #[on(memory, postgres)]
+    async fn two_weeks_of_catch_up_go_in_order_and_let_others_through(backend: Backend) {
+        let rig = rig(backend).await;
+        let (step, now) = (5 * SECOND, hour(14 * 24));
+        let behind = Trigger::every("behind", step, Quick).start(hour(1));
+        rig.add([
+            behind.misfire(Misfire::FireAll),
+            Trigger::at("timely", now + 600 * SECOND, Quick),
+        ])
+        .await;
+        rig.go_to(now).await;
+        let node = rig.start(rig.node().slots(2)).await;
+        rig.seen_at_least(30).await;
+        rig.go_to(now + 600 * SECOND).await;
+        rig.recorded("timely", 1).await;
+        node.stop().await.unwrap();
+
+        let ran = rig.ran("behind");
+        assert!(ran.iter().zip(0..).all(|(&at, n)| at == hour(1) + n * step));
+        assert!(ran[ran.len() - 1] < hour(7 * 24), "the timely one should not have waited");
+        assert_eq!(rig.keys(Space::REQUEST, Flags::empty()).await, [""; 0], "nothing piles up");
+    }
+
+    #[on(memory, postgres)]
+    async fn five_thousand_triggers_on_one_second_all_get_one_of_ten_slots(backend: Backend) {
+        let rig = rig(backend).await;
+        rig.add((0..5000).map(|n| hourly(&n.to_string(), Quick))).await;
+        let node = rig.start(rig.node().slots(10)).await;
+        rig.go_to(hour(1)).await;
+        rig.recorded("4999", 1).await;
+        rig.settle().await;
+        node.stop().await.unwrap();
+        let seen = rig.seen();
+        assert_eq!(
+            (seen.len(), BTreeSet::from_iter(seen.iter().map(|seen| &seen.job)).len()),
+            (5000, 5000)
+        );
+    }
+
+    #[on(memory, postgres)]
+    async fn two_hundred_fires_behind_one_run_delay_no_other_job_and_all_run(backend: Backend) {
+        let rig = rig(backend).await;
+        rig.client().add_job(JobDef::new("busy", Held)).await.unwrap();
+        let once = |n: u32| Trigger::for_job(n.to_string(), "busy", on_the_hour()).end(hour(1));
+        rig.add((0..200).map(|n| once(n).priority(1)).chain([hourly("other", Quick)])).await;
+        let _node = rig.start(rig.node().slots(4)).await;
+        for n in 1..=3 {
+            rig.reach(hour(n)).await;
+        }
+        assert_eq!((rig.ran("busy").len(), rig.ran("other")), (1, hours(1..=3)));
+        let mut triggers = BTreeSet::new();
+        while triggers.len() < 200 {
+            let call = rig.call().await;
+            rig.assert_no_call();
+            assert!(triggers.insert(call.cx.trigger().unwrap().to_string()));
+        }
+    }
+
+    #[on(postgres)]
+    async fn history_obeys_its_cap_while_an_old_snapshot_is_open(backend: Backend) {
+        let database = backend.database().await;
+        let rig = rig_on(&database).await;
+        let mut snapshot = PgConnection::connect(&database.url()).await.unwrap();
+        let hold = "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT txid_current()";
+        sqlx::raw_sql(hold).execute(&mut snapshot).await.unwrap();
+
+        let retention = Retention { records: 1000, ..Retention::default() };
+        let node = rig.node().slots(1000).check_in_interval(SECOND).retention(retention);
+        let _node = rig.start(node.declare(hourly("job", Quick))).await;
+        for _ in 0..10 {
+            rig.client().enqueue_all((0..1000).map(|_| Enqueue::new(Quick))).await.unwrap();
+        }
+        rig.settle().await;
+        assert!(rig.seen().len() >= 10_000);
+        // A node trims again once it has written a twentieth of the cap.
+        eventually("history, and the jobs that go with it, to be trimmed", async || {
+            let mut txn = rig.store().begin(rig.client().namespace(), Access::Read).await.unwrap();
+            txn.history_len(hour(1)).await.unwrap() <= 1050
+                && rig.keys(Space::ENQUEUED, Flags::empty()).await.len() <= 1050
+        })
+        .await;
+        snapshot.close().await.unwrap();
+        rig.reach(hour(1)).await;
+        assert_eq!(rig.ran("job")[0], hour(1));
+    }
+}
