@@ -3,6 +3,7 @@
 use campanile::inspect::NodeState;
 use campanile::{Misfire, Timestamp};
 use campanile_cluster_tests::{Plan, Work};
+use campanile_simulation::{Promise, check};
 use campanile_tests::{Backend, PATIENCE, eventually};
 
 use crate::rig::*;
@@ -88,5 +89,25 @@ fn nodes_whose_clocks_are_minutes_out_fire_by_the_stores_and_show_their_skew() {
         exact.terminate();
         behind.fires().await;
         assert_undisturbed(&cluster.verify().await);
+    });
+}
+
+/// Shows that the journals reach the checker.
+#[test]
+fn nodes_that_do_not_share_a_store_are_caught_overlapping_and_firing_twice() {
+    each([Backend::Sqlite], async |backend| {
+        let mut plan = Plan::new(LONG);
+        plan.job("job", Work::Held, exclusive()).trigger("job", "job", at_once());
+        let one = Cluster::new(backend.database().await, plan.clone());
+        let other = Cluster::new(backend.database().await, plan);
+        for cluster in [&one, &other] {
+            cluster.start::<1>().await;
+            cluster.running("job").await;
+        }
+        let mut history = one.history(Timestamp::now()).await;
+        history.executions.extend(other.runs());
+        history.faults.clear();
+        let broken = Vec::from_iter(check(&history).into_iter().map(|it| it.promise));
+        assert!(broken.contains(&Promise::Alone) && broken.contains(&Promise::Once), "{broken:?}");
     });
 }

@@ -41,9 +41,11 @@ fn a_connection_dropped_at_any_statement_of_a_claim_or_finish_loses_and_doubles_
                 Lost::Reply => springs(&|relay| relay.drop_reply(nth)).await,
             }
         }
-        while !node.log().contains("a claim's commit went unanswered") {
+        eventually("the reply to a claim's commit to be lost", async || {
             springs(&Relay::drop_commit_reply).await;
-        }
+            node.log().contains("a claim's commit went unanswered")
+        })
+        .await;
         assert_undisturbed(&cluster.verify().await);
     });
 }

@@ -104,7 +104,7 @@ fn plan() -> Plan {
     ];
     for (key, most, options, misfire) in jobs {
         // A busy machine must be able to catch up.
-        let period = if misfire == Misfire::FireAll { 1000 } else { 500 };
+        let period = if misfire == Misfire::FireAll { 2000 } else { 500 };
         let trigger = plan.job(key, Work::UpTo(most), options).trigger(key, key, every(period));
         trigger.options.misfire = misfire;
         trigger.options.misfire_threshold = Some(millis(2000));

@@ -1,7 +1,6 @@
 //! Bringing a cluster to rest, and giving its history to the checker.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
 
 use campanile::inspect::{Paging, RunFilter};
 use campanile::{Outcome, Overlap, Timestamp};
@@ -17,7 +16,7 @@ impl Cluster {
     /// broken. The test must have ended its faults.
     pub async fn verify(&self) -> History {
         self.release();
-        let began = Instant::now();
+        let mut restarts = 0..8;
         loop {
             let calm = Timestamp::now();
             self.fires_after(calm).await;
@@ -32,7 +31,7 @@ impl Cluster {
             // A rerun or an enqueued job that the stop came before is not lost yet.
             let owed = violations.iter().all(|it| it.promise == Promise::NothingLost);
             let lines = Vec::from_iter(violations.iter().take(20).map(ToString::to_string));
-            assert!(owed && began.elapsed() < PATIENCE / 3, "{}", lines.join("\n"));
+            assert!(owed && restarts.next().is_some(), "{}", lines.join("\n"));
             self.start::<1>().await;
         }
     }
@@ -68,7 +67,7 @@ impl Cluster {
     }
 
     /// Every occurrence up to `calm` must be accounted for. Nothing need be on time.
-    async fn history(&self, calm: Timestamp) -> History {
+    pub async fn history(&self, calm: Timestamp) -> History {
         let (client, executions) = (self.client().await, self.runs());
         // A node stores all its triggers before it runs anything.
         let stored_by = executions.first().expect("something ran").during.start;
