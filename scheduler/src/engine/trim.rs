@@ -31,20 +31,22 @@ pub(super) async fn trim(core: Arc<Core>) {
             continue;
         }
         core.untrimmed.store(0, Relaxed);
-        trouble.note("trimming history", round(&core).await);
+        let done = trouble.note("trimming history", round(&core).await) == Some(true);
         sleep(core.config.check_in.min(Duration::from_secs(1))).await;
-        let _ = timeout(EVERY.min(core.config.retention.age / 4), core.trim_soon.notified()).await;
+        let rest = if done { EVERY.min(core.config.retention.age / 4) } else { lease.length };
+        let _ = timeout(rest, core.trim_soon.notified()).await;
     }
 }
 
-async fn round(core: &Core) -> Result<()> {
+/// Says whether it got to the end.
+async fn round(core: &Core) -> Result<bool> {
     let (retention, lease) = (core.config.retention, &core.host.lease);
     let mut txn = core.ledger().read().await?;
     let sent = lease.uptime();
     txn.refresh_view().await?;
     let now = txn.sheet.now;
     if !lease.trusts(now, sent, lease.length) {
-        return Ok(());
+        return Ok(false);
     }
     let mut excess = txn.tx.history_len(now.into()).await?.saturating_sub(retention.records);
     drop(txn);
@@ -71,13 +73,14 @@ async fn round(core: &Core) -> Result<()> {
             if conflict(&unlocked) { trim_pages(core, &pages, Lock::Wait).await } else { unlocked };
         if conflict(&result) {
             // Another node is trimming the same pages.
-            return Ok(());
+            return Ok(false);
         }
         result?;
     }
     core.ledger()
         .retry(|_| async { tidy(core.ledger().write().await?, now, retention.age).await })
-        .await
+        .await?;
+    Ok(true)
 }
 
 async fn trim_pages(core: &Core, doomed: &[Page], lock: Lock) -> Result<()> {
