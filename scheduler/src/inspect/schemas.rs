@@ -19,8 +19,11 @@ macro_rules! schemas {
     )*};
 }
 
+/// A `null` is `None`, and would otherwise fit both sides of an optional field's `oneOf`.
+const NOT_NULL: [Type; 5] = [Type::Object, Type::Array, Type::String, Type::Number, Type::Boolean];
+
 schemas! {
-    Json: SchemaType::AnyValue, "Any JSON value.";
+    Json: SchemaType::from_iter(NOT_NULL), "Any JSON value.";
     RunId: Type::String, "The id of a run: its job's key, `@` and a number.";
     CalendarUnit: Type::String, "`day`, `week`, `month` or `year`.";
     Cron: Type::String, "A cron expression.";

@@ -48,7 +48,22 @@ pub(super) fn complete(described: utoipa::openapi::OpenApi) -> String {
             });
         }
     }
+    drop_signed_formats(&mut document);
     document.to_string()
+}
+
+/// utoipa calls a `u32` an `int32`, which would rule out the upper half of its range.
+fn drop_signed_formats(value: &mut Value) {
+    match value {
+        Value::Object(schema) => {
+            if schema.get("minimum").is_some_and(|least| least == 0) {
+                schema.remove("format");
+            }
+            schema.values_mut().for_each(drop_signed_formats);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_signed_formats),
+        _ => {}
+    }
 }
 
 fn values(object: &mut Value) -> impl Iterator<Item = &mut Value> {

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod document;
+mod enqueue;
 mod extract;
 mod jobs;
 mod page;
@@ -50,6 +51,7 @@ pub(crate) fn router(app: &App) -> Router<App> {
         .merge(cluster::routes())
         .merge(triggers::routes())
         .merge(jobs::routes())
+        .merge(enqueue::routes())
         .merge(runs::routes())
         .merge(pauses::routes())
         .merge(settings::routes())
@@ -64,7 +66,5 @@ pub(crate) fn router(app: &App) -> Router<App> {
         .route("/api", unknown.clone())
         .route("/api/", unknown.clone())
         .route("/api/{*rest}", unknown)
-        .layer(from_fn_with_state(app.clone(), guard::callers))
-        // The layer has also wrapped the default fallback, whose place is the dashboard's.
-        .reset_fallback()
+        .route_layer(from_fn_with_state(app.clone(), guard::callers))
 }

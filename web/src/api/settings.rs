@@ -67,19 +67,30 @@ async fn list_limits(Caller(client): Caller) -> Result<Json<Vec<LimitInfo>>> {
     Ok(Json(client.limits().await?))
 }
 
+/// What is left out is not limited.
+#[derive(Deserialize, ToSchema)]
+// Unlike a stored `Limit`, since a misspelt field would lift the limit.
+#[serde(deny_unknown_fields)]
+struct NewLimit {
+    /// On each node.
+    per_node: Option<u32>,
+    /// On all nodes together.
+    cluster: Option<u32>,
+}
+
 /// Limits how many jobs of a group run at once.
 #[utoipa::path(
     put, path = "/api/groups/{name}/limit",
     params(("name" = String, Path)),
-    request_body = Limit,
+    request_body = NewLimit,
     responses((status = NO_CONTENT)),
 )]
 async fn set_limit(
     Caller(client): Caller,
     Path(name): Path,
-    Body(limit): Body<Limit>,
+    Body(NewLimit { per_node, cluster }): Body<NewLimit>,
 ) -> Result<StatusCode> {
-    client.set_limit(&name, limit).await?;
+    client.set_limit(&name, Limit { per_node, cluster }).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

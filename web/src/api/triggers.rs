@@ -1,5 +1,6 @@
 //! Triggers.
 
+use axum::response::IntoResponse;
 use campanile::schedule::Timing;
 use campanile::{Backfill, JobOptions, Trigger, TriggerOptions};
 
@@ -11,7 +12,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(list_triggers))
         .routes(routes!(get_trigger))
         .routes(routes!(explain))
-        .routes(routes!(get_agenda))
+        .routes(routes!(list_agenda))
         .routes(routes!(add_trigger))
         .routes(routes!(reschedule_trigger))
         .routes(routes!(delete_trigger))
@@ -80,13 +81,18 @@ async fn explain(
 #[utoipa::path(
     get, path = "/api/agenda",
     params(AgendaFilter),
-    responses((status = OK, body = Agenda)),
+    responses((
+        status = OK, body = Vec<AgendaEntry>,
+        headers(("Campanile-Truncated-At" = String, description = "Where the list ends, if the window holds more.")),
+    )),
 )]
-async fn get_agenda(
+async fn list_agenda(
     Caller(client): Caller,
     Query(filter): Query<AgendaFilter>,
-) -> Result<Json<Agenda>> {
-    Ok(Json(client.agenda(&filter).await?))
+) -> Result<impl IntoResponse> {
+    let agenda = client.agenda(&filter).await?;
+    let cut = agenda.truncated.then(|| [("campanile-truncated-at", agenda.until.to_string())]);
+    Ok((cut, Json(agenda.fires)))
 }
 
 /// A trigger. With a `kind` it brings a job under the same key; otherwise it starts `job`.

@@ -16,7 +16,7 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::middleware::{Next, from_fn, from_fn_with_state};
 use axum::response::{Html, IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::{any, get, post};
 
 use self::view::View;
 use crate::problem::{Problem, Result};
@@ -41,10 +41,11 @@ pub(crate) fn router(app: &App) -> Router<App> {
         .route("/calendars", get(pages::cluster::calendars))
         .route("/actions", get(pages::cluster::actions))
         .merge(forms::router())
-        .fallback(async || Problem::not_found("there is no such page"))
-        .layer(from_fn_with_state(app.clone(), guard::visitors))
+        // A fallback would clash with the host's own.
+        .route("/{*rest}", any(async || Problem::not_found("there is no such page")))
+        .route_layer(from_fn_with_state(app.clone(), guard::visitors))
         .merge(door)
-        .layer(from_fn_with_state(app.clone(), explain_problems))
+        .route_layer(from_fn_with_state(app.clone(), explain_problems))
         .merge(assets::router())
 }
 

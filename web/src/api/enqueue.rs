@@ -1,0 +1,115 @@
+//! Jobs that run once.
+
+use std::time::Duration;
+
+use axum::http::HeaderMap;
+use campanile::schedule::duration_text;
+use campanile::{Enqueue, Enqueued};
+
+use super::prelude::*;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(enqueue)).routes(routes!(enqueue_batch))
+}
+
+/// A job to run once.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Once {
+    kind: String,
+    args: Option<campanile::Json>,
+    /// Runs it no sooner than this instant.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    at: Option<Timestamp>,
+    /// Runs it no sooner than this long from now, such as `90s`.
+    #[serde(default, with = "duration_text::option")]
+    #[schema(value_type = Option<String>, example = "90s")]
+    delay: Option<Duration>,
+    /// Higher goes first.
+    #[serde(default)]
+    priority: i16,
+    /// The group whose pauses and limits cover it, if not the one named like its kind.
+    group: Option<String>,
+    /// The key of an enqueued job that must succeed first.
+    after: Option<String>,
+    /// How often a failed run is tried again: 10 unless given.
+    retries: Option<u32>,
+    /// How long a run may take.
+    #[serde(default, with = "duration_text::option")]
+    #[schema(value_type = Option<String>, example = "5m")]
+    timeout: Option<Duration>,
+    /// Does what an `Idempotency-Key` does, which takes its place if both are given.
+    unique_key: Option<String>,
+    /// Jobs that share this key run one at a time.
+    exclusive_key: Option<String>,
+    /// The tag that a node needs to run it.
+    requires_tag: Option<String>,
+}
+
+impl Once {
+    fn into_enqueue(self) -> Result<Enqueue> {
+        let job = Enqueue::of_kind(&self.kind, self.args).priority(self.priority);
+        let job = match (self.at, self.delay) {
+            (Some(_), Some(_)) => return Err(Problem::invalid("give at or delay, not both")),
+            (Some(instant), None) => job.at(instant),
+            (None, delay) => job.delay(delay.unwrap_or_default()),
+        };
+        let job = self.group.iter().fold(job, |job, group| job.group(group));
+        let job = self.retries.into_iter().fold(job, Enqueue::retries);
+        let job = self.timeout.into_iter().fold(job, Enqueue::timeout);
+        let job = self.unique_key.iter().fold(job, |job, key| job.unique_key(key));
+        let job = self.exclusive_key.iter().fold(job, |job, key| job.exclusive_key(key));
+        let job = self.requires_tag.iter().fold(job, |job, tag| job.requires_tag(tag));
+        Ok(self.after.iter().fold(job, Enqueue::after))
+    }
+}
+
+/// Stores a job to run once.
+///
+/// If a job with the same `Idempotency-Key` waits, runs or ended less than 24 hours ago, nothing is
+/// stored, and the answer is a 200 that names that job.
+#[utoipa::path(
+    post, path = "/api/enqueue",
+    params(("Idempotency-Key" = Option<String>, Header, nullable = false)),
+    request_body = Once,
+    responses((status = CREATED, body = Enqueued), (status = OK, body = Enqueued)),
+)]
+async fn enqueue(
+    Caller(client): Caller,
+    headers: HeaderMap,
+    Body(once): Body<Once>,
+) -> Result<(StatusCode, Json<Enqueued>)> {
+    let mut job = once.into_enqueue()?;
+    if let Some(key) = headers.get("idempotency-key") {
+        let not_text = |_| Problem::invalid("the Idempotency-Key is not UTF-8");
+        job = job.unique_key(str::from_utf8(key.as_bytes()).map_err(not_text)?);
+    }
+    let enqueued = client.try_enqueue(job).await?;
+    Ok((if enqueued.duplicate { StatusCode::OK } else { StatusCode::CREATED }, Json(enqueued)))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Batch {
+    jobs: Vec<Once>,
+}
+
+/// Stores many jobs to run once: all of them, or none.
+#[utoipa::path(
+    post, path = "/api/enqueue/batch",
+    request_body = Batch,
+    responses((status = OK, body = Vec<Enqueued>)),
+)]
+async fn enqueue_batch(
+    Caller(client): Caller,
+    headers: HeaderMap,
+    Body(batch): Body<Batch>,
+) -> Result<Json<Vec<Enqueued>>> {
+    if headers.contains_key("idempotency-key") {
+        return Err(Problem::invalid(
+            "a batch takes no Idempotency-Key: give each job a unique_key",
+        ));
+    }
+    let jobs = batch.jobs.into_iter().map(Once::into_enqueue).collect::<Result<Vec<_>>>()?;
+    Ok(Json(client.enqueue_all(jobs).await?))
+}
