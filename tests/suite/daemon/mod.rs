@@ -4,6 +4,7 @@ mod check;
 mod commands;
 mod cron_next;
 mod crontabs;
+mod example;
 mod hooks;
 mod http;
 pub(crate) mod sandbox;
