@@ -1,0 +1,147 @@
+//! The pages of `campanile run --listen` on a large store, and the lateness of that same process's
+//! commands with no dashboard open and with many.
+
+use std::path::Path;
+use std::time::Duration;
+
+use campanile::Timestamp;
+use futures_util::future::try_join_all;
+use serde_json::json;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::rig::jobs::Fire;
+use crate::rig::large::Large;
+use crate::rig::report::percentile;
+use crate::rig::{Bench, Outcome, PATIENCE, SECOND, millis};
+
+/// As often as an open page asks.
+const REFRESH: Duration = Duration::from_secs(3);
+const PAGES: [&str; 12] = [
+    "",
+    "triggers",
+    "trigger?key=KEY",
+    "jobs",
+    "job?key=KEY",
+    "timeline",
+    "runs",
+    "run?id=KEY@1",
+    "dead-letters",
+    "nodes",
+    "calendars",
+    "actions",
+];
+/// A command that notes when it was due and when it started.
+const JOBS: &str = r#"
+[jobs.probe]
+command = "echo $CAMPANILE_SCHEDULED_AT $(date -u +%FT%T.%NZ) >> fires"
+every = "100ms"
+overlap = "allow"
+"#;
+
+#[derive(clap::Args)]
+pub struct Case {
+    #[command(flatten)]
+    large: Large,
+
+    /// How many dashboards are open, spread over the pages
+    #[arg(long, default_value_t = 20)]
+    open: u32,
+
+    /// How long lateness is measured in each run, with them and without
+    #[arg(long, default_value_t = 15)]
+    seconds: u64,
+}
+
+pub async fn run(bench: &Bench, Case { large, open, seconds }: Case) -> Outcome {
+    let (program, folder) = (bench.program()?, tempfile::tempdir()?);
+    let (place, node) = large.open(bench).await?;
+    let file = folder.path().join("jobs.toml");
+    std::fs::write(&file, JOBS)?;
+    let mut daemon = program.run(&place, &file, &["--listen", "127.0.0.1:0"])?;
+    let url = daemon.logs("listening").await?["url"].as_str().ok_or("no URL")?.to_owned();
+    #[expect(deprecated, reason = "reqwest needs a provider, though no TLS is spoken")]
+    let _installed = rustls::crypto::ring::default_provider().install_default();
+    let http = reqwest::Client::builder().no_proxy().timeout(PATIENCE).build()?;
+    let browser = Browser { http, url, token: daemon.token.clone(), key: large.some_key() };
+
+    let report =
+        |page| bench.report("dashboard", json!({ "page": format!("/{page}"), "size": large }));
+    let mut reports = PAGES.map(report);
+    for _ in 0..bench.runs {
+        for (page, report) in PAGES.iter().zip(&mut reports) {
+            report.add(&[("ms", browser.get(page).await?)]);
+        }
+        // Some answers are kept for a second.
+        sleep(SECOND).await;
+    }
+    reports.into_iter().for_each(|report| report.finish());
+
+    let label = |open| json!({ "open": open, "seconds": seconds, "size": large });
+    let mut reports = [0, open].map(|open| (open, bench.report("dashboard", label(open))));
+    for _ in 0..bench.runs {
+        for (open, report) in &mut reports {
+            let began = Timestamp::now();
+            browser.keep_open(*open, Duration::from_secs(seconds)).await?;
+            let mut lateness = lateness_since(&folder.path().join("fires"), began)?;
+            report.add(&[
+                ("fires", lateness.len() as f64),
+                ("p50_ms", percentile(&mut lateness, 50)),
+                ("p99_ms", percentile(&mut lateness, 99)),
+            ]);
+        }
+    }
+    reports.into_iter().for_each(|(_, report)| report.finish());
+    daemon.stop().await?;
+    Ok(node.scheduler.stop().await?)
+}
+
+struct Browser {
+    http: reqwest::Client,
+    url: String,
+    token: String,
+    key: String,
+}
+
+impl Browser {
+    /// Milliseconds until a page's last byte.
+    async fn get(&self, page: &str) -> Outcome<f64> {
+        let url = format!("{}{}", self.url, page.replace("KEY", &self.key));
+        let began = Instant::now();
+        self.http
+            .get(url)
+            .bearer_auth(&self.token)
+            .send()
+            .await?
+            .error_for_status()?
+            .bytes()
+            .await?;
+        Ok(millis(began.elapsed()))
+    }
+
+    async fn keep_open(&self, tabs: u32, length: Duration) -> Outcome {
+        let tab = async |n: u32| -> Outcome {
+            sleep(REFRESH * n / tabs).await;
+            loop {
+                self.get(PAGES[n as usize % PAGES.len()]).await?;
+                sleep(REFRESH).await;
+            }
+        };
+        let all = async {
+            try_join_all((0..tabs).map(tab)).await?;
+            std::future::pending().await
+        };
+        timeout(length, all).await.unwrap_or(Ok(()))
+    }
+}
+
+fn lateness_since(file: &Path, began: Timestamp) -> Outcome<Vec<f64>> {
+    let mut lateness = Vec::new();
+    for line in std::fs::read_to_string(file)?.lines() {
+        let (due, started) = line.split_once(' ').ok_or("a fire was noted wrongly")?;
+        let fire = Fire { due: due.parse()?, started: started.parse()? };
+        if fire.due >= began {
+            lateness.push(fire.lateness_ms());
+        }
+    }
+    Ok(lateness)
+}

@@ -1,0 +1,125 @@
+//! A burst of work that the engine was not tuned to, from empty tables and with no `ANALYZE`.
+
+use std::time::Duration;
+
+use campanile::{Client, Enqueue, Limit, Timestamp, Trigger};
+use tokio::time::Instant;
+
+use crate::rig::jobs::{self, Work};
+use crate::rig::nodes::{Cluster, Node};
+use crate::rig::report::percentile;
+use crate::rig::{Bench, Outcome, millis};
+
+const GROUP: &str = "burst";
+const BACKOFF: Duration = Duration::from_millis(1);
+
+#[derive(clap::Args, serde::Serialize)]
+pub struct Case {
+    #[arg(long, default_value_t = 50_000)]
+    jobs: usize,
+
+    /// Enqueues them, instead of giving each a one-shot trigger
+    #[arg(long)]
+    enqueued: bool,
+
+    /// Nodes, all in this process
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
+    nodes: u16,
+
+    #[arg(long, default_value_t = 4000)]
+    slots: usize,
+
+    /// The size of each job's arguments
+    #[arg(long)]
+    bytes: Option<usize>,
+
+    /// How long each handler sleeps
+    #[arg(long)]
+    work_ms: Option<u64>,
+
+    /// The share of jobs that fail once, and are retried at once
+    #[arg(long, default_value_t = 0)]
+    failing_percent: usize,
+
+    /// How many may run at once in the cluster
+    #[arg(long)]
+    limit: Option<u32>,
+
+    /// The least delay of a relay before the server, each way. `read_ms` says what came of it
+    #[arg(long)]
+    delay_ms: Option<f64>,
+}
+
+pub async fn run(bench: &Bench, case: Case) -> Outcome {
+    let mut report = bench.report("mixed", &case);
+    for _ in 0..bench.runs {
+        let (mut place, mut _relay) = (bench.stores.empty().await?, None);
+        if let Some(ms) = case.delay_ms {
+            let (relay, relayed) = place.relayed()?;
+            relay.delay(Duration::try_from_secs_f64(ms / 1000.0)?);
+            (place, _relay) = (relayed, Some(relay));
+        }
+        let cluster = Cluster::start(&place, case.nodes.into(), case.slots).await?;
+        let began = Instant::now();
+        case.load(cluster.client()).await?;
+        let stored_per_s = case.jobs as f64 / began.elapsed().as_secs_f64();
+
+        let attempts = case.jobs + (0..case.jobs).filter(|&n| case.fails(n)).count();
+        let attempts_per_s = cluster.burst(attempts).await?;
+        let least = cluster.nodes.iter().map(Node::worked).min().unwrap_or(0);
+        report.add(&[
+            ("stored_per_s", stored_per_s),
+            ("attempts_per_s", attempts_per_s),
+            ("least_share_percent", 100.0 * least as f64 / attempts as f64),
+            ("read_ms", read_ms(cluster.client()).await?),
+        ]);
+        cluster.stop().await?;
+        bench.stores.clear().await?;
+    }
+    report.finish();
+    Ok(())
+}
+
+impl Case {
+    fn fails(&self, n: usize) -> bool {
+        n % 100 < self.failing_percent
+    }
+
+    async fn load(&self, client: &Client) -> Outcome {
+        if let Some(limit) = self.limit {
+            client.set_limit(GROUP, Limit::cluster(limit)).await?;
+        }
+        let padding = self.bytes.map(incompressible);
+        let work = |n| Work {
+            padding: padding.clone(),
+            sleep_ms: self.work_ms,
+            failures: self.fails(n).then_some(1),
+        };
+        if self.enqueued {
+            let job = |n| Enqueue::new(work(n)).group(GROUP).backoff(BACKOFF, BACKOFF);
+            return jobs::enqueue(client, self.jobs, job).await;
+        }
+        let now = Timestamp::now();
+        jobs::add(client, self.jobs, |n| {
+            let trigger = Trigger::at(format!("{GROUP}/{n}"), now, work(n));
+            if self.fails(n) { trigger.retries(1).backoff(BACKOFF, BACKOFF) } else { trigger }
+        })
+        .await
+    }
+}
+
+fn incompressible(bytes: usize) -> String {
+    let ids = std::iter::repeat_with(|| uuid::Uuid::new_v4().simple().to_string());
+    ids.flat_map(String::into_bytes).take(bytes).map(char::from).collect()
+}
+
+/// The median time that reading the store's clock takes.
+async fn read_ms(client: &Client) -> Outcome<f64> {
+    let mut times = Vec::new();
+    for _ in 0..11 {
+        let began = Instant::now();
+        client.now().await?;
+        times.push(millis(began.elapsed()));
+    }
+    Ok(percentile(&mut times, 50))
+}

@@ -1,0 +1,59 @@
+//! The workloads. Each file says what it measures.
+
+mod backlog;
+mod bystanders;
+mod console;
+mod dashboard;
+mod growth;
+mod handover;
+mod jobs_file;
+mod mixed;
+mod next_fire;
+mod outage;
+mod soak;
+
+use crate::rig::{Bench, Outcome};
+
+#[derive(clap::Subcommand)]
+pub enum Workload {
+    /// The next fire time of an expression, beside the `cron` crate
+    NextFire(next_fire::Case),
+    /// A burst with large arguments, slow or failing handlers, a limit, or a distant database
+    Mixed(mixed::Case),
+    /// A burst beside triggers that are paused, blocked or limited
+    Bystanders(bystanders::Case),
+    /// Cron lateness, memory and rate while a backlog drains
+    Backlog(backlog::Case),
+    /// The cost of a fire as the store grows
+    Growth(growth::Case),
+    /// How soon a peer goes on after a clean stop
+    Handover,
+    /// How soon firing resumes after the database returns
+    Outage(outage::Case),
+    /// The operator's commands on a large store
+    Console(console::Case),
+    /// The dashboard's pages on a large store, and lateness while many are open
+    Dashboard(dashboard::Case),
+    /// Checking, loading and reloading a large jobs file, and an idle daemon's memory
+    JobsFile(jobs_file::Case),
+    /// Rate, lateness, memory and size over time, while history is trimmed
+    Soak(soak::Case),
+}
+
+impl Workload {
+    pub async fn run(self, bench: &Bench) -> Outcome {
+        match self {
+            Self::NextFire(case) => next_fire::run(bench, case),
+            Self::Mixed(case) => mixed::run(bench, case).await,
+            Self::Bystanders(case) => bystanders::run(bench, case).await,
+            Self::Backlog(case) => backlog::run(bench, case).await,
+            Self::Growth(case) => growth::run(bench, case).await,
+            Self::Handover => handover::run(bench).await,
+            Self::Outage(case) => outage::run(bench, case).await,
+            Self::Console(case) => console::run(bench, case).await,
+            Self::Dashboard(case) => dashboard::run(bench, case).await,
+            Self::JobsFile(case) => jobs_file::run(bench, case).await,
+            Self::Soak(case) => soak::run(bench, case).await,
+        }
+    }
+}
