@@ -1,13 +1,24 @@
 use std::time::Duration;
 
+use tokio::time::timeout;
+
 use super::{Held, Quick, Rig, hour, hourly, hours, until};
 use crate::store::{Flags, Space};
-use crate::{Enqueue, JobError, Misfire, Retention, Scheduler, Trigger};
+use crate::{Enqueue, JobError, Misfire, Retention, Trigger};
 
-/// A node trims only after a lease of unbroken contact, so this one's is short. It runs nothing.
-async fn trimmer(rig: &Rig, retention: Retention) -> Scheduler {
-    let node = rig.bare_node(rig.store()).check_in_interval(Duration::from_millis(150));
-    rig.start(node.retention(retention)).await
+/// Runs a node that only trims, until `probe` gives something. Trimming takes a lease of punctual
+/// check-ins, so a store that is too slow for a short lease gets a longer one.
+async fn trim<T>(rig: &Rig, retention: Retention, probe: impl AsyncFn() -> Option<T>) -> T {
+    for interval in [200, 1000, 5000].map(Duration::from_millis) {
+        let node = rig.bare_node(rig.store()).check_in_interval(interval).retention(retention);
+        let node = rig.start(node).await;
+        let found = timeout(8 * interval, until("a trim", &probe)).await;
+        node.stop().await.unwrap();
+        if let Ok(found) = found {
+            return found;
+        }
+    }
+    panic!("history was not trimmed");
 }
 
 pub(crate) async fn old_history_goes_but_for_each_recurring_jobs_last_twenty(rig: Rig) {
@@ -16,9 +27,8 @@ pub(crate) async fn old_history_goes_but_for_each_recurring_jobs_last_twenty(rig
     rig.reach(hour(23)).await;
     node.stop().await.unwrap();
     rig.go_to(hour(9 * 24)).await;
-    let _trimmer = trimmer(&rig, Retention::default()).await;
     let trimmed = async || Some(rig.instants("job").await).filter(|kept| kept.len() <= 20);
-    assert_eq!(until("a trim", trimmed).await, hours(4..=23));
+    assert_eq!(trim(&rig, Retention::default(), trimmed).await, hours(4..=23));
 }
 
 pub(crate) async fn history_is_cut_to_its_count_oldest_first(rig: Rig) {
@@ -30,9 +40,9 @@ pub(crate) async fn history_is_cut_to_its_count_oldest_first(rig: Rig) {
         jobs.push(job.key.to_string());
     }
     node.stop().await.unwrap();
-    let _trimmer = trimmer(&rig, Retention { records: 2, ..Retention::default() }).await;
+    let retention = Retention { records: 2, ..Retention::default() };
     let kept = async || Some(rig.keys(Space::ENQUEUED, Flags::empty()).await);
-    let kept = until("a trim", async || kept().await.filter(|kept| kept.len() <= 2)).await;
+    let kept = trim(&rig, retention, async || kept().await.filter(|kept| kept.len() <= 2)).await;
     assert_eq!(kept, jobs[4..]);
     assert_eq!(rig.outcomes(&jobs[3]).await, []);
     assert_eq!(rig.outcomes(&jobs[4]).await.len(), 1);
@@ -54,9 +64,8 @@ pub(crate) async fn one_shots_go_with_their_history_and_what_decides_behaviour_s
     node.stop().await.unwrap();
 
     rig.go_to(hour(9 * 24)).await;
-    let trimmer = trimmer(&rig, Retention::default()).await;
-    until("a trim", async || rig.outcomes(&last.key).await.is_empty().then_some(())).await;
-    trimmer.stop().await.unwrap();
+    let gone = async || rig.outcomes(&last.key).await.is_empty().then_some(());
+    trim(&rig, Retention::default(), gone).await;
     assert_eq!(rig.keys(Space::JOB, Flags::TRIGGER).await, ["declared", "second"]);
     assert_eq!(rig.keys(Space::JOB, Flags::JOB).await, ["declared", "shared"]);
     assert_eq!(rig.keys(Space::ENQUEUED, Flags::empty()).await, [&*dead.key]);
