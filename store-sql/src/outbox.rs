@@ -73,13 +73,24 @@ impl SqlStore {
     /// and the run's end commit together or not at all.
     ///
     /// Call it last, and commit at once: it locks the job. It fails if the run has been taken
-    /// over, and after any failure the handler must roll back.
+    /// over, and after any failure the handler must roll back. What the handler returns after the
+    /// commit is not stored: give a result to [`finish_in_with`](Self::finish_in_with).
     pub async fn finish_in<S>(
         &self,
         transaction: &mut impl SqlConnection,
         context: &Context<S>,
     ) -> campanile::Result<()> {
-        context.finish_within(&mut Host { store: self, transaction }).await
+        self.finish_in_with(transaction, context, &()).await
+    }
+
+    /// Like [`finish_in`](Self::finish_in), with the result that [`Client::wait`] is to return.
+    pub async fn finish_in_with<S>(
+        &self,
+        transaction: &mut impl SqlConnection,
+        context: &Context<S>,
+        result: &(impl serde::Serialize + Sync),
+    ) -> campanile::Result<()> {
+        context.finish_within(&mut Host { store: self, transaction }, result).await
     }
 
     /// A store transaction that runs inside the application's own, on the store's database.

@@ -1,5 +1,8 @@
 //! Services, health and listeners on real databases. Their rules are tested on the memory store.
 
+mod kit;
+mod outbox;
+
 use std::sync::Arc;
 use std::time::Duration;
 

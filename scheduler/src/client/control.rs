@@ -10,6 +10,7 @@ use crate::ledger::Txn;
 use crate::model::key::{clip, group_fault};
 use crate::model::{self, Entry, Flags, Moment, Node, NodeMode, RecordId, Scope, Space};
 use crate::rules::{claim, edit, membership, pause, reanchor, route};
+use crate::schedule::{IntoInstant, ScheduleError};
 use crate::store::{Lock, Scan};
 
 pub(super) const LONGEST_REASON: usize = 1000;
@@ -18,7 +19,7 @@ pub(super) const LONGEST_REASON: usize = 1000;
 #[derive(Clone, Debug, Default)]
 pub struct Pause {
     reason: Option<String>,
-    until: Option<Timestamp>,
+    until: Option<Result<Timestamp, ScheduleError>>,
     lasting: Option<Duration>,
 }
 
@@ -36,8 +37,8 @@ impl Pause {
 
     /// Ends it at an instant.
     #[must_use]
-    pub fn until(self, instant: Timestamp) -> Self {
-        Self { until: Some(instant), lasting: None, ..self }
+    pub fn until(self, instant: impl IntoInstant) -> Self {
+        Self { until: Some(instant.into_instant()), lasting: None, ..self }
     }
 
     /// Ends it after a while.
@@ -66,22 +67,17 @@ impl Client {
                 format!("the reason is {length} bytes long, and the limit is {LONGEST_REASON}");
             return Err(Error::Refused(message));
         }
+        let date = terms.until.clone().transpose();
+        let date = date.map_err(|why| Error::Refused(format!("the end of the pause: {why}")))?;
         self.act(Deed::of("pause", scope).note(terms.reason.clone()), |mut txn, _| async move {
             load_keeper(&mut txn, scope).await?;
             let since = txn.sheet.now;
-            let until = terms.until.map(Moment::from).or(terms.lasting.map(|long| since + long));
+            let until = date.map(Moment::from).or(terms.lasting.map(|long| since + long));
             let (reason, by) = (terms.reason.clone(), self.operator.clone());
             pause::begin(
                 &mut txn.sheet,
                 scope,
-                model::Pause {
-                    since,
-                    until,
-                    dated: terms.until.is_some(),
-                    reason,
-                    by,
-                    resumed: false,
-                },
+                model::Pause { since, until, dated: date.is_some(), reason, by, resumed: false },
             )?;
             Ok((txn, ()))
         })

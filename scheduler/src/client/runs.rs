@@ -14,7 +14,7 @@ use crate::model::{
 };
 use crate::rules::history::Why;
 use crate::rules::{Sheet, claim, edit, request};
-use crate::schedule::Schedule;
+use crate::schedule::{IntoInstant, Schedule};
 use crate::store::Lock;
 
 const PREVIEWED: usize = 100;
@@ -93,9 +93,10 @@ impl Client {
     pub async fn preview_backfill(
         &self,
         trigger: &str,
-        from: Timestamp,
-        until: Timestamp,
+        from: impl IntoInstant,
+        until: impl IntoInstant,
     ) -> Result<Backfill> {
+        let (from, until) = (bound(trigger, from)?, bound(trigger, until)?);
         let id = RecordId::job(lookup(Noun::Trigger, trigger)?);
         let mut txn = self.ledger.read().await?;
         txn.refresh_view().await?;
@@ -109,9 +110,10 @@ impl Client {
     pub async fn backfill(
         &self,
         trigger: &str,
-        from: Timestamp,
-        until: Timestamp,
+        from: impl IntoInstant,
+        until: impl IntoInstant,
     ) -> Result<Backfill> {
+        let (from, until) = (bound(trigger, from)?, bound(trigger, until)?);
         let id = &RecordId::job(lookup(Noun::Trigger, trigger)?);
         let deed =
             Deed::new("backfill", Noun::Trigger, trigger).note(Some(format!("{from} to {until}")));
@@ -219,6 +221,10 @@ async fn load_job(txn: &mut Txn<'_>, key: &Arc<str>) -> Result<RecordId> {
     let (enqueued, stored) = (RecordId::enqueued(key.clone()), RecordId::job(key.clone()));
     txn.load(vec![enqueued.clone(), stored.clone()], Lock::Wait).await?;
     Ok(if txn.sheet.exists(&enqueued) { enqueued } else { stored })
+}
+
+fn bound(trigger: &str, instant: impl IntoInstant) -> Result<Timestamp> {
+    instant.into_instant().map_err(|why| Error::invalid(Noun::Trigger, trigger, why.to_string()))
 }
 
 fn occurrences(

@@ -87,6 +87,7 @@ macro_rules! with_conformance_cases {
                 its_transactions_work_in_its_namespace_after_any_ending
                 open_transactions_do_not_starve_it
                 liveness_is_exact_or_needs_no_other_runtime
+                one_who_is_no_node_sees_attendance_where_it_is_exact
                 a_wake_reaches_every_waiting_node
                 wakes_between_two_calls_are_not_lost
                 a_commit_that_writes_nothing_still_wakes

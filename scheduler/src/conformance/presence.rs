@@ -58,6 +58,22 @@ pub async fn liveness_is_exact_or_needs_no_other_runtime(store: Subject) {
     }
 }
 
+pub async fn one_who_is_no_node_sees_attendance_where_it_is_exact(store: Subject) {
+    let (node, onlooker) = (Uuid::new_v4(), store.peer());
+    let presence = store.attend(node).await;
+    let (here, gone) = (presence.is_exact().then_some(true), presence.is_exact().then_some(false));
+    // Twice, as asking must not disturb the answer.
+    for _ in 0..2 {
+        assert_eq!(onlooker.attends(node).await, here);
+        assert_eq!(onlooker.attends(Uuid::new_v4()).await, gone);
+        assert_eq!(onlooker.within(Uuid::new_v4().simple().to_string()).attends(node).await, gone);
+    }
+    drop(presence);
+    while onlooker.attends(node).await != gone {
+        linger().await;
+    }
+}
+
 async fn attendance_is_the_truth(store: Subject, node: Uuid, presence: Box<dyn Presence>) {
     let watchers = [store.attend(Uuid::new_v4()).await, store.peer().attend(Uuid::new_v4()).await];
     assert_eq!(presence.attends(node).await, Ok(true));

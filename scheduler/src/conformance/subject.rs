@@ -68,6 +68,10 @@ impl Subject {
         self.store.attend(&self.namespace, node).await.expect("attend")
     }
 
+    pub(super) async fn attends(&self, node: Uuid) -> Option<bool> {
+        self.store.attends(&self.namespace, node).await.expect("ask whether a node attends")
+    }
+
     pub(super) async fn try_commit(&self, changes: &Changes) -> StoreResult<()> {
         self.begin(Access::Write).await?.commit(changes).await
     }

@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::handler::{JobError, JobResult};
 use super::run::{Active, State};
 use crate::client::Client;
-use crate::error::{Error, Result};
+use crate::error::{Error, Noun, Result};
 use crate::model::key::clip;
 use crate::model::{Cause, Exit, Json, Progress, RunId};
 use crate::rules::finish::{self, Extras, Finished};
@@ -227,13 +227,17 @@ impl<S> Context<S> {
     /// Records this run's success inside a transaction that the handler will commit, so that its
     /// writes and its completion stand or fall together. It fails if the run has been taken over,
     /// and the handler must then roll back. A store's own crate offers this in a handier form.
-    pub async fn finish_within<C: Enlist + ?Sized>(&self, open: &mut C) -> Result<()> {
+    ///
+    /// Once that commits, `result` is the run's result, whatever the handler returns.
+    pub async fn finish_within<C: Enlist + ?Sized>(
+        &self,
+        open: &mut C,
+        result: &(impl Serialize + Sync),
+    ) -> Result<()> {
         let ledger = &self.active.host.ledger;
-        let extras = {
-            let mut state = self.active.state.lock();
-            state.enlisted = true;
-            state.extras.clone()
-        };
+        let invalid = |fault| Error::invalid(Noun::Job, self.job(), format!("the results {fault}"));
+        let mut extras = self.active.state.lock().extras.clone();
+        extras.get_or_insert_default().result = Json::encode(result).map_err(invalid)?;
         let report = self.active.report(End::Succeeded, extras);
         let mut txn = ledger.within(open.enlist(&ledger.namespace).await?);
         txn.checks_view = false;
@@ -241,7 +245,9 @@ impl<S> Context<S> {
         if finish::apply(&mut txn.sheet, &report) != Finished::Recorded {
             return Err(Error::Refused(format!("run {} no longer holds its job", self.run_id())));
         }
-        txn.commit().await.map(drop)
+        let success = txn.commit().await?.history.into_iter().find(|past| past.started.is_some());
+        self.active.state.lock().enlisted = success.map(Box::new);
+        Ok(())
     }
 
     fn note(&self, change: impl FnOnce(&mut Extras)) {

@@ -19,7 +19,7 @@ use super::listeners::Listeners;
 use super::meters::Meters;
 use super::run::{Active, Ended};
 use crate::ledger::{Committed, Ledger};
-use crate::model::{Lane, Node, Place, Queue, RecordId, Route, Run, Stop};
+use crate::model::{Lane, Node, Past, Place, Queue, RecordId, Route, Run, Stop};
 use crate::rules::dispatch::Load;
 use crate::rules::trim::Retention;
 use crate::rules::{View, route};
@@ -137,8 +137,13 @@ impl Core {
     pub fn claimed(&self, committed: &Committed, runs: &[(RecordId, Run)]) {
         self.observe_commit(committed, runs);
         self.hint(committed.places.iter().cloned());
-        self.counted.count(&committed.history);
-        let written = committed.history.len() as u64;
+        self.recorded(&committed.history);
+    }
+
+    /// Counts new history, for the charts and towards the next trim.
+    pub fn recorded(&self, history: &[Past]) {
+        self.counted.count(history);
+        let written = history.len() as u64;
         if self.untrimmed.fetch_add(written, Relaxed) + written > self.config.retention.records / 20
         {
             self.trim_soon.notify_one();

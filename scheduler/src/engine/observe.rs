@@ -4,10 +4,8 @@ use std::sync::Arc;
 
 use super::core::Core;
 use super::events::Event;
-use super::run::Active;
 use crate::ledger::Committed;
-use crate::model::{Cause, Entry, Outcome, Past, Record, RecordId, Run, RunId};
-use crate::rules::finish::Report;
+use crate::model::{Cause, Entry, Past, Record, RecordId, Run, RunId};
 
 impl Core {
     fn is_observed(&self) -> bool {
@@ -57,29 +55,7 @@ impl Core {
         }
     }
 
-    /// Tells of a run whose success was committed in its handler's own transaction.
-    pub fn observe_enlisted(&self, active: &Active, report: &Report) {
-        let Active { record, run, .. } = active;
-        if self.is_observed() && report.end.outcome() == Outcome::Succeeded {
-            let past = Past {
-                job: record.id.clone(),
-                number: run.number,
-                position: 0,
-                cause: run.fire.cause,
-                trigger: run.fire.trigger.clone(),
-                scheduled: run.fire.scheduled,
-                started: Some(run.started),
-                ended: report.ended.max(run.started),
-                node: None,
-                attempt: run.fire.attempt,
-                outcome: Outcome::Succeeded,
-                detail: None,
-            };
-            self.observe_past(&past, Some(&active.job().spec.kind));
-        }
-    }
-
-    fn observe_past(&self, past: &Past, kind: Option<&Arc<str>>) {
+    pub fn observe_past(&self, past: &Past, kind: Option<&Arc<str>>) {
         self.meters.get().inspect(|meters| meters.ended(kind, past));
         if !self.listeners.is_empty()
             && let Some(event) = Event::of(past, kind)

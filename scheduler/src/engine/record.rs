@@ -11,9 +11,11 @@ use super::core::{Core, RETRY, Trouble};
 use super::run::{Ended, Listing};
 use crate::error::Result;
 use crate::ledger::Attempt;
-use crate::model::{RecordId, Underway};
+use crate::model::{Past, RecordId, Underway};
+use crate::rules::Sheet;
 use crate::rules::claim::WHILE_BROKEN;
 use crate::rules::finish::{self, Finished};
+use crate::rules::retry::End;
 use crate::store::Lock;
 
 const BATCH: usize = 2000;
@@ -64,7 +66,7 @@ async fn write(core: &Core, batch: &[Ended], attempt: Attempt) -> Result<Vec<Fin
             let state = &active.job().state;
             let alone = state.running.len() == 1 && state.rare().links + state.rare().requests == 0;
             // A job is locked before its gates, or two nodes could deadlock.
-            if alone && active.run.gates.is_empty() && !active.state.lock().enlisted {
+            if alone && active.run.gates.is_empty() && active.state.lock().enlisted.is_none() {
                 txn.sheet.learn(active.record.clone());
             }
         }
@@ -75,6 +77,10 @@ async fn write(core: &Core, batch: &[Ended], attempt: Attempt) -> Result<Vec<Fin
     .await?;
     let verdicts: Vec<_> =
         batch.iter().map(|ended| finish::apply(&mut txn.sheet, &ended.report)).collect();
+
+    let refused = batch.iter().zip(&verdicts).filter(|(_, it)| **it == Finished::Refused);
+    let refused: Vec<_> =
+        refused.map(|(ended, _)| (ended, own_success(&txn.sheet, ended))).collect();
 
     let closed = closed_listings(batch, &verdicts);
     if attempt.first {
@@ -87,16 +93,26 @@ async fn write(core: &Core, batch: &[Ended], attempt: Attempt) -> Result<Vec<Fin
     let committed = txn.commit_waking(|queue| !core.serves(queue, &view)).await?;
     core.hints.lock().freed |= batch.iter().any(|ended| !ended.active.run.gates.is_empty());
     core.committed(&committed);
-    for (Ended { active, report }, &verdict) in batch.iter().zip(&verdicts) {
-        if verdict == Finished::Refused && active.state.lock().enlisted {
-            core.observe_enlisted(active, report);
+    for (Ended { active, report }, success) in refused {
+        if let Some(success) = success {
+            core.observe_past(&success, Some(&active.job().spec.kind));
+            core.recorded(&[success]);
             core.look();
-        } else if verdict == Finished::Refused && !attempt.in_doubt {
+        } else if !attempt.in_doubt {
             let (job, run) = (&*report.job.key, report.number);
             tracing::warn!(job, run, "a result was refused, because its run had been taken over");
         }
     }
     Ok(verdicts)
+}
+
+/// The success that a refused run's handler committed in its own transaction. A handler that
+/// failed after writing it may have rolled back and been taken over, so its job has to show it.
+fn own_success(sheet: &Sheet, Ended { active, report }: &Ended) -> Option<Past> {
+    let success = active.state.lock().enlisted.as_deref()?.clone();
+    let last = sheet.job(&report.job).and_then(|job| job.state.last_success);
+    let shows = last.is_some_and(|at| (active.run.started..=success.ended).contains(&at));
+    (shows || matches!(report.end, End::Succeeded)).then_some(success)
 }
 
 /// The claims whose last runs these are.

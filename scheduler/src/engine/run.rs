@@ -18,8 +18,8 @@ use tracing::Instrument;
 use super::core::{Core, Host};
 use super::handler::{Ending, Handler, JobError};
 use crate::model::{
-    Body, Cause, Content, Entry, Fire, Flags, Job, JobSpec, Json, Lane, Outcome, Progress, Record,
-    RecordId, Run, Stop, Takeover, Version,
+    Body, Cause, Content, Entry, Fire, Flags, Job, JobSpec, Json, Lane, Outcome, Past, Progress,
+    Record, RecordId, Run, Stop, Takeover, Version,
 };
 use crate::rules::finish::{Extras, Report};
 use crate::rules::retry::End;
@@ -58,8 +58,8 @@ pub(super) struct State {
     pub killed: bool,
     /// The handler has seen that it is to stop, so an `Ok` does not mean that its work is done.
     pub heeded: bool,
-    /// Its end has been written in the handler's own transaction, which may yet roll back.
-    pub enlisted: bool,
+    /// Its success, as written in the handler's own transaction, which may yet roll back.
+    pub enlisted: Option<Box<Past>>,
     pub extras: Option<Box<Extras>>,
     pub progress: Option<Box<Progress>>,
     /// Whether its progress or output has changed since it was stored.
