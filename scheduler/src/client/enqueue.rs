@@ -193,6 +193,7 @@ async fn write(txn: &mut Txn<'_>, jobs: &[Prepared], guess: bool) -> Result<Vec<
         txn.load(jobs.iter().map(|job| job.id.clone()).collect(), Lock::None).await?;
     }
     txn.load(needed, Lock::Wait).await?;
+    txn.check_alerted(jobs.iter().filter_map(|job| request::alerted(&job.spec)).collect()).await?;
     txn.sheet.reserve(jobs.len());
     let enqueue = |job: &Prepared| {
         let key: Key = request::enqueue(&mut txn.sheet, &job.id, &job.spec, job.request.clone())?;

@@ -262,6 +262,8 @@ async fn write(
         }
         edit::put_trigger(&mut txn.sheet, &RecordId::job(key.clone()), spec)?;
     }
+    let hooks = plan.jobs.iter().filter_map(|job| request::alerted(&job.spec));
+    txn.check_alerted(hooks.collect()).await?;
     Ok((txn, chores))
 }
 

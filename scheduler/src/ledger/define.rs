@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Txn;
-use crate::error::Result;
+use crate::error::{Error, Noun, Result};
 use crate::model::key::SEPARATOR;
 use crate::model::{JobSpec, Key, RecordId, Review, Space, TriggerSpec, Via};
 use crate::rules::{Sheet, View, edit, membership, route};
@@ -41,6 +41,18 @@ impl Txn<'_> {
         }
         self.load(sources.clone(), Lock::Wait).await?;
         Ok(sources)
+    }
+
+    /// Refuses jobs whose alerts would go nowhere.
+    pub async fn check_alerted(&mut self, hooks: Vec<RecordId>) -> Result<()> {
+        self.load(hooks.clone(), Lock::None).await?;
+        match hooks.iter().find(|hook| self.sheet.live_job(hook).is_none()) {
+            Some(hook) => {
+                let why = "it is named by on_failure, but is not stored";
+                Err(Error::invalid(Noun::Job, &hook.key, why))
+            }
+            None => Ok(()),
+        }
     }
 
     /// Stores a job, and moves what starts it to the queues that it now belongs in.

@@ -119,6 +119,11 @@ pub(crate) async fn giving_up_makes_dead_letters_at_once_which_are_settled_in_bu
 
 pub(crate) async fn a_failure_for_good_raises_one_alert(rig: Rig) {
     let client = rig.client();
+    let added = client.add(hourly("plain", Held).on_failure("page")).await;
+    let enqueued = client.enqueue(Enqueue::new(Quick).on_failure("page")).await;
+    for refusal in [added.unwrap_err(), enqueued.unwrap_err()] {
+        assert!(refusal.to_string().contains("named by on_failure"), "{refusal}");
+    }
     client.add_job(JobDef::new("page", Quick)).await.unwrap();
     let retried = hourly("retried", Held).retries(1).backoff(Duration::ZERO, Duration::ZERO);
     rig.add([hourly("plain", Held), retried].map(|trigger| trigger.on_failure("page"))).await;
