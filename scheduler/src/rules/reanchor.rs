@@ -77,14 +77,17 @@ fn job(sheet: &mut Sheet, id: &RecordId) {
     }
 }
 
+/// Returns whether it belongs in another place now.
 fn request(sheet: &mut Sheet, id: &RecordId) -> bool {
     let now = sheet.now;
     let request = sheet.get::<Entry>(id).and_then(|entry| entry.request.as_ref());
     let is_ahead = request.is_some_and(|request| now < request.made);
     if is_ahead && let Some(request) = &mut sheet.edit_or_new::<Entry>(id).request {
         recount(request, now);
+        // One that follows another job must stay where that job's end will look for it.
+        return request.after.is_none();
     }
-    is_ahead
+    false
 }
 
 /// A wait that began in the future starts afresh, but an instant that was asked for by name stays.

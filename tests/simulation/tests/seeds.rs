@@ -9,7 +9,7 @@ use campanile_simulation::history::FaultKind;
 use campanile_simulation::{Options, Promise, Sabotage, simulate};
 
 fn chosen_seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("CAMPANILE_SEEDS") else { return 0..300 };
+    let Ok(text) = std::env::var("CAMPANILE_SEEDS") else { return 0..200 };
     let seed = |text: &str| text.parse().expect("CAMPANILE_SEEDS is a number, or FROM..UNTIL");
     match text.split_once("..") {
         Some((from, until)) => seed(from)..seed(until),

@@ -47,15 +47,21 @@ pub(super) fn check(case: &Case, verdict: &mut Verdict) {
                 Some(outcome) => outcome.is_failure() && earlier.attempt < later.attempt,
                 None => false,
             };
-            // Of what a trigger ran while the clock was ahead, only the last series is remembered.
+            // Of what a trigger ran while the clock was ahead, only the last series is remembered,
+            // and not what an edit left to be caught up on.
             let forgotten = || {
+                let broke_off = case.job(&earlier.job).records.iter().any(|record| {
+                    !record.claimed
+                        && earlier.scheduled < record.first
+                        && record.first + LONG_STRETCH < record.last
+                });
+                let edited = earlier
+                    .trigger
+                    .as_ref()
+                    .is_some_and(|key| history.triggers[key].timings.len() > 1);
                 history.was_reanchored()
                     && earlier.during.start < earlier.scheduled
-                    && case.job(&earlier.job).records.iter().any(|record| {
-                        !record.claimed
-                            && earlier.scheduled < record.first
-                            && record.first + LONG_STRETCH < record.last
-                    })
+                    && (broke_off || edited)
             };
             if !follows && !forgotten() {
                 let message =

@@ -157,8 +157,9 @@ impl Trigger<'_> {
 
         for instant in self.common(timing, after, through) {
             let prompt = self.runs.iter().filter(|run| {
-                run.scheduled == instant
-                    && history.store_time(run.during.start) <= instant + self.allowance()
+                let on_time = history.store_time(run.during.start) <= instant + self.allowance();
+                // It may have run while the clock was ahead.
+                run.scheduled == instant && (on_time || run.during.start < history.calm.start)
             });
             let replaced = |record: &&Record| {
                 record.last == instant && record.claimed && record.outcome == Outcome::Cancelled
