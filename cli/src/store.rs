@@ -9,6 +9,10 @@ use campanile_store_sql::SqlStore;
 use crate::error::{Error, Result};
 
 const MEMORY: &str = "memory:";
+const DEFAULT_URL: &str = "sqlite://campanile.db";
+const URL_VARIABLE: &str = "CAMPANILE_STORE";
+const NAMESPACE_VARIABLE: &str = "CAMPANILE_NAMESPACE";
+const DEFAULT_NAMESPACE: &str = "default";
 const SQL_SCHEMES: [&str; 5] =
     ["postgres://", "postgresql://", "mysql://", "mariadb://", "sqlite:"];
 
@@ -21,9 +25,9 @@ pub(crate) struct StoreArgs {
         long = "store",
         global = true,
         value_name = "URL",
-        env = "CAMPANILE_STORE",
+        env = URL_VARIABLE,
         hide_env_values = true,
-        default_value = "sqlite://campanile.db"
+        default_value = DEFAULT_URL
     )]
     pub(crate) url: String,
 
@@ -32,8 +36,8 @@ pub(crate) struct StoreArgs {
         long,
         global = true,
         value_name = "NAME",
-        env = "CAMPANILE_NAMESPACE",
-        default_value = "default",
+        env = NAMESPACE_VARIABLE,
+        default_value = DEFAULT_NAMESPACE,
         value_parser = namespace
     )]
     pub(crate) namespace: String,
@@ -51,6 +55,22 @@ impl StoreArgs {
     /// The store as it is. Nothing is created or migrated.
     pub(crate) async fn open(&self) -> Result<Arc<dyn JobStore>> {
         Ok(Arc::new(SqlStore::open(self.sql_url()?).await?))
+    }
+
+    /// The options that another command needs to reach the same place. A server's URL may hold a
+    /// password, so a placeholder stands for it.
+    pub(crate) fn options(&self) -> Vec<&str> {
+        let unless_given = |name| std::env::var(name).ok();
+        let mut options = Vec::new();
+        if self.url != unless_given(URL_VARIABLE).as_deref().unwrap_or(DEFAULT_URL) {
+            let url = if self.url.starts_with("sqlite:") { self.url.as_str() } else { "URL" };
+            options.extend(["--store", url]);
+        }
+        let usual = unless_given(NAMESPACE_VARIABLE);
+        if self.namespace != usual.as_deref().unwrap_or(DEFAULT_NAMESPACE) {
+            options.extend(["--namespace", self.namespace.as_str()]);
+        }
+        options
     }
 
     /// The URL, if it names an SQL store. The error never repeats it.

@@ -31,7 +31,7 @@ pub enum Error {
         key: String,
     },
     /// A live node declares it, and would undo the change.
-    #[error("{what} {key:?} is declared by node {node:?}: change it there, or pause it instead")]
+    #[error("{what} {key:?} is declared by node {node:?}: change it there{}", or_pause(.what))]
     Declared {
         /// What was to be changed.
         what: Noun,
@@ -57,6 +57,11 @@ pub enum Error {
     /// The store failed.
     #[error(transparent)]
     Store(#[from] StoreError),
+}
+
+/// A pause is no way out for a calendar.
+fn or_pause(what: &Noun) -> &'static str {
+    if matches!(what, Noun::Calendar) { "" } else { ", or pause it instead" }
 }
 
 impl Error {

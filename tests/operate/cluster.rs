@@ -1,9 +1,12 @@
 //! Commands beside a running node.
 
+use campanile::{Client, Enqueue};
+use campanile_store_sql::SqlStore;
 use insta::assert_snapshot;
+use serde_json::{Value, json};
 
 use crate::desk::Desk;
-use crate::sandbox::AWAIT_GO;
+use crate::sandbox::{AWAIT_GO, Sandbox};
 
 const JOBS: &str = r#"
 [jobs.backup]
@@ -81,8 +84,12 @@ async fn dead_letters_are_retried_and_discarded_in_bulk() {
     let desk = Desk::new();
     let mut node = desk.node(JOBS).await;
     // The daemon has this kind, but runs only what its own file holds.
-    let enqueue = "campanile enqueue campanile.command --retries 0 --from -";
-    desk.quietly(&format!("seq 3 | {enqueue} --group mail; seq 2 | {enqueue} --group sms"));
+    let url = format!("sqlite://{}", desk.sandbox.path("campanile.db").display());
+    let client = Client::new(SqlStore::open(&url).await.unwrap());
+    for group in ["mail", "mail", "mail", "sms", "sms"] {
+        let job = Enqueue::of_kind("campanile.command", ()).group(group).retries(0);
+        client.enqueue(job).await.unwrap();
+    }
     desk.pass(600);
     desk.await_count("dead list", 5).await;
     node.stop().await;
@@ -124,4 +131,52 @@ fn reanchor_brings_back_what_was_stored_in_a_false_future() {
     desk.pass(-365 * 86_400);
     desk.quietly("campanile reanchor");
     assert_eq!(desk.list("triggers list")[0]["next_fire_at"], "2030-01-07T09:00:00Z");
+}
+
+#[tokio::test]
+async fn history_keeps_the_head_and_tail_of_output_and_the_exit_status_or_signal() {
+    let desk = Desk::new();
+    let jobs = "jobs.flood.command = 'echo head; seq 100000; echo tail >&2; exit 3'
+        jobs.crash.command = 'kill -USR1 $$'";
+    let _node = desk.node(jobs).await;
+    desk.quietly("campanile jobs run flood; campanile jobs run crash");
+    desk.await_count("runs list --failed", 2).await;
+    let show = |job: &str| -> Value {
+        serde_json::from_str(&desk.quietly(&format!("campanile runs show {job} --json"))).unwrap()
+    };
+    let flood = show("flood");
+    let output = flood["output"].as_str().unwrap();
+    assert!(output.starts_with("head\n1\n") && output.ends_with("\n100000\ntail\n"), "{output}");
+    assert!(!output.contains("\n50000\n"));
+    assert_eq!(flood["output_bytes"], 588_905);
+    assert_eq!(flood["exit"], json!({ "code": 3 }));
+    assert_eq!(show("crash")["exit"], json!({ "signal": 10 }));
+}
+
+#[tokio::test]
+async fn a_relative_instant_finds_the_fire_of_its_second() {
+    let sandbox = Sandbox::with_jobs("jobs.tick = { command = 'true', cron = '* * * * * ?' }");
+    let _node = sandbox.node().await;
+    let said = sandbox.run(&["explain", "tick", "--at", "in 1h", "--json"]).stdout;
+    assert_eq!(serde_json::from_str::<Value>(&said).unwrap()["occurrence"]["fate"], "coming");
+}
+
+#[tokio::test]
+async fn a_declared_calendar_is_not_said_to_take_a_pause() {
+    let sandbox = Sandbox::with_jobs("calendars.off.weekly = 'SUN'");
+    let _node = sandbox.node().await;
+    let said = sandbox.run(&["calendars", "delete", "off"]).stderr;
+    assert!(said.ends_with(": change it there\n"), "{said}");
+}
+
+#[tokio::test]
+async fn a_stretch_of_missed_fires_is_listed_with_its_count() {
+    let desk = Desk::new();
+    let jobs = "jobs.sync = { command = 'true', cron = '30 * * * *', misfire = 'skip' }";
+    desk.node(jobs).await.stop().await;
+    desk.pass(3 * 3600);
+    let _node = desk.node(jobs).await;
+    desk.await_count("runs list", 1).await;
+    let table = desk.quietly("campanile runs list");
+    assert!(table.contains("3 fires; later than the misfire threshold"), "{table}");
 }

@@ -3,6 +3,7 @@
 //! After a deliberate change, `INSTA_UPDATE=always` rewrites the snapshots: read their diff.
 
 mod cluster;
+mod crontab;
 mod desk;
 #[path = "../suite/daemon/sandbox.rs"]
 #[allow(dead_code, reason = "the daemon's tests use the rest")]

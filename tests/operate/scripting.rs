@@ -74,3 +74,33 @@ fn no_help_shows_the_password_of_the_store() {
     );
     assert!(said.contains("CAMPANILE_STORE") && !said.contains("sesame"));
 }
+
+#[test]
+fn a_suggested_command_reaches_the_same_store_and_namespace() {
+    let there = "--store 'sqlite://my own.db' --namespace shop";
+    let said = Desk::bare().quietly(&format!(
+        "campanile migrate {there}
+        campanile triggers add sync --kind sync --every 1h {there}
+        campanile triggers pause sync {there}
+        campanile explain sync {there} 2>&1"
+    ));
+    assert!(said.ends_with(&format!("Resume: campanile triggers resume sync {there}\n")), "{said}");
+}
+
+#[test]
+fn an_unknown_calendar_is_reported_beside_a_triggers_other_faults() {
+    let desk = Desk::bare();
+    desk.sandbox.write("jobs.toml", "jobs.a = { command = 'true', every = '0s', calendar = 'x' }");
+    let said = desk.sandbox.run(&["check", "jobs.toml"]).refusal();
+    assert!(said.contains("the interval is 0s") && said.contains("unknown calendar"), "{said}");
+}
+
+#[test]
+fn no_job_of_a_commands_kind_can_be_stored() {
+    let desk = Desk::new();
+    for verb in ["enqueue", "jobs add a --kind", "triggers add a --every 1h --kind"] {
+        let said = desk.quietly(&format!("! campanile {verb} campanile.command 2>&1"));
+        assert!(said.contains("defined in a node's own file"), "{said}");
+    }
+    assert!(desk.list("jobs list").is_empty());
+}

@@ -9,7 +9,7 @@ use std::num::NonZero;
 use std::time::Duration;
 
 use campanile::schedule::parse_duration;
-use campanile::{Ending, Scheduler};
+use campanile::{Client, Ending, Scheduler};
 use sd_notify::NotifyState;
 
 use self::log::LogArgs;
@@ -114,7 +114,12 @@ impl RunArgs {
 
     async fn start(&self, store: &StoreArgs) -> Result<(Scheduler, Reloader)> {
         // The file comes first, so that nothing is created for one that is refused.
-        let (plan, source) = self.file.load()?;
+        let loaded = self.file.load()?;
+        let created = store.create().await?;
+        let client = Client::in_namespace(created.clone(), &store.namespace)?;
+        let numbering = self.file.numbering(&client).await?;
+        let (plan, source) =
+            if numbering.is_empty() { loaded } else { self.file.load_over(&numbering)? };
         log_warnings(&plan, source);
         let jobs = plan.tasks.len();
         let runner = Runner::start(plan.tasks, &store.url).await.map_err(|error| {
@@ -122,7 +127,7 @@ impl RunArgs {
         })?;
         let reloader = Reloader::new(self.file.clone(), runner.tasks.clone());
 
-        let mut builder = Scheduler::builder(store.create().await?, runner)
+        let mut builder = Scheduler::builder(created, runner)
             .namespace(&store.namespace)
             .slots(self.slots.get())
             .tags(&self.tags)

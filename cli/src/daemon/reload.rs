@@ -47,7 +47,9 @@ impl Reloader {
 
     async fn reload(&mut self, node: &Scheduler) -> Result<(), Vec<String>> {
         let file = self.file.clone();
-        let loaded = tokio::task::spawn_blocking(move || file.load()).await;
+        let numbering = file.numbering(node.client()).await;
+        let numbering = numbering.map_err(|error| vec![error.to_string()])?;
+        let loaded = tokio::task::spawn_blocking(move || file.load_over(&numbering)).await;
         let (plan, source) = match loaded.map_err(|error| vec![error.to_string()])? {
             Ok(loaded) => loaded,
             Err(Refusal::Unreadable(why)) => return Err(vec![why]),

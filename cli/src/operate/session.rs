@@ -8,7 +8,7 @@ use campanile::schedule::Zone;
 use nix::unistd::{Uid, User};
 use serde::Serialize;
 
-use super::view::{self, Cell, Clock, Fields, write_wrapped};
+use super::view::{self, Cell, Clock, Fields, quoted, write_wrapped};
 use crate::error::Result;
 use crate::store::StoreArgs;
 use crate::terminal;
@@ -20,6 +20,8 @@ pub(crate) struct Session {
     pub(crate) json: bool,
     pub(crate) width: Option<usize>,
     pub(crate) out: Box<dyn Write>,
+    /// What follows a suggested command, so that it reaches the same store and namespace.
+    store_options: String,
 }
 
 impl Session {
@@ -36,7 +38,9 @@ impl Session {
         let client = Client::in_namespace(store, &args.namespace)?.as_operator(&operator());
         // Every time that is shown names its zone, so UTC misleads nobody.
         let clock = Clock { now: client.now().await?, zone: Zone::system().unwrap_or_default() };
-        Ok(Self { client, clock, json, width: view::width(), out: Box::new(terminal::stdout()) })
+        let store_options = args.options().iter().map(|it| [" ", &*quoted(it)].concat()).collect();
+        let out = Box::new(terminal::stdout());
+        Ok(Self { client, clock, json, width: view::width(), out, store_options })
     }
 
     /// Says what was done: as data with `--json`, and otherwise in a sentence.
@@ -64,6 +68,11 @@ impl Session {
 
     pub(crate) fn write_json(&mut self, data: impl Serialize) -> Result {
         Ok(writeln!(self.out, "{}", json_text(&serde_json::to_string_pretty(&data)?))?)
+    }
+
+    /// A [hint](Self::hint) that ends in a command.
+    pub(crate) fn suggest(&mut self, text: impl Display) -> Result {
+        self.hint(format!("{text}{}", self.store_options))
     }
 
     /// A remark for the person, which is no part of the result. It is never wrapped, because it

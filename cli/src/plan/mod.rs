@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use campanile::schedule::{Calendar, Calendars, Timing, parse_duration};
-use campanile::{Declarations, JobDef, Noun, Trigger};
+use campanile::{Client, Declarations, JobDef, Noun, Trigger};
 
-use self::crontab::{Crontab, Dialect};
+use self::crontab::{Crontab, Dialect, Numbering};
 use self::source::{Gravity, Remark, Source, Span};
 use crate::error::Error;
 use crate::task::{Duty, Tasks};
@@ -89,9 +89,22 @@ impl FileArgs {
 
     /// Reads the file as it is now. It is taken whole or not at all.
     pub(crate) fn load(&self) -> Result<(Plan, Source), Refusal> {
+        self.load_over(&Numbering::default())
+    }
+
+    /// What the store knows of a crontab's lines. A jobs file names its triggers itself.
+    pub(crate) async fn numbering(&self, client: &Client) -> campanile::Result<Numbering> {
+        match self.crontab {
+            Some(_) => Numbering::read(client).await,
+            None => Ok(Numbering::default()),
+        }
+    }
+
+    /// As [`load`](Self::load), but a crontab's lines keep the triggers that they had.
+    pub(crate) fn load_over(&self, numbering: &Numbering) -> Result<(Plan, Source), Refusal> {
         let source = Source::read(self.path()).map_err(Refusal::Unreadable)?;
         let plan = if self.crontab.is_some() {
-            Crontab::read(&source, self.dialect).plan()
+            Crontab::read(&source, self.dialect).plan(numbering)
         } else {
             let path = std::path::absolute(self.path())
                 .map_err(|error| Refusal::Unreadable(error.to_string()))?;

@@ -235,6 +235,8 @@ fn timing_faults(
     let mut errors = timing.problems();
     if errors.is_empty() {
         errors.extend(timing.table(key, calendars).err());
+    } else if let Some(name) = &timing.calendar {
+        errors.extend(calendars.check_chain(name).err());
     }
     let never = errors.is_empty() && !timing.can_ever_fire(key, calendars);
     errors.extend(misfire::problems(timing, hold::policy(options)));

@@ -53,7 +53,7 @@ impl BackfillArgs {
         }
         let started = cx.client.backfill(key, from, until).await?;
         cx.report(&started, format!("Backfilling {} of {key:?}.", occurrences(&started)))?;
-        cx.hint(format!("Watch it with: campanile runs list --trigger {}", quoted(key)))
+        cx.suggest(format!("Watch it with: campanile runs list --trigger {}", quoted(key)))
     }
 }
 

@@ -7,7 +7,7 @@ use campanile::{JobDef, Limit, Misfire, Trigger};
 use serde_json::json;
 
 use crate::error::Result;
-use crate::operate::input::{JobArgs, TimingArgs};
+use crate::operate::input::{self, JobArgs, TimingArgs};
 use crate::operate::session::Session;
 
 #[derive(clap::Args)]
@@ -25,7 +25,7 @@ pub(crate) struct AddTrigger {
     job: Option<String>,
 
     /// Store a job for the handler of this kind, under the same key, and start that
-    #[arg(long)]
+    #[arg(long, value_parser = input::kind)]
     kind: Option<String>,
 
     /// What it is for
@@ -121,7 +121,7 @@ pub(crate) struct AddJob {
     key: String,
 
     /// The kind of handler that runs it. Commands and requests are defined in a node's file
-    #[arg(long)]
+    #[arg(long, value_parser = input::kind)]
     kind: String,
 
     /// What it is for

@@ -87,6 +87,6 @@ pub(crate) async fn resume(cx: &mut Session, scope: Scope) -> Result {
             .find(|it| it.scope == Scope::All),
     };
     wider.map_or(Ok(()), |PauseInfo { scope, .. }| {
-        cx.hint(format!("It is still paused with {scope}: {}", resume_command(&scope)))
+        cx.suggest(format!("It is still paused with {scope}: {}", resume_command(&scope)))
     })
 }

@@ -37,7 +37,7 @@ impl RunNow {
         if cx.json {
             Ok(())
         } else {
-            cx.hint(format!("Watch it with: campanile runs list {pasted}"))
+            cx.suggest(format!("Watch it with: campanile runs list {pasted}"))
         }
     }
 }

@@ -1,12 +1,13 @@
 //! `campanile explain`: why something does or does not fire.
 
 use campanile::inspect::{Explanation, Hold, RunInfo};
+use jiff::SignedDuration;
 
 use super::words;
 use crate::error::Result;
 use crate::operate::input::When;
 use crate::operate::session::Session;
-use crate::operate::view::{Cell, quoted};
+use crate::operate::view::{Cell, Clock, quoted};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \
@@ -23,13 +24,17 @@ pub(crate) struct ExplainArgs {
 
 impl ExplainArgs {
     pub(crate) async fn execute(self, cx: &mut Session) -> Result {
-        let explanation = cx.client.explain(&self.key, When::maybe(self.at, &cx.clock)?).await?;
+        // A whole second stands for all of itself, and nobody means a microsecond by '5m ago'.
+        let now =
+            cx.clock.now - SignedDuration::from_nanos(cx.clock.now.subsec_nanosecond().into());
+        let at = When::maybe(self.at, &Clock { now, zone: cx.clock.zone.clone() })?;
+        let explanation = cx.client.explain(&self.key, at).await?;
         if cx.json {
             return cx.write_json(explanation);
         }
         let mut lines = explanation.sentences.iter().flat_map(|sentence| sentence.lines());
         lines.try_for_each(|line| cx.say(Cell::new(line)))?;
-        next_steps(&explanation).try_for_each(|step| cx.hint(step))
+        next_steps(&explanation).try_for_each(|step| cx.suggest(step))
     }
 }
 

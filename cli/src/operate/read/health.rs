@@ -43,7 +43,7 @@ fn write_status(cx: &mut Session, it: &Status) -> Result {
     let mut steps: Vec<_> = it.concerns.iter().map(next_step).collect();
     steps.dedup();
     steps.iter().try_for_each(|step| {
-        cx.hint(format!("Next: campanile {}", step.as_deref().unwrap_or("doctor")))
+        cx.suggest(format!("Next: campanile {}", step.as_deref().unwrap_or("doctor")))
     })
 }
 

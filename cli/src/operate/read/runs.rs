@@ -90,6 +90,10 @@ impl Row for RunInfo {
         let note = [
             self.stopping.then(|| "stopping".into()),
             self.progress.as_ref().map(progress),
+            self.stretch.filter(|it| it.first != it.last).map(|it| match it.count {
+                Some(count) => format!("{count} fires"),
+                None => "many fires".into(),
+            }),
             self.error.as_deref().and_then(|error| error.lines().next()).map(Into::into),
             (self.attempt > 1).then(|| format!("attempt {}", self.attempt)),
             self.started_at.is_some_and(apart).then(|| format!("due {due}")),
@@ -166,7 +170,10 @@ pub(crate) async fn show(cx: &mut Session, name: &str) -> Result {
     }
     if !cx.json && detail.run.dead_letter {
         let id = detail.run.id.to_string();
-        cx.hint(format!("It became a dead letter. Retry: campanile dead retry {}", quoted(&id)))?;
+        cx.suggest(format!(
+            "It became a dead letter. Retry: campanile dead retry {}",
+            quoted(&id)
+        ))?;
     }
     Ok(())
 }

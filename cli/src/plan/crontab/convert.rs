@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use campanile::schedule::{Schedule, Timing, format_duration};
 
-use super::{Crontab, Dialect, Job, is_switched_off};
+use super::{Crontab, Dialect, Job, Numbering, is_switched_off};
 use crate::error::{Error, Result};
 use crate::plan::source::Source;
 use crate::plan::trigger_key;
@@ -27,7 +27,8 @@ impl ConvertArgs {
     pub(crate) fn execute(self) -> Result {
         let source = Source::read(&self.crontab).map_err(Error::Invalid)?;
         let crontab = Crontab::read(&source, self.dialect);
-        let (plan, source) = crontab.plan().checked(source, campanile::DEFAULT_CHECK_IN)?;
+        let plan = crontab.plan(&Numbering::default());
+        let (plan, source) = plan.checked(source, campanile::DEFAULT_CHECK_IN)?;
         source.warn(&plan.warnings);
 
         let mut out = terminal::stdout();

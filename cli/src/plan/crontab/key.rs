@@ -45,7 +45,10 @@ fn simple_commands(line: &str) -> Vec<Vec<&str>> {
         let inside = closers.last().copied();
         match c {
             _ if std::mem::take(&mut escaped) => {}
-            '%' => break,
+            '%' => {
+                words.extend(Some(&line[start..at]).filter(|word| !word.is_empty()));
+                break;
+            }
             _ if inside == Some(c) => _ = closers.pop(),
             _ if inside == Some('\'') => {}
             '\\' => escaped = true,
@@ -88,6 +91,7 @@ mod tests {
             ),
             ("\"$HOME/bin/café\">log", Some("café")),
             ("mail joe%secret", Some("mail")),
+            ("wall%secret", Some("wall")),
             ("cd /tmp # then; secret", None),
             ("$(cat /run/secret)", None),
         ] {

@@ -4,6 +4,7 @@ mod convert;
 mod entry;
 mod key;
 mod line;
+mod numbering;
 mod schedule;
 mod settings;
 
@@ -16,6 +17,7 @@ use campanile::schedule::{Calendars, Timing, Zone};
 pub(crate) use self::convert::ConvertArgs;
 use self::entry::Entry;
 use self::line::{Line, Piece};
+pub(crate) use self::numbering::Numbering;
 use self::schedule::Start;
 use self::settings::Settings;
 use super::source::{Remark, Source, Span};
@@ -107,7 +109,7 @@ impl Crontab {
         Self { variables: reader.settings.variables.into(), ..reader.crontab }
     }
 
-    pub(super) fn plan(&self) -> Plan {
+    pub(super) fn plan(&self, numbering: &Numbering) -> Plan {
         let mut plan = Plan {
             errors: self.errors.clone(),
             warnings: self.warnings.clone(),
@@ -126,7 +128,9 @@ impl Crontab {
                 user: job.user.clone(),
             });
             plan.add_job(&job.key, job.place.clone(), task.job(&job.key), Duty::Job(task));
-            for (index, (timing, place)) in job.timings.iter().enumerate() {
+            let lines: Vec<_> = job.timings.iter().map(|(timing, _)| timing).collect();
+            let indexes = numbering.indexes(&job.key, &lines);
+            for ((timing, place), index) in job.timings.iter().zip(indexes) {
                 let key = trigger_key(&job.key, index);
                 if is_switched_off(&key, timing) {
                     plan.list(&key, &job.key, When::SwitchedOff);
