@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use campanile::Timestamp;
+use campanile::inspect::{Paging, RunFilter};
 use futures_util::future::try_join_all;
 use serde_json::json;
 use tokio::time::{Instant, sleep, timeout};
@@ -24,7 +25,7 @@ const PAGES: [&str; 12] = [
     "job?key=KEY",
     "timeline",
     "runs",
-    "run?id=KEY@1",
+    "run?id=RUN",
     "dead-letters",
     "nodes",
     "calendars",
@@ -62,7 +63,9 @@ pub async fn run(bench: &Bench, Case { large, open, seconds }: Case) -> Outcome 
     #[expect(deprecated, reason = "reqwest needs a provider, though no TLS is spoken")]
     let _installed = rustls::crypto::ring::default_provider().install_default();
     let http = reqwest::Client::builder().no_proxy().timeout(PATIENCE).build()?;
-    let browser = Browser { http, url, token: daemon.token.clone(), key: large.some_key() };
+    let runs = node.scheduler.client().runs(&RunFilter::default(), &Paging::default()).await?;
+    let run = runs.items.last().ok_or("the store has no runs")?.id.to_string();
+    let browser = Browser { http, url, token: daemon.token.clone(), key: large.some_key(), run };
 
     let report =
         |page| bench.report("dashboard", json!({ "page": format!("/{page}"), "size": large }));
@@ -100,12 +103,14 @@ struct Browser {
     url: String,
     token: String,
     key: String,
+    run: String,
 }
 
 impl Browser {
     /// Milliseconds until a page's last byte.
     async fn get(&self, page: &str) -> Outcome<f64> {
-        let url = format!("{}{}", self.url, page.replace("KEY", &self.key));
+        let url =
+            format!("{}{}", self.url, page.replace("RUN", &self.run).replace("KEY", &self.key));
         let began = Instant::now();
         self.http
             .get(url)
