@@ -1,5 +1,6 @@
 use campanile::Trigger;
 use campanile::inspect::*;
+use campanile::store::{Access, Body, Changes, Record, Scan, Space, Update, Version};
 use campanile_tests::{Backend, eventually, on_backends};
 
 use super::*;
@@ -45,15 +46,6 @@ on_backends! {
         one.stop().await.unwrap();
         two.stop().await.unwrap();
     }
-
-    #[on(memory, sqlite)]
-    async fn on_one_host_anyone_can_tell_whether_a_node_lives(backend: Backend) {
-        let (store, id) = (backend.database().await.store().await, uuid::Uuid::new_v4());
-        let presence = store.attend("default", id).await.unwrap();
-        assert_eq!(store.attends("default", id).await, Ok(Some(true)));
-        drop(presence);
-        assert_eq!(store.attends("default", id).await, Ok(Some(false)));
-    }
 }
 
 #[tokio::test]
@@ -80,4 +72,38 @@ async fn a_clock_that_was_set_back_is_found_until_reanchored() {
     assert!(kinds(client.findings().await.unwrap()).contains(&FindingKind::ClockSetBack));
     client.reanchor(false).await.unwrap();
     assert_eq!(kinds(client.findings().await.unwrap()), [FindingKind::NoNodes]);
+}
+
+#[tokio::test]
+async fn a_node_whose_clock_differs_from_the_stores_is_found() {
+    let (store, set_clock) = store_with_clock();
+    set_clock("2001-01-01T00:00:00Z");
+    let node = node(&store, "n").check_in_interval(Duration::from_secs(1)).start().await.unwrap();
+    let first = async || node.client().findings().await.unwrap().into_iter().next();
+    let found = eventually("a check-in", first).await;
+    assert_eq!((found.kind, found.subjects), (FindingKind::ClockSkew, vec!["n".into()]));
+    assert!(found.message.ends_with("ahead of the store's."), "{}", found.message);
+    node.stop().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_node_with_older_zone_data_is_found() {
+    let store: Arc<dyn JobStore> = Arc::new(RamStore::new());
+    let start = |name| node(&store, name).check_in_interval(Duration::from_secs(30)).start();
+    let (old, new) = (start("old").await.unwrap(), start("new").await.unwrap());
+    let version = new.client().node("new").await.unwrap().zone_data;
+
+    let mut txn = store.begin("default", Access::Write).await.unwrap();
+    let nodes = txn.scan(&Scan::of(Space::NODE), 10).await.unwrap().items;
+    let record = nodes.into_iter().find(|it| *it.id.key == old.id().to_string()).unwrap();
+    let age = |part: Vec<u8>| String::from_utf8(part).unwrap().replace(&version, "2001a");
+    let (spec, state) = (age(record.body.spec()), age(record.body.state()));
+    let (from, body) = (record.version, Body::decode(Space::NODE, spec.as_ref(), state.as_ref()));
+    let record = Record { body, version: Version(from.0.wrapping_add(1)), ..record };
+    let update = vec![Update { from, record, respecified: true }];
+    txn.commit(&Changes { update, ..Changes::default() }).await.unwrap();
+
+    let found = new.client().findings().await.unwrap().remove(0);
+    assert_eq!((found.kind, found.subjects), (FindingKind::ZoneData, vec!["old".into()]));
+    assert!(found.message.ends_with(&format!("2001a, and there is {version}.")));
 }

@@ -2,8 +2,10 @@
 
 mod explain;
 mod health;
+mod holds;
 mod listings;
 mod runs;
+mod settings;
 mod transfer;
 
 use std::sync::Arc;

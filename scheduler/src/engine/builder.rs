@@ -400,6 +400,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
             skew_ms: 0,
             slots: self.config.slots,
             running: 0,
+            backlog: 0,
             kinds,
             tags: self.tags.clone(),
             limits: Default::default(),

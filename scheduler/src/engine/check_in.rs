@@ -126,12 +126,15 @@ async fn check_in(core: &Core) -> Result<()> {
 /// A node's record as of a check-in at `now`.
 pub(super) fn stamped(core: &Core, node: Node, now: Moment) -> Node {
     let skew_ms = (Timestamp::now().as_microsecond() - core.ledger().clock.now().micros()) / 1000;
+    let running = core.runs.executing.load(Relaxed);
     Node {
         gone: None,
         checked_in: now,
         misread: None,
         skew_ms,
-        running: core.runs.executing.load(Relaxed),
+        running,
+        // Slots that a claim has only set aside do not count.
+        backlog: core.runs.load(0).backlog.min(running),
         ..node
     }
 }

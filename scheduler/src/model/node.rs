@@ -28,6 +28,9 @@ pub(crate) struct Node {
     pub skew_ms: i64,
     pub slots: usize,
     pub running: usize,
+    /// How many of those are of the backlog.
+    #[serde(default)]
+    pub backlog: usize,
     pub kinds: Vec<Arc<str>>,
     pub tags: Vec<Arc<str>>,
     pub limits: BTreeMap<Arc<str>, Limit>,

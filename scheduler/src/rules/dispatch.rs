@@ -12,6 +12,24 @@ pub(crate) struct Load {
     pub backlog: usize,
 }
 
+impl Load {
+    pub fn scheduled_room(self, backlog_due: bool) -> usize {
+        self.room(self.scheduled, self.backlog, backlog_due)
+    }
+
+    pub fn backlog_room(self, scheduled_ahead: bool) -> usize {
+        self.room(self.backlog, self.scheduled, scheduled_ahead)
+    }
+
+    fn room(self, own: usize, other: usize, other_wants: bool) -> usize {
+        self.slots.saturating_sub(own + other.max(if other_wants { self.assured() } else { 0 }))
+    }
+
+    fn assured(self) -> usize {
+        if self.slots == 1 { 0 } else { (self.slots / 4).max(1) }
+    }
+}
+
 /// What there is to do.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Demand {
@@ -23,12 +41,9 @@ pub(crate) struct Demand {
 
 /// The lane to claim from next, and for how many slots. Each lane is assured a quarter of them.
 pub(crate) fn share(load: Load, demand: Demand, last: Lane) -> Option<(Lane, usize)> {
-    let assured = if load.slots == 1 { 0 } else { (load.slots / 4).max(1) };
-    let room = |own: usize, other: usize, other_wants: bool| {
-        load.slots.saturating_sub(own + other.max(if other_wants { assured } else { 0 }))
-    };
-    let scheduled = room(load.scheduled, load.backlog, demand.backlog_due);
-    let backlog = room(load.backlog, load.scheduled, demand.scheduled_ahead);
+    let assured = load.assured();
+    let scheduled = load.scheduled_room(demand.backlog_due);
+    let backlog = load.backlog_room(demand.scheduled_ahead);
     let scheduled = (demand.scheduled_due && scheduled > 0).then_some((Lane::Scheduled, scheduled));
     let backlog = (demand.backlog_due && backlog > 0).then_some((Lane::Backlog, backlog));
     match (scheduled, backlog) {

@@ -4,13 +4,15 @@ use uuid::Uuid;
 
 use crate::inspect::Hold;
 use crate::inspect::nodes::Roster;
+use crate::inspect::queues::Head;
 use crate::inspect::settings::pause_info;
 use crate::model::key::group_of;
-use crate::model::{Moment, Node, RecordId, RunId, Space};
-use crate::rules::{Sheet, Subject, claim, hold, standing};
+use crate::model::{Lane, Moment, Node, RecordId, Route, RunId, Space};
+use crate::rules::dispatch::Load;
+use crate::rules::{Sheet, Subject, claim, hold, route, standing};
 use crate::schedule::{Cursor, Timing};
 
-pub(super) fn of(sheet: &Sheet, id: &RecordId, roster: &Roster) -> Vec<Hold> {
+pub(super) fn of(sheet: &Sheet, id: &RecordId, roster: &Roster, heads: &[Head]) -> Vec<Hold> {
     let Some(subject) = sheet.subject(id) else { return Vec::new() };
     let trigger = subject.entry.trigger.as_ref();
     let begun = id.space == Space::ENQUEUED && subject.request().is_none();
@@ -21,7 +23,8 @@ pub(super) fn of(sheet: &Sheet, id: &RecordId, roster: &Roster) -> Vec<Hold> {
     }
     let ruled = [hold::by_order(subject, sheet), standing::by_runs(subject, sheet)];
     let ruled = ruled.into_iter().flatten().map(|hold| reported(hold, subject, roster));
-    ruled.chain(by_nodes(subject, sheet, roster)).chain(by_calendar(subject, sheet)).collect()
+    let by_nodes = by_nodes(subject, sheet, roster, heads);
+    ruled.chain(by_nodes).chain(by_calendar(subject, sheet)).collect()
 }
 
 fn reported(hold: hold::Hold, subject: Subject, roster: &Roster) -> Hold {
@@ -49,14 +52,15 @@ fn reported(hold: hold::Hold, subject: Subject, roster: &Roster) -> Hold {
 }
 
 /// Why no node suits it, by the first requirement that none meets, or why none has room.
-fn by_nodes(subject: Subject, sheet: &Sheet, roster: &Roster) -> Option<Hold> {
+fn by_nodes(subject: Subject, sheet: &Sheet, roster: &Roster, heads: &[Head]) -> Option<Hold> {
     let (kind, tag) = (&subject.job.spec.kind, subject.job.spec.options.requires_tag.as_deref());
     let suited: Vec<&Node> =
         roster.workers().filter(|node| claim::suits(sheet, node, subject)).collect();
     let none_runs = |tag| !roster.workers().any(|node| node.can_run(kind, tag));
     if !suited.is_empty() {
         let nodes = suited.iter().map(|node| node.name.to_string()).collect();
-        suited.iter().all(|node| node.running >= node.slots).then_some(Hold::NoSlot { nodes })
+        let full = suited.iter().all(|node| !has_slot(node, subject, sheet, heads));
+        full.then_some(Hold::NoSlot { nodes })
     } else if roster.workers().next().is_none() {
         Some(Hold::NoNode)
     } else if none_runs(None) {
@@ -65,6 +69,20 @@ fn by_nodes(subject: Subject, sheet: &Sheet, roster: &Roster) -> Option<Hold> {
         Some(Hold::NoTag { tag: tag.into() })
     } else {
         Some(Hold::NoDeclarer)
+    }
+}
+
+/// Whether a node has a free slot that is not kept for the other lane.
+fn has_slot(node: &Node, subject: Subject, sheet: &Sheet, heads: &[Head]) -> bool {
+    let served = || heads.iter().filter(|head| route::serves(node, &head.route, &sheet.view));
+    let is_backlog = |route: &Route| route.lane == Lane::Backlog;
+    let (slots, backlog) = (node.slots, node.backlog);
+    let load = Load { slots, scheduled: node.running.saturating_sub(backlog), backlog };
+    if route::of(subject, &sheet.view, sheet.now).is_some_and(|(route, _)| is_backlog(&route)) {
+        load.backlog_room(served().any(|head| !is_backlog(&head.route))) > 0
+    } else {
+        let backlog_due = served().any(|head| is_backlog(&head.route) && head.at() <= sheet.now);
+        load.scheduled_room(backlog_due) > 0
     }
 }
 

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::history::Reader;
 use super::nodes::Roster;
-use super::{Explanation, Paging, TriggerFilter, TriggerInfo, jobs, runs, triggers, walk};
+use super::{Explanation, Paging, TriggerFilter, TriggerInfo, jobs, queues, runs, triggers, walk};
 use crate::client::Client;
 use crate::error::{Error, Noun, Result};
 use crate::ledger::Txn;
@@ -52,7 +52,7 @@ async fn explain(
     let trigger = own.or(all.first().cloned());
     let source = trigger.as_ref().map_or(id.clone(), |trigger| RecordId::job(&*trigger.key));
 
-    let roster = Roster::read(txn).await?;
+    let (roster, heads) = (Roster::read(txn).await?, queues::heads(txn).await?);
     let running = runs::of_jobs(txn, std::slice::from_ref(&job_id)).await?;
     let waiting = jobs::waiting(txn, &job_id).await?;
     let mut last_run = None;
@@ -77,7 +77,7 @@ async fn explain(
         next: triggers::fires(sheet, &source, |fires| fires.next()),
         holds: match problem {
             Some(why) => vec![super::Hold::Unreadable { why }],
-            None => holds::of(sheet, &source, &roster),
+            None => holds::of(sheet, &source, &roster, &heads),
         },
         trigger,
         job,

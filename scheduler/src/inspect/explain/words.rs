@@ -187,7 +187,7 @@ impl Words {
                 "It runs only on nodes that declare it, and none of those can take it now.".into()
             }
             Hold::NoSlot { nodes } => format!(
-                "No node that can run it had a free slot at its last check-in: {}.",
+                "No node that can run it had a slot free for it at its last check-in: {}.",
                 nodes.join(", ")
             ),
             Hold::Unreadable { why } => {

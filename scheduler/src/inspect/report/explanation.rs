@@ -96,7 +96,8 @@ pub enum Hold {
     },
     /// No live node that could run it declares it.
     NoDeclarer,
-    /// Every node that could run it had all its slots taken at its last check-in.
+    /// Every node that could run it had, at its last check-in, no free slot but those that it
+    /// keeps for the other lane.
     NoSlot {
         /// The names of those nodes.
         nodes: Vec<String>,
