@@ -180,6 +180,7 @@ async fn mistakes_are_problems_that_name_their_cause() {
         ("POST /api/enqueue", "[]", 422, "object"),
         ("POST /api/enqueue", r#"{"kind": "a", "dealy": "1s"}"#, 422, "dealy"),
         ("PUT /api/groups/ops/limit", r#"{"clustre": 2}"#, 422, "clustre"),
+        ("PUT /api/groups/ops/limit", "", 422, "object"),
         ("POST /api/pause", r#"{"lasting": "soon"}"#, 422, "soon"),
         ("PUT /api/triggers/declared/timing", &timing("61 * * * *"), 422, "61"),
         ("PUT /api/triggers/declared/timing", &timing("1 * * * *"), 409, "alpha"),

@@ -62,7 +62,7 @@ async fn mend_the_night(prefix: &str) {
     browser.sees("h1", "Sign in").await;
     browser.go(&site.http.url).await;
     browser.sees("h1", "Sign in").await;
-    assert_eq!(browser.complaints().await, [json!(0); 0]);
+    assert_eq!(browser.complaints().await, json!([]));
 }
 
 #[tokio::test]
@@ -100,7 +100,7 @@ async fn a_page_stays_live_without_losing_its_place_and_says_when_the_store_is_a
     assert_eq!(rows().await, 31);
     relay.heal();
     eventually("the banner to go", async || browser.read("banner.innerText").await == "").await;
-    assert_eq!(browser.complaints().await, [json!(0); 0]);
+    assert_eq!(browser.complaints().await, json!([]));
 }
 
 #[tokio::test]
@@ -136,5 +136,5 @@ async fn the_editor_previews_as_one_types_and_every_page_fits_a_phone() {
         let page = "(({dataset, scrollWidth}) => [dataset.theme, scrollWidth <= 360])(document.documentElement)";
         assert_eq!(browser.read(page).await, json!(["dark", true]), "{path}");
     }
-    assert_eq!(browser.complaints().await, [json!(0); 0]);
+    assert_eq!(browser.complaints().await, json!([]));
 }

@@ -120,14 +120,14 @@ impl Browser {
     }
 
     /// Errors of scripts, and whatever the security policy blocked.
-    pub async fn complaints(&self) -> Vec<Value> {
+    pub async fn complaints(&self) -> Value {
         let Value::Array(mut log) =
             self.command("/se/log", json!({"type": "browser"})).await.unwrap()
         else {
             panic!("the log is not a list");
         };
         log.retain(|entry| entry["level"] == "SEVERE" && entry["source"] != "network");
-        log
+        log.into()
     }
 }
 

@@ -183,6 +183,8 @@ async fn bodies_and_pages_have_limits() {
         &site.http.send("POST /api/pause", padded((4 << 20) + 1)).await.problem(413),
         "4194304",
     );
+    let long_head = format!("GET /healthz HTTP/1.1\r\nA: {:a<1$}", "", (64 << 10) - 26);
+    assert_has(&last_words(connect(&site.http, &long_head).await).await, "431");
     sign_in(&site.http, &"x".repeat((16 << 10) + 1)).await.expect(413);
 
     let jobs = (0..1001).map(|_| campanile::Enqueue::of_kind("unknown", ()));

@@ -2,6 +2,7 @@
 
 use axum::body::Bytes;
 use axum::extract::{self, FromRequest, FromRequestParts, Request};
+use axum::http::Method;
 use axum::http::request::Parts;
 use campanile::Client;
 use campanile::inspect::Paging;
@@ -88,16 +89,17 @@ fn parse<T: DeserializeOwned>(request: &Parts) -> Result<T> {
     query.map(|query| query.0).map_err(|rejection| Problem::invalid(rejection.body_text()))
 }
 
-/// A JSON object, whatever the request calls it. No body at all counts as `{}`.
+/// A JSON object, whatever the request calls it. A `POST` without a body counts as `{}`.
 pub(super) struct Body<T>(pub(super) T);
 
 impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, app: &App) -> Result<Self> {
+        let is_post = request.method() == Method::POST;
         let bytes = Bytes::from_request(request, app).await.map_err(Problem::invalid)?;
         let text = match bytes.trim_ascii() {
-            [] => b"{}",
+            [] if is_post => b"{}",
             text @ [b'{', ..] => text,
             _ => return Err(Problem::invalid("the body must be a JSON object")),
         };

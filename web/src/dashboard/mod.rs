@@ -98,3 +98,8 @@ fn sentence(message: &str) -> String {
     text.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
     text + if message.ends_with(['.', '?']) { "" } else { "." }
 }
+
+/// Whether a choice is the one that a query names.
+fn reads_as(choice: impl std::fmt::Display, text: &str) -> bool {
+    choice.to_string() == text
+}
