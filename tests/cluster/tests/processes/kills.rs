@@ -1,7 +1,9 @@
 //! kill -9.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
+use campanile::inspect::{Paging, RunFilter};
 use campanile::{Limit, Misfire, Outcome, Timestamp};
 use campanile_cluster_tests::{Plan, Work};
 use campanile_tests::eventually;
@@ -31,8 +33,8 @@ fn each_misfire_policy_does_its_own_thing_after_a_kill_and_downtime() {
         let history = cluster.verify().await;
 
         let ran_for_downtime = |job| {
-            let runs = runs_of(&history, job).into_iter().filter(|run| run.attempt == 1);
-            runs.filter(|run| (killed..restarted).contains(&run.scheduled)).count()
+            let instants = runs_of(&history, job).into_iter().map(|run| run.scheduled);
+            BTreeSet::from_iter(instants).range(killed..restarted).count()
         };
         let missed = |job: &str| {
             let mut records = history.records.iter().filter(|record| record.job == job);
@@ -48,9 +50,11 @@ fn each_misfire_policy_does_its_own_thing_after_a_kill_and_downtime() {
         // The latest missed instant runs, in the claim that gives up on those before it.
         let gap = missed("fire-once");
         assert!(ran_for_downtime("fire-once") <= 1);
-        let runs = runs_of(&history, "fire-once");
-        let catch_up = runs.iter().find(|run| run.scheduled == gap.last + PERIOD).unwrap();
-        assert!(catch_up.claimed.unwrap() < catch_up.scheduled + PERIOD);
+        let filter = RunFilter { job: Some("fire-once".into()), ..RunFilter::default() };
+        let runs = cluster.client().await.runs(&filter, &Paging::first(Paging::MOST)).await;
+        let mut runs = runs.unwrap().items.into_iter().filter(|run| run.attempt == 1);
+        let catch_up = runs.find(|run| run.scheduled_at == gap.last + PERIOD).unwrap();
+        assert!(catch_up.started_at.unwrap() < catch_up.scheduled_at + PERIOD);
     });
 }
 
