@@ -56,10 +56,7 @@ impl Process {
     pub fn drive(&mut self, others: Millis, limit: Millis, lookahead: Millis) {
         let (pace, horizon) = (&self.pace, limit.min(others.saturating_add(lookahead)));
         self.at = self.runtime.block_on(async {
-            let mut turn = pace.turn.lock();
-            (turn.safe_until, turn.over) = (others.min(limit), false);
-            turn.waiting.drain(..).for_each(Waker::wake);
-            drop(turn);
+            pace.turn.lock().begin(others.min(limit));
             let mut end =
                 pin!(sleep_until(pace.origin + Duration::from_millis(horizon - pace.born)));
             poll_fn(|cx| {
@@ -110,6 +107,11 @@ impl Pace {
 }
 
 impl Turn {
+    fn begin(&mut self, safe_until: Millis) {
+        (self.safe_until, self.over) = (safe_until, false);
+        self.waiting.drain(..).for_each(Waker::wake);
+    }
+
     fn end(&mut self) {
         self.over = true;
         self.driver.take().into_iter().for_each(Waker::wake);
