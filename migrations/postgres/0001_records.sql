@@ -4,6 +4,7 @@ CREATE TABLE campanile_records (
     version bigint NOT NULL,
     at      bigint,                      -- microseconds since 1970
     flags   smallint NOT NULL,
+    notable boolean NOT NULL,             -- has a flag that few have: flags & 10064 <> 0
     id      text COLLATE "C" PRIMARY KEY, -- namespace:letter:key
     queue   text COLLATE "C",            -- namespace:queue
     state   bytea NOT NULL,
@@ -16,6 +17,8 @@ CREATE TABLE campanile_records (
     vacuum_truncate = false
 );
 CREATE INDEX campanile_records_queue ON campanile_records (queue, at) WHERE queue IS NOT NULL;
+-- An index on flags themselves would make the update at a run's end touch every index.
+CREATE INDEX campanile_records_notable ON campanile_records (id) WHERE notable;
 
 CREATE TABLE campanile_history (
     at         bigint NOT NULL,
@@ -72,7 +75,7 @@ BEGIN
     IF cardinality(update_ids) > 0 THEN
         UPDATE campanile_records r
         SET version = u.version, queue = u.queue, at = u.at, flags = u.flags, state = u.state,
-            spec = coalesce(u.spec, r.spec)
+            spec = coalesce(u.spec, r.spec), notable = u.flags & 10064 <> 0
         FROM (
             SELECT unnest(update_from), unnest(update_ids), unnest(update_versions),
                 unnest(update_queues), unnest(update_ats), unnest(update_flags),
@@ -96,9 +99,11 @@ BEGIN
     END IF;
 
     IF cardinality(insert_ids) > 0 THEN
-        INSERT INTO campanile_records (id, version, queue, at, flags, state, spec)
-        SELECT unnest(insert_ids), unnest(insert_versions), unnest(insert_queues),
-            unnest(insert_ats), unnest(insert_flags), unnest(insert_states), unnest(insert_specs);
+        INSERT INTO campanile_records (id, version, queue, at, flags, state, spec, notable)
+        SELECT *, flags & 10064 <> 0 FROM (
+            SELECT unnest(insert_ids), unnest(insert_versions), unnest(insert_queues),
+                unnest(insert_ats), unnest(insert_flags), unnest(insert_states), unnest(insert_specs)
+        ) i (id, version, queue, at, flags, state, spec);
     END IF;
 
     IF cardinality(remove_ats) > 0 THEN

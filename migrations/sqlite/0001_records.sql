@@ -10,6 +10,8 @@ CREATE TABLE campanile_records (
 );
 CREATE UNIQUE INDEX campanile_records_key ON campanile_records (id);
 CREATE INDEX campanile_records_queue ON campanile_records (queue, at) WHERE queue IS NOT NULL;
+-- Records with a flag that few have.
+CREATE INDEX campanile_records_notable ON campanile_records (id) WHERE flags & 10064 <> 0;
 
 CREATE TABLE campanile_history (
     namespace  TEXT NOT NULL,

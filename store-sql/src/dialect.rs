@@ -36,6 +36,8 @@ pub struct Dialect {
     pub(crate) lock_skipping: &'static str,
     /// What follows a table's name to have it read through one index.
     pub(crate) through: fn(Index) -> &'static str,
+    /// What a statement must add to its condition to be read through [`Index::RecordNotable`].
+    pub(crate) notable: &'static str,
     /// The condition that the first expression contains the second.
     pub(crate) contains: fn(&str, &str) -> String,
     /// The name of the 64-bit integer type in a `CAST`.
@@ -57,6 +59,7 @@ pub struct Dialect {
 #[derive(Clone, Copy)]
 pub(crate) enum Index {
     RecordKey,
+    RecordNotable,
     RecordQueue,
     PageKey,
     PageShelf,

@@ -36,11 +36,13 @@ pub(crate) static DIALECT: Dialect = Dialect {
     lock_skipping: " FOR UPDATE SKIP LOCKED",
     // InnoDB locks every row that it reads, so a scan or a sort would lock too many.
     through: |index| match index {
-        Index::RecordKey | Index::PageKey => " FORCE INDEX (PRIMARY)",
+        Index::RecordKey | Index::RecordNotable | Index::PageKey => " FORCE INDEX (PRIMARY)",
         Index::RecordQueue => " FORCE INDEX (campanile_records_queue)",
         Index::PageShelf => " FORCE INDEX (campanile_history_shelf)",
         Index::PageTroubled => " FORCE INDEX (campanile_history_troubled)",
     },
+    // It has no partial indexes.
+    notable: "",
     contains: |whole, part| format!("INSTR({whole}, CAST({part} AS BINARY)) > 0"),
     integer: "SIGNED",
     // `GROUP BY` skips only while the statistics are fresh.

@@ -1,12 +1,21 @@
 //! The statements that read.
 
-use campanile::store::{Lock, PageQuery, Queue, QueueRange, RecordId, Scan};
+use campanile::store::{Flags, Lock, PageQuery, Queue, QueueRange, RecordId, Scan};
 use jiff::Timestamp;
 
 use crate::dialect::{Dialect, Index};
 use crate::driver::Value::{Bytes, Int, Text, Texts};
 use crate::driver::{Statement, Value};
 use crate::encoding::{self, PAGE_COLUMNS, RECORD_COLUMNS};
+
+/// The flags that few records have, and that the migrations give an index.
+const NOTABLE: Flags = Flags::PAUSED
+    .union(Flags::FAILING)
+    .union(Flags::ORPHANED)
+    .union(Flags::UNREADABLE)
+    .union(Flags::WATCHED)
+    .union(Flags::PARKED);
+const _: () = assert!(NOTABLE.bits() == 10064, "the migrations hold this number");
 
 /// The most rows that one statement lists, where each takes placeholders of its own.
 pub(crate) const LISTED_ROWS: usize = 500;
@@ -148,12 +157,15 @@ impl Select<'_> {
     }
 
     fn matching(self, columns: &str, scan: &Scan) -> Statement {
-        let mut statement = self.records(columns, Index::RecordKey);
         // No key holds NUL, and PostgreSQL takes it in no text.
         if scan.prefix.contains('\0') || scan.containing.contains('\0') {
+            let mut statement = self.records(columns, Index::RecordKey);
             statement.push("id IS NULL", []);
             return statement;
         }
+        let notable = scan.with.intersects(NOTABLE);
+        let index = if notable { Index::RecordNotable } else { Index::RecordKey };
+        let mut statement = self.records(columns, index);
         let key = |key| encoding::key(self.namespace, scan.space, key);
         let after = scan.after.as_deref().and_then(|after| after.split('\0').next());
         match after.filter(|after| **after >= *scan.prefix) {
@@ -165,6 +177,9 @@ impl Select<'_> {
             let bare_key = format!("SUBSTR(id, {})", key("").len() + 1);
             let contains = (self.dialect.contains)(&bare_key, "?");
             statement.push(&format!(" AND {contains}"), [Text(scan.containing.clone())]);
+        }
+        if notable {
+            statement.push(self.dialect.notable, []);
         }
         let (with, without) = (scan.with.bits().into(), scan.without.bits().into());
         statement.push(" AND (flags & ?) = ? AND (flags & ?) = 0", [with, with, without].map(Int));

@@ -38,6 +38,7 @@ pub(crate) static DIALECT: Dialect = Dialect {
     lock_waiting: " FOR NO KEY UPDATE",
     lock_skipping: " FOR NO KEY UPDATE SKIP LOCKED",
     through: |_| "",
+    notable: " AND notable",
     contains: |whole, part| format!("position({part} IN {whole}) > 0"),
     integer: "bigint",
     heads: Some(

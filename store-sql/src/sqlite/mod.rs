@@ -51,11 +51,13 @@ pub(crate) static DIALECT: Dialect = Dialect {
     lock_skipping: "",
     through: |index| match index {
         Index::RecordKey => " INDEXED BY campanile_records_key",
+        Index::RecordNotable => " INDEXED BY campanile_records_notable",
         Index::RecordQueue => " INDEXED BY campanile_records_queue",
         Index::PageKey => " INDEXED BY campanile_history_key",
         Index::PageShelf => " INDEXED BY campanile_history_shelf",
         Index::PageTroubled => " INDEXED BY campanile_history_troubled",
     },
+    notable: " AND flags & 10064 <> 0",
     contains: |whole, part| format!("instr({whole}, {part}) > 0"),
     integer: "INTEGER",
     heads: Some(

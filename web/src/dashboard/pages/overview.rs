@@ -31,11 +31,12 @@ struct Attention {
 
 pub(crate) async fn page(cx: View) -> Result<Response> {
     let client = &cx.app.client;
-    let status = cx.app.status().await?;
     let hours = cx.filter("hours")?.unwrap_or(24);
-    let series = client.series(&SeriesFilter { hours: Some(hours), buckets: None }).await?;
+    let span = SeriesFilter { hours: Some(hours), buckets: None };
     let next = AgendaFilter { limit: Some(COMING), per_trigger: Some(1), ..Default::default() };
-    let coming = client.agenda(&next).await?.fires;
+    let (status, series, agenda) =
+        tokio::try_join!(cx.app.status(), client.series(&span), client.agenda(&next))?;
+    let coming = agenda.fires;
     let mut attention = Vec::new();
     for finding in &status.concerns {
         match finding.kind {
