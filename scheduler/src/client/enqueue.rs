@@ -165,7 +165,11 @@ impl Client {
     async fn write_jobs(&self, jobs: &[Prepared]) -> Result<Vec<Enqueued>> {
         if self.operator.is_some() {
             let deed = match jobs {
-                [one] => Deed::new("enqueue", Noun::Job, &one.id.key),
+                // A duplicate stores nothing, so its own key would name no job.
+                [one] => match request::unique_id(&one.spec) {
+                    Some(id) => Deed::of("enqueue", format_args!("unique key {:?}", id.key)),
+                    None => Deed::new("enqueue", Noun::Job, &one.id.key),
+                },
                 _ => Deed::of("enqueue", format_args!("{} jobs", jobs.len())),
             };
             let change = |mut txn, _| async move {

@@ -96,10 +96,13 @@ impl Client {
         self.act(Deed::new("delete", Noun::Trigger, key), |mut txn, _| async move {
             txn.gather(Lock::Wait, |sheet, needed| edit::needs(sheet, id, needed)).await?;
             let sheet = &mut txn.sheet;
-            edit::check_undeclared(sheet, Declared::Trigger, key)?;
+            // Nodes leave an unreadable record alone even if they declare it, so it may go.
             if sheet.fault(id).is_some() {
                 sheet.remove(id);
-            } else if !remove_with_job(sheet, id) {
+                return Ok((txn, ()));
+            }
+            edit::check_undeclared(sheet, Declared::Trigger, key)?;
+            if !remove_with_job(sheet, id) {
                 return Err(Error::not_found(Noun::Trigger, key));
             }
             Ok((txn, ()))
@@ -113,10 +116,12 @@ impl Client {
         let id = &RecordId::job(lookup(Noun::Job, key)?);
         self.act(Deed::new("delete", Noun::Job, key), |mut txn, _| async move {
             txn.load(vec![id.clone()], Lock::Wait).await?;
-            edit::check_undeclared(&txn.sheet, Declared::Job, key)?;
             if txn.sheet.fault(id).is_some() {
                 txn.sheet.remove(id);
-            } else if txn.sheet.live_job(id).is_some() {
+                return Ok((txn, ()));
+            }
+            edit::check_undeclared(&txn.sheet, Declared::Job, key)?;
+            if txn.sheet.live_job(id).is_some() {
                 remove_job(&mut txn, id).await?;
             } else {
                 return Err(Error::not_found(Noun::Job, key));

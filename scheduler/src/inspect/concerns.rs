@@ -61,7 +61,8 @@ impl FindingKind {
                 "Start a node that has the handler and the tag, or delete the work that needs them."
             }
             Self::Unreadable => {
-                "Use the release that wrote them, or delete them and store them again."
+                "Use the release that wrote them, or delete them and then store them again or \
+                 reload their nodes."
             }
             Self::OverdueTriggers => {
                 "Ask `explain` about one of them: a node may be missing, or have no free slot."

@@ -130,4 +130,9 @@ pub(crate) async fn an_unreadable_record_is_kept_delays_nothing_and_fires_once_m
     rig.reach(hour(1) + 30 * MINUTE).await;
     assert_eq!(rig.ran("a"), hours([1]));
     assert_eq!(rig.keys(Space::JOB, Flags::UNREADABLE).await, [""; 0]);
+
+    // What cannot be mended can be deleted, although a node declares it.
+    rig.tamper(Space::JOB, "a", sound, damaged).await;
+    rig.client().remove_trigger("a").await.unwrap();
+    assert_eq!(rig.keys(Space::JOB, Flags::empty()).await, ["b", "c"]);
 }
