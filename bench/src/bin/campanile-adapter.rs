@@ -76,13 +76,15 @@ impl Adapter {
             }
             ["every", count, first] => {
                 let first = Timestamp::from_microsecond(first.parse()?)?;
-                let every = |n| Trigger::cron(format!("every{n}"), "* * * * * ?", Tick).start(first);
+                let every =
+                    |n| Trigger::cron(format!("every{n}"), "* * * * * ?", Tick).start(first);
                 self.load(count.parse()?, 1000, every).await?;
             }
             ["hang"] => drop(self.client.enqueue(Hang).await?),
             ["dump", ..] => {
                 let fires = std::mem::take(&mut *FIRES.lock());
-                let bytes: Vec<_> = fires.into_iter().flatten().flat_map(i64::to_ne_bytes).collect();
+                let bytes: Vec<_> =
+                    fires.into_iter().flatten().flat_map(i64::to_ne_bytes).collect();
                 std::fs::write(words[1..].join(" "), bytes)?;
             }
             _ => return Err(format!("unknown command: {words:?}").into()),
@@ -101,7 +103,12 @@ impl Adapter {
         Ok(())
     }
 
-    async fn load(&self, count: usize, chunk: usize, make: impl Fn(usize) -> Trigger) -> Outcome<()> {
+    async fn load(
+        &self,
+        count: usize,
+        chunk: usize,
+        make: impl Fn(usize) -> Trigger,
+    ) -> Outcome<()> {
         for from in (0..count).step_by(chunk) {
             self.client.add_all((from..count.min(from + chunk)).map(&make)).await?;
         }

@@ -131,6 +131,11 @@ async fn lock_due(
         let outranks = order.lane == Lane::Scheduled && head.route.priority > lowest;
         let limit =
             if outranks { order.limit } else { order.limit.saturating_sub(candidates.len()) };
+        // Beyond a group's limit, records would only be locked and let go again.
+        let allowed = head.route.limited.as_ref().and_then(|group| txn.sheet.view.limit(group));
+        let allowed =
+            allowed.into_iter().flat_map(|limit| [limit.per_node, limit.cluster]).flatten();
+        let limit = allowed.fold(limit, |limit, most| limit.min(most as usize + 1));
         let Some(from) = head.at.filter(|_| limit > 0) else { continue };
         let taken = txn
             .take(&QueueRange { queue: head.queue.clone(), from: from.into(), until, limit })

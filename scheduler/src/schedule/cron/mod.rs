@@ -106,7 +106,9 @@ impl FromStr for Cron {
                 return Ok(known.clone());
             }
             let fields = parse::parse(source, seed(""))?;
-            Ok(recent[slot].insert(Self(Arc::new(Parsed { source: source.into(), fields }))).clone())
+            Ok(recent[slot]
+                .insert(Self(Arc::new(Parsed { source: source.into(), fields })))
+                .clone())
         })
     }
 }
