@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Sheet, claim, route};
-use crate::model::{Chore, Entry, Job, Moment, Node, Pause, RecordId, Request, Trigger};
+use crate::model::{Cause, Chore, Entry, Job, Moment, Node, Pause, RecordId, Request, Trigger};
 use crate::schedule::Schedule;
 
 /// Brings a record back to the present. The instants that a trigger ran in that future are not run
@@ -82,6 +82,11 @@ fn request(sheet: &mut Sheet, id: &RecordId) -> bool {
     let now = sheet.now;
     let request = sheet.get::<Entry>(id).and_then(|entry| entry.request.as_ref());
     let is_ahead = request.is_some_and(|request| now < request.made);
+    // The rest of a series that has yet to come is the trigger's own to fire.
+    if request.is_some_and(|request| request.series.is_some() && now < request.fire.scheduled) {
+        super::request::take(sheet, id);
+        return false;
+    }
     if is_ahead && let Some(request) = &mut sheet.edit_or_new::<Entry>(id).request {
         recount(request, now);
         // One that follows another job must stay where that job's end will look for it.
@@ -94,7 +99,12 @@ fn request(sheet: &mut Sheet, id: &RecordId) -> bool {
 pub(crate) fn recount(request: &mut Request, now: Moment) {
     if now < request.made {
         if !request.dated {
-            request.due = request.due - request.made.since(now);
+            let (due, fire) = (request.due - request.made.since(now), &mut request.fire);
+            // Once a handler has seen the instant, the idempotency key depends on it.
+            if fire.cause == Cause::Enqueued && fire.scheduled == request.due {
+                fire.scheduled = due;
+            }
+            request.due = due;
         }
         request.made = now;
         // What is still to come is the trigger's own to fire.

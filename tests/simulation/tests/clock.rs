@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use campanile::schedule::{Schedule, Timing};
 use campanile::{Client, Context, Ending, Enqueue, JobDef, Overlap, Pause, Scheduler, Scope};
-use campanile::{Timestamp, Trigger};
+use campanile::{Misfire, Timestamp, Trigger};
 use campanile_store_ram::RamStore;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
@@ -33,6 +33,7 @@ impl Rig {
             Timestamp::constant(ORIGIN + offset.load(Relaxed), 0) + began.elapsed()
         });
         let work = |(): (), cx: Context<Arc<Mutex<Vec<i64>>>>| async move {
+            assert!(cx.scheduled_at() <= cx.started_at(), "it started early");
             cx.state().lock().push(cx.fencing_token());
             sleep(seconds(5)).await;
             Ok(())
@@ -119,4 +120,20 @@ async fn a_job_still_follows_one_that_ends_after_the_reanchoring() {
     sleep(seconds(1)).await;
     rig.set_right().await;
     assert_eq!(rig.runs_within(30).await, 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_an_edit_left_over_in_the_future_does_not_run() {
+    let rig = Rig::new(0).await;
+    let every = |interval| Timing::new(Schedule::every(seconds(interval)));
+    let node = rig.scheduler.id().to_string();
+    rig.client().standby(&node).await.unwrap();
+    rig.client().add(trigger(every(10).schedule).misfire(Misfire::FireAll)).await.unwrap();
+    rig.ahead.store(DAY, Relaxed);
+    rig.client().reschedule("job", every(100)).await.unwrap();
+    rig.set_right().await;
+    rig.client().activate(&node).await.unwrap();
+    assert_eq!(rig.runs_within(99).await, 0);
+    assert_eq!(rig.client().cancel("job").await.unwrap(), 0, "nothing waits but the trigger");
+    assert_eq!(rig.runs_within(10).await, 1);
 }
