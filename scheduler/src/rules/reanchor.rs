@@ -125,7 +125,7 @@ fn trigger(sheet: &mut Sheet, id: &RecordId, repeat: bool) -> bool {
         };
         let next = cursor.next().map(Moment::from);
         let sooner = next.is_some_and(|next| state.next().is_none_or(|old| next < old));
-        let free = ran.is_none_or(|(first, _)| next.is_some_and(|next| next < first));
+        let free = ran.zip(next).is_none_or(|((first, last), next)| next < first || last < next);
         let moves = sooner && free && !state.cursor.awaits_run() && !spec.timing.is_one_shot();
         if (moves || state.since > now)
             && let Some(Trigger { state, .. }) = sheet.trigger_mut(id)
