@@ -73,18 +73,24 @@ pub(crate) fn by_runs(subject: Subject, sheet: &Sheet, node: Option<Uuid>) -> Op
             return Some(Hold::Owed);
         }
     }
-    let holders = |id: &RecordId| sheet.get::<Gate>(id).map_or(&[][..], |gate| &gate.holders);
+    // A report takes no locks, and may read a gate that the job passed after it was itself read.
+    let is_other = |holder: &&Holder| {
+        holder.job != job_id.key || job.state.running.iter().any(|run| run.number == holder.number)
+    };
+    let holders = |id: &RecordId| {
+        sheet.get::<Gate>(id).into_iter().flat_map(|gate| &gate.holders).filter(is_other)
+    };
     if let Some(key) = &job.spec.options.exclusive_key {
         let id = RecordId::exclusive_key(key);
-        if let Some(holder) = holders(&id).first() {
+        if let Some(holder) = holders(&id).next() {
             return Some(Hold::Key(id.clone(), holder.clone()));
         }
     }
     let group = sheet.view.has_limits().then(|| group_of(&job_id.key))?;
     let limit = sheet.view.limit(group)?;
-    let holders = holders(&RecordId::limit(group));
+    let gate = RecordId::limit(group);
     let full = |node: Uuid| {
-        let here = holders.iter().filter(|holder| holder.node == node).count();
+        let here = holders(&gate).filter(|holder| holder.node == node).count();
         limit.per_node.is_some_and(|most| here >= most as usize)
     };
     let mut workers = sheet.view.nodes.iter().filter(|node| node.takes_work()).peekable();
@@ -92,7 +98,7 @@ pub(crate) fn by_runs(subject: Subject, sheet: &Sheet, node: Option<Uuid>) -> Op
         Some(node) => full(node),
         None => workers.peek().is_some() && workers.all(|node| full(node.id)),
     };
-    (nodes_full || limit.cluster.is_some_and(|most| holders.len() >= most as usize))
+    (nodes_full || limit.cluster.is_some_and(|most| holders(&gate).count() >= most as usize))
         .then_some(Hold::Limit(limit))
 }
 
