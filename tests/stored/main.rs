@@ -1,0 +1,1 @@
+//! Opens the stores that each release has written.
