@@ -1,10 +1,13 @@
 //! What the workloads share.
 
+pub mod distance;
+pub mod histogram;
 pub mod jobs;
 pub mod large;
 pub mod nodes;
 pub mod program;
 pub mod report;
+pub mod schedules;
 pub mod stores;
 
 use std::path::PathBuf;
@@ -57,8 +60,9 @@ impl Bench {
     }
 
     pub fn program(&self) -> Outcome<Program> {
-        let beside = std::env::current_exe()?.with_file_name("campanile");
-        Program::at(self.program.clone().unwrap_or(beside))
+        // Cargo puts this program in `examples`, and the binary in the folder above.
+        let built = std::env::current_exe()?.with_file_name("../campanile");
+        Program::at(self.program.clone().unwrap_or(built))
     }
 
     /// The results of one case of a workload on the store.
