@@ -43,7 +43,7 @@ pub struct Options {
     #[arg(long, global = true)]
     keep: bool,
 
-    /// The program `campanile` [default: the one beside this one]
+    /// The program `campanile` [default: the one built with this one]
     #[arg(long, global = true)]
     program: Option<PathBuf>,
 }
