@@ -3,12 +3,13 @@ use std::io;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep_until};
+use tokio::task::spawn_blocking;
 
 use super::Shared;
 use super::trap::Loss;
@@ -34,6 +35,14 @@ pub(super) async fn relay(client: TcpStream, number: u64, shared: Arc<Shared>) {
         biased;
         _ = network.wait_for(|network| number < network.cut_below) => {}
         _ = connection.carry(client) => {}
+    }
+}
+
+/// Sleeps on a thread, since tokio's timer would add a millisecond or two.
+async fn sleep_until(due: Instant) {
+    if due > Instant::now() {
+        let sleep = move || std::thread::sleep(due.saturating_duration_since(Instant::now()));
+        drop(spawn_blocking(sleep).await);
     }
 }
 
@@ -89,9 +98,7 @@ impl Connection {
         };
         let write = async {
             while let Some((due, bytes)) = in_flight.recv().await {
-                if due > Instant::now() {
-                    sleep_until(due).await;
-                }
+                sleep_until(due).await;
                 self.passable().await;
                 to.write_all(&bytes).await?;
             }

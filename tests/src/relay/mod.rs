@@ -4,6 +4,8 @@ mod connection;
 mod trap;
 
 use std::future::poll_fn;
+use std::net::{Shutdown, TcpStream};
+use std::os::fd::OwnedFd;
 use std::sync::{Arc, LazyLock};
 use std::task::{Poll, ready};
 use std::time::Duration;
@@ -77,7 +79,11 @@ impl Relay {
         if let Some(accepting) = self.accepting.lock().take() {
             accepting.abort();
         }
-        *self.shared.listener.lock() = None;
+        if let Some(listener) = self.shared.listener.lock().take() {
+            // Closing is not enough: a process that is being spawned has a copy for a moment.
+            let socket = OwnedFd::from(listener.into_std().expect("deregister a socket"));
+            TcpStream::from(socket).shutdown(Shutdown::Both).expect("stop listening");
+        }
         self.cut();
     }
 
