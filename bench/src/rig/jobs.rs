@@ -43,7 +43,7 @@ impl Job for Tick {
 }
 
 /// Runs until it is cancelled.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Hang;
 
 impl Job for Hang {

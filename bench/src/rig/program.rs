@@ -64,7 +64,7 @@ impl Program {
 /// A `campanile run`, which is killed when this is dropped.
 pub struct Daemon {
     pub pid: u32,
-    pub token: String,
+    token: String,
     child: Child,
     log: mpsc::UnboundedReceiver<String>,
 }
@@ -82,6 +82,15 @@ impl Daemon {
         Err(format!("the daemon ended before {message:?}: {last}").into())
     }
 
+    /// A client of a daemon that was given `--listen`.
+    pub async fn http(&mut self) -> Outcome<Http> {
+        let url = self.logs("listening").await?["url"].as_str().ok_or("no URL")?.to_owned();
+        #[expect(deprecated, reason = "reqwest needs a provider, though no TLS is spoken")]
+        let _installed = rustls::crypto::ring::default_provider().install_default();
+        let client = reqwest::Client::builder().no_proxy().timeout(PATIENCE).build()?;
+        Ok(Http { client, url, token: self.token.clone() })
+    }
+
     pub fn signal(&self, signal: Signal) -> Outcome {
         let pid = Pid::from_raw(self.pid.try_into()?).ok_or("the daemon has no id")?;
         Ok(kill_process(pid, signal)?)
@@ -91,5 +100,29 @@ impl Daemon {
         self.signal(Signal::TERM)?;
         timeout(PATIENCE, self.child.wait()).await??;
         Ok(())
+    }
+}
+
+/// Each call returns the time until its answer's last byte.
+pub struct Http {
+    client: reqwest::Client,
+    url: String,
+    token: String,
+}
+
+impl Http {
+    pub async fn get(&self, path: &str) -> Outcome<Duration> {
+        self.time(self.client.get(format!("{}{path}", self.url))).await
+    }
+
+    pub async fn post(&self, path: &str, json: impl ToString) -> Outcome<Duration> {
+        let request = self.client.post(format!("{}{path}", self.url));
+        self.time(request.header("content-type", "application/json").body(json.to_string())).await
+    }
+
+    async fn time(&self, request: reqwest::RequestBuilder) -> Outcome<Duration> {
+        let began = Instant::now();
+        request.bearer_auth(&self.token).send().await?.error_for_status()?.bytes().await?;
+        Ok(began.elapsed())
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 pub struct Report {
     label: Value,
     runs: usize,
-    figures: BTreeMap<&'static str, Vec<f64>>,
+    figures: BTreeMap<String, Vec<f64>>,
 }
 
 impl Report {
@@ -17,23 +17,24 @@ impl Report {
         Self { label, runs: 0, figures: BTreeMap::new() }
     }
 
-    pub fn add(&mut self, figures: &[(&'static str, f64)]) {
+    pub fn add(&mut self, figures: &[(&str, f64)]) {
         self.runs += 1;
         for &(name, value) in figures {
-            self.figures.entry(name).or_default().push(value);
+            self.figures.entry(name.into()).or_default().push(value);
         }
         self.print(self.runs.into(), figures.iter().copied());
     }
 
     pub fn finish(mut self) {
         if self.runs > 1 {
-            let figures = std::mem::take(&mut self.figures).into_iter();
-            let medians = figures.map(|(name, mut values)| (name, percentile(&mut values, 50)));
+            let mut figures = std::mem::take(&mut self.figures);
+            let medians =
+                figures.iter_mut().map(|(name, values)| (&**name, percentile(values, 50)));
             self.print("median".into(), medians);
         }
     }
 
-    fn print(&self, run: Value, figures: impl Iterator<Item = (&'static str, f64)>) {
+    fn print<'a>(&self, run: Value, figures: impl Iterator<Item = (&'a str, f64)>) {
         let mut line = self.label.clone();
         line["run"] = run;
         for (name, value) in figures {

@@ -17,6 +17,9 @@ use uuid::Uuid;
 
 use super::Outcome;
 
+/// The namespace that every workload is in.
+pub const NAMESPACE: &str = "default";
+
 /// What `--store` names.
 #[derive(Clone)]
 pub struct Engine {
@@ -85,14 +88,17 @@ impl Place {
         Ok((relay, Self::Served(url)))
     }
 
-    /// The space that it takes in a PostgreSQL server.
-    pub async fn size_mb(&self) -> Outcome<Option<f64>> {
-        let Self::Served(url) = self else { return Ok(None) };
-        if !is_postgres(url) {
-            return Ok(None);
-        }
-        let size = sqlx::query_scalar("SELECT pg_database_size(current_database()) / 2 ^ 20");
-        Ok(Some(size.fetch_one(&mut PgConnection::connect(url.as_str()).await?).await?))
+    /// The megabytes that each table and index takes in a PostgreSQL server. Others tell none.
+    pub async fn sizes_mb(&self) -> Outcome<Vec<(String, f64)>> {
+        let url = match self {
+            Self::Served(url) if is_postgres(url) => url,
+            _ => return Ok(Vec::new()),
+        };
+        let sizes = sqlx::query_as(
+            "SELECT substr(relname, length('campanile_') + 1), pg_table_size(oid) / 2 ^ 20 \
+             FROM pg_class WHERE relname ~ '^campanile_(?!migrations)' AND relkind IN ('r', 'i')",
+        );
+        Ok(sizes.fetch_all(&mut PgConnection::connect(url.as_str()).await?).await?)
     }
 }
 
@@ -211,6 +217,6 @@ impl Stores {
     }
 }
 
-fn is_postgres(url: &Url) -> bool {
+pub fn is_postgres(url: &Url) -> bool {
     url.scheme().starts_with("postgres")
 }

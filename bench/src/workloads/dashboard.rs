@@ -8,12 +8,13 @@ use campanile::Timestamp;
 use campanile::inspect::{Paging, RunFilter};
 use futures_util::future::try_join_all;
 use serde_json::json;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{sleep, timeout};
 
 use crate::rig::jobs::Fire;
 use crate::rig::large::Large;
+use crate::rig::program::Http;
 use crate::rig::report::percentile;
-use crate::rig::{Bench, Outcome, PATIENCE, SECOND, millis};
+use crate::rig::{Bench, Outcome, SECOND, millis};
 
 /// As often as an open page asks.
 const REFRESH: Duration = Duration::from_secs(3);
@@ -59,13 +60,10 @@ pub async fn run(bench: &Bench, Case { large, open, seconds }: Case) -> Outcome 
     let file = folder.path().join("jobs.toml");
     std::fs::write(&file, JOBS)?;
     let mut daemon = program.run(&place, &file, &["--listen", "127.0.0.1:0"])?;
-    let url = daemon.logs("listening").await?["url"].as_str().ok_or("no URL")?.to_owned();
-    #[expect(deprecated, reason = "reqwest needs a provider, though no TLS is spoken")]
-    let _installed = rustls::crypto::ring::default_provider().install_default();
-    let http = reqwest::Client::builder().no_proxy().timeout(PATIENCE).build()?;
+    let http = daemon.http().await?;
     let runs = node.scheduler.client().runs(&RunFilter::default(), &Paging::default()).await?;
     let run = runs.items.last().ok_or("the store has no runs")?.id.to_string();
-    let browser = Browser { http, url, token: daemon.token.clone(), key: large.some_key(), run };
+    let browser = Browser { http, key: large.some_key(), run };
 
     let report =
         |page| bench.report("dashboard", json!({ "page": format!("/{page}"), "size": large }));
@@ -99,9 +97,7 @@ pub async fn run(bench: &Bench, Case { large, open, seconds }: Case) -> Outcome 
 }
 
 struct Browser {
-    http: reqwest::Client,
-    url: String,
-    token: String,
+    http: Http,
     key: String,
     run: String,
 }
@@ -109,18 +105,8 @@ struct Browser {
 impl Browser {
     /// Milliseconds until a page's last byte.
     async fn get(&self, page: &str) -> Outcome<f64> {
-        let url =
-            format!("{}{}", self.url, page.replace("RUN", &self.run).replace("KEY", &self.key));
-        let began = Instant::now();
-        self.http
-            .get(url)
-            .bearer_auth(&self.token)
-            .send()
-            .await?
-            .error_for_status()?
-            .bytes()
-            .await?;
-        Ok(millis(began.elapsed()))
+        let path = page.replace("RUN", &self.run).replace("KEY", &self.key);
+        Ok(millis(self.http.get(&path).await?))
     }
 
     async fn keep_open(&self, tabs: u32, length: Duration) -> Outcome {

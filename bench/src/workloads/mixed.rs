@@ -7,8 +7,8 @@ use tokio::time::Instant;
 
 use crate::rig::jobs::{self, Work};
 use crate::rig::nodes::{Cluster, Node};
-use crate::rig::report::percentile;
-use crate::rig::{Bench, Outcome, millis};
+use crate::rig::schedules::Schedules;
+use crate::rig::{Bench, Outcome, distance};
 
 const GROUP: &str = "burst";
 const BACKOFF: Duration = Duration::from_millis(1);
@@ -21,6 +21,14 @@ pub struct Case {
     /// Enqueues them, instead of giving each a one-shot trigger
     #[arg(long)]
     enqueued: bool,
+
+    /// Gives each a cron trigger, of many expressions and zones
+    #[arg(long, conflicts_with = "enqueued")]
+    cron: bool,
+
+    /// Gives those triggers calendars
+    #[arg(long, requires = "cron")]
+    calendars: bool,
 
     /// Nodes, all in this process
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
@@ -45,23 +53,26 @@ pub struct Case {
     #[arg(long)]
     limit: Option<u32>,
 
-    /// The least delay of a relay before the server, each way. `read_ms` says what came of it
+    /// Puts a relay before the server, which makes a round trip to it take this long
     #[arg(long)]
-    delay_ms: Option<f64>,
+    away_ms: Option<f64>,
 }
 
 pub async fn run(bench: &Bench, case: Case) -> Outcome {
     let mut report = bench.report("mixed", &case);
     for _ in 0..bench.runs {
         let (mut place, mut _relay) = (bench.stores.empty().await?, None);
-        if let Some(ms) = case.delay_ms {
-            let (relay, relayed) = place.relayed()?;
-            relay.delay(Duration::try_from_secs_f64(ms / 1000.0)?);
+        if let Some(ms) = case.away_ms {
+            let (relay, relayed) = distance::away(&place, ms).await?;
             (place, _relay) = (relayed, Some(relay));
         }
         let cluster = Cluster::start(&place, case.nodes.into(), case.slots).await?;
+        let schedules = Schedules::due_at(Timestamp::now())?;
+        if case.calendars {
+            schedules.store_calendars(cluster.client()).await?;
+        }
         let began = Instant::now();
-        case.load(cluster.client()).await?;
+        case.load(cluster.client(), &schedules).await?;
         let stored_per_s = case.jobs as f64 / began.elapsed().as_secs_f64();
 
         let attempts = case.jobs + (0..case.jobs).filter(|&n| case.fails(n)).count();
@@ -71,7 +82,7 @@ pub async fn run(bench: &Bench, case: Case) -> Outcome {
             ("stored_per_s", stored_per_s),
             ("attempts_per_s", attempts_per_s),
             ("least_share_percent", 100.0 * least as f64 / attempts as f64),
-            ("read_ms", read_ms(cluster.client()).await?),
+            ("round_trip_ms", distance::round_trip_ms(&place).await?),
         ]);
         cluster.stop().await?;
         bench.stores.clear().await?;
@@ -85,7 +96,7 @@ impl Case {
         n % 100 < self.failing_percent
     }
 
-    async fn load(&self, client: &Client) -> Outcome {
+    async fn load(&self, client: &Client, schedules: &Schedules) -> Outcome {
         if let Some(limit) = self.limit {
             client.set_limit(GROUP, Limit::cluster(limit)).await?;
         }
@@ -99,9 +110,15 @@ impl Case {
             let job = |n| Enqueue::new(work(n)).group(GROUP).backoff(BACKOFF, BACKOFF);
             return jobs::enqueue(client, self.jobs, job).await;
         }
-        let now = Timestamp::now();
         jobs::add(client, self.jobs, |n| {
-            let trigger = Trigger::at(format!("{GROUP}/{n}"), now, work(n));
+            let key = format!("{GROUP}/{n}");
+            let trigger = match (self.cron, self.calendars) {
+                (false, _) => Trigger::at(key, schedules.due, work(n)),
+                (true, false) => schedules.trigger(key, n, work(n)),
+                (true, true) => {
+                    schedules.trigger(key, n, work(n)).calendar(&Schedules::calendar(n))
+                }
+            };
             if self.fails(n) { trigger.retries(1).backoff(BACKOFF, BACKOFF) } else { trigger }
         })
         .await
@@ -111,15 +128,4 @@ impl Case {
 fn incompressible(bytes: usize) -> String {
     let ids = std::iter::repeat_with(|| uuid::Uuid::new_v4().simple().to_string());
     ids.flat_map(String::into_bytes).take(bytes).map(char::from).collect()
-}
-
-/// The median time that reading the store's clock takes.
-async fn read_ms(client: &Client) -> Outcome<f64> {
-    let mut times = Vec::new();
-    for _ in 0..11 {
-        let began = Instant::now();
-        client.now().await?;
-        times.push(millis(began.elapsed()));
-    }
-    Ok(percentile(&mut times, 50))
 }

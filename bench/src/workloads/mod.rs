@@ -1,7 +1,9 @@
 //! The workloads. Each file says what it measures.
 
 mod backlog;
+mod bare;
 mod bystanders;
+mod commands;
 mod console;
 mod dashboard;
 mod growth;
@@ -10,7 +12,9 @@ mod jobs_file;
 mod mixed;
 mod next_fire;
 mod outage;
+mod outbox;
 mod soak;
+mod submit;
 
 use crate::rig::{Bench, Outcome};
 
@@ -18,8 +22,17 @@ use crate::rig::{Bench, Outcome};
 pub enum Workload {
     /// The next fire time of an expression, beside the `cron` crate
     NextFire(next_fire::Case),
-    /// A burst with large arguments, slow or failing handlers, a limit, or a distant database
+    /// A burst with cron triggers, large arguments, slow or failing handlers, a limit, or a
+    /// distant database
     Mixed(mixed::Case),
+    /// A burst, beside a bare loop of the store's own statements
+    Bare(bare::Case),
+    /// An application's transaction, with a job enqueued in it and without
+    Outbox(outbox::Case),
+    /// A burst of shell commands through the daemon, beside just starting them
+    Commands(commands::Case),
+    /// Enqueueing and adding triggers through the command line and the HTTP API
+    Submit(submit::Case),
     /// A burst beside triggers that are paused, blocked or limited
     Bystanders(bystanders::Case),
     /// Cron lateness, memory and rate while a backlog drains
@@ -45,6 +58,10 @@ impl Workload {
         match self {
             Self::NextFire(case) => next_fire::run(bench, case),
             Self::Mixed(case) => mixed::run(bench, case).await,
+            Self::Bare(case) => bare::run(bench, case).await,
+            Self::Outbox(case) => outbox::run(bench, case).await,
+            Self::Commands(case) => commands::run(bench, case).await,
+            Self::Submit(case) => submit::run(bench, case).await,
             Self::Bystanders(case) => bystanders::run(bench, case).await,
             Self::Backlog(case) => backlog::run(bench, case).await,
             Self::Growth(case) => growth::run(bench, case).await,

@@ -1,4 +1,7 @@
 //! The first fire after each of many instants, scattered over a year, by us and by the `cron` crate.
+//!
+//! Their answers differ where an hour is repeated. Asked in its second pass, `cron` answers with an
+//! instant of the first; asked at the end of the first, it skips the second.
 
 use std::hint::black_box;
 use std::time::Instant;
@@ -66,11 +69,13 @@ fn compare(
             time(&instants, |&at| Some(ours.next_after(at, zone)?.as_second()));
         let (their_ns, their_fires) = time(&dates, |at| Some(theirs.after(at).next()?.timestamp()));
         let differing = our_fires.iter().zip(&their_fires).filter(|(a, b)| a != b).count();
+        let past = their_fires.iter().zip(seconds).filter(|&(&fire, &at)| fire <= Some(at)).count();
         report.add(&[
             ("campanile_ns", our_ns),
             ("cron_ns", their_ns),
             ("ratio", their_ns / our_ns),
             ("answers_differing", differing as f64),
+            ("cron_answers_in_the_past", past as f64),
         ]);
     }
     report.finish();
