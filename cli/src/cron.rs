@@ -56,8 +56,7 @@ impl CronCommand {
             let remark = Remark::new(error.span().unwrap_or_default(), error);
             Error::Drawn(Source::typed(&expression).draw(&[remark], Gravity::Error))
         })?;
-        let (timing, calendars) =
-            (Timing { zone, ..Timing::new(cron.into()) }, Calendars::default());
+        let (timing, calendars) = (Timing::new(cron.into()).zone(zone), Calendars::default());
         let table = timing.table(&key, &calendars).map_err(Error::invalid)?;
         let mut fires = table.preview(after.unwrap_or_else(Timestamp::now)).take(count);
 

@@ -1,6 +1,7 @@
 //! The `campanile` command: the daemon, and the commands that operate a cluster.
 //!
-//! The library exists so that tests can build the same program under another name.
+//! This crate has no API: any release may change its library, which exists for its own tests.
+//! To embed the scheduler, use `campanile`.
 
 mod check;
 mod cron;
@@ -8,6 +9,7 @@ mod daemon;
 mod error;
 mod operate;
 mod plan;
+mod process;
 mod serve;
 mod store;
 mod task;
@@ -50,6 +52,7 @@ enum Command {
 }
 
 /// Runs the command that the process's arguments name, and returns its exit status.
+#[doc(hidden)]
 pub fn main() -> ExitCode {
     let Cli { command, store } = Cli::parse();
     let done = match command {

@@ -10,16 +10,14 @@ use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use tokio::net::TcpListener;
 use uuid::Uuid;
 
-use crate::daemon::log::LogArgs;
-use crate::daemon::signals::Signals;
-use crate::daemon::systemd;
 use crate::error::{Error, Result};
+use crate::process::log::LogArgs;
+use crate::process::signals::Signals;
+use crate::process::systemd;
 use crate::store::StoreArgs;
 
 const TOKEN: &str = "CAMPANILE_TOKEN";
 const READ_TOKEN: &str = "CAMPANILE_READ_TOKEN";
-/// A token shorter than this earns a warning.
-const SOUND_LENGTH: usize = 16;
 
 /// Bounds in seconds, for lateness and durations alike.
 const BUCKETS: [f64; 17] = [
@@ -123,9 +121,6 @@ fn tokens() -> Result<Tokens> {
 /// Without the line end that a secret read from a file tends to have.
 fn variable(name: &str) -> Option<String> {
     let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
-    if (1..SOUND_LENGTH).contains(&value.len()) {
-        tracing::warn!("{name} could be guessed: give it at least {SOUND_LENGTH} characters");
-    }
     (!value.is_empty()).then_some(value)
 }
 

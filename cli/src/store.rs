@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use campanile::DEFAULT_NAMESPACE;
 use campanile::store::JobStore;
 use campanile_store_ram::RamStore;
 use campanile_store_sql::SqlStore;
@@ -12,7 +13,6 @@ const MEMORY: &str = "memory:";
 const DEFAULT_URL: &str = "sqlite://campanile.db";
 const URL_VARIABLE: &str = "CAMPANILE_STORE";
 const NAMESPACE_VARIABLE: &str = "CAMPANILE_NAMESPACE";
-const DEFAULT_NAMESPACE: &str = "default";
 const SQL_SCHEMES: [&str; 5] =
     ["postgres://", "postgresql://", "mysql://", "mariadb://", "sqlite:"];
 
@@ -85,10 +85,6 @@ impl StoreArgs {
     }
 }
 
-fn namespace(name: &str) -> Result<String, &'static str> {
-    let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-    if (1..=64).contains(&name.len()) && name.chars().all(allowed) {
-        return Ok(name.to_owned());
-    }
-    Err("a namespace is 1 to 64 ASCII letters, digits, `-`, `_` and `.`")
+fn namespace(name: &str) -> campanile::Result<String> {
+    campanile::check_namespace(name).map(|()| name.into())
 }

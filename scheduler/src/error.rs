@@ -14,6 +14,7 @@ pub enum Error {
     Invalid(Vec<Problem>),
     /// No such thing is stored.
     #[error("there is no {what} {key:?}{}", suggest(.nearest))]
+    #[non_exhaustive]
     NotFound {
         /// What was looked for.
         what: Noun,
@@ -24,6 +25,7 @@ pub enum Error {
     },
     /// The key is taken, and replacing was not asked for.
     #[error("{what} {key:?} already exists")]
+    #[non_exhaustive]
     Exists {
         /// What was to be stored.
         what: Noun,
@@ -32,6 +34,7 @@ pub enum Error {
     },
     /// A live node declares it, and would undo the change.
     #[error("{what} {key:?} is declared by node {node:?}: change it there{}", or_pause(.what))]
+    #[non_exhaustive]
     Declared {
         /// What was to be changed.
         what: Noun,
@@ -44,7 +47,8 @@ pub enum Error {
     #[error("{0}")]
     Refused(String),
     /// A stored record makes no sense to this release. It has been left as it is.
-    #[error("{key:?} cannot be read: {why}")]
+    #[error("{key:?} cannot be read: {why}{}", or_reset(.key))]
+    #[non_exhaustive]
     Unreadable {
         /// Its key.
         key: String,
@@ -62,6 +66,14 @@ pub enum Error {
 /// A pause is no way out for a calendar.
 fn or_pause(what: &Noun) -> &'static str {
     if matches!(what, Noun::Calendar) { "" } else { ", or pause it instead" }
+}
+
+fn or_reset(key: &str) -> &'static str {
+    if *key != *crate::model::RecordId::settings().key {
+        return "";
+    }
+    ". Nothing in a namespace fires without its settings: go back to the release that wrote them, \
+     or run `campanile reset-settings`"
 }
 
 impl Error {

@@ -55,7 +55,10 @@
 //! |---|---|
 //! | `chrono` | `chrono`, `chrono-tz` and `cron` values wherever an instant, a zone or a schedule is taken |
 //! | `opentelemetry` | A run's span continues the trace that enqueued its job |
+//! | `openapi` | The reports of [`inspect`] as `utoipa` schemas |
 //! | `conformance` | The tests that every store must pass |
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod client;
 #[cfg(feature = "conformance")]
@@ -68,12 +71,15 @@ mod ledger;
 mod model;
 mod rules;
 pub mod schedule;
+mod setters;
 pub mod store;
 mod trace;
 
 use std::time::Duration;
 
-pub use client::{Backfill, Client, Enqueued, JobEnd, Pause, Reanchored, Requested};
+pub use client::{
+    Backfill, Client, Enqueued, JobEnd, Pause, Reanchored, Requested, check_namespace,
+};
 pub use define::{Declarations, Enqueue, Job, JobDef, Trigger};
 pub use engine::{
     Builder, Context, EndedRun, Ending, Event, Health, JobError, JobFuture, JobResult, Next,
@@ -82,8 +88,8 @@ pub use engine::{
 pub use error::{Error, Noun, Problem, Result};
 pub use jiff::Timestamp;
 pub use model::{
-    Alert, AlertKind, Backoff, Cause, Exit, JobOptions, Json, Limit, Outcome, Output, Overlap,
-    Progress, RunId, Scope, TriggerOptions,
+    Alert, AlertKind, Backoff, Cause, Exit, JobOptions, Json, Limit, Outcome, Overlap, Progress,
+    RunId, Scope, TriggerOptions,
 };
 pub use rules::trim::Retention;
 pub use schedule::Misfire;

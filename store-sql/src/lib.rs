@@ -12,6 +12,7 @@
 //! The features `postgres`, `mysql` and `sqlite` are on by default. `tls` adds encrypted
 //! connections through rustls; any TLS feature of sqlx does as well.
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
 #![cfg_attr(
     not(any(feature = "postgres", feature = "mysql", feature = "sqlite")),
     allow(dead_code, unused_imports, unused_macros)

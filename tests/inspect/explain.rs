@@ -65,8 +65,10 @@ async fn what_no_node_can_run_says_what_is_lacking() {
     client.add_job(campanile::JobDef::of_kind("alien", "unknown", ())).await.unwrap();
     let scheduler = node(&store, "n").start().await.unwrap();
     let holds = async |key| client.explain(key, None).await.unwrap().holds;
-    assert!(matches!(&holds("tagged").await[..], [Hold::NoTag { tag }] if tag == "gpu"));
-    assert!(matches!(&holds("alien").await[..], [Hold::NoHandler { kind }] if kind == "unknown"));
+    assert!(matches!(&holds("tagged").await[..], [Hold::NoTag { tag, .. }] if tag == "gpu"));
+    assert!(
+        matches!(&holds("alien").await[..], [Hold::NoHandler { kind, .. }] if kind == "unknown")
+    );
     assert_eq!(client.status().await.unwrap().concerns[0].kind, FindingKind::NoHandler);
     scheduler.stop().await.unwrap();
 }

@@ -13,7 +13,9 @@ on_backends! {
     async fn status_is_well_until_a_job_fails(backend: Backend) {
         let store = backend.database().await.store().await;
         let client = Client::new(store.clone());
-        assert!(client.status().await.unwrap().ok);
+        let status = client.status().await.unwrap();
+        assert_eq!((status.ok, kinds(status.concerns)), (false, vec![FindingKind::EmptyNamespace]));
+        assert_eq!(kinds(client.findings().await.unwrap()), [FindingKind::EmptyNamespace]);
         let scheduler =
             node(&store, "n").declare(Trigger::every("t", HOUR, Work::Fail)).start().await.unwrap();
         let status = client.status().await.unwrap();

@@ -67,7 +67,7 @@ async fn a_job_waits_for_a_slot_of_its_lane_or_for_the_one_that_it_follows() {
     let first = client.enqueue(Enqueue::new(Work::Hang).priority(1)).await.unwrap();
     let second = client.enqueue(Work::Succeed).await.unwrap();
     let (hold, said) = held(client, &second.key).await;
-    assert!(matches!(hold, Hold::NoSlot { nodes } if nodes == ["n"]), "{said}");
+    assert!(matches!(hold, Hold::NoSlot { nodes, .. } if nodes == ["n"]), "{said}");
     assert!(is_free(client, &first.key).await && is_free(client, "t").await);
     client.add(Trigger::every("other", HOUR, Work::Succeed)).await.unwrap();
     client.run_now("t").await.unwrap();
@@ -75,7 +75,7 @@ async fn a_job_waits_for_a_slot_of_its_lane_or_for_the_one_that_it_follows() {
 
     let follower = client.enqueue(Enqueue::new(Work::Succeed).after(&first)).await.unwrap();
     let holds = client.explain(&follower.key, None).await.unwrap().holds;
-    assert!(matches!(&holds[0], Hold::After { job } if **job == *first.key));
+    assert!(matches!(&holds[0], Hold::After { job, .. } if **job == *first.key));
     scheduler.stop().await.unwrap();
 }
 

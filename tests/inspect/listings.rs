@@ -14,22 +14,21 @@ on_backends! {
             .add(Trigger::for_job("c/extra", "a/one", Timing::new(Schedule::every(HOUR))))
             .await
             .unwrap();
-        let text = |text: &str| Some(text.to_string());
         let none = TriggerFilter::default;
         assert_eq!(keys(&client, none()).await, ["a/one", "a/two", "b/one", "c/extra", "plain"]);
         assert_eq!(
-            keys(&client, TriggerFilter { group: text("default"), ..none() }).await,
+            keys(&client, none().group("default")).await,
             ["plain"]
         );
         assert_eq!(
-            keys(&client, TriggerFilter { search: text("one"), ..none() }).await,
+            keys(&client, none().search("one")).await,
             ["a/one", "b/one"]
         );
         assert_eq!(
-            keys(&client, TriggerFilter { job: text("a/one"), ..none() }).await,
+            keys(&client, none().job("a/one")).await,
             ["a/one", "c/extra"]
         );
-        assert!(keys(&client, TriggerFilter { search: text("\0"), ..none() }).await.is_empty());
+        assert!(keys(&client, none().search("\0")).await.is_empty());
 
         client.pause(Scope::job("a/one"), Pause::new().reason("audit")).await.unwrap();
         client.pause(Scope::group("a"), Pause::new()).await.unwrap();
@@ -45,7 +44,7 @@ on_backends! {
         let action = client.actions(&Paging::first(1)).await.unwrap().items.remove(0);
         assert_eq!((&*action.verb, &*action.subject), ("pause", "group \"a\""));
 
-        let paging = Paging { cursor: text("0.é"), limit: None };
+        let paging = Paging::default().cursor("0.é");
         assert!(matches!(client.triggers(&none(), &paging).await, Err(Error::Invalid(_))));
         assert!(matches!(
             client.runs(&RunFilter::default(), &paging).await,
@@ -116,7 +115,7 @@ on_backends! {
             (queue.lane, queue.due.count, queue.later.count, queue.nodes),
             (Lane::Backlog, 2, 1, 0)
         );
-        let filter = JobFilter { state: Some(JobState::Waiting), ..Default::default() };
+        let filter = JobFilter::default().state(JobState::Waiting);
         assert_eq!(all(2, async |paging| client.jobs(&filter, paging).await).await.len(), 3);
     }
 }
@@ -147,15 +146,13 @@ async fn the_agenda_holds_the_earliest_fires_of_few_triggers_or_many() {
         let soon = [("x/hourly", "0 * * * *"), ("x/half", "30 1 * * *")];
         let soon = soon.map(|(key, cron)| Trigger::cron(key, cron, Work::Succeed));
         client.add_all((0..others).map(yearly).chain(soon)).await.unwrap();
-        let agenda =
-            client.agenda(&AgendaFilter { limit: Some(3), ..Default::default() }).await.unwrap();
+        let agenda = client.agenda(&AgendaFilter::default().limit(3)).await.unwrap();
         let fires: Vec<_> = agenda.fires.iter().map(|fire| &*fire.trigger).collect();
         assert_eq!((fires, agenda.truncated), (vec!["x/hourly", "x/half", "x/hourly"], true));
         let agenda = client.agenda(&AgendaFilter::default()).await.unwrap();
         assert_eq!((agenda.fires.len(), agenda.truncated), (25, false));
 
-        let active =
-            TriggerFilter { state: Some(TriggerState::Active), group: None, ..Default::default() };
+        let active = TriggerFilter::default().state(TriggerState::Active);
         assert_eq!(
             all(1000, async |paging| client.triggers(&active, paging).await).await.len(),
             others + 2

@@ -1,5 +1,6 @@
 //! What the client reports, on every store.
 
+mod damage;
 mod explain;
 mod health;
 mod holds;
@@ -92,5 +93,5 @@ async fn keys(client: &Client, filter: TriggerFilter) -> Vec<String> {
 }
 
 async fn in_state(client: &Client, state: TriggerState) -> Vec<String> {
-    keys(client, TriggerFilter { state: Some(state), ..Default::default() }).await
+    keys(client, TriggerFilter::default().state(state)).await
 }

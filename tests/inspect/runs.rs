@@ -40,11 +40,11 @@ on_backends! {
             (200, 200)
         );
         assert_eq!(
-            runs(client, 7, RunFilter { failures: true, ..Default::default() }).await.len(),
+            runs(client, 7, RunFilter::default().failed(true)).await.len(),
             20
         );
         assert!(
-            runs(client, 7, RunFilter { node: Some("other".into()), ..Default::default() })
+            runs(client, 7, RunFilter::default().node("other"))
                 .await
                 .is_empty()
         );
@@ -52,21 +52,20 @@ on_backends! {
             runs(
                 client,
                 7,
-                RunFilter { until: Some(at("1960-01-01T00:00:00Z")), ..Default::default() }
+                RunFilter::default().until(at("1960-01-01T00:00:00Z"))
             )
             .await
             .is_empty()
         );
         for run in paged.iter().step_by(23) {
             let of_job =
-                runs(client, 7, RunFilter { job: Some(run.job.clone()), ..Default::default() })
+                runs(client, 7, RunFilter::default().job(&*run.job))
                     .await;
             assert_eq!(of_job.iter().map(|run| &run.id).collect::<Vec<_>>(), [&run.id]);
             assert_eq!(client.run(&run.id).await.unwrap().run.outcome, run.outcome);
         }
 
-        let (full, other) = (Some("disk is full".into()), Some("network".into()));
-        let [full, other] = [full, other].map(|search| DeadFilter { search, ..Default::default() });
+        let [full, other] = ["disk is full", "network"].map(|text| DeadFilter::default().search(text));
         assert_eq!(client.count_dead(&full).await.unwrap(), 20);
         assert_eq!(client.discard_dead_matching(&other).await.unwrap(), 0);
         assert_eq!(client.retry_dead_matching(&full).await.unwrap(), 20);

@@ -24,7 +24,7 @@ on_backends! {
         assert_eq!((one.summary, one.calendar), (closed.describe(), Some(closed)));
         assert!(matches!(client.calendar("open").await, Err(Error::NotFound { .. })));
 
-        let following = |name: &str| TriggerFilter { calendar: Some(name.into()), ..Default::default() };
+        let following = |name: &str| TriggerFilter::default().calendar(name);
         assert_eq!(keys(client, following("closed")).await, ["a"]);
         assert_eq!(keys(client, following("weekends")).await, ["a", "b"]);
         node.stop().await.unwrap();

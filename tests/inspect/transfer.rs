@@ -32,7 +32,7 @@ on_backends! {
         let store = backend.database().await.store().await;
         let (target, plain) = (Client::new(store.clone()), ImportOptions::default());
         let rehearsed =
-            target.import(&export, &ImportOptions { dry_run: true, replace: false }).await.unwrap();
+            target.import(&export, &ImportOptions::default().dry_run(true)).await.unwrap();
         assert_eq!(
             (rehearsed.added, rehearsed.pauses, target.status().await.unwrap().triggers),
             (8, 2, 0)
@@ -50,7 +50,7 @@ on_backends! {
         assert!(refused.to_string().contains("trigger \"linked\""), "{refused}");
         assert!(matches!(target.trigger("g/own", 0).await, Err(Error::NotFound { .. })));
         let replaced =
-            target.import(&export, &ImportOptions { replace: true, dry_run: false }).await.unwrap();
+            target.import(&export, &ImportOptions::default().replace(true)).await.unwrap();
         assert_eq!((replaced.added, replaced.replaced), (2, 1));
     }
 }
@@ -67,4 +67,21 @@ async fn a_wrong_document_stores_nothing() {
         assert!(client.import(&export, &ImportOptions::default()).await.is_err());
         assert_eq!(client.status().await.unwrap().jobs, 0);
     }
+}
+
+#[tokio::test]
+async fn the_kinds_of_the_daemon_are_refused_however_they_are_stored() {
+    let client = Client::new(RamStore::new());
+    for kind in ["campanile.command", "campanile.http"] {
+        let export = serde_json::json!({"format": 1, "jobs": [{"key": "j", "kind": kind}]});
+        let export = serde_json::from_str(&export.to_string()).unwrap();
+        for stored in [
+            client.add_job(campanile::JobDef::of_kind("j", kind, ()).local()).await,
+            client.enqueue(campanile::Enqueue::of_kind(kind, ())).await.map(drop),
+            client.import(&export, &ImportOptions::default()).await.map(drop),
+        ] {
+            assert!(stored.unwrap_err().to_string().contains("is reserved"));
+        }
+    }
+    assert!(client.is_empty().await.unwrap());
 }

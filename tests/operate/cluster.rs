@@ -1,6 +1,6 @@
 //! Commands beside a running node.
 
-use campanile::{Client, Enqueue};
+use campanile::{Ending, Enqueue, JobError, JobResult, Scheduler};
 use campanile_store_sql::SqlStore;
 use insta::assert_snapshot;
 use serde_json::{Value, json};
@@ -82,17 +82,17 @@ async fn a_node_goes_on_standby_comes_back_and_is_drained() {
 #[tokio::test]
 async fn dead_letters_are_retried_and_discarded_in_bulk() {
     let desk = Desk::new();
-    let mut node = desk.node(JOBS).await;
-    // The daemon has this kind, but runs only what its own file holds.
     let url = format!("sqlite://{}", desk.sandbox.path("campanile.db").display());
-    let client = Client::new(SqlStore::open(&url).await.unwrap());
+    let fail = async |(): (), _| JobResult::<()>::Err(JobError::msg("no line"));
+    let node = Scheduler::builder(SqlStore::open(&url).await.unwrap(), ());
+    let node = node.handle_kind("send", Ending::Dropped, fail).start().await.unwrap();
     for group in ["mail", "mail", "mail", "sms", "sms"] {
-        let job = Enqueue::of_kind("campanile.command", ()).group(group).retries(0);
-        client.enqueue(job).await.unwrap();
+        let job = node.client().enqueue(Enqueue::of_kind("send", ()).group(group).retries(0));
+        node.client().wait::<()>(job.await.unwrap()).await.unwrap();
     }
-    desk.pass(600);
-    desk.await_count("dead list", 5).await;
-    node.stop().await;
+    node.stop().await.unwrap();
+    // The node had the real clock, and only what died before a command is settled by it.
+    desk.pass(100 * 365 * 86_400);
 
     desk.type_in(
         "campanile dead discard --all 2>&1 | grep -v @
@@ -179,4 +179,19 @@ async fn a_stretch_of_missed_fires_is_listed_with_its_count() {
     desk.await_count("runs list", 1).await;
     let table = desk.quietly("campanile runs list");
     assert!(table.contains("3 fires; later than the misfire threshold"), "{table}");
+}
+
+#[tokio::test]
+async fn a_pause_outlasts_redeploys_with_the_same_and_another_expression() {
+    let desk = Desk::new();
+    let jobs = |hour| format!("jobs.backup = {{ command = 'true', cron = '0 {hour} * * *' }}");
+    let mut node = desk.node(&jobs(9)).await;
+    desk.quietly("campanile triggers pause backup --reason 'disk swap'");
+    for hour in [9, 10] {
+        node.stop().await;
+        node = desk.node(&jobs(hour)).await;
+        let trigger = &desk.list("triggers list")[0];
+        assert_eq!(trigger["timing"]["schedule"]["cron"], format!("0 {hour} * * *"));
+        assert_eq!([&trigger["state"], &trigger["pause"]["reason"]], ["paused", "disk swap"]);
+    }
 }

@@ -104,3 +104,38 @@ fn no_job_of_a_commands_kind_can_be_stored() {
     }
     assert!(desk.list("jobs list").is_empty());
 }
+
+#[test]
+fn a_mistyped_namespace_does_not_pass_for_a_healthy_one() {
+    let desk = Desk::new();
+    desk.quietly("campanile jobs add a --kind mail --namespace billing");
+    desk.type_in(
+        "campanile status --namespace biling | sed -n 1,2p
+        campanile doctor --namespace biling --json | grep kind
+        campanile runs list --failed --json --namespace biling
+        campanile jobs show a --namespace biling
+        campanile runs list --failed --json --namespace billing",
+    );
+    assert_snapshot!(desk.transcript());
+}
+
+#[tokio::test]
+async fn unreadable_settings_are_named_and_can_be_reset() {
+    let desk = Desk::new();
+    desk.quietly("campanile jobs add a --kind mail; campanile limits set g --cluster 1");
+    desk.type_in("campanile reset-settings");
+    let url = format!("sqlite://{}", desk.sandbox.path("campanile.db").display());
+    let pool = sqlx::SqlitePool::connect(&url).await.unwrap();
+    let damage =
+        "UPDATE campanile_records SET spec = x'7b' WHERE CAST(id AS TEXT) = 'default:z:settings'";
+    assert_eq!(sqlx::query(damage).execute(&pool).await.unwrap().rows_affected(), 1);
+    pool.close().await;
+    desk.type_in(
+        "campanile status
+        campanile reset-settings
+        campanile reset-settings --yes
+        campanile resume --all
+        campanile limits list",
+    );
+    assert_snapshot!(desk.transcript());
+}

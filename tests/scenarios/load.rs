@@ -75,7 +75,7 @@ on_backends! {
         let hold = "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT txid_current()";
         sqlx::raw_sql(hold).execute(&mut snapshot).await.unwrap();
 
-        let retention = Retention { records: 1000, ..Retention::default() };
+        let retention = Retention::default().records(1000);
         let node = rig.node().slots(1000).check_in_interval(SECOND).retention(retention);
         let _node = rig.start(node.declare(hourly("job", Quick))).await;
         for _ in 0..10 {

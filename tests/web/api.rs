@@ -1,6 +1,7 @@
 //! What the API does for those it lets in.
 
-use campanile::Trigger;
+use campanile::store::{Access, Changes, JobStore, Page, PageId};
+use campanile::{Timestamp, Trigger};
 use campanile_store_ram::RamStore;
 use campanile_tests::{Backend, eventually, on_backends};
 use serde_json::{Value, json};
@@ -27,7 +28,7 @@ on_backends! {
         assert_eq!([&trigger["state"], &trigger["pause"]["reason"]], ["paused", "why"]);
 
         http.send(&format!("POST {path}/run"), json!({"args": "bang"})).await.expect(202);
-        let failures = format!("/api/runs?failures=true&job={}", encode(AWKWARD));
+        let failures = format!("/api/runs?failed=true&job={}", encode(AWKWARD));
         let run = eventually("a run", async || http.json(&failures).await.get(0).cloned()).await;
         let run = http.json(&format!("/api/runs/{}", encode(run["id"].as_str().unwrap()))).await;
         assert_eq!([&run["error"], &run["output"]], ["bang", "output of bang"]);
@@ -78,6 +79,42 @@ async fn links_lead_through_a_filtered_listing_under_a_prefix() {
         seen.extend(page.iter().map(|trigger| trigger["key"].as_str().unwrap().to_owned()));
     }
     assert_eq!(seen, keys);
+}
+
+#[tokio::test]
+async fn a_header_counts_what_a_listing_cannot_read() {
+    let store = RamStore::new();
+    let site = Site::on(store.clone(), "").await;
+    site.failing_trigger("job", "boom").await;
+    assert_eq!(site.http.call("GET /api/runs").await.header("Campanile-Unreadable"), "");
+
+    let damaged = |serial| Page {
+        id: PageId { at: Timestamp::UNIX_EPOCH, serial },
+        shelf: Page::MIXED,
+        troubled: false,
+        marks: [].into(),
+        runs: 1,
+        held_until: Timestamp::now() + std::time::Duration::from_hours(1),
+        data: [0xff; 8].into(),
+    };
+    let changes = Changes { add_pages: vec![damaged(1), damaged(2)], ..Changes::default() };
+    store.begin("default", Access::Write).await.unwrap().commit(&changes).await.unwrap();
+    let reply = site.http.call("GET /api/runs").await;
+    assert_eq!(reply.header("Campanile-Unreadable"), "2");
+    assert_eq!(reply.json(200)[0]["error"], "boom");
+}
+
+#[tokio::test]
+async fn a_header_says_where_an_agenda_was_cut_off() {
+    let site = Site::start().await;
+    let hourly = Trigger::cron("far/hourly", "@hourly", Endless).start("2100-01-01T00:00:00Z");
+    site.client().add(hourly).await.unwrap();
+    for (limit, cut_at) in [(3, "2100-01-01T03:00:00Z"), (6, "")] {
+        let line = format!("GET /api/agenda?group=far&until=2100-01-01T05:30:00Z&limit={limit}");
+        let reply = site.http.call(&line).await;
+        assert_eq!(reply.header("Campanile-Truncated-At"), cut_at);
+        assert_eq!(reply.json(200).as_array().unwrap().len(), limit);
+    }
 }
 
 #[tokio::test]
@@ -208,7 +245,7 @@ async fn a_store_that_is_away_is_a_503_until_it_returns() {
     let client = campanile::Client::new(database.store().await);
     let http =
         Http::serve(campanile_web::Web::new(client, crate::site::tokens()).router(), "").await;
-    http.call("GET /readyz").await.expect(200);
+    eventually("readiness", async || http.call("GET /readyz").await.status == 200).await;
 
     relay.refuse();
     relay.cut();

@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use crate::sandbox::{AWAIT_GO, BINARY, Ended, Node, Sandbox};
-use crate::site::{Http, READ_TOKEN, Reply, TOKEN, assert_has, encode};
+use crate::site::{Http, READ_TOKEN, Reply, TOKEN, assert_has};
 
 const RUN: [&str; 4] = ["run", "jobs.toml", "--listen", "127.0.0.1:0"];
 
@@ -97,18 +97,11 @@ async fn no_route_runs_a_command_that_the_file_does_not_hold() {
     let args = json!({"command": "touch foreign"});
     http.send("POST /api/jobs/held/run", json!({"args": args})).await.problem(422);
     let stored = |key| json!({"key": key, "kind": kind, "args": args, "replace": true});
-    http.send("POST /api/jobs", stored("held")).await.problem(409);
-
-    http.send("POST /api/jobs", stored("new")).await.expect(201);
-    http.call("POST /api/jobs/new/run").await.expect(202);
-    let once = json!({"kind": kind, "args": args, "group": "held", "retries": 0});
-    let enqueued = http.send("POST /api/enqueue", once).await.json(201);
-    for job in ["new", enqueued["key"].as_str().unwrap()] {
-        let failures = format!("/api/runs?failures=true&job={}", encode(job));
-        let run =
-            eventually("a refusal", async || http.json(&failures).await.get(0).cloned()).await;
-        assert_has(run["error"].as_str().unwrap(), "does not hold the job");
+    let once = json!({"kind": kind, "args": args, "group": "held"});
+    for (route, body) in [("jobs", stored("held")), ("jobs", stored("new")), ("enqueue", once)] {
+        http.send(&format!("POST /api/{route}"), body).await.problem(422);
     }
+    assert_eq!(http.json("/api/jobs").await.as_array().unwrap().len(), 1);
     assert!(!sandbox.path("foreign").exists());
 }
 
@@ -125,7 +118,7 @@ async fn serve_runs_no_jobs_and_answers_as_the_command_line_does() {
     let mut serve =
         Killed(serve.stderr(File::create(sandbox.path("log")).unwrap()).spawn().unwrap());
     let http = listening(|| sandbox.lines("log").join("\n") + "\n").await;
-    http.call("GET /readyz").await.expect(200);
+    eventually("readiness", async || http.call("GET /readyz").await.status == 200).await;
     assert_eq!(http.json("/api/triggers").await, json!(sandbox.json(&["triggers", "list"])));
     assert_eq!(http.json("/api/agenda").await, json!(sandbox.json(&["agenda"])));
     assert_eq!(http.json("/api/nodes").await.as_array().unwrap().len(), 1);

@@ -168,9 +168,9 @@ async fn a_host_decides_who_is_let_in_at_a_path_of_its_own() {
 
 #[test]
 fn a_token_must_be_usable_and_distinct() {
-    assert_eq!(Tokens::new("").unwrap_err(), BadToken::Malformed);
-    assert_eq!(Tokens::new("a b").unwrap_err(), BadToken::Malformed);
-    assert_eq!(Tokens::new("a").unwrap().read_only("a").unwrap_err(), BadToken::Reused);
+    assert_eq!(Tokens::new("fifteen-letters").unwrap_err(), BadToken::Malformed);
+    assert_eq!(Tokens::new("long enough but blank").unwrap_err(), BadToken::Malformed);
+    assert_eq!(Tokens::new(TOKEN).unwrap().read_only(TOKEN).unwrap_err(), BadToken::Reused);
     assert!(!format!("{:?}", Tokens::new(TOKEN)).contains(TOKEN));
 }
 

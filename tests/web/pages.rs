@@ -97,8 +97,11 @@ async fn forms_act_and_lead_back_or_keep_what_was_typed() {
     let saved = post("reschedule", "trigger=job&kind=cron&schedule=@daily&back=/jobs").await;
     assert_eq!(saved.expect(303).header("location"), "/jobs");
     post("backfill", "trigger=job&from=2026-03-01T00:00&until=2026-03-03T00:00").await.expect(303);
-    let runs = async || site.http.json("/api/runs?failures=true").await.as_array().unwrap().len();
-    eventually("three more runs", async || runs().await == 4).await;
+    eventually("three more runs", async || {
+        let runs = site.http.json("/api/runs?failed=true").await;
+        runs.as_array().unwrap().iter().filter(|run| run["cause"] == "backfill").count() == 3
+    })
+    .await;
     for (verb, state) in [("standby", "standby"), ("activate", "live")] {
         post(verb, "node=alpha").await.expect(303);
         assert_eq!(site.http.json("/api/nodes/alpha").await["state"], state);

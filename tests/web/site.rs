@@ -93,7 +93,7 @@ impl Site {
     pub async fn dead_letter(&self, error: &str) -> DeadLetter {
         let job =
             self.client().enqueue(Enqueue::new(Flaky(error.into())).retries(0)).await.unwrap();
-        let filter = DeadFilter { job: Some(job.key.to_string()), ..Default::default() };
+        let filter = DeadFilter::default().job(&*job.key);
         eventually("a dead letter", async || {
             self.client().dead_letters(&filter, &Paging::default()).await.unwrap().items.pop()
         })

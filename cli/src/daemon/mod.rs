@@ -1,9 +1,6 @@
 //! `campanile run`: a node that runs the jobs of one file.
 
-pub(crate) mod log;
 mod reload;
-pub(crate) mod signals;
-pub(crate) mod systemd;
 
 use std::num::NonZero;
 use std::time::Duration;
@@ -12,12 +9,13 @@ use campanile::schedule::parse_duration;
 use campanile::{Client, Ending, Scheduler};
 use sd_notify::NotifyState;
 
-use self::log::LogArgs;
 use self::reload::Reloader;
-use self::signals::Signals;
 use crate::error::{Error, Result};
 use crate::plan::source::Source;
 use crate::plan::{FileArgs, Plan, When};
+use crate::process::log::LogArgs;
+use crate::process::signals::Signals;
+use crate::process::systemd;
 use crate::serve::ListenArgs;
 use crate::store::StoreArgs;
 use crate::task::{self, Runner};
@@ -74,7 +72,7 @@ impl RunArgs {
     async fn serve(&self, store: &StoreArgs) -> Result {
         let Signals { mut stops, mut hangups } = Signals::listen()?;
         let door = self.listen.open().await?;
-        let (scheduler, mut reloader) = tokio::select! {
+        let (scheduler, mut reloader, at_start) = tokio::select! {
             started = self.start(store) => started?,
             _ = stops.next() => return Ok(()),
         };
@@ -82,11 +80,19 @@ impl RunArgs {
         systemd::notify(&[NotifyState::Ready]);
         tokio::spawn(systemd::keep_alive());
 
+        let work = async {
+            for job in at_start {
+                if let Err(error) = scheduler.run_here(&job).await {
+                    tracing::error!(job, %error, "cannot start");
+                }
+            }
+            reloader.follow(&mut hangups, &scheduler).await
+        };
         let signal = tokio::select! {
             signal = stops.next() => Some(signal),
             // An operator has drained it, or it has failed.
             () = scheduler.stopping() => None,
-            never = reloader.follow(&mut hangups, &scheduler) => never,
+            never = work => never,
         };
         tracing::info!(signal, "stopping when running jobs have ended; a second signal kills them");
         systemd::notify(&[NotifyState::Stopping]);
@@ -112,7 +118,8 @@ impl RunArgs {
         Ok(())
     }
 
-    async fn start(&self, store: &StoreArgs) -> Result<(Scheduler, Reloader)> {
+    /// Also returns the jobs to run at the start. A signal cuts this short, so it must start none.
+    async fn start(&self, store: &StoreArgs) -> Result<(Scheduler, Reloader, Vec<String>)> {
         // The file comes first, so that nothing is created for one that is refused.
         let loaded = self.file.load()?;
         let created = store.create().await?;
@@ -143,12 +150,8 @@ impl RunArgs {
         let scheduler = builder.start().await?;
 
         tracing::info!(file = %self.file.path().display(), jobs, "ready");
-        for entry in plan.entries.iter().filter(|entry| matches!(entry.when, When::AtStart)) {
-            if let Err(error) = scheduler.run_here(&entry.job).await {
-                tracing::error!(job = entry.job, %error, "cannot start");
-            }
-        }
-        Ok((scheduler, reloader))
+        let at_start = plan.entries.into_iter().filter(|entry| matches!(entry.when, When::AtStart));
+        Ok((scheduler, reloader, at_start.map(|entry| entry.job).collect()))
     }
 }
 

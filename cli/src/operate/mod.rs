@@ -15,10 +15,11 @@ use std::io::Write;
 
 use clap::{Args, Subcommand};
 
-use self::act::cluster::{Migrate, Reanchor};
+use self::act::cluster::{self, Migrate, Reanchor};
 use self::act::enqueue::EnqueueArgs;
 use self::act::pause::{self, ScopeArgs, Terms};
 use self::act::transfer::{self, Import};
+use self::confirm::Consent;
 use self::read::agenda::AgendaArgs;
 use self::read::explain::ExplainArgs;
 use self::read::health;
@@ -70,6 +71,8 @@ pub(crate) enum Command {
     Enqueue(WithJson<EnqueueArgs>),
     /// Bring triggers back after the store's clock was far ahead and has been set right
     Reanchor(WithJson<Reanchor>),
+    /// Replace the namespace's settings if they cannot be read, and leave everything paused
+    ResetSettings(WithJson<Consent>),
     /// Create the store or bring its schema up to date, or print the SQL for that
     Migrate(WithJson<Migrate>),
     /// Print the jobs, triggers, calendars, limits and pauses as one JSON document
@@ -134,6 +137,7 @@ impl Command {
             Self::Resume(it) => it.on(store, async |it, cx| pause::resume(cx, it.scope()).await),
             Self::Enqueue(it) => it.on(store, EnqueueArgs::execute),
             Self::Reanchor(it) => it.on(store, Reanchor::execute),
+            Self::ResetSettings(it) => it.on(store, cluster::reset_settings),
             Self::Migrate(it) => crate::block_on(it.args.execute(store, it.json)),
             Self::Export(it) => it.on(store, async |_, cx| transfer::export(cx).await),
             Self::Import(it) => crate::block_on(it.args.execute(store, it.json)),
@@ -149,7 +153,16 @@ impl<A: Args> WithJson<A> {
     fn on(self, store: &StoreArgs, command: impl AsyncFnOnce(A, &mut Session) -> Result) -> Result {
         crate::block_on(async {
             let mut cx = Session::open(store, self.json).await?;
-            let done = match command(self.args, &mut cx).await {
+            let done = command(self.args, &mut cx).await;
+            if matches!(done, Ok(()) | Err(Error::NotFound(_)))
+                && cx.client.is_empty().await == Ok(true)
+            {
+                let name = &store.namespace;
+                cx.hint(format!(
+                    "Note: namespace {name:?} is empty. Check --namespace and --store."
+                ))?;
+            }
+            let done = match done {
                 Err(Error::NotFound(missing)) => Err(cx.client.suggest(*missing).await.into()),
                 done => done,
             };

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::daemon::log::OUTPUT;
+use crate::process::log::OUTPUT;
 
 /// A longer line is logged in pieces.
 const MAX_LINE_BYTES: usize = 8 << 10;
@@ -32,6 +32,7 @@ impl OutputLog {
             self.admit_loss();
             (self.second, self.spent) = (Instant::now(), 0);
         }
+        let began = Instant::now();
         while !bytes.is_empty() && self.spent < BYTES_PER_SECOND {
             let room = bytes.len().min(MAX_LINE_BYTES - self.line.len());
             let newline = bytes[..room].iter().position(|byte| *byte == b'\n');
@@ -42,6 +43,8 @@ impl OutputLog {
             }
         }
         self.left_out += bytes.len() as u64;
+        // Or a machine too slow to reach the limit would log it all, and hold the command up.
+        self.second += began.elapsed();
     }
 
     fn end_line(&mut self) {

@@ -13,7 +13,7 @@ use crate::rules::{claim, edit, membership, pause, reanchor, route};
 use crate::schedule::{IntoInstant, ScheduleError};
 use crate::store::{Lock, Scan};
 
-pub(super) const LONGEST_REASON: usize = 1000;
+pub(crate) const LONGEST_REASON: usize = 1000;
 
 /// The terms of a pause.
 #[derive(Clone, Debug, Default)]
@@ -61,18 +61,27 @@ impl Client {
     /// Stops a trigger, a job, a group or everything from starting. Runs in progress go on.
     pub async fn pause(&self, scope: Scope, terms: Pause) -> Result<()> {
         let (scope, terms) = (&checked(scope)?, &terms);
+        let invalid = |message: String| match scope {
+            Scope::All => Error::invalid(Noun::Namespace, self.namespace(), message),
+            Scope::Group(name) => Error::invalid(Noun::Group, name, message),
+            Scope::Job(key) => Error::invalid(Noun::Job, key, message),
+            Scope::Trigger(key) => Error::invalid(Noun::Trigger, key, message),
+        };
         if let Some(length) = terms.reason.as_ref().map(String::len).filter(|&n| n > LONGEST_REASON)
         {
             let message =
                 format!("the reason is {length} bytes long, and the limit is {LONGEST_REASON}");
-            return Err(Error::Refused(message));
+            return Err(invalid(message));
         }
         let date = terms.until.clone().transpose();
-        let date = date.map_err(|why| Error::Refused(format!("the end of the pause: {why}")))?;
+        let date = date.map_err(|why| invalid(format!("the end of the pause: {why}")))?;
         self.act(Deed::of("pause", scope).note(terms.reason.clone()), |mut txn, _| async move {
             load_keeper(&mut txn, scope).await?;
             let since = txn.sheet.now;
             let until = date.map(Moment::from).or(terms.lasting.map(|long| since + long));
+            if until.is_some_and(|until| until <= since) {
+                return Err(invalid("the pause would end in the past".into()));
+            }
             let (reason, by) = (terms.reason.clone(), self.operator.clone());
             pause::begin(
                 &mut txn.sheet,
@@ -185,7 +194,7 @@ impl Client {
     }
 }
 
-pub(super) fn checked(scope: Scope) -> Result<Scope> {
+pub(crate) fn checked(scope: Scope) -> Result<Scope> {
     match &scope {
         Scope::All => {}
         Scope::Group(name) => {
@@ -208,9 +217,7 @@ async fn load_keeper(txn: &mut Txn<'_>, scope: &Scope) -> Result<()> {
 }
 
 fn find_node(nodes: &[Node], name: &str, now: Moment) -> Result<uuid::Uuid> {
-    let is_named = |node: &&Node| {
-        *node.name == *name || name.len() >= 8 && node.id.to_string().starts_with(name)
-    };
+    let is_named = |node: &&Node| membership::answers_to(node.id, &node.name, name);
     let mut named: Vec<_> =
         nodes.iter().filter(|node| node.gone.is_none()).filter(is_named).collect();
     if named.iter().any(|node| now < node.lease_ends()) {

@@ -2,7 +2,7 @@
 
 mod control;
 mod enqueue;
-mod import;
+mod reset;
 mod runs;
 mod schedules;
 
@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+pub(crate) use control::{LONGEST_REASON, checked};
 pub use control::{Pause, Reanchored};
 pub use enqueue::{Enqueued, JobEnd};
 pub use runs::{Backfill, Requested};
@@ -116,19 +117,16 @@ impl Client {
 
     /// Makes a change exactly once, and records it. The record is how a try that follows a lost
     /// reply knows that the change has been made.
-    async fn act<T, F>(&self, deed: Deed, change: impl Fn(Txn<'static>, Attempt) -> F) -> Result<T>
+    pub(crate) async fn act<T, F>(
+        &self,
+        deed: Deed,
+        change: impl Fn(Txn<'static>, Attempt) -> F,
+    ) -> Result<T>
     where
         F: Future<Output = Result<(Txn<'static>, T)>>,
     {
         self.ledger.refresh().await?;
-        let (at, serial) = (self.ledger.clock.now(), self.ledger.rng().u32(..));
-        // Counting down puts the latest first in a scan.
-        let id = RecordId::new(
-            Space::ACTION,
-            format!("{:016x}{serial:08x}", i64::MAX - at.micros().max(0)),
-        );
-        let Deed { verb, subject, note } = deed;
-        let action = Action { at, by: self.operator.clone(), verb: verb.into(), subject, note };
+        let (id, action) = self.action(deed);
         let (outcome, change) = (Mutex::new(None), &change);
         let (id, action, outcome_slot) = (&id, &action, &outcome);
         let attempt = move |attempt: Attempt| async move {
@@ -154,8 +152,17 @@ impl Client {
         Ok(outcome.into_inner().expect("a commit was made after the outcome was set"))
     }
 
+    /// The record of a change that is made now.
+    fn action(&self, Deed { verb, subject, note }: Deed) -> (RecordId, Action) {
+        let (at, serial) = (self.ledger.clock.now(), self.ledger.rng().u32(..));
+        // Counting down puts the latest first in a scan.
+        let key = format!("{:016x}{serial:08x}", i64::MAX - at.micros().max(0));
+        let action = Action { at, by: self.operator.clone(), verb: verb.into(), subject, note };
+        (RecordId::new(Space::ACTION, key), action)
+    }
+
     /// Does the chores that a change left. If that fails, the change stands and a node does them.
-    async fn see_through(&self, chores: impl IntoIterator<Item = RecordId>) {
+    pub(crate) async fn see_through(&self, chores: impl IntoIterator<Item = RecordId>) {
         let chores: Vec<_> = chores.into_iter().collect();
         for chore in &chores {
             if let Err(error) = self.ledger.complete(chore).await {
@@ -166,7 +173,7 @@ impl Client {
 }
 
 /// A change, as the record of actions describes it.
-struct Deed {
+pub(crate) struct Deed {
     verb: &'static str,
     subject: String,
     note: Option<String>,
@@ -177,7 +184,7 @@ impl Deed {
         Self { verb, subject: format!("{what} {:?}", clip(&key.to_string(), 250)), note: None }
     }
 
-    fn of(verb: &'static str, subject: impl ToString) -> Self {
+    pub(crate) fn of(verb: &'static str, subject: impl ToString) -> Self {
         Self { verb, subject: clip(&subject.to_string(), 300), note: None }
     }
 
@@ -186,19 +193,25 @@ impl Deed {
     }
 }
 
-pub(crate) fn check_namespace(name: &str) -> Result<()> {
+/// Refuses a name that no namespace can have: one is 1 to 64 ASCII letters, digits, `-`, `_` and `.`.
+pub fn check_namespace(name: &str) -> Result<()> {
     namespace_fault(name).map_or(Ok(()), |fault| Err(Error::invalid(Noun::Namespace, name, fault)))
 }
 
-/// A key that no record can have is not worth a query, and some would not survive one.
+/// Text that no key can hold is not worth a query, and some would not survive one.
+pub(crate) fn could_be_key(text: &str) -> bool {
+    text.len() <= 400 && !text.contains(char::is_control)
+}
+
+/// A key to look for.
 pub(crate) fn lookup(what: Noun, key: &str) -> Result<crate::model::Key> {
-    match key.len() <= 400 && !key.contains(char::is_control) {
+    match could_be_key(key) {
         true => Ok(key.into()),
         false => Err(Error::not_found(what, clip(key, 200))),
     }
 }
 
 /// The shortest lease that a job's `takeover_after` is held to.
-fn lease(view: &View) -> Duration {
+pub(crate) fn lease(view: &View) -> Duration {
     view.nodes.iter().map(|node| node.lease).min().unwrap_or(2 * crate::DEFAULT_CHECK_IN)
 }

@@ -96,7 +96,7 @@ impl Declarations {
 
     /// The same, for nodes that check in at this interval.
     pub fn problems_for(&self, check_in: Duration) -> Vec<Problem> {
-        let mut problems = self.check(&Calendars::default(), check_in.saturating_mul(2));
+        let mut problems = self.check_declared(&Calendars::default(), check_in.saturating_mul(2));
         let jobs: HashSet<_> = self.all_jobs().map(|job| &job.key).collect();
         for trigger in &self.triggers {
             let job = trigger.spec.job.as_ref().unwrap_or(&trigger.key);
@@ -117,8 +117,17 @@ impl Declarations {
         !self.calendars.is_empty() || self.triggers.iter().any(|t| t.spec.timing.calendar.is_some())
     }
 
-    /// What is wrong with them, beside the calendars that are stored already.
+    /// What is wrong with storing them at run time, beside the calendars that are stored already.
     pub(crate) fn check(&self, stored: &Calendars, lease: Duration) -> Vec<Problem> {
+        let reserved =
+            |job: &JobDef| Some(Problem::new(Noun::Job, &job.key, job.undeclared_fault()?));
+        let mut problems = self.check_declared(stored, lease);
+        problems.extend(self.all_jobs().filter_map(reserved));
+        problems
+    }
+
+    /// What is wrong with declaring them.
+    pub(crate) fn check_declared(&self, stored: &Calendars, lease: Duration) -> Vec<Problem> {
         let mut problems = Vec::new();
         let merged =
             (!self.calendars.is_empty()).then(|| self.check_calendars(stored, &mut problems));

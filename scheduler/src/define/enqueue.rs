@@ -130,6 +130,7 @@ impl Enqueue {
         let named = (*group != spec.kind).then(|| word_fault(group)).flatten();
         let faults = [
             word_fault(&spec.kind).map(|fault| format!("the kind {fault}")),
+            self.job.undeclared_fault(),
             named.map(|fault| format!("the group {fault}")),
             self.after.as_deref().and_then(name_fault).map(|f| format!("the key to follow {f}")),
             spec.options

@@ -9,6 +9,9 @@ use crate::error::{Noun, Problem};
 use crate::model::key::{key_fault, word_fault};
 use crate::model::{JobOptions, JobSpec, Json, Key};
 
+/// What the kinds of the daemon's commands and requests start with.
+const DAEMONS_KINDS: &str = "campanile.";
+
 /// The arguments of one kind of job, which are stored as JSON.
 ///
 /// ```
@@ -29,6 +32,7 @@ use crate::model::{JobOptions, JobSpec, Json, Key};
 )]
 pub trait Job: Serialize + DeserializeOwned + Send + 'static {
     /// The name that ties stored jobs to their handler. The type may be renamed or moved freely.
+    /// Names that start with `campanile.` are reserved.
     const KIND: &'static str;
 
     /// Kinds that this one used to be stored as, which its handler takes too.
@@ -105,6 +109,14 @@ impl JobDef {
 
     pub(super) fn options_mut(&mut self) -> &mut JobOptions {
         Arc::make_mut(&mut self.spec.options)
+    }
+
+    /// The daemon runs only what its own file holds, so any other such job could only fail.
+    pub(super) fn undeclared_fault(&self) -> Option<String> {
+        let JobSpec { kind, declared, options, .. } = &self.spec;
+        (kind.starts_with(DAEMONS_KINDS) && !(*declared && options.local)).then(|| {
+            format!("the kind {kind:?} is reserved: commands and requests are defined in a node's own file")
+        })
     }
 
     pub(crate) fn check(&self, lease: Duration, problems: &mut Vec<Problem>) {

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::model::JobOptions;
 use crate::model::key::{key_fault, name_fault, word_fault};
+use crate::model::{Backoff, JobOptions, Limit};
 use crate::schedule::format_duration;
 
 pub(crate) const LONGEST_DESCRIPTION: usize = 2000;
@@ -36,7 +36,7 @@ macro_rules! job_option_setters {
         /// The wait before the first retry, which doubles for each further one up to `longest`.
         #[must_use]
         pub fn backoff(mut self, first: std::time::Duration, longest: std::time::Duration) -> Self {
-            self.options_mut().backoff = $crate::Backoff { first, longest };
+            self.options_mut().backoff = $crate::Backoff::new(first, longest);
             self
         }
 
@@ -121,6 +121,27 @@ impl JobOptions {
         check("the key in on_failure", self.on_failure.as_deref().and_then(key_fault));
         faults.extend(description_fault(self.description.as_deref()));
         faults
+    }
+}
+
+impl Backoff {
+    /// Doubles from `first` up to `longest`.
+    pub fn new(first: Duration, longest: Duration) -> Self {
+        Self { first, longest }
+    }
+}
+
+impl Limit {
+    /// The same, but with at most `runs` on each node.
+    #[must_use]
+    pub fn with_per_node(self, runs: impl Into<Option<u32>>) -> Self {
+        Self { per_node: runs.into(), ..self }
+    }
+
+    /// The same, but with at most `runs` on all nodes together.
+    #[must_use]
+    pub fn with_cluster(self, runs: impl Into<Option<u32>>) -> Self {
+        Self { cluster: runs.into(), ..self }
     }
 }
 

@@ -211,7 +211,7 @@ impl<S> Context<S> {
         self.note(|extras| extras.exit = Some(exit));
     }
 
-    /// Adds to the run's output, of which history keeps the [start and the end](crate::Output).
+    /// Adds to the run's output, of which history keeps the first and the last 4 KiB.
     pub fn write_output(&self, bytes: &[u8]) {
         self.publish(|state| {
             state.extras.get_or_insert_default().output.get_or_insert_default().write(bytes);

@@ -50,7 +50,7 @@ pub(super) async fn declare(
 ) -> Result<()> {
     let mut current = core.declaring.plan.lock().await;
     let view = core.ledger().refresh().await?;
-    problems.extend(declarations.check(&view.calendars, core.host.lease.length));
+    problems.extend(declarations.check_declared(&view.calendars, core.host.lease.length));
     let plan = Arc::new(declarations.into_plan(true));
     problems.extend(unmet(core, &plan).await?);
     Error::unless(problems)?;

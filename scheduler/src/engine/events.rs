@@ -94,7 +94,7 @@ pub struct EndedRun {
     /// When the next attempt is due.
     pub retry_at: Option<Timestamp>,
     /// Whether it became a dead letter.
-    pub dead: bool,
+    pub dead_letter: bool,
 }
 
 impl Event {
@@ -118,7 +118,7 @@ impl Event {
             outcome: past.outcome,
             error: detail.and_then(|detail| detail.message.clone()),
             retry_at: detail.and_then(|detail| detail.again).map(Into::into),
-            dead: detail.is_some_and(|detail| detail.dead),
+            dead_letter: detail.is_some_and(|detail| detail.dead),
         }))
     }
 }

@@ -92,6 +92,7 @@ impl fmt::Display for JobError {
 
 /// How a handler ends when it is told to and does not return.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Ending {
     /// Its future is dropped, 10 s after a cancel.
     Dropped,

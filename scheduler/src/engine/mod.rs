@@ -27,6 +27,7 @@ mod run;
 mod scheduler;
 mod services;
 mod signals;
+mod start;
 mod survey;
 mod tally;
 pub mod testing;

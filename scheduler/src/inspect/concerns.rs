@@ -5,15 +5,32 @@ use std::collections::BTreeSet;
 
 use super::nodes::Roster;
 use super::queues::Head;
-use super::status::{Census, SHOWN};
 use super::{Count, Finding, FindingKind, NodeState, Severity, Status};
 use crate::model::Flags;
+
+/// How many of some things are named.
+pub(super) const SHOWN: usize = 10;
+
+/// How many records of the jobs' space have each combination of flags.
+pub(super) struct Census(pub Vec<(Flags, u64)>);
+
+impl Census {
+    pub fn count(&self, with: Flags, without: Flags) -> u64 {
+        let matching = self.0.iter().filter(|(it, _)| it.contains(with) && !it.intersects(without));
+        matching.map(|(_, count)| count).sum()
+    }
+
+    pub fn with(&self, flags: Flags) -> u64 {
+        self.count(flags, Flags::empty())
+    }
+}
 
 impl FindingKind {
     fn severity(self) -> Severity {
         match self {
             Self::SharedName | Self::MixedReleases => Severity::Note,
-            Self::SilentNode
+            Self::EmptyNamespace
+            | Self::SilentNode
             | Self::ClockSkew
             | Self::ZoneData
             | Self::Orphans
@@ -31,6 +48,9 @@ impl FindingKind {
 
     fn remedy(self) -> &'static str {
         match self {
+            Self::EmptyNamespace => {
+                "Check the namespace's name and the store's URL, or start a node."
+            }
             Self::NoNodes => "Start a node, or activate one that is on standby.",
             Self::SilentNode => {
                 "Check its process and its connection to the store. Live peers take its runs over \
@@ -103,6 +123,11 @@ impl Findings {
         }
     }
 
+    pub fn empty(&mut self, namespace: &str) {
+        let message = format!("Namespace {namespace:?} is empty: it has no node and no job.");
+        self.add(FindingKind::EmptyNamespace, message, [namespace]);
+    }
+
     /// Whether there are nodes for the work that there is.
     pub fn staffing(&mut self, roster: &Roster, heads: &[Head], has_triggers: bool) {
         if roster.workers().next().is_some() {
@@ -122,7 +147,7 @@ impl Findings {
             };
             self.add(FindingKind::NoNodes, message.into(), roster.alive().map(|node| &node.name));
         }
-        let silent = roster.0.iter().filter(|(_, state)| *state == NodeState::Silent);
+        let silent = roster.nodes.iter().filter(|(_, state)| *state == NodeState::Silent);
         let silent: Vec<_> = silent.map(|(node, _)| &node.name).collect();
         let words = ["node has stopped checking in", "nodes have stopped checking in"];
         self.counted(FindingKind::SilentNode, exactly(silent.len() as u64), words, silent);
@@ -146,10 +171,14 @@ pub(super) fn of(
     census: &Census,
     roster: &Roster,
     heads: &[Head],
+    is_empty: bool,
 ) -> Vec<Finding> {
     let Status { overdue_triggers, overdue_successes, failing, .. } = status;
     let (mut found, unnamed) = (Findings::default(), [""; 0]);
     let unfinished = census.count(Flags::TRIGGER, Flags::FINISHED | Flags::ORPHANED);
+    if is_empty {
+        found.empty(&status.namespace);
+    }
     found.staffing(roster, heads, unfinished > 0);
     found.counted(
         FindingKind::OverdueTriggers,
@@ -173,9 +202,9 @@ pub(super) fn of(
     found.counted(FindingKind::DeadLetters, exactly(status.dead_letters), words, unnamed);
     found.counted(
         FindingKind::Unreadable,
-        exactly(census.with(Flags::UNREADABLE)),
+        exactly(census.with(Flags::UNREADABLE) + roster.unreadable.len() as u64),
         UNREADABLE,
-        unnamed,
+        roster.unreadable.iter().map(|(id, _)| id),
     );
     found.sorted()
 }

@@ -1,8 +1,8 @@
 //! Dead letters.
 
-use super::walk::{self, Keys, could_be_key};
+use super::walk::{self, Keys};
 use super::{DeadFilter, DeadLetter, Listing, Paging, passes};
-use crate::client::{Client, lookup};
+use crate::client::{Client, could_be_key, lookup};
 use crate::error::{Error, Noun, Result};
 use crate::model::key::group_of;
 use crate::model::{Dead, Json, Moment, RecordId, RunId, Space};

@@ -1,9 +1,9 @@
-//! Writing the schedules out. `client::import` reads them back.
+//! Writing the schedules out. `import` reads them back.
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::walk::{self, Pass, from_hex, to_hex};
+use super::walk::{self, Pass};
 use super::{
     Export, ExportedJob, ExportedPause, ExportedTrigger, Paging, PauseInfo, instant, settings,
 };
@@ -123,15 +123,15 @@ impl Position {
     fn seal(&self, key: &str, timing: &Timing) -> String {
         let definition = serde_json::to_vec(&(key, timing)).expect("timings are plain data");
         let seal = xxh3_64_with_seed(&to_binary(self), xxh3_64(&definition));
-        to_hex(&to_binary(&(self, seal)))
+        hex::encode(to_binary(&(self, seal)))
     }
 }
 
 impl ExportedTrigger {
     /// The state that it goes on from, unless it starts afresh.
-    pub(crate) fn state(&self) -> Option<TriggerState> {
+    pub(super) fn state(&self) -> Option<TriggerState> {
         let sealed = self.position.as_deref()?;
-        let (position, _): (Position, u64) = from_binary(&from_hex(sealed)?).ok()?;
+        let (position, _): (Position, u64) = from_binary(&hex::decode(sealed).ok()?).ok()?;
         let Position { cursor, since, streak, ended } = position;
         (position.seal(&self.key, &self.timing) == sealed).then(|| TriggerState {
             streak,

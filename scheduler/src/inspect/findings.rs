@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::concerns::{Findings, UNREADABLE, exactly};
+use super::concerns::{Findings, SHOWN, UNREADABLE, exactly};
 use super::nodes::Roster;
-use super::status::SHOWN;
 use super::walk::{self, Pass};
 use super::{Finding, FindingKind, Paging, Seconds, queues};
 use crate::client::{Client, orphaned};
@@ -39,9 +38,12 @@ impl Client {
                 break;
             }
         }
+        let mut found = Findings::default();
+        if self.is_empty().await? {
+            found.empty(self.namespace());
+        }
         let mut txn = self.look().await?;
         let (roster, heads) = (Roster::read(&mut txn).await?, queues::heads(&mut txn).await?);
-        let mut found = Findings::default();
         found.staffing(&roster, &heads, audit.has_triggers);
         of_nodes(&mut found, &roster, &txn.sheet.view);
         audit.report(&mut found);

@@ -3,12 +3,12 @@
 use super::settings::pause_of;
 use super::walk::{self, Keys, Pass};
 use super::{JobDetail, JobFilter, JobInfo, JobOrigin, JobState, Listing, Paging, TriggerFilter};
-use super::{WaitingStart, declared_by, instant, passes, runs, triggers};
-use crate::client::{Client, lookup};
+use super::{WaitingStart, declared_by, instant, passes, runs, standing, triggers};
+use crate::client::Client;
 use crate::error::{Error, Noun, Result};
 use crate::ledger::Txn;
 use crate::model::{Declared, Entry, Flags, JobOptions, RecordId, Request, Space};
-use crate::rules::{Sheet, Subject, chores, standing};
+use crate::rules::{Sheet, Subject, chores};
 use crate::store::Scan;
 
 /// The most triggers, and the most waiting starts, that are shown with a job.
@@ -42,7 +42,7 @@ impl Client {
     /// One stored or enqueued job, with its triggers, its runs in progress and its waiting starts.
     pub async fn job(&self, key: &str) -> Result<JobDetail> {
         let mut txn = self.look().await?;
-        let id = load(&mut txn, Noun::Job, key).await?;
+        let id = walk::load_job(&mut txn, Noun::Job, key).await?;
         let job = info(&txn.sheet, &id).ok_or_else(|| Error::not_found(Noun::Job, key))?;
         let rare = txn.sheet.job(&id).map(|job| job.state.rare().clone()).unwrap_or_default();
         let runs = runs::of_jobs(&mut txn, std::slice::from_ref(&id)).await?;
@@ -56,15 +56,6 @@ impl Client {
         let (result, carried) = (rare.result, rare.carried);
         Ok(JobDetail { job, schedules, runs, waiting, result, carried, declared_by })
     }
-}
-
-/// Reads the enqueued job with this key or, if there is none, the stored record.
-pub(super) async fn load(txn: &mut Txn<'_>, what: Noun, key: &str) -> Result<RecordId> {
-    let key = lookup(what, key)?;
-    let ids = [RecordId::enqueued(key.clone()), RecordId::job(key)];
-    walk::load(txn, &ids).await?;
-    let [enqueued, stored] = ids;
-    Ok(if txn.sheet.exists(&enqueued) { enqueued } else { stored })
 }
 
 /// The starts that a job in the sheet is owed, earliest first.

@@ -1,6 +1,6 @@
 //! Looking at a namespace: the reports that a [`Client`] gives, and the filters that it takes.
 //!
-//! Every call here reads without locks, needs no running node, and does a bounded amount of work
+//! Every report is read without locks, needs no running node, and takes a bounded amount of work
 //! unless it says otherwise. Its JSON is what the command line and the HTTP API print.
 //!
 //! ```
@@ -8,7 +8,7 @@
 //! use campanile::inspect::{Paging, TriggerFilter, TriggerState};
 //!
 //! async fn print_paused(client: &Client) -> campanile::Result<()> {
-//!     let filter = TriggerFilter { state: Some(TriggerState::Paused), ..Default::default() };
+//!     let filter = TriggerFilter::default().state(TriggerState::Paused);
 //!     let mut paging = Paging::default();
 //!     loop {
 //!         let page = client.triggers(&filter, &paging).await?;
@@ -28,6 +28,7 @@ mod explain;
 mod export;
 mod findings;
 mod history;
+mod import;
 mod jobs;
 mod nodes;
 mod queues;
@@ -37,6 +38,7 @@ mod runs;
 mod schemas;
 mod series;
 mod settings;
+mod standing;
 mod status;
 mod suggest;
 mod triggers;
@@ -44,7 +46,7 @@ mod walk;
 
 pub use report::*;
 
-use crate::Client;
+use crate::client::Client;
 use crate::error::Result;
 use crate::ledger::Txn;
 use crate::model::{Declared, Moment};

@@ -2,16 +2,20 @@
 
 use std::cmp::Reverse;
 
-use super::{NodeInfo, NodeState, Seconds};
+use uuid::Uuid;
+
+use super::{NodeInfo, NodeState, Seconds, standing};
 use crate::client::Client;
 use crate::error::{Error, Noun, Result};
 use crate::ledger::Txn;
 use crate::model::key::clip;
-use crate::model::{Moment, Node};
-use crate::rules::standing;
+use crate::model::{Moment, Node, Space};
+use crate::rules::membership;
+use crate::store::Scan;
 
 impl Client {
-    /// Every node on record: the living first, and then by name and newest first.
+    /// Every node on record: the living first, and then by name and newest first. Unreadable ones
+    /// come last.
     pub async fn nodes(&self) -> Result<Vec<NodeInfo>> {
         let mut txn = self.ledger.read().await?;
         Ok(Roster::read(&mut txn).await?.infos(txn.sheet.now))
@@ -20,20 +24,31 @@ impl Client {
     /// One node, by its id, the first eight or more characters of that, or its name. Of several
     /// with one name, it is the first that [`nodes`](Self::nodes) lists.
     pub async fn node(&self, name: &str) -> Result<NodeInfo> {
-        let found = self.nodes().await?.into_iter().find(|node| {
-            node.name == name || name.len() >= 8 && node.id.to_string().starts_with(name)
-        });
+        let found = self
+            .nodes()
+            .await?
+            .into_iter()
+            .find(|node| membership::answers_to(node.id, &node.name, name));
         found.ok_or_else(|| Error::not_found(Noun::Node, clip(name, 200)))
     }
 }
 
 /// The nodes as of their latest check-ins, which the view does not follow.
-pub(super) struct Roster(pub Vec<(Node, NodeState)>);
+pub(super) struct Roster {
+    pub nodes: Vec<(Node, NodeState)>,
+    /// The others, each with what is wrong.
+    pub unreadable: Vec<(Uuid, String)>,
+}
 
 impl Roster {
     pub async fn read(txn: &mut Txn<'_>) -> Result<Self> {
-        let (mut all, ledger) = (Vec::new(), txn.ledger.clone());
-        for node in txn.nodes().await? {
+        let (mut all, mut unreadable, ledger) = (Vec::new(), Vec::new(), txn.ledger.clone());
+        for record in txn.scan_all(Scan::of(Space::NODE)).await? {
+            let Some(node) = record.body.get::<Node>().cloned() else {
+                let why = record.body.fault().unwrap_or_default();
+                unreadable.push((record.id.key.parse().unwrap_or_default(), why.into()));
+                continue;
+            };
             let attends = match node.gone {
                 // Whoever may not look at the locks still has the leases to go by.
                 None => ledger.store.attends(&ledger.namespace, node.id).await.unwrap_or(None),
@@ -45,11 +60,11 @@ impl Roster {
         all.sort_by_key(|(node, state)| {
             (!state.is_alive(), node.name.clone(), Reverse(node.started))
         });
-        Ok(Self(all))
+        Ok(Self { nodes: all, unreadable })
     }
 
     pub fn alive(&self) -> impl Iterator<Item = &Node> + Clone {
-        self.0.iter().filter(|(_, state)| state.is_alive()).map(|(node, _)| node)
+        self.nodes.iter().filter(|(_, state)| state.is_alive()).map(|(node, _)| node)
     }
 
     /// Those that take work.
@@ -63,9 +78,9 @@ impl Roster {
             id: node.id,
             name: node.name.to_string(),
             state,
-            started_at: node.started.into(),
-            checked_in_at: node.checked_in.into(),
-            check_in_age: Seconds(now.since(node.checked_in)),
+            started_at: Some(node.started.into()),
+            checked_in_at: Some(node.checked_in.into()),
+            check_in_age: Some(Seconds(now.since(node.checked_in))),
             lease: Seconds(node.lease),
             gone_at: node.gone.map(|gone| gone.at.into()),
             skew_ms: node.skew_ms,
@@ -77,7 +92,30 @@ impl Roster {
             zone_data: node.zone_data.clone(),
             shares_name: state.is_alive()
                 && self.alive().any(|peer| peer.name == node.name && peer.id != node.id),
+            problem: None,
         };
-        self.0.iter().map(info).collect()
+        self.nodes.iter().map(info).chain(self.unreadable.iter().map(unreadable)).collect()
+    }
+}
+
+fn unreadable((id, why): &(Uuid, String)) -> NodeInfo {
+    NodeInfo {
+        id: *id,
+        name: id.to_string(),
+        state: NodeState::Unreadable,
+        started_at: None,
+        checked_in_at: None,
+        check_in_age: None,
+        lease: Seconds::default(),
+        gone_at: None,
+        skew_ms: 0,
+        running: 0,
+        slots: 0,
+        kinds: Vec::new(),
+        tags: Vec::new(),
+        release: String::new(),
+        zone_data: String::new(),
+        shares_name: false,
+        problem: Some(why.clone()),
     }
 }

@@ -5,14 +5,15 @@ use std::cmp::Reverse;
 use foldhash::HashSet;
 
 use super::history::{self, Reader, first_at, last_at};
-use super::walk::{bad_cursor, from_hex, to_hex};
+use super::walk::{self, bad_cursor};
 use super::{Listing, Paging, RunDetail, RunFilter, RunInfo, RunOutput, Seconds};
-use super::{instant, jobs, passes};
-use crate::client::Client;
+use super::{instant, passes};
+use crate::client::{Client, could_be_key};
 use crate::error::{Error, Noun, Result};
 use crate::ledger::{Txn, pages};
 use crate::model::{Claim, Detail, Entry, Json, Moment, Node, Outcome, Past, RecordId, Run, RunId};
 use crate::model::{Space, Underway, from_binary, to_binary};
+use crate::rules::retry::End;
 use crate::rules::{Sheet, tally};
 use crate::store::{Lock, PageId, Scan};
 
@@ -27,7 +28,7 @@ enum Position {
 
 impl Position {
     fn parse(cursor: &str) -> Option<Self> {
-        from_binary(&from_hex(cursor)?).ok()
+        from_binary(&hex::decode(cursor).ok()?).ok()
     }
 
     fn history(page: PageId, skip: usize) -> Self {
@@ -35,7 +36,7 @@ impl Position {
     }
 
     fn cursor(&self) -> Option<String> {
-        Some(to_hex(&to_binary(self)))
+        Some(hex::encode(to_binary(self)))
     }
 }
 
@@ -122,7 +123,7 @@ impl Client {
 
 /// A run, with its job's id and its details. The job is left in the sheet.
 async fn find(txn: &mut Txn<'_>, id: &RunId) -> Result<(RecordId, RunInfo, Detail)> {
-    let job = jobs::load(txn, Noun::Run, id.job()).await?;
+    let job = walk::load_job(txn, Noun::Run, id.job()).await?;
     let live = of_jobs(txn, std::slice::from_ref(&job)).await?;
     if let Some(run) = live.into_iter().find(|run| run.id == *id) {
         let mut runs = txn.sheet.job(&job).into_iter().flat_map(|job| &job.state.running);
@@ -145,7 +146,7 @@ async fn find(txn: &mut Txn<'_>, id: &RunId) -> Result<(RecordId, RunInfo, Detai
 
 /// The one job whose runs can match, if that is known.
 async fn job_of(txn: &mut Txn<'_>, filter: &RunFilter) -> Result<Option<String>> {
-    let trigger = filter.trigger.as_deref().filter(|key| super::walk::could_be_key(key));
+    let trigger = filter.trigger.as_deref().filter(|key| could_be_key(key));
     let (None, Some(trigger)) = (&filter.job, trigger) else { return Ok(filter.job.clone()) };
     let id = RecordId::job(trigger);
     txn.load(vec![id.clone()], Lock::None).await?;
@@ -155,7 +156,7 @@ async fn job_of(txn: &mut Txn<'_>, filter: &RunFilter) -> Result<Option<String>>
 fn reader(filter: &RunFilter, job: Option<&str>, wanted: usize) -> Reader {
     let mut reader = Reader::newest(job, wanted);
     let query = &mut reader.query;
-    query.troubled = filter.failures || filter.outcome.is_some_and(|o| o != Outcome::Succeeded);
+    query.troubled = filter.failed || filter.outcome.is_some_and(|o| o != Outcome::Succeeded);
     query.marks.extend(filter.node.as_deref().map(pages::node_mark));
     query.marks.extend(filter.outcome.map(pages::outcome_mark));
     query.from = filter.since.map_or(query.from, |since| first_at(since.into()));
@@ -175,7 +176,7 @@ impl RunFilter {
             && passes(&self.trigger, trigger)
             && passes(&self.node, node)
             && self.outcome.is_none_or(|wanted| wanted == outcome)
-            && (outcome.is_failure() || !self.failures)
+            && (outcome.is_failure() || !self.failed)
     }
 }
 
@@ -227,11 +228,11 @@ async fn running(
     after: Option<(i64, String)>,
     limit: usize,
 ) -> Result<Vec<RunInfo>> {
-    if filter.failures || filter.outcome.is_some_and(|outcome| outcome != Outcome::Running) {
+    if filter.failed || filter.outcome.is_some_and(|outcome| outcome != Outcome::Running) {
         return Ok(Vec::new());
     }
     let ids = match job {
-        Some(job) if !super::walk::could_be_key(job) => Vec::new(),
+        Some(job) if !could_be_key(job) => Vec::new(),
         Some(job) => vec![RecordId::enqueued(job), RecordId::job(job)],
         None => claimed(txn).await?,
     };
@@ -307,6 +308,8 @@ fn live_info(sheet: &Sheet, job: &RecordId, run: &Run) -> RunInfo {
 
 pub(super) fn past_info(past: &Past) -> RunInfo {
     let detail = past.detail.as_deref();
+    let error = detail.and_then(|detail| detail.message.clone());
+    let lost = past.outcome == End::Lost.outcome() && error == End::Lost.message();
     RunInfo {
         id: past.id(),
         job: past.job.key.to_string(),
@@ -319,8 +322,8 @@ pub(super) fn past_info(past: &Past) -> RunInfo {
         started_at: instant(past.started),
         ended_at: Some(past.ended.into()),
         lateness: tally::lateness(past).map(Seconds),
-        duration: past.started.map(|started| Seconds(past.ended.since(started))),
-        error: detail.and_then(|detail| detail.message.clone()),
+        duration: past.started.filter(|_| !lost).map(|started| Seconds(past.ended.since(started))),
+        error,
         exit: detail.and_then(|detail| detail.exit),
         stretch: detail.and_then(|detail| detail.stretch),
         retry_at: instant(detail.and_then(|detail| detail.again)),

@@ -2,8 +2,10 @@
 //!
 //! One count of the jobs by their flags says which of the slower searches can find anything.
 
+use super::concerns::{Census, SHOWN};
 use super::nodes::Roster;
 use super::queues::{self, Head};
+use super::standing::LEAST_OVERDUE;
 use super::{Count, JobInfo, Lane, PauseInfo, Sample, Seconds, Status, TriggerInfo, TriggerState};
 use super::{concerns, jobs, runs, settings, triggers, walk};
 use crate::client::Client;
@@ -11,33 +13,18 @@ use crate::error::Result;
 use crate::ledger::Txn;
 use crate::model::{Chore, Flags, Moment, Queue, Record, RecordId, Route, Space, Wait};
 use crate::rules::Sheet;
-use crate::rules::standing::LEAST_OVERDUE;
 use crate::store::{Lock, QueueRange, Scan};
 
-pub(super) const SHOWN: usize = 10;
 /// The most records of one sort that are read in order to count them.
 const MOST_JUDGED: usize = 1000;
-
-/// How many records of the jobs' space have each combination of flags.
-pub(super) struct Census(Vec<(Flags, u64)>);
-
-impl Census {
-    pub fn count(&self, with: Flags, without: Flags) -> u64 {
-        let matching = self.0.iter().filter(|(it, _)| it.contains(with) && !it.intersects(without));
-        matching.map(|(_, count)| count).sum()
-    }
-
-    pub fn with(&self, flags: Flags) -> u64 {
-        self.count(flags, Flags::empty())
-    }
-}
 
 impl Client {
     /// The namespace at a glance, and whether all is well.
     ///
-    /// It is not if there is work and no node for it, a node is silent, a trigger or a success is
-    /// overdue, a stored job's last run failed, there are dead letters, or a node has met a
-    /// record that it cannot read. [`findings`](Self::findings) looks deeper into the set-up.
+    /// It is not if it is [empty](Self::is_empty), there is work and no node for it, a node is
+    /// silent, a trigger or a success is overdue, a stored job's last run failed, there are dead
+    /// letters, or a record has been found that cannot be read. [`findings`](Self::findings) looks
+    /// deeper into the set-up.
     pub async fn status(&self) -> Result<Status> {
         // Each part has a transaction of its own, and none waits for another while it holds one.
         let (stored, cluster) = futures_util::try_join!(self.stored(), self.cluster())?;
@@ -52,9 +39,22 @@ impl Client {
             pauses,
             ..status
         };
-        status.concerns = concerns::of(&status, &census, &roster, &heads);
+        let is_empty = status.nodes.is_empty() && self.is_empty().await?;
+        status.concerns = concerns::of(&status, &census, &roster, &heads, is_empty);
         status.ok = status.concerns.is_empty();
         Ok(status)
+    }
+
+    /// Whether the namespace has no node, job, trigger or dead letter on record. Any name is a
+    /// namespace, so this is all that gives a mistyped one away.
+    pub async fn is_empty(&self) -> Result<bool> {
+        let mut txn = self.ledger.read().await?;
+        for space in [Space::NODE, Space::JOB, Space::ENQUEUED, Space::DEAD] {
+            if !txn.scan(&Scan::of(space), 1).await?.is_empty() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// All that the queues, the claims and the nodes tell.

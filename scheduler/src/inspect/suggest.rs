@@ -1,7 +1,6 @@
 //! Finding the key that was probably meant.
 
-use super::walk::could_be_key;
-use crate::client::Client;
+use crate::client::{Client, could_be_key};
 use crate::error::{Error, Noun, Result};
 use crate::model::{Flags, Space};
 use crate::schedule::nearest;

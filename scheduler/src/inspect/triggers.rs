@@ -2,14 +2,14 @@
 
 use super::queues::{self, Head};
 use super::settings::pause_of;
-use super::walk::{self, Keys, Pass, could_be_key};
+use super::walk::{self, Keys, Pass};
 use super::{Listing, Paging, TriggerDetail, TriggerFilter, TriggerInfo, TriggerState};
-use super::{declared_by, instant, passes};
-use crate::client::{Client, lookup};
+use super::{declared_by, instant, passes, standing};
+use crate::client::{Client, could_be_key, lookup};
 use crate::error::{Error, Noun, Result};
 use crate::ledger::Txn;
 use crate::model::{Declared, Entry, Flags, RecordId, Space, TriggerOptions};
-use crate::rules::{Sheet, standing};
+use crate::rules::Sheet;
 use crate::schedule::Fire;
 
 impl Client {

@@ -3,14 +3,13 @@
 //! A listing makes one or more *passes*: scans that flags and prefixes narrow in the store, and
 //! that between them meet every record that can match. The rules then judge each record.
 
-use std::fmt::Write;
-
 use super::{Listing, Paging};
-use crate::error::{Error, Result};
+use crate::client::{could_be_key, lookup};
+use crate::error::{Error, Noun, Result};
 use crate::ledger::Txn;
 use crate::model::key::{DEFAULT_GROUP, SEPARATOR, group_of};
-use crate::model::{Flags, Key, Record, RecordId, Space};
-use crate::rules::{Sheet, View, claim};
+use crate::model::{Flags, Gate, Key, Record, RecordId, Space};
+use crate::rules::{Sheet, Subject, View, claim, hold};
 use crate::store::{Lock, Scan};
 
 /// About the most records that one call reads.
@@ -107,18 +106,37 @@ impl<'a> Keys<'a> {
     }
 }
 
-/// Text that no key can hold is not worth a query, and some would not survive one.
-pub(super) fn could_be_key(text: &str) -> bool {
-    text.len() <= 400 && !text.contains(char::is_control)
-}
-
 /// Reads entries into the sheet, with all that the rules need to judge them.
 pub(super) async fn load(txn: &mut Txn<'_>, ids: &[RecordId]) -> Result<()> {
     txn.load(ids.to_vec(), Lock::None).await?;
     txn.gather(Lock::None, |sheet, needed| {
         ids.iter().for_each(|id| claim::needs(sheet, id, needed));
     })
-    .await
+    .await?;
+    ids.iter().for_each(|id| forget_later_runs(&mut txn.sheet, id));
+    Ok(())
+}
+
+/// Nothing is locked, so a gate may hold a run that began after its job was read. The job would
+/// then seem to be held back by that run of its own.
+fn forget_later_runs(sheet: &mut Sheet, id: &RecordId) {
+    let Some(Subject { job_id, job, .. }) = sheet.subject(id) else { return };
+    let (gates, key) = (hold::gates(job_id, job, sheet), job_id.key.clone());
+    let known: Vec<_> = job.state.running.iter().map(|run| run.number).collect();
+    for gate in gates {
+        if let Some(gate) = sheet.edit::<Gate>(&gate) {
+            gate.holders.retain(|holder| holder.job != key || known.contains(&holder.number));
+        }
+    }
+}
+
+/// Reads the enqueued job with this key or, if there is none, the stored record.
+pub(super) async fn load_job(txn: &mut Txn<'_>, what: Noun, key: &str) -> Result<RecordId> {
+    let key = lookup(what, key)?;
+    let ids = [RecordId::enqueued(key.clone()), RecordId::job(key)];
+    load(txn, &ids).await?;
+    let [enqueued, stored] = ids;
+    Ok(if txn.sheet.exists(&enqueued) { enqueued } else { stored })
 }
 
 /// Takes records into the sheet like [`load`]. A link stands for its trigger.
@@ -151,7 +169,7 @@ pub(super) async fn walk<T>(
     let stop = |items, at, after: Option<Key>| {
         Ok(Listing::new(
             items,
-            Some(format!("{at}.{}", to_hex(after.unwrap_or_default().as_bytes()))),
+            Some(format!("{at}.{}", hex::encode(after.unwrap_or_default().as_bytes()))),
         ))
     };
     while let Some(pass) = passes.get(at) {
@@ -183,23 +201,11 @@ pub(super) async fn walk<T>(
 
 fn parse_cursor(cursor: &str) -> Option<(usize, Option<Key>)> {
     let (pass, key) = cursor.split_once('.')?;
-    let key = String::from_utf8(from_hex(key)?).ok()?;
+    let key = String::from_utf8(hex::decode(key).ok()?).ok()?;
     let sound = key.len() <= 512 && !key.contains('\0');
     sound.then_some((pass.parse().ok()?, (!key.is_empty()).then(|| key.into())))
 }
 
 pub(super) fn bad_cursor() -> Error {
-    Error::invalid(crate::Noun::Listing, "cursor", "it is not one that this listing gave")
-}
-
-pub(super) fn to_hex(bytes: &[u8]) -> String {
-    bytes.iter().fold(String::new(), |mut text, byte| {
-        let _ = write!(text, "{byte:02x}");
-        text
-    })
-}
-
-pub(super) fn from_hex(text: &str) -> Option<Vec<u8>> {
-    let byte = |at| u8::from_str_radix(text.get(at..at + 2)?, 16).ok();
-    (0..text.len()).step_by(2).map(byte).collect()
+    Error::invalid(Noun::Listing, "cursor", "it is not one that this listing gave")
 }

@@ -142,6 +142,7 @@ impl FromStr for Overlap {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Backoff {
     /// The wait before the first retry; 10 s by default.
     #[serde(with = "duration_text")]

@@ -73,13 +73,7 @@ pub(crate) fn by_runs(subject: Subject, sheet: &Sheet, node: Option<Uuid>) -> Op
             return Some(Hold::Owed);
         }
     }
-    // A report takes no locks, and may read a gate that the job passed after it was itself read.
-    let is_other = |holder: &&Holder| {
-        holder.job != job_id.key || job.state.running.iter().any(|run| run.number == holder.number)
-    };
-    let holders = |id: &RecordId| {
-        sheet.get::<Gate>(id).into_iter().flat_map(|gate| &gate.holders).filter(is_other)
-    };
+    let holders = |id: &RecordId| sheet.get::<Gate>(id).into_iter().flat_map(|gate| &gate.holders);
     if let Some(key) = &job.spec.options.exclusive_key {
         let id = RecordId::exclusive_key(key);
         if let Some(holder) = holders(&id).next() {

@@ -8,6 +8,11 @@ pub(crate) fn needs(node: &Node) -> Vec<RecordId> {
     vec![RecordId::manifest(node.manifest), RecordId::node(node.id)]
 }
 
+/// Whether someone means this node: by its name, or by eight or more characters of its id.
+pub(crate) fn answers_to(id: uuid::Uuid, name: &str, typed: &str) -> bool {
+    name == typed || typed.len() >= 8 && id.to_string().starts_with(typed)
+}
+
 /// Stores a node that has started, reloaded or come back, with what it declares.
 pub(crate) fn join(sheet: &mut Sheet, node: &Node, manifest: &Manifest) {
     let (now, view) = (sheet.now, sheet.view.clone());

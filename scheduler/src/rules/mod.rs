@@ -18,7 +18,6 @@ pub(crate) mod retry;
 pub(crate) mod route;
 pub(crate) mod service;
 mod sheet;
-pub(crate) mod standing;
 pub(crate) mod takeover;
 pub(crate) mod tally;
 pub(crate) mod trim;

@@ -1,7 +1,7 @@
 //! Pauses, of a trigger, a job, a group or everything.
 
 use super::{Sheet, Subject, View};
-use crate::error::{Error, Noun, Result};
+use crate::error::{Noun, Result};
 use crate::model::key::group_of;
 use crate::model::{Cause, Chore, Moment, Pause, RecordId, Scope, Via, Wait};
 
@@ -86,9 +86,6 @@ pub(crate) fn release(sheet: &mut Sheet, scope: &Scope, at: Moment) -> RecordId 
 
 /// Pausing what is paused gives it the new expiry, and the new reason if there is one.
 pub(crate) fn begin(sheet: &mut Sheet, scope: &Scope, mut pause: Pause) -> Result<()> {
-    if pause.until.is_some_and(|until| until <= sheet.now) {
-        return Err(Error::Refused(format!("the pause of {scope} would end in the past")));
-    }
     if let Some(current) = get(sheet, scope)?.filter(|current| current.holds(sheet.now)) {
         pause.reason = pause.reason.or(current.reason);
     }

@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use super::{Sheet, edit};
 use crate::model::{Ended, Job, Moment, Past, RecordId, Space};
+use crate::setters::setters;
 
 /// How much history a namespace keeps. Each recurring job's last runs are kept whatever it says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Retention {
     /// The age at which a record goes; seven days by default.
     pub age: Duration,
@@ -15,6 +17,12 @@ pub struct Retention {
     /// How many of each recurring job's records are always kept; 20 by default.
     pub per_job: u64,
 }
+
+setters!(Retention {
+    age: value<Duration>,
+    records: value<u64>,
+    per_job: value<u64>,
+});
 
 impl Default for Retention {
     fn default() -> Self {

@@ -53,6 +53,7 @@ impl Cursor {
 /// Consecutive occurrences of one trigger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
 pub struct Stretch {
     /// The earliest.
     pub first: Timestamp,

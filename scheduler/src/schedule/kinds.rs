@@ -158,6 +158,7 @@ impl From<DailyWindow> for Schedule {
 
 /// The unit of a [`Schedule::CalendarInterval`]. For hours and less, use [`Schedule::Every`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum CalendarUnit {
     /// A day on the wall clock, which may be 23 or 25 hours long.
     Day,

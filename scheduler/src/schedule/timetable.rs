@@ -29,6 +29,27 @@ pub struct Timetable<'a> {
     jitter: Micros,
 }
 
+impl Timing {
+    /// Whether it has any occurrence at all, past or future.
+    ///
+    /// That is not so for `0 0 30 2 *`, nor where the calendar excludes every slot. What
+    /// [`table`](Self::table) refuses is not judged here, so that one mistake gives one error.
+    pub fn can_ever_fire(&self, key: &str, calendars: &Calendars) -> bool {
+        self.table(key, calendars).map_or(true, |table| table.has_any())
+    }
+
+    /// The occurrences of the trigger with this key. Making one is cheap.
+    ///
+    /// It fails if the calendar or one of its bases is unknown, or the interval is unusable.
+    pub fn table<'a>(
+        &'a self,
+        key: &'a str,
+        calendars: &'a Calendars,
+    ) -> Result<Timetable<'a>, ScheduleError> {
+        Timetable::new(self, key, calendars)
+    }
+}
+
 impl<'a> Timetable<'a> {
     pub(super) fn new(
         timing: &'a Timing,

@@ -6,7 +6,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Calendars, Schedule, ScheduleError, Timetable, Zone, duration_text, format_duration};
+use super::{Schedule, ScheduleError, Zone, duration_text, format_duration};
+use crate::setters::setters;
 
 const LONGEST_JITTER: Duration = Duration::from_secs(366 * 86_400);
 
@@ -14,6 +15,7 @@ const LONGEST_JITTER: Duration = Duration::from_secs(366 * 86_400);
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Timing {
     /// The pattern of instants.
     pub schedule: Schedule,
@@ -34,6 +36,14 @@ pub struct Timing {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub calendar: Option<Arc<str>>,
 }
+
+setters!(Timing {
+    zone: value<Zone>,
+    start: option<Timestamp>,
+    end: option<Timestamp>,
+    jitter: value<Duration>,
+    calendar: text,
+});
 
 impl Timing {
     /// The schedule in UTC, with no bounds, jitter or calendar.
@@ -75,14 +85,6 @@ impl Timing {
         problems
     }
 
-    /// Whether it has any occurrence at all, past or future.
-    ///
-    /// That is not so for `0 0 30 2 *`, nor where the calendar excludes every slot. What
-    /// [`table`](Self::table) refuses is not judged here, so that one mistake gives one error.
-    pub fn can_ever_fire(&self, key: &str, calendars: &Calendars) -> bool {
-        self.table(key, calendars).map_or(true, |table| table.has_any())
-    }
-
     /// The timing in English, with `H` and the jitter worked out for the trigger's key.
     pub fn describe(&self, key: &str) -> String {
         let follows_the_clock = !matches!(
@@ -102,17 +104,6 @@ impl Timing {
                 .then(|| format!(", put off by {} of jitter", format_duration(jitter))),
         ];
         parts.into_iter().flatten().collect()
-    }
-
-    /// The occurrences of the trigger with this key. Making one is cheap.
-    ///
-    /// It fails if the calendar or one of its bases is unknown, or the interval is unusable.
-    pub fn table<'a>(
-        &'a self,
-        key: &'a str,
-        calendars: &'a Calendars,
-    ) -> Result<Timetable<'a>, ScheduleError> {
-        Timetable::new(self, key, calendars)
     }
 
     /// Whole milliseconds below the window. Stored triggers depend on it: it must never change.

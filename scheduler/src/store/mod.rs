@@ -5,6 +5,9 @@
 //! [`Changes`] atomically. It never looks inside one, and knows no policy.
 //!
 //! Instants are whole microseconds. Keys and queue names are compared and ordered as bytes.
+//!
+//! What a store is asked to do is exhaustive on purpose. A store that ignored a new field would be
+//! wrong, so adding one is a breaking change.
 
 mod error;
 mod page;

@@ -19,7 +19,7 @@ pub fn chain(calendars: Vec<Calendar>) -> Calendars {
 }
 
 fn under_chain(timing: Timing) -> Timing {
-    Timing { calendar: Some("0".into()), ..timing }
+    timing.calendar("0")
 }
 
 fn by_cron(expression: &str) -> Calendar {

@@ -19,7 +19,7 @@ fn at(text: &str) -> Timestamp {
 }
 
 fn cron_timing(expression: &str, zone: &str) -> Timing {
-    Timing { zone: zone.parse().unwrap(), ..Timing::new(Schedule::cron(expression).unwrap()) }
+    Timing::new(Schedule::cron(expression).unwrap()).zone(zone.parse().unwrap())
 }
 
 fn cron_fires(cron: &Cron, zone: &Zone, after: Timestamp, count: usize) -> Vec<Timestamp> {

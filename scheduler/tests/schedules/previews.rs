@@ -21,7 +21,7 @@ fn notes(timing: &Timing, after: &str, count: usize) -> Vec<Option<ClockChange>>
 
 fn in_new_york(schedule: Schedule, start: &str) -> Timing {
     let zone = "America/New_York".parse().unwrap();
-    Timing { zone, start: Some(at(start)), ..Timing::new(schedule) }
+    Timing::new(schedule).zone(zone).start(at(start))
 }
 
 #[test]
@@ -117,7 +117,7 @@ fn both_bounds_are_included() {
 
 #[test]
 fn jitter_spreads_keys_over_its_window_and_keeps_each_regular() {
-    let timing = Timing { jitter: HOUR, ..cron_timing("@daily", "UTC") };
+    let timing = cron_timing("@daily", "UTC").jitter(HOUR);
     let calendars = Calendars::default();
     let mut minutes = std::collections::BTreeSet::new();
     for key in (0..1000).map(|key| key.to_string()) {
@@ -138,5 +138,5 @@ fn having_run_out_is_not_the_same_as_never_firing() {
     assert!(can_fire(cron_timing("0 0 0 1 1 ? 1999", "UTC")));
     assert!(can_fire(Timing::new(Schedule::at("1999-01-01T00:00:00Z").unwrap())));
     let (start, end) = (Some(at("2027-02-01T00:00:00Z")), Some(at("2027-03-01T00:00:00Z")));
-    assert!(!can_fire(Timing { start, end, ..cron_timing("@yearly", "UTC") }));
+    assert!(!can_fire(cron_timing("@yearly", "UTC").start(start).end(end)));
 }

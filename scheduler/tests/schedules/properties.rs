@@ -191,7 +191,7 @@ fn timing(random: &mut Rng) -> Timing {
         3 => Schedule::cron(format!("*/20 {} * * *", field(random, 0, 23, true).0)).unwrap(),
         _ => Schedule::calendar_interval(1, CalendarUnit::Month),
     };
-    Timing { zone: zone(random), ..Timing::new(schedule) }
+    Timing::new(schedule).zone(zone(random))
 }
 
 #[test]

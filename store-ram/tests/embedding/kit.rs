@@ -60,7 +60,7 @@ async fn retries_play_out_until_the_dead_letter() {
     kit.client().enqueue(Work(0)).await.unwrap();
     kit.advance(DAY).await;
     assert_eq!(outcomes(&kit), [Outcome::Failed; 11]);
-    assert!(kit.runs()[10].dead);
+    assert!(kit.runs()[10].dead_letter);
 }
 
 #[tokio::test(start_paused = true)]

@@ -38,7 +38,7 @@ async fn middleware_sees_a_panic_as_an_error_and_decides_the_outcome() {
     kit.client().enqueue(Work(0)).await.unwrap();
     kit.run_until_idle().await;
     let run = &kit.runs()[0];
-    assert_eq!((run.error.as_deref(), run.dead), (Some("panicked: oops"), true));
+    assert_eq!((run.error.as_deref(), run.dead_letter), (Some("panicked: oops"), true));
 }
 
 #[tokio::test(start_paused = true)]

@@ -84,7 +84,7 @@ impl Plan {
     pub fn trigger(&mut self, key: &str, job: &str, schedule: Schedule) -> &mut TriggerPlan {
         let now = Timestamp::from_millisecond(Timestamp::now().as_millisecond()).ok();
         let start = now.filter(|_| matches!(schedule, Schedule::Every { .. }));
-        let timing = Timing { start, ..Timing::new(schedule) };
+        let timing = Timing::new(schedule).start(start);
         let trigger = TriggerPlan { job: job.into(), timing, options: TriggerOptions::default() };
         self.triggers.entry(key.into()).insert_entry(trigger).into_mut()
     }

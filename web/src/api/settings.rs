@@ -90,7 +90,7 @@ async fn set_limit(
     Path(name): Path,
     Body(NewLimit { per_node, cluster }): Body<NewLimit>,
 ) -> Result<StatusCode> {
-    client.set_limit(&name, Limit { per_node, cluster }).await?;
+    client.set_limit(&name, Limit::default().with_per_node(per_node).with_cluster(cluster)).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -68,7 +68,7 @@ fn cookie_name(request: &HeaderMap) -> String {
 
 fn sign(token: &Token, claim: &str) -> String {
     let mac = Hmac::<Sha256>::new_from_slice(&token.digest).expect("HMAC takes any key");
-    mac.chain_update(claim).finalize().into_bytes().iter().map(|b| format!("{b:02x}")).collect()
+    hex::encode(mac.chain_update(claim).finalize().into_bytes())
 }
 
 #[cfg(test)]
@@ -82,15 +82,20 @@ mod tests {
 
     #[test]
     fn a_session_holds_until_it_expires_is_altered_or_its_token_changes() {
-        let tokens = Tokens::new("full").unwrap().read_only("reader").unwrap();
+        let tokens =
+            Tokens::new("allows-everything").unwrap().read_only("only-reads-things").unwrap();
         let session = Session { request: &HeaderMap::new(), path: "/" };
-        let set = session.begin(tokens.find("reader").unwrap(), "zoë: a; b", Timestamp::UNIX_EPOCH);
+        let set = session.begin(
+            tokens.find("only-reads-things").unwrap(),
+            "zoë: a; b",
+            Timestamp::UNIX_EPOCH,
+        );
         let cookie = set.split(';').next().unwrap();
 
         let operator = Operator::read_only("zoë: a; b");
         assert_eq!(resume(&tokens, cookie, LIFE_SECONDS - 1), Some(operator));
         assert_eq!(resume(&tokens, cookie, LIFE_SECONDS), None);
         assert_eq!(resume(&tokens, &cookie.replace("=4", "=9"), 0), None);
-        assert_eq!(resume(&Tokens::new("full").unwrap(), cookie, 0), None);
+        assert_eq!(resume(&Tokens::new("allows-everything").unwrap(), cookie, 0), None);
     }
 }

@@ -6,6 +6,8 @@ use subtle::ConstantTimeEq;
 
 use super::Operator;
 
+/// Wrong guesses are not slowed, since that would let anyone lock the operators out.
+const SHORTEST: usize = 16;
 const LONGEST: usize = 1024;
 /// The name under which a bearer's actions are recorded.
 const BEARER: &str = "api";
@@ -25,8 +27,8 @@ pub(crate) struct Token {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum BadToken {
-    /// It could not be sent in a header.
-    #[error("a token is 1 to {LONGEST} printable ASCII characters, without blanks")]
+    /// It could be guessed, or could not be sent in a header.
+    #[error("a token is {SHORTEST} to {LONGEST} printable ASCII characters, without blanks")]
     Malformed,
     /// It would allow more than it says.
     #[error("the read-only token must differ from the one that allows everything")]
@@ -34,7 +36,7 @@ pub enum BadToken {
 }
 
 impl Tokens {
-    /// One token, which allows everything. Make it long and random.
+    /// One token, which allows everything. Make it random, and at least 16 characters long.
     pub fn new(token: &str) -> Result<Self, BadToken> {
         Self(Vec::new()).with(token, true)
     }
@@ -45,7 +47,9 @@ impl Tokens {
     }
 
     fn with(mut self, text: &str, may_act: bool) -> Result<Self, BadToken> {
-        if !(1..=LONGEST).contains(&text.len()) || !text.bytes().all(|b| b.is_ascii_graphic()) {
+        if !(SHORTEST..=LONGEST).contains(&text.len())
+            || !text.bytes().all(|b| b.is_ascii_graphic())
+        {
             return Err(BadToken::Malformed);
         } else if self.find(text).is_some() {
             return Err(BadToken::Reused);

@@ -72,7 +72,7 @@ impl Toned for NodeState {
         match self {
             Self::Live => Tone::Good,
             Self::Standby | Self::Draining => Tone::Warn,
-            Self::Silent | Self::Dead => Tone::Bad,
+            Self::Silent | Self::Dead | Self::Unreadable => Tone::Bad,
             _ => Tone::Calm,
         }
     }

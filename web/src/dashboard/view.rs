@@ -72,6 +72,10 @@ impl View {
         self.address.query.text(name)
     }
 
+    pub(super) fn given(&self, name: &str) -> Option<&str> {
+        self.address.query.get(name)
+    }
+
     pub(super) fn filter<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
         let parsed = self.address.query.get(name).map(str::parse).transpose();
         parsed.map_err(|error| Problem::invalid(format!("{name}: {error}")))
@@ -82,7 +86,7 @@ impl View {
     }
 
     pub(super) fn paging(&self) -> Paging {
-        Paging { limit: None, cursor: self.address.query.get("cursor").map(Into::into) }
+        Paging::default().cursor(self.address.query.get("cursor"))
     }
 
     // Addresses

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use campanile::inspect::NodeState;
 use campanile_store_sql::SqlStore;
 use serde_json::json;
 
@@ -15,19 +16,22 @@ use crate::terminal;
 pub(crate) async fn standby(cx: &mut Session, node: &str) -> Result {
     cx.client.standby(node).await?;
     let sentence = format!("Node {node:?} claims nothing until it is activated. Its runs go on.");
-    cx.report(json!({ "node": node, "state": "standby" }), sentence)
+    cx.report(json!({ "node": node, "state": NodeState::Standby }), sentence)
 }
 
 pub(crate) async fn activate(cx: &mut Session, node: &str) -> Result {
     cx.client.activate(node).await?;
-    cx.report(json!({ "node": node, "state": "active" }), format!("Node {node:?} is active."))
+    cx.report(
+        json!({ "node": node, "state": NodeState::Live }),
+        format!("Node {node:?} is active."),
+    )
 }
 
 pub(crate) async fn drain(cx: &mut Session, node: &str) -> Result {
     cx.client.drain(node).await?;
     let sentence =
         format!("Node {node:?} claims nothing more, and stops when its runs have ended.");
-    cx.report(json!({ "node": node, "state": "draining" }), sentence)
+    cx.report(json!({ "node": node, "state": NodeState::Draining }), sentence)
 }
 
 #[derive(clap::Args)]
@@ -57,6 +61,22 @@ impl Reanchor {
         let (moved, now) = (done.moved, cx.clock.exact(cx.clock.now));
         cx.report(done, format!("Triggers and waiting starts brought back to {now}: {moved}."))
     }
+}
+
+pub(crate) async fn reset_settings(consent: Consent, cx: &mut Session) -> Result {
+    let reset = match cx.client.limits().await {
+        Err(campanile::Error::Unreadable { .. }) => {
+            let deed = "forget the limits and the pauses of groups, and pause everything.";
+            consent.ask(deed, [], 0)?;
+            cx.client.reset_settings().await?
+        }
+        read => read.map(|_| false)?,
+    };
+    if !reset {
+        return cx.report(json!({ "reset": false }), "Nothing changed: the settings can be read.");
+    }
+    cx.report(json!({ "reset": true }), "The settings are reset, and everything is paused.")?;
+    cx.suggest("Set limits and pauses of groups again, and then: campanile resume --all")
 }
 
 #[derive(clap::Args)]

@@ -7,7 +7,7 @@ use campanile::{JobDef, Limit, Misfire, Trigger};
 use serde_json::json;
 
 use crate::error::Result;
-use crate::operate::input::{self, JobArgs, TimingArgs};
+use crate::operate::input::{JobArgs, TimingArgs};
 use crate::operate::session::Session;
 
 #[derive(clap::Args)]
@@ -25,7 +25,7 @@ pub(crate) struct AddTrigger {
     job: Option<String>,
 
     /// Store a job for the handler of this kind, under the same key, and start that
-    #[arg(long, value_parser = input::kind)]
+    #[arg(long)]
     kind: Option<String>,
 
     /// What it is for
@@ -121,7 +121,7 @@ pub(crate) struct AddJob {
     key: String,
 
     /// The kind of handler that runs it. Commands and requests are defined in a node's file
-    #[arg(long, value_parser = input::kind)]
+    #[arg(long)]
     kind: String,
 
     /// What it is for
@@ -163,13 +163,18 @@ pub(crate) struct SetLimit {
 
 impl SetLimit {
     pub(crate) async fn execute(self, cx: &mut Session) -> Result {
-        set_limit(cx, &self.group, Limit { per_node: self.per_node, cluster: self.cluster }).await
+        set_limit(
+            cx,
+            &self.group,
+            Limit::default().with_per_node(self.per_node).with_cluster(self.cluster),
+        )
+        .await
     }
 }
 
 pub(crate) async fn set_limit(cx: &mut Session, group: &str, limit: Limit) -> Result {
     cx.client.set_limit(group, limit).await?;
-    let Limit { per_node, cluster } = limit;
+    let Limit { per_node, cluster, .. } = limit;
     let bounds = [
         per_node.map(|runs| format!("{runs} on each node")),
         cluster.map(|runs| format!("{runs} in the cluster")),

@@ -21,7 +21,6 @@ const LARGEST_FILE_MIB: u64 = 64;
     campanile enqueue receipt --from orders.jsonl --delay 10m")]
 pub(crate) struct EnqueueArgs {
     /// The kind of handler that runs it
-    #[arg(value_parser = input::kind)]
     kind: String,
 
     /// Enqueue one job for each line of JSON arguments in this file (- for standard input)

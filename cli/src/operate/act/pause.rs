@@ -59,7 +59,11 @@ pub(crate) struct Terms {
 pub(crate) async fn pause(cx: &mut Session, scope: Scope, terms: Terms) -> Result {
     let until = When::maybe(terms.until.or(terms.lasting.map(When::In)), &cx.clock)?;
     let pause = terms.reason.iter().fold(Pause::new(), Pause::reason);
-    cx.client.pause(scope.clone(), until.into_iter().fold(pause, Pause::until)).await?;
+    let pause = match terms.lasting {
+        Some(lasting) => pause.lasting(lasting),
+        None => until.into_iter().fold(pause, Pause::until),
+    };
+    cx.client.pause(scope.clone(), pause).await?;
     let end = until.map_or("it is resumed".into(), |until| cx.clock.full(until));
     cx.report(
         json!({ "paused": scope, "until": until, "reason": terms.reason }),

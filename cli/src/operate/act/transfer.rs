@@ -86,6 +86,9 @@ impl Import {
 
     async fn import(&self, cx: &Session, export: &Export, dry_run: bool) -> Result<Imported> {
         let _spinner = progress::spinner(if dry_run { "Comparing" } else { "Importing" });
-        Ok(cx.client.import(export, &ImportOptions { replace: self.replace, dry_run }).await?)
+        Ok(cx
+            .client
+            .import(export, &ImportOptions::default().replace(self.replace).dry_run(dry_run))
+            .await?)
     }
 }

@@ -19,14 +19,6 @@ pub(super) fn json(text: &str) -> Result<Json, String> {
     serde_json::from_str(text).map_err(|error| format!("it is not JSON: {error}"))
 }
 
-/// A kind that the store can define. A command's or a request's would only fail on every node.
-pub(super) fn kind(text: &str) -> Result<String, &'static str> {
-    if crate::task::KINDS.contains(&text) {
-        return Err("commands and requests are defined in a node's own file");
-    }
-    Ok(text.into())
-}
-
 /// What errors call a file.
 pub(super) fn name(path: &Path) -> String {
     if path == "-" { "standard input".into() } else { path.display().to_string() }

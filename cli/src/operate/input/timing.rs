@@ -76,7 +76,10 @@ impl TimingArgs {
         // Times typed beside a zone are in that zone.
         let clock = &Clock { zone: self.zone.clone().unwrap_or(clock.zone.clone()), ..*clock };
         let mut timing = match (self.schedule(clock)?, old) {
-            (Some(schedule), Some(old)) => Timing { schedule, ..old },
+            (Some(schedule), Some(mut old)) => {
+                old.schedule = schedule;
+                old
+            }
             (Some(schedule), None) => Timing::new(schedule),
             (None, Some(old)) => old,
             (None, None) => {

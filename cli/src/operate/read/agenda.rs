@@ -42,12 +42,11 @@ pub(crate) struct AgendaArgs {
 impl AgendaArgs {
     pub(crate) async fn execute(self, cx: &mut Session) -> Result {
         let thinned = !cx.json && self.per_trigger.is_none();
-        let filter = AgendaFilter {
-            until: Some(self.until.unwrap_or(When::In(self.within)).on(&cx.clock)?),
-            group: self.group,
-            limit: self.limit.or(cx.json.then_some(MOST)).map(usize::from),
-            per_trigger: self.per_trigger.or(thinned.then_some(PER_TRIGGER_IN_A_TABLE)),
-        };
+        let filter = AgendaFilter::default()
+            .until(self.until.unwrap_or(When::In(self.within)).on(&cx.clock)?)
+            .group(self.group.as_deref())
+            .limit(self.limit.or(cx.json.then_some(MOST)).map(usize::from))
+            .per_trigger(self.per_trigger.or(thinned.then_some(PER_TRIGGER_IN_A_TABLE)));
         let agenda = cx.client.agenda(&filter).await?;
         let (mut printer, any) = (Printer::new(cx), !agenda.fires.is_empty());
         agenda.fires.into_iter().try_for_each(|fire| printer.add(cx, fire))?;

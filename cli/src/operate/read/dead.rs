@@ -41,7 +41,13 @@ impl Filter {
     pub(crate) fn on(self, clock: &Clock) -> Result<DeadFilter> {
         let Self { job, group, kind, search, since, until } = self;
         let (since, until) = (When::maybe(since, clock)?, When::maybe(until, clock)?);
-        Ok(DeadFilter { job, group, kind, search, since, until })
+        Ok(DeadFilter::default()
+            .job(job.as_deref())
+            .group(group.as_deref())
+            .kind(kind.as_deref())
+            .search(search.as_deref())
+            .since(since)
+            .until(until))
     }
 }
 

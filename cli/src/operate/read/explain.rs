@@ -41,7 +41,9 @@ impl ExplainArgs {
 /// The commands that someone who reads the explanation is likely to want.
 fn next_steps(it: &Explanation) -> impl Iterator<Item = String> {
     let for_hold = |hold: &Hold| match hold {
-        Hold::Paused { pause } => Some(format!("Resume: {}", words::resume_command(&pause.scope))),
+        Hold::Paused { pause, .. } => {
+            Some(format!("Resume: {}", words::resume_command(&pause.scope)))
+        }
         Hold::Running { run, .. } | Hold::ExclusiveKey { run, .. } => {
             Some(format!("Watch: campanile runs output --follow {}", quoted(&run.to_string())))
         }

@@ -46,7 +46,14 @@ pub(crate) struct List {
 impl List {
     pub(crate) async fn execute(self, cx: &mut Session) -> Result {
         let Self { search, origin, group, prefix, kind, state, failing, extent } = self;
-        let filter = JobFilter { search, origin, group, prefix, kind, state, failing };
+        let filter = JobFilter::default()
+            .search(search.as_deref())
+            .origin(origin)
+            .group(group.as_deref())
+            .prefix(prefix.as_deref())
+            .kind(kind.as_deref())
+            .state(state)
+            .failing(failing);
         extent.list(cx, async |client, page| client.jobs(&filter, page).await).await
     }
 }

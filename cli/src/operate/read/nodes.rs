@@ -27,13 +27,13 @@ impl Row for NodeInfo {
     }
 
     fn cells(&self, clock: &Clock) -> Vec<Cell> {
-        let [started, age] = clock.cells(Some(self.started_at));
+        let [started, age] = clock.cells(self.started_at);
         vec![
             Cell::new(&self.name),
             Cell::new(&self.id.to_string()[..8]),
             state(self.state),
             Cell::maybe(self.state.is_alive().then(|| format!("{}/{}", self.running, self.slots))),
-            Cell::new(clock.relative(self.checked_in_at)),
+            Cell::maybe(self.checked_in_at.map(|at| clock.relative(at))),
             started,
             age,
             Cell::new(&self.release),
@@ -45,7 +45,7 @@ impl Row for NodeInfo {
 fn state(state: NodeState) -> Cell {
     Cell::new(state).styled(match state {
         NodeState::Live => GOOD,
-        NodeState::Silent | NodeState::Dead => BAD,
+        NodeState::Silent | NodeState::Dead | NodeState::Unreadable => BAD,
         NodeState::Stopped => DIM,
         _ => ODD,
     })
@@ -54,13 +54,15 @@ fn state(state: NodeState) -> Cell {
 pub(crate) async fn show(cx: &mut Session, name: &str) -> Result {
     let node = cx.client.node(name).await?;
     cx.show(&node, |it, clock, fields| {
+        fields.text("Node", &it.name).text("Id", it.id).cell("State", state(it.state));
+        if let Some(problem) = &it.problem {
+            fields.text("Problem", problem);
+            return;
+        }
         fields
-            .text("Node", &it.name)
-            .text("Id", it.id)
-            .cell("State", state(it.state))
             .maybe("Note", it.shares_name.then_some("another live node has the same name"))
-            .text("Started", clock.full(it.started_at))
-            .text("Checked in", clock.full(it.checked_in_at))
+            .maybe("Started", it.started_at.map(|at| clock.full(at)))
+            .maybe("Checked in", it.checked_in_at.map(|at| clock.full(at)))
             .maybe("Gone", it.gone_at.map(|at| clock.full(at)))
             .text("Lease", it.lease)
             .text("Slots", format!("{} of {} taken at that check-in", it.running, it.slots))

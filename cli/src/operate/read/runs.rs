@@ -36,7 +36,7 @@ pub(crate) struct List {
     outcome: Option<Outcome>,
 
     /// Only those that failed, timed out or were interrupted
-    #[arg(long, alias = "failures")]
+    #[arg(long)]
     failed: bool,
 
     /// Only those that ended at or after this instant, such as '2h ago'
@@ -53,10 +53,16 @@ pub(crate) struct List {
 
 impl List {
     pub(crate) async fn execute(self, cx: &mut Session) -> Result {
-        let Self { key, job, trigger, node, outcome, failed: failures, since, until, extent } =
-            self;
+        let Self { key, job, trigger, node, outcome, failed, since, until, extent } = self;
         let (since, until) = (When::maybe(since, &cx.clock)?, When::maybe(until, &cx.clock)?);
-        let filter = RunFilter { job: key.or(job), trigger, node, outcome, failures, since, until };
+        let filter = RunFilter::default()
+            .job(key.or(job).as_deref())
+            .trigger(trigger.as_deref())
+            .node(node.as_deref())
+            .outcome(outcome)
+            .failed(failed)
+            .since(since)
+            .until(until);
         // History outlives its job, so an unknown key is no error. But it is mostly a slip.
         if let Some(job) = filter.job.as_ref().filter(|_| !cx.json)
             && let Err(missing @ campanile::Error::NotFound { .. }) = cx.client.job(job).await
@@ -132,7 +138,7 @@ pub(crate) async fn find(cx: &Session, name: &str) -> Result<RunDetail> {
         },
         Err(_) => None,
     };
-    let filter = RunFilter { job: Some(name.into()), ..RunFilter::default() };
+    let filter = RunFilter::default().job(name);
     match (first(cx, &filter, |run| run.started_at.is_some()).await, by_id) {
         (Ok(Some(run)), _) => Ok(cx.client.run(&run.id).await?),
         (_, Some(missing)) => Err(missing.into()),
@@ -157,7 +163,7 @@ pub(crate) async fn first(
         if found.is_some() || page.next.is_none() {
             return Ok(found);
         }
-        paging = Paging { limit: Some(Paging::MOST), cursor: page.next };
+        paging = Paging::default().limit(Paging::MOST).cursor(page.next.as_deref());
     }
 }
 

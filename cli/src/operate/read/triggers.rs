@@ -47,7 +47,14 @@ pub(crate) struct List {
 impl List {
     pub(crate) async fn execute(self, cx: &mut Session) -> Result {
         let Self { search, group, prefix, job, calendar, state, failing, extent } = self;
-        let filter = TriggerFilter { search, group, prefix, job, calendar, state, failing };
+        let filter = TriggerFilter::default()
+            .search(search.as_deref())
+            .group(group.as_deref())
+            .prefix(prefix.as_deref())
+            .job(job.as_deref())
+            .calendar(calendar.as_deref())
+            .state(state)
+            .failing(failing);
         extent.list(cx, async |client, page| client.triggers(&filter, page).await).await
     }
 }

@@ -119,5 +119,5 @@ fn backoff(value: Value) -> Read<Backoff> {
     let first = table.get("first", time::duration).unwrap_or(usual.first);
     let longest = table.get("longest", time::duration).unwrap_or(usual.longest.max(first));
     table.finish();
-    Ok(Backoff { first, longest })
+    Ok(Backoff::new(first, longest))
 }

@@ -88,7 +88,9 @@ fn read_document(document: Value, folder: &Path, plan: &mut Plan) -> Read<()> {
 fn read_group(name: &str, place: Span, group: Value, _: &Defaults, plan: &mut Plan) -> Read<()> {
     let mut table = group.table()?;
     let cluster = table.get("limit", Value::number);
-    let limit = Limit { cluster, per_node: table.get("limit_per_node", Value::number) };
+    let limit = Limit::default()
+        .with_cluster(cluster)
+        .with_per_node(table.get("limit_per_node", Value::number));
     table.finish();
     plan.locate(Noun::Group, name, place);
     plan.declarations.limit(name, limit);

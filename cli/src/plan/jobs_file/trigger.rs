@@ -151,7 +151,12 @@ impl Options {
         plan: &mut Plan,
     ) {
         let Self { zone, start, end, jitter, calendar, .. } = self.clone();
-        let timing = Timing { schedule, zone, start, end, jitter, calendar };
+        let timing = Timing::new(schedule)
+            .zone(zone)
+            .start(start)
+            .end(end)
+            .jitter(jitter)
+            .calendar(calendar.as_deref());
         plan.add_trigger(keys, place, timing, |trigger| {
             let trigger = trigger.misfire(self.misfire);
             let trigger =

@@ -2,14 +2,14 @@
 
 use uuid::Uuid;
 
-use crate::inspect::Hold;
 use crate::inspect::nodes::Roster;
 use crate::inspect::queues::Head;
 use crate::inspect::settings::pause_info;
+use crate::inspect::{Hold, standing};
 use crate::model::key::group_of;
 use crate::model::{Lane, Moment, Node, RecordId, Route, RunId, Space};
 use crate::rules::dispatch::Load;
-use crate::rules::{Sheet, Subject, claim, hold, route, standing};
+use crate::rules::{Sheet, Subject, claim, hold, route};
 use crate::schedule::{Cursor, Timing};
 
 pub(super) fn of(sheet: &Sheet, id: &RecordId, roster: &Roster, heads: &[Head]) -> Vec<Hold> {
@@ -29,7 +29,7 @@ pub(super) fn of(sheet: &Sheet, id: &RecordId, roster: &Roster, heads: &[Head]) 
 
 fn reported(hold: hold::Hold, subject: Subject, roster: &Roster) -> Hold {
     let name = |id: Uuid| {
-        let node = roster.0.iter().find(|(node, _)| node.id == id);
+        let node = roster.nodes.iter().find(|(node, _)| node.id == id);
         node.map_or_else(|| id.to_string(), |(node, _)| node.name.to_string())
     };
     let job = &subject.job_id.key;

@@ -33,7 +33,7 @@ async fn explain(
     key: &str,
     at: Option<Timestamp>,
 ) -> Result<Option<Explanation>> {
-    let id = jobs::load(txn, Noun::Trigger, key).await?;
+    let id = walk::load_job(txn, Noun::Trigger, key).await?;
     let own = triggers::info(&txn.sheet, &id).filter(|_| id.space == Space::JOB);
     let job_id = own.as_ref().map_or(id.clone(), |trigger| RecordId::job(&*trigger.job));
     let job = jobs::info(&txn.sheet, &job_id);

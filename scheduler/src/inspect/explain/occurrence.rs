@@ -7,10 +7,10 @@ use jiff::Timestamp;
 
 use super::holds::excluded_after;
 use crate::error::Result;
-use crate::inspect::{Fate, Occurrence, RunInfo, WaitingStart, history, runs};
+use crate::inspect::{Fate, Occurrence, RunInfo, WaitingStart, history, runs, standing};
 use crate::ledger::Txn;
 use crate::model::{Moment, Past, RecordId, Trigger};
-use crate::rules::{Sheet, standing};
+use crate::rules::Sheet;
 use crate::schedule::Timetable;
 
 pub(super) struct Question<'a> {

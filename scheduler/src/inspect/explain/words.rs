@@ -213,7 +213,7 @@ impl Words {
     fn run(&mut self, subject: &str, run: &RunInfo) {
         let node = run.node.as_ref().map(|name| format!(" on node {name:?}")).unwrap_or_default();
         let why = run.error.as_deref().map(|error| clip(error, 300));
-        let (Some(started), Some(took)) = (run.started_at, run.duration) else {
+        let Some(started) = run.started_at else {
             let among = run.stretch.filter(|it| it.first != it.last).map(|it| {
                 let count = it.count.map_or("many".into(), |count| count.to_string());
                 format!(", as one of {count} from {} to {}", stamp(it.first), stamp(it.last))
@@ -221,15 +221,18 @@ impl Words {
             let (among, why) = (among.unwrap_or_default(), why.unwrap_or_default());
             return self.say(format!("{subject} was {}{among}: {why}.", run.outcome));
         };
-        let ended = match run.outcome {
-            Outcome::Running => "has been running for".into(),
-            Outcome::Succeeded | Outcome::Failed => format!("{} after", run.outcome),
-            Outcome::TimedOut => "timed out after".into(),
-            outcome => format!("was {outcome} after"),
+        let ended = match (run.outcome, run.duration) {
+            (outcome, None) => format!("was {outcome}"),
+            (Outcome::Running, Some(took)) => format!("has been running for {took}"),
+            (Outcome::Succeeded | Outcome::Failed, Some(took)) => {
+                format!("{} after {took}", run.outcome)
+            }
+            (Outcome::TimedOut, Some(took)) => format!("timed out after {took}"),
+            (outcome, Some(took)) => format!("was {outcome} after {took}"),
         };
         let (started, why) =
             (self.when(started), why.map(|why| format!(": {why:?}")).unwrap_or_default());
-        self.say(format!("{subject} started{node} at {started} and {ended} {took}{why}."));
+        self.say(format!("{subject} started{node} at {started} and {ended}{why}."));
     }
 
     fn occurrence(&mut self, it: &Occurrence) {

@@ -23,9 +23,11 @@ pub enum NodeState {
     Dead,
     /// It stopped cleanly.
     Stopped,
+    /// Its record makes no sense to this release, so only its id is known.
+    Unreadable,
 }
 
-named!(NodeState: Live, Standby, Draining, Silent, Dead, Stopped);
+named!(NodeState: Live, Standby, Draining, Silent, Dead, Stopped, Unreadable);
 
 impl NodeState {
     /// Whether it is live, on standby or draining.
@@ -41,16 +43,16 @@ impl NodeState {
 pub struct NodeInfo {
     /// Its id, which is new at each start.
     pub id: Uuid,
-    /// Its name.
+    /// Its name, or its id if its record cannot be read.
     pub name: String,
     /// How things stand with it.
     pub state: NodeState,
-    /// When it started.
-    pub started_at: Timestamp,
-    /// When it last checked in.
-    pub checked_in_at: Timestamp,
+    /// When it started, unless that cannot be read.
+    pub started_at: Option<Timestamp>,
+    /// When it last checked in, unless that cannot be read.
+    pub checked_in_at: Option<Timestamp>,
     /// How long ago that was.
-    pub check_in_age: Seconds,
+    pub check_in_age: Option<Seconds>,
     /// How long it counts as alive after a check-in.
     pub lease: Seconds,
     /// When it stopped or was declared dead.
@@ -71,6 +73,8 @@ pub struct NodeInfo {
     pub zone_data: String,
     /// Whether it is alive, and so is another node of the same name.
     pub shares_name: bool,
+    /// Why it is unreadable.
+    pub problem: Option<String>,
 }
 
 /// The limit of a group.

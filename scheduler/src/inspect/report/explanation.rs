@@ -37,11 +37,13 @@ pub struct Explanation {
 #[serde(tag = "reason", rename_all = "kebab-case")]
 pub enum Hold {
     /// A pause.
+    #[non_exhaustive]
     Paused {
         /// The pause.
         pause: PauseInfo,
     },
     /// A run of the same job, which is exclusive.
+    #[non_exhaustive]
     Running {
         /// The run.
         run: RunId,
@@ -53,6 +55,7 @@ pub enum Hold {
     /// A rerun or retry of the same job goes first.
     RetryFirst,
     /// A run of another job holds its exclusive key.
+    #[non_exhaustive]
     ExclusiveKey {
         /// The key.
         key: String,
@@ -62,6 +65,7 @@ pub enum Hold {
         node: String,
     },
     /// Its group is at its limit.
+    #[non_exhaustive]
     Limit {
         /// The group.
         group: String,
@@ -69,11 +73,13 @@ pub enum Hold {
         limit: Limit,
     },
     /// An enqueued job must succeed first.
+    #[non_exhaustive]
     After {
         /// That job's key.
         job: String,
     },
     /// A calendar excludes what would be its next fire.
+    #[non_exhaustive]
     Calendar {
         /// The calendar, which may be a base of its own.
         calendar: String,
@@ -85,11 +91,13 @@ pub enum Hold {
     /// No live node takes work.
     NoNode,
     /// No live node that takes work has a handler for its kind.
+    #[non_exhaustive]
     NoHandler {
         /// The kind.
         kind: String,
     },
     /// No live node that could run it has the tag that it requires.
+    #[non_exhaustive]
     NoTag {
         /// The tag.
         tag: String,
@@ -98,11 +106,13 @@ pub enum Hold {
     NoDeclarer,
     /// Every node that could run it had, at its last check-in, no free slot but those that it
     /// keeps for the other lane.
+    #[non_exhaustive]
     NoSlot {
         /// The names of those nodes.
         nodes: Vec<String>,
     },
     /// It, its job or its calendar makes no sense to this release.
+    #[non_exhaustive]
     Unreadable {
         /// What is wrong.
         why: String,

@@ -3,18 +3,25 @@ use serde::{Deserialize, Serialize};
 
 use super::{JobOrigin, JobState, TriggerState};
 use crate::model::Outcome;
+use crate::setters::setters;
 
 /// Which page of a listing to return.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema, utoipa::IntoParams))]
 #[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
 #[serde(default)]
+#[non_exhaustive]
 pub struct Paging {
     /// The most items: 50 unless given, and never more than 1,000.
     pub limit: Option<usize>,
     /// Where to go on from: what the previous page gave as `next`, under the same filter.
     pub cursor: Option<String>,
 }
+
+setters!(Paging {
+    limit: option<usize>,
+    cursor: text,
+});
 
 impl Paging {
     /// How many items a page has unless told otherwise.
@@ -37,6 +44,7 @@ impl Paging {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema, utoipa::IntoParams))]
 #[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
 #[serde(default)]
+#[non_exhaustive]
 pub struct TriggerFilter {
     /// The group of its key.
     pub group: Option<String>,
@@ -54,11 +62,22 @@ pub struct TriggerFilter {
     pub failing: bool,
 }
 
+setters!(TriggerFilter {
+    group: text,
+    prefix: text,
+    search: text,
+    job: text,
+    calendar: text,
+    state: option<TriggerState>,
+    failing: value<bool>,
+});
+
 /// Selects jobs. Every field that is given must match.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema, utoipa::IntoParams))]
 #[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
 #[serde(default)]
+#[non_exhaustive]
 pub struct JobFilter {
     /// Only stored or only enqueued jobs. Without it, the stored ones come first.
     pub origin: Option<JobOrigin>,
@@ -76,11 +95,22 @@ pub struct JobFilter {
     pub failing: bool,
 }
 
+setters!(JobFilter {
+    origin: option<JobOrigin>,
+    group: text,
+    prefix: text,
+    search: text,
+    kind: text,
+    state: option<JobState>,
+    failing: value<bool>,
+});
+
 /// Selects runs. Every field that is given must match.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema, utoipa::IntoParams))]
 #[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
 #[serde(default)]
+#[non_exhaustive]
 pub struct RunFilter {
     /// The key of its job.
     pub job: Option<String>,
@@ -91,18 +121,29 @@ pub struct RunFilter {
     /// What became of it.
     pub outcome: Option<Outcome>,
     /// Only those that failed, timed out or were interrupted.
-    pub failures: bool,
+    pub failed: bool,
     /// Only those whose end was recorded at or after this instant, or that have not ended.
     pub since: Option<Timestamp>,
     /// Only those whose end was recorded by this instant, or that began by then and have not ended.
     pub until: Option<Timestamp>,
 }
 
+setters!(RunFilter {
+    job: text,
+    trigger: text,
+    node: text,
+    outcome: option<Outcome>,
+    failed: value<bool>,
+    since: option<Timestamp>,
+    until: option<Timestamp>,
+});
+
 /// Selects dead letters. Every field that is given must match.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema, utoipa::IntoParams))]
 #[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
 #[serde(default)]
+#[non_exhaustive]
 pub struct DeadFilter {
     /// The key of its job.
     pub job: Option<String>,
@@ -118,11 +159,21 @@ pub struct DeadFilter {
     pub until: Option<Timestamp>,
 }
 
+setters!(DeadFilter {
+    job: text,
+    group: text,
+    kind: text,
+    search: text,
+    since: option<Timestamp>,
+    until: option<Timestamp>,
+});
+
 /// Selects coming fires.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema, utoipa::IntoParams))]
 #[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
 #[serde(default)]
+#[non_exhaustive]
 pub struct AgendaFilter {
     /// How far to look; 24 hours ahead unless given.
     pub until: Option<Timestamp>,
@@ -134,14 +185,27 @@ pub struct AgendaFilter {
     pub per_trigger: Option<usize>,
 }
 
+setters!(AgendaFilter {
+    until: option<Timestamp>,
+    group: text,
+    limit: option<usize>,
+    per_trigger: option<usize>,
+});
+
 /// Selects the stretch of time that a chart shows.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema, utoipa::IntoParams))]
 #[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
 #[serde(default)]
+#[non_exhaustive]
 pub struct SeriesFilter {
     /// How many hours back it goes: 24 unless given, and never more than 2,160 (90 days).
     pub hours: Option<u32>,
     /// About how many buckets to divide that into: 48 unless given, and never more than 1,000.
     pub buckets: Option<u32>,
 }
+
+setters!(SeriesFilter {
+    hours: option<u32>,
+    buckets: option<u32>,
+});

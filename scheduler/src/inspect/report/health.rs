@@ -64,6 +64,8 @@ named!(Severity: Note, Warning, Error);
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum FindingKind {
+    /// The namespace holds no node and no work, as a mistyped one does.
+    EmptyNamespace,
     /// There is work, and no node takes any.
     NoNodes,
     /// A node has stopped checking in.
@@ -97,9 +99,9 @@ pub enum FindingKind {
 }
 
 named!(
-    FindingKind: NoNodes, SilentNode, SharedName, ClockSkew, ClockSetBack, ZoneData, MixedReleases,
-    Orphans, DifferingDeclarations, NoHandler, Unreadable, OverdueTriggers, OverdueSuccesses,
-    Failing, DeadLetters
+    FindingKind: EmptyNamespace, NoNodes, SilentNode, SharedName, ClockSkew, ClockSetBack, ZoneData,
+    MixedReleases, Orphans, DifferingDeclarations, NoHandler, Unreadable, OverdueTriggers,
+    OverdueSuccesses, Failing, DeadLetters
 );
 
 /// Something that is amiss, and what to do about it.

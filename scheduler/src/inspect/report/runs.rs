@@ -29,11 +29,11 @@ pub struct RunInfo {
     pub scheduled_at: Timestamp,
     /// When it started, if it did.
     pub started_at: Option<Timestamp>,
-    /// When it ended or was dropped.
+    /// When it ended or was dropped. If its node died, when it was last known to run.
     pub ended_at: Option<Timestamp>,
     /// How long after its instant it started, jitter included. Retries and backfills have none.
     pub lateness: Option<Seconds>,
-    /// How long it took, or has taken so far.
+    /// How long it took, or has taken so far. That is not known if its node died.
     pub duration: Option<Seconds>,
     /// The error, or why it did not run.
     pub error: Option<String>,

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{JobOptions, Json, Limit, Scope, TriggerOptions};
 use crate::schedule::{Calendar, Timing};
+use crate::setters::setters;
 
 /// The schedules of a namespace, as a document that any store can import.
 ///
@@ -116,12 +117,18 @@ pub struct ExportedPause {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema, utoipa::IntoParams))]
 #[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
 #[serde(default)]
+#[non_exhaustive]
 pub struct ImportOptions {
     /// Replaces what is stored differently under the same key, instead of refusing the import.
     pub replace: bool,
     /// Says what would be done, and stores nothing.
     pub dry_run: bool,
 }
+
+setters!(ImportOptions {
+    replace: value<bool>,
+    dry_run: value<bool>,
+});
 
 /// What an import did, or would do. Jobs, triggers, calendars and limits each count as one.
 #[derive(Clone, Debug, Default, Serialize)]

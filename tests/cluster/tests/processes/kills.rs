@@ -50,7 +50,7 @@ fn each_misfire_policy_does_its_own_thing_after_a_kill_and_downtime() {
         // The latest missed instant runs, in the claim that gives up on those before it.
         let gap = missed("fire-once");
         assert!(ran_for_downtime("fire-once") <= 1);
-        let filter = RunFilter { job: Some("fire-once".into()), ..RunFilter::default() };
+        let filter = RunFilter::default().job("fire-once");
         let runs = cluster.client().await.runs(&filter, &Paging::first(Paging::MOST)).await;
         let mut runs = runs.unwrap().items.into_iter().filter(|run| run.attempt == 1);
         let catch_up = runs.find(|run| run.scheduled_at == gap.last + PERIOD).unwrap();

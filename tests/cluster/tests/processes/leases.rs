@@ -22,6 +22,8 @@ fn a_node_that_is_cut_off_ends_its_run_before_a_peer_starts_it_and_its_late_resu
         for key in [alone.key, late.key] {
             cluster.run("a takeover", |run| run.key == key && run.node == b.name).await;
         }
+        let ended = |run: &_| is_same(run, &alone) && run.outcome != Outcome::Running;
+        cluster.run("the fenced run to end", ended).await;
         cluster.release();
         let succeeds = |run: &_| is_same(run, &late) && run.outcome == Outcome::Succeeded;
         cluster.run("a success that comes too late", succeeds).await;
@@ -52,7 +54,10 @@ fn a_node_that_is_told_to_stop_checks_in_until_its_long_job_is_done() {
         cluster.start::<1>().await;
         a.terminate();
         let later = Timestamp::now() + 3 * cluster.plan.lease();
-        eventually("later check-ins", async || cluster.info(&a).await.checked_in_at > later).await;
+        eventually("later check-ins", async || {
+            cluster.info(&a).await.checked_in_at.unwrap() > later
+        })
+        .await;
         cluster.release();
         assert!(a.exited().await.success());
         let history = cluster.verify().await;
@@ -75,12 +80,16 @@ fn an_exclusive_run_is_held_for_many_leases_and_moves_when_its_node_is_killed() 
         });
         let old = old.await;
         let holder = cluster.node(&old.node);
+        let killed = Timestamp::now();
         holder.kill();
         let next = cluster.run("the next run", |run| run.token > old.token).await;
-        assert_eq!((next.key, next.attempt), (old.key, old.attempt + 1));
-        // On one host a death is known at once.
-        if backend != Backend::Sqlite {
-            assert!(next.during.start >= cluster.info(&holder).await.checked_in_at + lease);
+        assert!(next.key == old.key && next.attempt > old.attempt, "{next} after {old}");
+        // On one host a death is known at once. A node that checks in late ends its run itself.
+        let died_with_it = |run: &_| is_same(run, &old) && killed <= run.during.end;
+        if backend != Backend::Sqlite && holder.runs().iter().any(died_with_it) {
+            assert!(
+                next.during.start >= cluster.info(&holder).await.checked_in_at.unwrap() + lease
+            );
         }
         cluster.verify().await;
     });

@@ -13,7 +13,8 @@ fn after_an_outage_nodes_check_in_before_they_claim_and_nothing_runs_twice() {
         let server = Server::private(backend).await;
         let (database, mut plan) = (server.database().await, ticks(SHORT, 5, every(500)));
         let lease = plan.lease();
-        plan.job("long", Work::Held, exclusive().takeover_after(lease));
+        // The outage outlasts this, and a check-in that the machine holds up does not.
+        plan.job("long", Work::Held, exclusive().takeover_after(3 * lease));
         plan.trigger("long", "long", at_once());
         let cluster = Cluster::new(database, plan);
         let [b] = cluster.start().await;
@@ -22,11 +23,11 @@ fn after_an_outage_nodes_check_in_before_they_claim_and_nothing_runs_twice() {
 
         server.stop().await;
         b.relay().refuse();
-        sleep(2 * lease).await;
+        sleep(3 * lease).await;
         let back = Timestamp::now();
         server.start().await;
         a.fires().await;
-        assert!(cluster.info(&a).await.checked_in_at > back);
+        assert!(cluster.info(&a).await.checked_in_at.unwrap() > back);
         let moved = |run: &_| !is_same(run, &long) && run.job == "long" && run.node == a.name;
         let moved = cluster.run("the absent node's run to move", moved).await;
         assert!(moved.during.start >= back + lease, "a peer was judged without a lease of contact");
@@ -36,7 +37,7 @@ fn after_an_outage_nodes_check_in_before_they_claim_and_nothing_runs_twice() {
         cluster.release();
         a.terminate();
         b.fires().await;
-        assert!(cluster.info(&b).await.checked_in_at > back);
+        assert!(cluster.info(&b).await.checked_in_at.unwrap() > back);
         cluster.verify().await;
     });
 }

@@ -59,7 +59,7 @@ impl Trigger<'_> {
             Schedule::Every { .. } if timing.start.is_none() => {
                 let first = self.records.iter().map(|record| record.first).min()?;
                 let steady = self.terms.timings.len() == 1 && !self.history.was_set_back();
-                steady.then(|| Timing { start: Some(first), ..timing.clone() })
+                steady.then(|| timing.clone().start(first))
             }
             _ => Some(timing.clone()),
         }

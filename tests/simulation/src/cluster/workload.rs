@@ -117,17 +117,16 @@ impl Workload {
         let cron = |step: u64| {
             Timing::new(Schedule::cron(format!("0/{step} * * * * ?").as_str()).expect("valid"))
         };
-        let from =
-            |start, schedule| Timing { start: Some(instant(start)), ..Timing::new(schedule) };
+        let from = |start, schedule| Timing::new(schedule).start(instant(start));
         let mut options = TriggerOptions::default();
         options.misfire = pick(rng, &[Misfire::FireOnce, Misfire::Skip, Misfire::FireAll]);
         let interval = seconds(pick(rng, &[5, 7, 10]));
         let timings = match rng.u8(..12) {
             0 => vec![cron(pick(rng, &[5, 10]))],
-            1 => vec![Timing { jitter: seconds(rng.u64(..3)), ..cron(10) }],
+            1 => vec![cron(10).jitter(seconds(rng.u64(..3)))],
             2 => vec![cron(10), cron(5)],
             3 => vec![cron(15), from(0, Schedule::every(seconds(5)))],
-            4 => vec![Timing { calendar: Some("quiet".into()), ..cron(5) }],
+            4 => vec![cron(5).calendar("quiet")],
             5 => vec![Timing::new(Schedule::every(interval))],
             6 => vec![Timing::new(Schedule::AfterRun(interval))],
             7 => vec![Timing::new(Schedule::At(instant(rng.u64(1..9) * 5000)))],

@@ -21,18 +21,11 @@ enum Letters {
 
 impl Letters {
     fn of(given: &Fields) -> Result<Self> {
-        let text = |name| given.get(name).map(String::from);
         // `until` is when the page was drawn, which spares those that its viewer has not seen.
         if given.get("until").is_some() || given.get("job").is_some() {
             let until = given.get("until").map(|_| field(given, "until")).transpose()?;
-            let (job, kind, search) = (text("job"), text("kind"), text("search"));
-            return Ok(Self::Matching(DeadFilter {
-                job,
-                kind,
-                search,
-                until,
-                ..Default::default()
-            }));
+            let filter = DeadFilter::default().job(given.get("job")).kind(given.get("kind"));
+            return Ok(Self::Matching(filter.search(given.get("search")).until(until)));
         }
         match given.all("id").map(str::parse).collect::<Result<Vec<_>, _>>() {
             Ok(ids) if ids.is_empty() => Err(Problem::invalid("tick some dead letters first")),

@@ -33,7 +33,7 @@ fn fill(given: Fields, timing: &Timing) -> Fields {
 }
 
 /// The timing that the form describes. Start, end and jitter stay as they are in `old`.
-fn read(given: &Fields, old: Timing) -> Result<Timing> {
+fn read(given: &Fields, mut old: Timing) -> Result<Timing> {
     let text = given.text("schedule").trim();
     let schedule = match given.text("kind") {
         "cron" => Schedule::cron(text),
@@ -43,12 +43,8 @@ fn read(given: &Fields, old: Timing) -> Result<Timing> {
         _ => Ok(serde_json::from_str(text).map_err(Problem::invalid)?),
     };
     let zone = given.get("zone").map_or(Ok(Zone::utc()), |name| name.trim().parse());
-    Ok(Timing {
-        schedule: schedule.map_err(Problem::invalid)?,
-        zone: zone.map_err(Problem::invalid)?,
-        calendar: given.get("calendar").map(Into::into),
-        ..old
-    })
+    old.schedule = schedule.map_err(Problem::invalid)?;
+    Ok(old.zone(zone.map_err(Problem::invalid)?).calendar(given.get("calendar")))
 }
 
 async fn stored(client: &Client, key: &str) -> Result<(Timing, Vec<String>)> {

@@ -13,14 +13,12 @@ struct Jobs {
 
 pub(crate) async fn list(cx: View) -> Result<Response> {
     let failing = cx.asked("state") == "failing";
-    let filter = JobFilter {
-        search: cx.filter("search")?,
-        kind: cx.filter("kind")?,
-        origin: cx.filter("origin")?,
-        state: if failing { None } else { cx.filter("state")? },
-        failing,
-        ..Default::default()
-    };
+    let filter = JobFilter::default()
+        .search(cx.given("search"))
+        .kind(cx.given("kind"))
+        .origin(cx.filter("origin")?)
+        .state(if failing { None } else { cx.filter("state")? })
+        .failing(failing);
     let listing = cx.app.client.jobs(&filter, &cx.paging()).await?;
     let mut queues = cx.app.client.queues().await?;
     queues.retain(|queue| queue.lane == Lane::Backlog);

@@ -32,8 +32,8 @@ struct Attention {
 pub(crate) async fn page(cx: View) -> Result<Response> {
     let client = &cx.app.client;
     let hours = cx.filter("hours")?.unwrap_or(24);
-    let span = SeriesFilter { hours: Some(hours), buckets: None };
-    let next = AgendaFilter { limit: Some(COMING), per_trigger: Some(1), ..Default::default() };
+    let span = SeriesFilter::default().hours(hours);
+    let next = AgendaFilter::default().limit(COMING).per_trigger(1);
     let (status, series, agenda) =
         tokio::try_join!(cx.app.status(), client.series(&span), client.agenda(&next))?;
     let coming = agenda.fires;
@@ -53,7 +53,7 @@ async fn failing(cx: &View, finding: &Finding, jobs: &Sample<JobInfo>) -> Result
     const NAMED: usize = 4;
     let mut lines = Vec::new();
     for job in jobs.first.iter().take(NAMED) {
-        let filter = RunFilter { job: Some(job.key.clone()), failures: true, ..Default::default() };
+        let filter = RunFilter::default().job(&*job.key).failed(true);
         let last = cx.app.client.runs(&filter, &Paging::first(1)).await?.items.pop();
         let when = job.last_ended_at.map(|at| cx.clock.distance(&at)).unwrap_or_default();
         lines.push(Attention {
@@ -102,6 +102,10 @@ impl Overview {
 
     fn live_nodes(&self) -> usize {
         self.status.nodes.iter().filter(|node| node.state.is_alive()).count()
+    }
+
+    fn is_empty(&self) -> bool {
+        self.status.concerns.iter().any(|it| it.kind == FindingKind::EmptyNamespace)
     }
 
     fn is_all_paused(&self) -> bool {

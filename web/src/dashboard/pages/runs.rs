@@ -18,7 +18,7 @@ impl History {
     pub(super) async fn of(cx: &View, job: &str) -> Result<Self> {
         const CHARTED: usize = 60;
         const LISTED: usize = 12;
-        let filter = RunFilter { job: Some(job.into()), ..Default::default() };
+        let filter = RunFilter::default().job(job);
         let mut latest = cx.app.client.runs(&filter, &Paging::first(CHARTED)).await?.items;
         let mut since_success = latest.iter().take_while(|run| run.outcome != Outcome::Succeeded);
         let failure = since_success.find(|run| run.outcome.is_failure()).cloned();
@@ -37,13 +37,11 @@ struct Runs {
 
 pub(crate) async fn list(cx: View) -> Result<Response> {
     let failures = cx.asked("outcome") == "failures";
-    let filter = RunFilter {
-        job: cx.filter("job")?,
-        node: cx.filter("node")?,
-        outcome: if failures { None } else { cx.filter("outcome")? },
-        failures,
-        ..Default::default()
-    };
+    let filter = RunFilter::default()
+        .job(cx.given("job"))
+        .node(cx.given("node"))
+        .outcome(if failures { None } else { cx.filter("outcome")? })
+        .failed(failures);
     let listing = cx.app.client.runs(&filter, &cx.paging()).await?;
     render(Runs { cx, listing })
 }
@@ -80,8 +78,7 @@ struct DeadLetters {
 }
 
 pub(crate) async fn dead_letters(cx: View) -> Result<Response> {
-    let (search, kind) = (cx.filter("search")?, cx.filter("kind")?);
-    let filter = DeadFilter { search, kind, ..Default::default() };
+    let filter = DeadFilter::default().search(cx.given("search")).kind(cx.given("kind"));
     let listing = cx.app.client.dead_letters(&filter, &cx.paging()).await?;
     render(DeadLetters { cx, listing })
 }

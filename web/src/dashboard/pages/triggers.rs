@@ -16,14 +16,12 @@ struct Triggers {
 
 pub(crate) async fn list(cx: View) -> Result<Response> {
     let failing = cx.asked("state") == "failing";
-    let filter = TriggerFilter {
-        search: cx.filter("search")?,
-        group: cx.filter("group")?,
-        calendar: cx.filter("calendar")?,
-        state: if failing { None } else { cx.filter("state")? },
-        failing,
-        ..Default::default()
-    };
+    let filter = TriggerFilter::default()
+        .search(cx.given("search"))
+        .group(cx.given("group"))
+        .calendar(cx.given("calendar"))
+        .state(if failing { None } else { cx.filter("state")? })
+        .failing(failing);
     let listing = cx.app.client.triggers(&filter, &cx.paging()).await?;
     render(Triggers { cx, listing })
 }

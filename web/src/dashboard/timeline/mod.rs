@@ -43,7 +43,7 @@ pub(super) async fn page(cx: View) -> Result<Response> {
     let axis = window(cx.filter("at")?.unwrap_or(cx.clock.now), minutes)?;
     let (client, clock, mut gaps) = (&cx.app.client, &cx.clock, Vec::new());
 
-    let past = RunFilter { since: Some(axis.from), until: Some(axis.until), ..Default::default() };
+    let past = RunFilter::default().since(axis.from).until(axis.until);
     let runs = client.runs(&past, &Paging::first(Paging::MOST)).await?;
     if let Some(oldest) = runs.items.last().filter(|_| runs.next.is_some()) {
         let since = clock.text(&oldest.ended_at.unwrap_or(clock.now));
@@ -54,7 +54,7 @@ pub(super) async fn page(cx: View) -> Result<Response> {
     let mut fires = Vec::new();
     if clock.now < axis.until {
         let (until, limit) = (Some(axis.until), Some(MOST_FIRES));
-        let agenda = client.agenda(&AgendaFilter { until, limit, ..Default::default() }).await?;
+        let agenda = client.agenda(&AgendaFilter::default().until(until).limit(limit)).await?;
         let cut = agenda.truncated.then(|| clock.text(&agenda.until));
         gaps.extend(cut.map(|cut| format!("Coming fires are drawn only as far as {cut}.")));
         fires = agenda.fires;

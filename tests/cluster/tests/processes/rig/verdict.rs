@@ -39,7 +39,7 @@ impl Cluster {
     async fn dead_nodes_hold_nothing(&self) {
         let mut dead = self.nodes();
         dead.retain(|node| node.exit().is_some());
-        let running = RunFilter { outcome: Some(Outcome::Running), ..RunFilter::default() };
+        let running = RunFilter::default().outcome(Outcome::Running);
         eventually("the runs of dead nodes to be taken over", async || {
             let runs = self.client().await.runs(&running, &Paging::first(Paging::MOST)).await;
             let mut holders = runs.ok()?.items.into_iter().filter_map(|run| run.node);

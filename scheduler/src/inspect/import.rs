@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::control::{LONGEST_REASON, checked};
-use super::{Client, Deed, lease};
+use super::{Export, ExportedJob, ExportedTrigger, ImportOptions, Imported};
+use crate::client::{Client, Deed, LONGEST_REASON, checked, lease};
 use crate::define::{Declarations, JobDef, Trigger};
 use crate::error::{Error, Noun, Result};
-use crate::inspect::{Export, ExportedJob, ExportedTrigger, ImportOptions, Imported};
 use crate::ledger::Txn;
 use crate::ledger::define::trigger_needs;
 use crate::model::key::clip;
@@ -59,7 +58,8 @@ fn declarations(export: &Export) -> Declarations {
     export.limits.iter().for_each(|(group, it)| _ = all.limit(group, *it));
     let mut jobs = HashMap::default();
     for job in &export.jobs {
-        let def = JobDef::of_kind(&job.key, &job.kind, &job.args).options(job.options.clone());
+        let mut def = JobDef::of_kind(&job.key, &job.kind, &job.args).options(job.options.clone());
+        def.spec.declared = job.declared;
         jobs.insert(&job.key, def).into_iter().for_each(|twice| _ = all.job(twice));
     }
     for ExportedTrigger { key, job, timing, options, .. } in &export.triggers {

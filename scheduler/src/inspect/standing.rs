@@ -5,17 +5,17 @@
 
 use std::time::Duration;
 
-use super::{Sheet, Subject, claim, hold, pause};
-use crate::inspect::{JobState, NodeState, TriggerState};
+use super::{JobState, NodeState, TriggerState};
 use crate::model::{Declared, Ended, Moment, Node, NodeMode, Run, Space, Trigger};
+use crate::rules::{Sheet, Subject, claim, hold, pause};
 use crate::schedule::{Cursor, Timetable};
 
 /// However low a trigger's misfire threshold, it is not overdue before this.
-pub(crate) const LEAST_OVERDUE: Duration = Duration::from_secs(2);
+pub(super) const LEAST_OVERDUE: Duration = Duration::from_secs(2);
 
 /// The fires that a trigger still has before it.
 #[derive(Clone, Copy)]
-pub(crate) struct Outlook {
+pub(super) struct Outlook {
     /// Stands past every occurrence that is going to be dropped for a pause or an overlap.
     pub cursor: Cursor,
     /// When the pauses that cover it expire.
@@ -32,12 +32,12 @@ impl Outlook {
     }
 }
 
-pub(crate) fn is_orphan(subject: Subject, trigger: &Trigger, sheet: &Sheet) -> bool {
+pub(super) fn is_orphan(subject: Subject, trigger: &Trigger, sheet: &Sheet) -> bool {
     trigger.state.orphaned || claim::is_orphan(sheet, &subject.id.key, trigger)
 }
 
 /// `None` if it does not fire until someone acts.
-pub(crate) fn outlook(subject: Subject, table: &Timetable, sheet: &Sheet) -> Option<Outlook> {
+pub(super) fn outlook(subject: Subject, table: &Timetable, sheet: &Sheet) -> Option<Outlook> {
     let (_, trigger) = subject.trigger?;
     if trigger.state.ended || is_orphan(subject, trigger, sheet) {
         return None;
@@ -63,7 +63,7 @@ pub(crate) fn outlook(subject: Subject, table: &Timetable, sheet: &Sheet) -> Opt
 }
 
 /// `due` is what the trigger's [`outlook`] says.
-pub(crate) fn trigger(
+pub(super) fn trigger(
     subject: Subject,
     trigger: &Trigger,
     due: Option<Moment>,
@@ -90,7 +90,7 @@ pub(crate) fn trigger(
 }
 
 /// What other runs do to a fire on every node. An every-node trigger fans out regardless.
-pub(crate) fn by_runs(subject: Subject, sheet: &Sheet) -> Option<hold::Hold> {
+pub(super) fn by_runs(subject: Subject, sheet: &Sheet) -> Option<hold::Hold> {
     hold::by_runs(subject, sheet, None).filter(|_| !claim::is_every_node(subject))
 }
 
@@ -100,7 +100,7 @@ fn is_overdue(subject: Subject, trigger: &Trigger, due: Moment, sheet: &Sheet) -
 }
 
 /// A stored job is given as a subject without a trigger.
-pub(crate) fn job(subject: Subject, sheet: &Sheet) -> JobState {
+pub(super) fn job(subject: Subject, sheet: &Sheet) -> JobState {
     let Subject { job, job_id, .. } = subject;
     let undeclared = || sheet.view.declarers(Declared::Job, &job_id.key).next().is_none();
     match job.state.ended {
@@ -119,7 +119,7 @@ pub(crate) fn job(subject: Subject, sheet: &Sheet) -> JobState {
 }
 
 /// `attends` is whether the node still holds its lock, where the store can tell.
-pub(crate) fn node(node: &Node, attends: Option<bool>, now: Moment) -> NodeState {
+pub(super) fn node(node: &Node, attends: Option<bool>, now: Moment) -> NodeState {
     match (node.gone, attends, node.mode) {
         (Some(gone), ..) if gone.cleanly => NodeState::Stopped,
         (Some(_), ..) | (_, Some(false), _) => NodeState::Dead,

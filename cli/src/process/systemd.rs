@@ -9,7 +9,7 @@ pub(crate) fn notify(states: &[NotifyState]) {
 }
 
 /// To be followed by [`NotifyState::Ready`], whether or not the reload succeeds.
-pub(super) fn reloading() {
+pub(crate) fn reloading() {
     let now = NotifyState::monotonic_usec_now();
     notify(&Vec::from_iter([NotifyState::Reloading].into_iter().chain(now)));
 }

@@ -1,0 +1,49 @@
+//! Each module of a crate uses only the modules before it, so none can form a cycle.
+
+use std::path::{Path, PathBuf};
+
+fn sources(path: &Path) -> Vec<PathBuf> {
+    match path.read_dir() {
+        Ok(entries) => entries.flat_map(|entry| sources(&entry.unwrap().path())).collect(),
+        Err(_) => vec![path.into()],
+    }
+}
+
+/// The first name of each path from the crate's root, outside comments.
+fn roots(source: &str) -> impl Iterator<Item = &str> {
+    let code = source.lines().filter(|line| !line.trim_start().starts_with("//"));
+    let paths = code.flat_map(|line| line.split("crate::").skip(1));
+    let names = paths.flat_map(|path| match path.strip_prefix('{') {
+        Some(several) => several.split(", ").collect(),
+        None => vec![path],
+    });
+    names.filter_map(|name| name.split(|c: char| !c.is_alphanumeric() && c != '_').next())
+}
+
+fn assert_layers(folder: &str, layers: &str) {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder);
+    let level = |name: &str| layers.split_whitespace().position(|layer| layer == name);
+    for file in sources(&root) {
+        let module = file.strip_prefix(&root).unwrap().iter().next().unwrap();
+        let module = module.to_str().unwrap().trim_end_matches(".rs");
+        if !["lib", "main"].contains(&module) {
+            assert!(level(module).is_some(), "give {module} a place among the layers");
+            for used in roots(&std::fs::read_to_string(&file).unwrap()) {
+                assert!(level(used) <= level(module), "{} uses {used}", file.display());
+            }
+        }
+    }
+}
+
+#[test]
+fn the_library_is_layered() {
+    let layers = "setters trace schedule model store error rules define ledger client inspect \
+                  engine conformance";
+    assert_layers("scheduler/src", layers);
+}
+
+#[test]
+fn the_command_is_layered() {
+    let layers = "terminal error store process task plan cron check serve daemon operate fuzzing";
+    assert_layers("cli/src", layers);
+}
