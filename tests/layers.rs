@@ -38,12 +38,12 @@ fn assert_layers(folder: &str, layers: &str) {
 #[test]
 fn the_library_is_layered() {
     let layers = "setters trace schedule model store error rules define ledger client inspect \
-                  engine conformance";
+                  engine conformance fuzzing";
     assert_layers("scheduler/src", layers);
 }
 
 #[test]
 fn the_command_is_layered() {
-    let layers = "terminal error store process task plan cron check serve daemon operate fuzzing";
+    let layers = "terminal error store process task plan cron check serve daemon operate";
     assert_layers("cli/src", layers);
 }

@@ -59,8 +59,7 @@ async fn what_is_overdue_is_reported_without_any_node() {
         .await
         .unwrap();
     set_clock("2030-01-07T05:00:00Z");
-    let expected =
-        [FindingKind::NoNodes, FindingKind::OverdueTriggers, FindingKind::OverdueSuccesses];
+    let expected = [FindingKind::NoNodes, FindingKind::OverdueTriggers, FindingKind::OverdueJobs];
     assert_eq!(kinds(client.status().await.unwrap().concerns), expected);
     assert_eq!(in_state(&client, TriggerState::Overdue).await, ["t"]);
 }

@@ -32,7 +32,7 @@ on_backends! {
         let store = backend.database().await.store().await;
         let (target, plain) = (Client::new(store.clone()), ImportOptions::default());
         let rehearsed =
-            target.import(&export, &ImportOptions::default().dry_run(true)).await.unwrap();
+            target.import(&export, &ImportOptions::default().preview(true)).await.unwrap();
         assert_eq!(
             (rehearsed.added, rehearsed.pauses, target.status().await.unwrap().triggers),
             (8, 2, 0)

@@ -191,7 +191,7 @@ async fn schedules_move_between_stores_with_their_calendars_limits_and_pauses() 
     let daily = Trigger::cron("ops/daily", "@daily", Flaky("x".into())).calendar("weekends");
     from.client().add(daily).await.unwrap();
     let week =
-        json!({"from": "2026-03-02T00:00:00Z", "until": "2026-03-08T23:00:00Z", "dry_run": true});
+        json!({"from": "2026-03-02T00:00:00Z", "until": "2026-03-08T23:00:00Z", "preview": true});
     let backfill = from.http.send("POST /api/triggers/ops%2Fdaily/backfill", week).await;
     assert_eq!(backfill.json(200)["count"], 5);
 

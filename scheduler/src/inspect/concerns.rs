@@ -41,7 +41,7 @@ impl FindingKind {
             | Self::NoHandler
             | Self::Unreadable
             | Self::OverdueTriggers
-            | Self::OverdueSuccesses
+            | Self::OverdueJobs
             | Self::Failing => Severity::Error,
         }
     }
@@ -87,7 +87,7 @@ impl FindingKind {
             Self::OverdueTriggers => {
                 "Ask `explain` about one of them: a node may be missing, or have no free slot."
             }
-            Self::OverdueSuccesses => "Ask `explain` about one of them, and read its last runs.",
+            Self::OverdueJobs => "Ask `explain` about one of them, and read its last runs.",
             Self::Failing => "Read the error of the last run. The next success clears this.",
             Self::DeadLetters => "Read their errors, and then retry or discard them.",
         }
@@ -173,7 +173,7 @@ pub(super) fn of(
     heads: &[Head],
     is_empty: bool,
 ) -> Vec<Finding> {
-    let Status { overdue_triggers, overdue_successes, failing, .. } = status;
+    let Status { overdue_triggers, overdue_jobs, failing, .. } = status;
     let (mut found, unnamed) = (Findings::default(), [""; 0]);
     let unfinished = census.count(Flags::TRIGGER, Flags::FINISHED | Flags::ORPHANED);
     if is_empty {
@@ -187,10 +187,10 @@ pub(super) fn of(
         overdue_triggers.first.iter().map(|trigger| &trigger.key),
     );
     found.counted(
-        FindingKind::OverdueSuccesses,
-        overdue_successes.total,
+        FindingKind::OverdueJobs,
+        overdue_jobs.total,
         ["job has gone too long without a success", "jobs have gone too long without a success"],
-        overdue_successes.first.iter().map(|job| &job.key),
+        overdue_jobs.first.iter().map(|job| &job.key),
     );
     found.counted(
         FindingKind::Failing,

@@ -37,7 +37,7 @@ impl Client {
             import.run(&mut txn, export).await?;
             Ok((txn, (import.done, import.chores)))
         };
-        if options.dry_run {
+        if options.preview {
             let rehearse =
                 |attempt| async move { import(self.ledger.write().await?, attempt).await };
             let (_, (done, _)) = self.ledger.retry(rehearse).await?;

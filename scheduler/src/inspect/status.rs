@@ -28,14 +28,14 @@ impl Client {
     pub async fn status(&self) -> Result<Status> {
         // Each part has a transaction of its own, and none waits for another while it holds one.
         let (stored, cluster) = futures_util::try_join!(self.stored(), self.cluster())?;
-        let (census, failing, overdue_successes, pauses) = stored;
+        let (census, failing, overdue_jobs, pauses) = stored;
         let (status, roster, heads) = cluster;
         let mut status = Status {
             triggers: census.with(Flags::TRIGGER),
             jobs: census.with(Flags::JOB),
             orphans: census.with(Flags::ORPHANED),
             failing,
-            overdue_successes,
+            overdue_jobs,
             pauses,
             ..status
         };
@@ -82,7 +82,7 @@ impl Client {
             jobs: 0,
             running,
             overdue_triggers: overdue_triggers(&mut txn, &heads).await?,
-            overdue_successes: sample([], false),
+            overdue_jobs: sample([], false),
             failing: sample([], false),
             pauses: sample([], false),
             orphans: 0,
@@ -100,7 +100,7 @@ impl Client {
         let census = Census(self.ledger.read().await?.tx.count(&Scan::of(Space::JOB)).await?);
         let (failing, overdue, pauses) = futures_util::try_join!(
             self.failing(&census),
-            self.overdue_successes(&census),
+            self.overdue_jobs(&census),
             self.all_pauses(&census)
         )?;
         Ok((census, failing, overdue, pauses))
@@ -115,7 +115,7 @@ impl Client {
         Ok(Sample { total: Count { count, capped: false }, first })
     }
 
-    async fn overdue_successes(&self, census: &Census) -> Result<Sample<JobInfo>> {
+    async fn overdue_jobs(&self, census: &Census) -> Result<Sample<JobInfo>> {
         let (with, without) = (Flags::JOB | Flags::WATCHED, Flags::ORPHANED);
         let count = census.count(with, without);
         let mut txn = self.look().await?;

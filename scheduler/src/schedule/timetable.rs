@@ -68,7 +68,7 @@ impl<'a> Timetable<'a> {
     }
 
     /// The timing that this was made from.
-    pub fn timing(&self) -> &'a Timing {
+    pub(crate) fn timing(&self) -> &'a Timing {
         self.timing
     }
 

@@ -179,7 +179,7 @@ struct Range {
     until: Timestamp,
     /// Says what would run, and runs nothing.
     #[serde(default)]
-    dry_run: bool,
+    preview: bool,
 }
 
 /// Runs a trigger's occurrences in a range of the past, in order.
@@ -194,7 +194,7 @@ async fn backfill_trigger(
     Path(key): Path,
     Body(range): Body<Range>,
 ) -> Result<Json<Backfill>> {
-    Ok(Json(match range.dry_run {
+    Ok(Json(match range.preview {
         true => client.preview_backfill(&key, range.from, range.until).await?,
         false => client.backfill(&key, range.from, range.until).await?,
     }))

@@ -163,12 +163,8 @@ pub(crate) struct SetLimit {
 
 impl SetLimit {
     pub(crate) async fn execute(self, cx: &mut Session) -> Result {
-        set_limit(
-            cx,
-            &self.group,
-            Limit::default().with_per_node(self.per_node).with_cluster(self.cluster),
-        )
-        .await
+        let limit = Limit::default().with_per_node(self.per_node).with_cluster(self.cluster);
+        set_limit(cx, &self.group, limit).await
     }
 }
 

@@ -44,8 +44,8 @@ impl RunNow {
 
 async fn started(cx: &Session, requested: &Requested) -> Result<RunId> {
     let _spinner = progress::spinner("Waiting for it to start (`campanile explain` says why)");
-    let (job, at) = (Some(requested.job.to_string()), requested.scheduled_at);
-    let filter = RunFilter::default().job(job.as_deref()).since(at);
+    let at = requested.scheduled_at;
+    let filter = RunFilter::default().job(&*requested.job).since(at);
     let is_it = |run: &RunInfo| run.cause == Cause::Manual && run.scheduled_at == at;
     loop {
         if let Some(run) = runs::first(cx, &filter, is_it).await? {

@@ -1,7 +1,7 @@
 //! Moving schedules between stores.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use campanile::inspect::{Export, ImportOptions, Imported};
 use campanile_store_sql::SqlStore;
@@ -12,6 +12,7 @@ use crate::operate::session::Session;
 use crate::operate::view::count;
 use crate::operate::{input, progress};
 use crate::store::StoreArgs;
+use crate::terminal::abridged;
 
 const LARGEST_FILE_MIB: u64 = 1024;
 
@@ -51,12 +52,7 @@ pub(crate) struct Import {
 impl Import {
     pub(crate) async fn execute(self, args: &StoreArgs, json: bool) -> Result {
         // Read first, so that a bad file leaves no new store behind.
-        let text = input::read(&self.file, LARGEST_FILE_MIB)?;
-        let export: Export =
-            serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|why| {
-                Error::invalid(format!("{} is no export: {why}", input::name(&self.file)))
-            })?;
-        drop(text);
+        let export = read_export(&self.file)?;
         let url = args.sql_url()?;
         let store =
             if self.preview { SqlStore::open(url).await? } else { SqlStore::connect(url).await? };
@@ -84,11 +80,18 @@ impl Import {
         Ok(cx.out.flush()?)
     }
 
-    async fn import(&self, cx: &Session, export: &Export, dry_run: bool) -> Result<Imported> {
-        let _spinner = progress::spinner(if dry_run { "Comparing" } else { "Importing" });
-        Ok(cx
-            .client
-            .import(export, &ImportOptions::default().replace(self.replace).dry_run(dry_run))
-            .await?)
+    async fn import(&self, cx: &Session, export: &Export, preview: bool) -> Result<Imported> {
+        let _spinner = progress::spinner(if preview { "Comparing" } else { "Importing" });
+        let options = ImportOptions::default().replace(self.replace).preview(preview);
+        Ok(cx.client.import(export, &options).await?)
     }
+}
+
+/// Parses as it reads, so that what is no export is refused at its first wrong byte.
+fn read_export(file: &Path) -> Result<Export> {
+    let reader = input::open(file, LARGEST_FILE_MIB).map_err(|why| input::unreadable(file, why))?;
+    serde_json::from_reader(reader).map_err(|why| match why.is_io() {
+        true => input::unreadable(file, std::io::Error::from(why)),
+        false => Error::invalid(abridged(format!("{} is no export: {why}", input::name(file)))),
+    })
 }

@@ -52,7 +52,7 @@ fn next_step(finding: &Finding) -> Option<String> {
     let of_first = |verb| Some(format!("{verb} {}", quoted(finding.subjects.first()?)));
     match finding.kind {
         FindingKind::Failing => of_first("runs show"),
-        FindingKind::OverdueTriggers | FindingKind::OverdueSuccesses => of_first("explain"),
+        FindingKind::OverdueTriggers | FindingKind::OverdueJobs => of_first("explain"),
         FindingKind::NoNodes | FindingKind::SilentNode => Some("nodes list".into()),
         FindingKind::DeadLetters => Some("dead list".into()),
         FindingKind::Orphans => Some("triggers prune".into()),
@@ -81,8 +81,8 @@ fn describe(it: &Status, clock: &Clock, fields: &mut Fields) {
         .list("Overdue", sample(&it.overdue_triggers, "triggers list --state overdue", late))
         .list("Failing", sample(&it.failing, "jobs list --failing", unsuccessful))
         .list("Paused", sample(&it.pauses, "pauses list", |it| Cell::new(words::pause(it, clock))));
-    if !it.overdue_successes.first.is_empty() {
-        fields.list("No success", sample(&it.overdue_successes, "status --json", unsuccessful));
+    if !it.overdue_jobs.first.is_empty() {
+        fields.list("No success", sample(&it.overdue_jobs, "status --json", unsuccessful));
     }
     fields
         .maybe("Backlog", it.backlog_age.map(backlog))

@@ -27,7 +27,7 @@ pub struct Status {
     /// The triggers that are overdue, longest first.
     pub overdue_triggers: Sample<TriggerInfo>,
     /// The jobs that have not succeeded as recently as they must.
-    pub overdue_successes: Sample<JobInfo>,
+    pub overdue_jobs: Sample<JobInfo>,
     /// The stored jobs whose last run failed.
     pub failing: Sample<JobInfo>,
     /// The pauses that hold, widest first.
@@ -91,7 +91,7 @@ pub enum FindingKind {
     /// Triggers are overdue.
     OverdueTriggers,
     /// Jobs have not succeeded as recently as they must.
-    OverdueSuccesses,
+    OverdueJobs,
     /// The last runs of some jobs failed.
     Failing,
     /// There are dead letters.
@@ -101,7 +101,7 @@ pub enum FindingKind {
 named!(
     FindingKind: EmptyNamespace, NoNodes, SilentNode, SharedName, ClockSkew, ClockSetBack, ZoneData,
     MixedReleases, Orphans, DifferingDeclarations, NoHandler, Unreadable, OverdueTriggers,
-    OverdueSuccesses, Failing, DeadLetters
+    OverdueJobs, Failing, DeadLetters
 );
 
 /// Something that is amiss, and what to do about it.

@@ -1,8 +1,11 @@
 use std::collections::BTreeMap;
+use std::fmt;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::de::{Error, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::define::Declarations;
 use crate::model::{JobOptions, Json, Limit, Scope, TriggerOptions};
 use crate::schedule::{Calendar, Timing};
 use crate::setters::setters;
@@ -27,10 +30,10 @@ pub struct Export {
     #[serde(default)]
     pub limits: BTreeMap<String, Limit>,
     /// The stored jobs.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "importable")]
     pub jobs: Vec<ExportedJob>,
     /// The triggers.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "importable")]
     pub triggers: Vec<ExportedTrigger>,
     /// The pauses that held.
     #[serde(default)]
@@ -38,6 +41,32 @@ pub struct Export {
     /// The keys of the records that were left out because they cannot be read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unreadable: Vec<String>,
+}
+
+/// Stops at more than can be imported, since an item takes many times the memory of its text.
+fn importable<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Vec<T>, D::Error> {
+    struct List<T>(Vec<T>);
+
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for List<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("an array")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Vec<T>, A::Error> {
+            let most = Declarations::MOST;
+            while let Some(item) = items.next_element()? {
+                if self.0.len() == most {
+                    return Err(Error::custom(format!("the limit is {most} jobs and triggers")));
+                }
+                self.0.push(item);
+            }
+            Ok(self.0)
+        }
+    }
+
+    from.deserialize_seq(List(Vec::new()))
 }
 
 /// A job in an [`Export`].
@@ -122,12 +151,12 @@ pub struct ImportOptions {
     /// Replaces what is stored differently under the same key, instead of refusing the import.
     pub replace: bool,
     /// Says what would be done, and stores nothing.
-    pub dry_run: bool,
+    pub preview: bool,
 }
 
 setters!(ImportOptions {
     replace: value<bool>,
-    dry_run: value<bool>,
+    preview: value<bool>,
 });
 
 /// What an import did, or would do. Jobs, triggers, calendars and limits each count as one.

@@ -65,7 +65,7 @@ impl Cron {
     }
 
     /// Whether a field holds an `H`, whose value depends on the trigger's key.
-    pub fn is_hashed(&self) -> bool {
+    pub(crate) fn is_hashed(&self) -> bool {
         self.0.fields.hashed
     }
 

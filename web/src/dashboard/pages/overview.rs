@@ -78,7 +78,7 @@ impl Attention {
             (FindingKind::Failing, _) => cx.link("jobs", "state", "failing"),
             (FindingKind::DeadLetters, _) => cx.section("dead-letters"),
             (FindingKind::OverdueTriggers, _) => cx.link("triggers", "state", "overdue"),
-            (FindingKind::OverdueSuccesses, [first, ..]) => cx.job(first),
+            (FindingKind::OverdueJobs, [first, ..]) => cx.job(first),
             (FindingKind::Orphans, _) => cx.link("triggers", "state", "orphaned"),
             (FindingKind::Unreadable, _) => cx.link("triggers", "state", "unreadable"),
             _ => cx.section("nodes"),
