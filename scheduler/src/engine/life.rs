@@ -22,6 +22,8 @@ use crate::store::{Lock, Scan};
 
 /// How long, past the last moment for runs, the store is given to take their results.
 const LAST_WORDS: Duration = Duration::from_secs(2);
+/// How long it may stall during a stop that has the time to spare.
+const STORE_PATIENCE: Duration = Duration::from_secs(10);
 /// How long listeners are given to hear of the stop.
 const LAST_EVENTS: Duration = Duration::from_millis(500);
 const LOOK_EVERY: Duration = Duration::from_millis(100);
@@ -79,6 +81,8 @@ impl Life {
         let services =
             services::supervise(core.clone(), self.control.clone(), services, runs_over.clone());
         let services = tokio::spawn(services);
+        let mut time_left =
+            JoinSet::from_iter([time_left(core.config.grace, self.control.clone())]);
 
         let outcome = tokio::select! {
             biased;
@@ -101,7 +105,8 @@ impl Life {
         self.over.cancel();
         self.loops.shutdown().await;
         let ended = core.runs.executing.load(Relaxed) == 0;
-        let left = if ended { leave(&core).await } else { Ok(()) };
+        let spare = async { _ = timeout(STORE_PATIENCE - LAST_WORDS, time_left.join_next()).await };
+        let left = if ended { leave_within(&core, spare).await } else { Ok(()) };
         if left.is_ok() {
             let _ = timeout(LAST_WORDS / 4, tally::save(&core)).await;
         }
@@ -111,6 +116,16 @@ impl Life {
         let _ = timeout(LAST_EVENTS, self.listening.join_all()).await;
         self.control.conclude(outcome.and(left));
     }
+}
+
+/// Ends at a stop's last moment for runs, if it has one.
+async fn time_left(grace: Option<Duration>, control: Control) {
+    let used_up = async {
+        let Some(grace) = grace else { return std::future::pending().await };
+        control.stop.cancelled().await;
+        sleep(grace.saturating_add(KILL_AFTER_DEADLINE)).await;
+    };
+    control.abort.run_until_cancelled(used_up).await;
 }
 
 fn halt_runs(core: &Core, kill: bool) {
@@ -145,6 +160,7 @@ async fn wind_down(core: &Core, control: &Control, quiet: &CancellationToken) ->
 
 async fn drain(core: &Core, control: &Control, quiet: &CancellationToken) -> Result<()> {
     let (mut deadline, mut idle_since) = (None::<Instant>, None::<Instant>);
+    let patience = STORE_PATIENCE.max(2 * core.host.lease.length);
     while !quiet.is_cancelled() || core.runs.len() > 0 {
         let (now, aborted) = (Instant::now(), control.abort.is_cancelled());
         if let Some(grace) = core.config.grace.filter(|_| control.stop.is_cancelled()) {
@@ -159,9 +175,7 @@ async fn drain(core: &Core, control: &Control, quiet: &CancellationToken) -> Res
         }
         let overdue = past(if aborted { LAST_WORDS } else { KILL_AFTER_DEADLINE + LAST_WORDS });
         match core.runs.executing.load(Relaxed) {
-            0 if overdue
-                || idle_since.get_or_insert(now).elapsed() > 2 * core.host.lease.length =>
-            {
+            0 if overdue || idle_since.get_or_insert(now).elapsed() > patience => {
                 let count = core.runs.len();
                 return Err(Error::Stopped(format!(
                     "the store did not take the results of {count} runs in time"
@@ -187,6 +201,11 @@ async fn drain(core: &Core, control: &Control, quiet: &CancellationToken) -> Res
 
 /// Hands over to the peers at once, instead of after a lease.
 pub(super) async fn leave(core: &Core) -> Result<()> {
+    leave_within(core, async {}).await
+}
+
+/// The same, giving the store until a moment after `spare` has ended.
+async fn leave_within(core: &Core, spare: impl Future<Output = ()>) -> Result<()> {
     let prefix = RecordId::prefix_under(&core.host.id.to_string());
     let leave = async {
         let claims =
@@ -198,8 +217,15 @@ pub(super) async fn leave(core: &Core) -> Result<()> {
         })
         .await
     };
-    let unanswered = |_| Err(Error::Stopped("the store did not answer the node's goodbye".into()));
-    timeout(LAST_WORDS, leave).await.unwrap_or_else(unanswered)
+    let too_late = async {
+        spare.await;
+        sleep(LAST_WORDS).await;
+    };
+    tokio::select! {
+        biased;
+        left = leave => left,
+        () = too_late => Err(Error::Stopped("the store did not answer the node's goodbye".into())),
+    }
 }
 
 async fn change_own(core: &Core, change: impl Fn(&mut crate::rules::Sheet)) -> Result<()> {
