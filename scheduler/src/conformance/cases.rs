@@ -129,6 +129,7 @@ macro_rules! with_conformance_cases {
                 waiting_fires_start_in_order_of_their_instants
                 skip_drops_and_records_what_falls_in_a_run
                 skip_drops_a_fire_that_is_first_looked_at_after_the_run
+                skip_judges_a_jittered_fire_by_when_it_is_due
                 replace_cancels_the_run_and_waits_for_its_end_even_with_no_slot_free
                 allow_lets_runs_go_side_by_side
                 a_job_that_is_deleted_and_added_again_still_runs_alone
@@ -140,6 +141,7 @@ macro_rules! with_conformance_cases {
                 a_backlog_leaves_a_quarter_of_the_slots_to_scheduled_fires
                 a_flood_of_fires_leaves_a_quarter_of_the_slots_to_the_backlog
                 catching_up_starves_no_other_trigger
+                a_single_late_fire_does_not_wait_behind_a_backlog
             }
             declarations {
                 declaring_again_keeps_the_phase_and_the_missed_fire
@@ -152,6 +154,7 @@ macro_rules! with_conformance_cases {
                 all_mistakes_are_reported_together_and_nothing_is_stored
                 namespaces_share_no_keys_pauses_or_nodes
                 nodes_that_read_a_crontab_in_different_zones_do_not_mix
+                a_reload_into_another_zone_is_refused_only_while_a_peer_differs
             }
             edits {
                 a_taken_key_is_an_error_unless_replacing_is_asked_for
@@ -180,6 +183,7 @@ macro_rules! with_conformance_cases {
                 a_pause_survives_restarts_and_edits_with_its_reason
                 a_pause_leaves_a_run_alone_and_holds_its_retry
                 a_fixed_delay_goes_on_after_a_pause
+                a_pause_covers_a_jittered_fire_by_when_it_is_due
             }
             placement {
                 a_kind_waits_for_a_node_that_knows_it_also_by_a_former_name

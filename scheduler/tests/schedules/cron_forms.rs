@@ -52,6 +52,12 @@ fn a_day_field_that_starts_with_a_star_narrows_the_other() {
 }
 
 #[test]
+fn two_restricted_day_fields_are_a_union() {
+    let expected = ["2027-01-06", "2027-01-07", "2027-01-12", "2027-01-19"];
+    assert_eq!(dates("0 18 1-7 * TUE", "2027-01-06T00:00:00Z", 4), expected);
+}
+
+#[test]
 fn expressions_end_with_2199() {
     assert_eq!(dates("@daily", "2199-12-30T00:00:00Z", 3), ["2199-12-31"]);
     let (cron, zone) = ("@daily".parse::<Cron>().unwrap(), "Europe/Rome".parse().unwrap());
@@ -103,6 +109,7 @@ fn expressions_are_described_in_english() {
         ("@daily", "at 00:00 every day"),
         ("0 0 * * 0", "at 00:00 on Sunday"),
         ("0 9,17 * * 6,0", "at 09:00 and 17:00 on Saturday and Sunday"),
+        ("0 9 * * 1-5", "at 09:00 on Monday to Friday"),
         ("0 0 9 ? * 2-6", "at 09:00 on Monday to Friday"),
         (
             "0 18 1-7 * TUE",

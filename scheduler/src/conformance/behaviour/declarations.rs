@@ -4,7 +4,7 @@ use super::{HOUR, Held, MINUTE, Quick, Rig, hour, hourly, hours, on_the_hour, un
 use crate::Outcome::Succeeded;
 use crate::inspect::TriggerState;
 use crate::store::{Flags, Space};
-use crate::{Client, Error, JobDef, Pause, Scope, Trigger};
+use crate::{Client, Declarations, Error, JobDef, Pause, Scope, Trigger};
 
 pub(crate) async fn declaring_again_keeps_the_phase_and_the_missed_fire(rig: Rig) {
     let trigger = || [Trigger::every("job", HOUR, Quick)];
@@ -191,4 +191,19 @@ pub(crate) async fn nodes_that_read_a_crontab_in_different_zones_do_not_mix(rig:
     assert!(refused.contains("CRON_TZ"), "{refused}");
     first.stop().await.unwrap();
     rig.start(node("Asia/Tokyo")).await.stop().await.unwrap();
+}
+
+pub(crate) async fn a_reload_into_another_zone_is_refused_only_while_a_peer_differs(rig: Rig) {
+    let in_rome = || rig.node().implied_zone("Europe/Rome".parse().unwrap());
+    let mut in_tokyo = Declarations::new();
+    in_tokyo.implied_zone("Asia/Tokyo".parse().unwrap()).trigger(hourly("new", Quick));
+    let (peer, node) = (rig.start(in_rome()).await, rig.start(in_rome()).await);
+    let refused = node.redeclare(in_tokyo.clone()).await.unwrap_err().to_string();
+    assert!(refused.contains("CRON_TZ"), "{refused}");
+    assert_eq!(rig.keys(Space::JOB, Flags::empty()).await, [""; 0]);
+
+    peer.stop().await.unwrap();
+    node.redeclare(in_tokyo).await.unwrap();
+    let refused = in_rome().start().await.unwrap_err().to_string();
+    assert!(refused.contains("in Asia/Tokyo"), "{refused}");
 }

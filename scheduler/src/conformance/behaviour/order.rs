@@ -65,3 +65,21 @@ pub(crate) async fn catching_up_starves_no_other_trigger(rig: Rig) {
     rig.call().await.succeed();
     assert_eq!(rig.ran("timely"), [hour(1001)]);
 }
+
+pub(crate) async fn a_single_late_fire_does_not_wait_behind_a_backlog(rig: Rig) {
+    let client = rig.client();
+    let _node = rig.start(rig.node().name("n").slots(2).declare(hourly("job", Held))).await;
+    rig.go_to(hour(1)).await;
+    let first = rig.call().await;
+    rig.reach(hour(2) + 30 * MINUTE).await;
+    client.enqueue_all((0..5).map(|_| Enqueue::new(Held).priority(9))).await.unwrap();
+    let _email = rig.call().await;
+
+    // The slot is offered again only once the late fire is back in a queue.
+    client.standby("n").await.unwrap();
+    first.succeed();
+    rig.recorded("job", 1).await;
+    client.activate("n").await.unwrap();
+    let next = rig.call().await;
+    assert_eq!((next.cx.job(), next.cx.scheduled_at()), ("job", hour(2)));
+}

@@ -1,3 +1,4 @@
+use super::triggers::jittered;
 use super::{Held, MINUTE, Quick, Rig, hour, hourly, hours, on_the_hour};
 use crate::Outcome::{Cancelled, Skipped, Succeeded};
 use crate::schedule::{Schedule, Timing};
@@ -77,6 +78,20 @@ pub(crate) async fn skip_drops_a_fire_that_is_first_looked_at_after_the_run(rig:
     rig.client().activate(&node.id().to_string()).await.unwrap();
     rig.settle().await;
     assert_eq!(rig.outcomes("job").await, [Succeeded, Skipped]);
+}
+
+pub(crate) async fn skip_judges_a_jittered_fire_by_when_it_is_due(rig: Rig) {
+    let (trigger, key, delay) = jittered(Held);
+    let _node = rig.declare([trigger.overlap(Overlap::Skip)]).await;
+    rig.go_to(hour(1) + delay).await;
+    let first = rig.call().await;
+    // The run ends between the third fire's instant and its due time.
+    rig.reach(hour(3) + 10 * MINUTE).await;
+    first.succeed();
+    rig.settle().await;
+    rig.go_to(hour(3) + delay).await;
+    assert_eq!(rig.call().await.cx.scheduled_at(), hour(3));
+    assert_eq!(rig.dropped(&key).await, [(Skipped, hour(2), hour(2))]);
 }
 
 pub(crate) async fn replace_cancels_the_run_and_waits_for_its_end_even_with_no_slot_free(rig: Rig) {

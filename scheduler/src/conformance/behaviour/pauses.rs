@@ -1,3 +1,4 @@
+use super::triggers::jittered;
 use super::{HOUR, Held, MINUTE, Quick, Rig, hour, hourly, hours, on_the_hour};
 use crate::Outcome::Skipped;
 use crate::inspect::TriggerState;
@@ -128,4 +129,24 @@ pub(crate) async fn a_fixed_delay_goes_on_after_a_pause(rig: Rig) {
     let next = rig.next_fire("job").await.expect("it should fire again");
     rig.reach(next).await;
     assert_eq!(rig.ran("job"), [next]);
+}
+
+pub(crate) async fn a_pause_covers_a_jittered_fire_by_when_it_is_due(rig: Rig) {
+    let (trigger, key, delay) = jittered(Quick);
+    let _node = rig.declare([trigger.misfire(Misfire::FireAll)]).await;
+    let pause = async |until| {
+        rig.client().pause(Scope::trigger(&key), Pause::new().until(until)).await.unwrap();
+    };
+    // It ends between the second fire's instant and its due time.
+    pause(hour(2) + 10 * MINUTE).await;
+    assert!((hour(2)..hour(3)).contains(&rig.next_fire(&key).await.unwrap()));
+    rig.reach(hour(2) + delay).await;
+    assert_eq!(rig.ran(&key), hours([2]));
+
+    // It begins between the third's.
+    rig.reach(hour(3) + 10 * MINUTE).await;
+    pause(hour(3) + 55 * MINUTE).await;
+    rig.reach(hour(4) + delay).await;
+    assert_eq!(rig.ran(&key), hours([2, 4]));
+    assert_eq!(rig.dropped(&key).await, [1, 3].map(|n| (Skipped, hour(n), hour(n))));
 }

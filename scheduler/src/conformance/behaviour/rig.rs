@@ -159,6 +159,11 @@ impl Rig {
     /// Waits until nothing is due, and every run that is not held has been recorded. What waits
     /// for a slot, a limit or a node that can run it stays due.
     pub async fn settle(&self) {
+        // A node that polls would learn only at its check-in that a peer's queues are now its own.
+        let clients = self.clients.lock().clone();
+        for client in clients {
+            let _ = client.ledger.refresh().await;
+        }
         self.clock.alarm.send_replace(());
         until("the nodes to settle", async || {
             let commits = self.clock.commits()?;

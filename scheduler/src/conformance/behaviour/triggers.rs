@@ -1,10 +1,12 @@
+use std::time::Duration;
+
 use jiff::civil::time;
 use serde_json::json;
 
 use super::{HOUR, Held, MINUTE, Quick, Rig, hour, hourly, hours, on_the_hour};
 use crate::inspect::TriggerState;
-use crate::schedule::{CalendarUnit, DailyWindow, Schedule};
-use crate::{Cause, JobDef, Misfire, Trigger};
+use crate::schedule::{CalendarUnit, DailyWindow, Schedule, Timing};
+use crate::{Cause, Job, JobDef, Misfire, Trigger};
 
 pub(crate) async fn every_kind_of_schedule_fires_once_per_occurrence_on_two_nodes(rig: Rig) {
     let window = DailyWindow::new(time(2, 0, 0, 0), time(3, 0, 0, 0), HOUR);
@@ -44,18 +46,23 @@ pub(crate) async fn a_fire_comes_by_itself_and_never_early(rig: Rig) {
     assert!(seen.windows(2).all(|pair| pair[0].at + MINUTE / 2000 == pair[1].at), "{seen:?}");
 }
 
-pub(crate) async fn jitter_puts_a_fire_off_and_leaves_its_instant(rig: Rig) {
-    let mut timing = on_the_hour();
-    timing.jitter = 50 * MINUTE;
+/// An hourly trigger whose fires are put off by 20 to 50 minutes, its key, and by how much.
+pub(super) fn jittered(job: impl Job) -> (Trigger, String, Duration) {
+    let timing = Timing { jitter: 50 * MINUTE, ..on_the_hour() };
     let due = |key: &str| timing.table(key, &Default::default()).unwrap().due(hour(1));
     let mut keys = (0..).map(|n| format!("job-{n}"));
-    let key = &keys.find(|key| due(key) > hour(1) + 20 * MINUTE).unwrap();
-    rig.go_to(hour(0) + 55 * MINUTE).await;
-    let _node = rig.declare([hourly(key, Quick).jitter(timing.jitter)]).await;
-    rig.reach(due(key) - 10 * MINUTE).await;
-    assert_eq!(rig.ran(key), []);
-    rig.reach(due(key)).await;
-    assert_eq!(rig.ran(key), hours([1]));
+    let key = keys.find(|key| due(key) > hour(1) + 20 * MINUTE).unwrap();
+    let delay = due(&key).duration_since(hour(1)).unsigned_abs();
+    (hourly(&key, job).jitter(timing.jitter).start(hour(1)), key, delay)
+}
+
+pub(crate) async fn jitter_puts_a_fire_off_and_leaves_its_instant(rig: Rig) {
+    let (trigger, key, delay) = jittered(Quick);
+    let _node = rig.declare([trigger]).await;
+    rig.reach(hour(1) + delay - 10 * MINUTE).await;
+    assert_eq!(rig.ran(&key), []);
+    rig.reach(hour(1) + delay).await;
+    assert_eq!(rig.ran(&key), hours([1]));
 }
 
 pub(crate) async fn a_triggers_arguments_are_laid_over_the_jobs(rig: Rig) {
@@ -163,17 +170,15 @@ pub(crate) async fn an_every_node_trigger_runs_on_each_node_and_alone_on_each(ri
 
 pub(crate) async fn an_every_node_occurrence_is_never_made_up_or_taken_over(rig: Rig) {
     let node = |name| rig.node().name(name).declare(hourly("clean", Held).every_node());
-    let (a, _b) = (rig.start(node("a")).await, rig.start(node("b")).await);
+    let (a, _b) = (rig.start(node("a").grace(Duration::ZERO)).await, rig.start(node("b")).await);
     rig.reach(hour(1) + 30 * MINUTE).await;
     rig.assert_no_call();
 
     rig.go_to(hour(2)).await;
     let mut calls = rig.calls(2).await;
     calls.retain(|call| call.cx.node_name() == "a");
-    a.abort();
-    calls[0].cx.cancelled().await;
-    drop(calls);
-    a.stopped().await.unwrap();
+    let cut_off = async move { calls[0].cx.cancelled().await };
+    tokio::join!(a.stop(), cut_off).0.unwrap();
     rig.settle().await;
     rig.assert_no_call();
 }
