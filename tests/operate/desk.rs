@@ -2,9 +2,9 @@
 
 use std::cell::{Cell, RefCell};
 use std::fmt::Write;
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 
+use campanile_tests::Faketime;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
@@ -15,38 +15,6 @@ pub struct Desk {
     faketime: Faketime,
     now: Cell<Timestamp>,
     transcript: RefCell<String>,
-}
-
-/// A waiting `faketime`, whose library and shared memory other processes use. Run under it, a node
-/// would not be our child; without its shared memory, each process would leave its own behind.
-struct Faketime {
-    process: Child,
-    variables: Vec<(&'static str, String)>,
-}
-
-impl Faketime {
-    /// It refuses to start if an earlier process with its id left shared memory behind.
-    fn start() -> Self {
-        (0..5).find_map(|_| Self::try_start()).expect("faketime did not start")
-    }
-
-    fn try_start() -> Option<Self> {
-        const NAMES: [&str; 2] = ["LD_PRELOAD", "FAKETIME_SHARED"];
-        let script = format!("printenv {}; read end; true", NAMES.join(" "));
-        let mut command = Command::new("faketime");
-        command.args(["-m", "-f", "+0", "sh", "-c", &script]);
-        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let values = BufReader::new(process.stdout.take().unwrap()).lines().map(Result::unwrap);
-        let variables: Vec<_> = NAMES.into_iter().zip(values).collect();
-        Some(Self { process, variables }).filter(|it| it.variables.len() == NAMES.len())
-    }
-}
-
-impl Drop for Faketime {
-    fn drop(&mut self) {
-        // Waiting closes its input, which ends it.
-        let _ = self.process.wait();
-    }
 }
 
 impl Desk {
@@ -83,9 +51,9 @@ impl Desk {
             format!("{}:{}", self.sandbox.path("").display(), std::env::var("PATH").unwrap());
         let mut shell = self.sandbox.program("bash");
         shell.args(["-o", "pipefail", "-c", line]).env("PATH", path);
-        shell.envs(self.faketime.variables.clone()).env("FAKETIME_FMT", "%s");
+        self.faketime.preload(&mut shell).env("FAKETIME_FMT", "%s");
         shell.env("FAKETIME_TIMESTAMP_FILE", self.sandbox.path("clock"));
-        shell.env("FAKETIME_NO_CACHE", "1").env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
+        shell.env("FAKETIME_NO_CACHE", "1");
         shell.env("CAMPANILE_OPERATOR", "operator");
         shell
     }

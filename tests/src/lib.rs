@@ -6,6 +6,7 @@
 
 mod backend;
 mod database;
+mod faketime;
 mod port;
 mod relay;
 mod server;
@@ -13,6 +14,7 @@ mod wait;
 
 pub use backend::Backend;
 pub use database::Database;
+pub use faketime::Faketime;
 pub use port::Port;
 pub use relay::Relay;
 pub use server::Server;

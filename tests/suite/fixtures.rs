@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use campanile_tests::{Backend, Relay, Server, eventually, on_backends};
+use campanile_tests::{Backend, Faketime, Relay, Server, eventually, on_backends};
 use sqlx::{Connection, MySqlConnection, PgConnection};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
@@ -93,6 +93,22 @@ async fn a_killed_test_process_leaves_no_server_or_folder() {
     victim.wait().unwrap();
     eventually("the server to end", async || !process.exists()).await;
     eventually("its folder to go", async || !data.parent().unwrap().exists()).await;
+}
+
+#[test]
+fn faketime_sets_the_clock_and_a_killed_process_leaves_no_shared_memory() {
+    let (faketime, mut shell) = (Faketime::start(), Command::new("sh"));
+    shell.args(["-c", "date +%Y; cat /proc/$$/maps; kill -9 $$"]);
+    let said = faketime.preload(&mut shell).env("FAKETIME", "2001-06-01 00:00:00").output();
+    let said = String::from_utf8(said.unwrap().stdout).unwrap();
+    assert!(said.starts_with("2001\n"), "{said}");
+
+    let shared = said.split_whitespace().find(|word| word.starts_with("/dev/shm/faketime_shm_"));
+    let shared = shared.expect("the library maps its shared memory");
+    let files = [shared.into(), shared.replace("faketime_shm", "sem.faketime_sem")];
+    assert!(files.iter().all(|file| Path::new(file).exists()), "{files:?}");
+    drop(faketime);
+    assert!(!files.iter().any(|file| Path::new(file).exists()), "{files:?}");
 }
 
 async fn relay_to_an_echo() -> Relay {

@@ -7,7 +7,7 @@ use uuid::Uuid;
 #[allow(missing_docs)]
 pub enum Event {
     /// It has joined the cluster.
-    Ready,
+    Ready { at: Timestamp },
     /// A handler was called.
     Started(Start),
     /// A handler returned or was dropped.

@@ -34,7 +34,7 @@ async fn main() -> ExitCode {
             return NOT_STARTED.into();
         }
     };
-    write(&Event::Ready);
+    write(&Event::Ready { at: clock.now() });
     match scheduler.stopped().await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

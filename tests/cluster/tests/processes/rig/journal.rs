@@ -12,6 +12,7 @@ pub(super) struct Journal {
     node: String,
     file: BufReader<File>,
     line: String,
+    opened: Timestamp,
     open: HashMap<(String, i64), usize>,
     pub ready: bool,
     /// Those in progress are `Running`, and last for ever.
@@ -23,13 +24,17 @@ impl Journal {
     pub fn new(node: &str, file: File) -> Self {
         let (line, open, runs, stalls) = Default::default();
         let (node, file) = (node.into(), BufReader::new(file));
-        Self { node, file, line, open, ready: false, runs, stalls }
+        Self { node, file, line, opened: Timestamp::now(), open, ready: false, runs, stalls }
     }
 
     pub fn catch_up(&mut self) {
         while self.file.read_line(&mut self.line).unwrap() > 0 && self.line.ends_with('\n') {
             match serde_json::from_str(&std::mem::take(&mut self.line)).unwrap() {
-                Event::Ready => self.ready = true,
+                Event::Ready { at } => {
+                    let real = (self.opened..=Timestamp::now()).contains(&at);
+                    assert!(real, "the clock of {} is not out by its skew: {at}", self.node);
+                    self.ready = true;
+                }
                 Event::Started(start) => self.start(start),
                 Event::Ended { job, token, at, outcome } => {
                     let run = &mut self.runs[self.open.remove(&(job, token)).unwrap()];

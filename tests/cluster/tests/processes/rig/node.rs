@@ -2,23 +2,15 @@ use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::LazyLock;
 
 use campanile::Timestamp;
 use campanile_cluster_tests::{Plan, Role};
 use campanile_simulation::history::{Execution, Fault, FaultKind};
-use campanile_tests::{Backend, Database, Relay, eventually};
+use campanile_tests::{Backend, Database, Faketime, Relay, eventually};
 use parking_lot::{Mutex, MutexGuard};
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::journal::Journal;
-
-/// The library that `faketime` preloads. Run under that program, a node would not be our child.
-static FAKETIME: LazyLock<String> = LazyLock::new(|| {
-    let asked =
-        Command::new("faketime").args(["-m", "-f", "+0", "printenv", "LD_PRELOAD"]).output();
-    String::from_utf8(asked.expect("run faketime").stdout).unwrap().trim().into()
-});
 
 /// How a node differs from its peers.
 #[derive(Clone, Copy, Default)]
@@ -37,6 +29,7 @@ pub struct Node {
     log: PathBuf,
     /// A freeze that goes on lasts for ever.
     freezes: Mutex<Vec<std::ops::Range<Timestamp>>>,
+    _faketime: Option<Faketime>,
 }
 
 impl Node {
@@ -57,13 +50,13 @@ impl Node {
         command.stdout(File::create(&journal).unwrap()).stderr(File::create(&log).unwrap());
         // Should the test die, the pipe ends the node, and its orphaned group is hung up if frozen.
         command.stdin(Stdio::piped()).process_group(0);
-        if skew != 0 {
-            command.env("LD_PRELOAD", &*FAKETIME).env("FAKETIME", format!("{skew:+}"));
-            command.env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
+        let faketime = (skew != 0).then(Faketime::start);
+        if let Some(faketime) = &faketime {
+            faketime.preload(&mut command).env("FAKETIME", format!("{skew:+}"));
         }
         let journal = Journal::new(&name, File::open(journal).unwrap()).into();
         let process = command.spawn().expect("start a node").into();
-        Self { name, relay, process, journal, log, freezes: Mutex::default() }
+        Self { name, relay, process, journal, log, freezes: Mutex::default(), _faketime: faketime }
     }
 
     pub fn relay(&self) -> &Relay {
