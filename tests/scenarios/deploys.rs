@@ -1,10 +1,10 @@
 use campanile::conformance::behaviour::{MINUTE, Quick, hour, hourly, hours, linger, on_the_hour};
 use campanile::inspect::FindingKind;
 use campanile::{Context, Ending, JobDef, Misfire, Outcome, Pause, Scope, Trigger};
-use campanile_tests::{Backend, on_backends};
+use campanile_tests::{Backend, eventually, on_backends};
 use serde_json::json;
 
-use crate::{finding, millis, rig};
+use crate::{SECOND, finding, millis, rig};
 
 on_backends! {
     #[on(sqlite, postgres)]
@@ -51,18 +51,24 @@ on_backends! {
     #[on(memory, postgres)]
     async fn a_kind_that_one_node_knows_waits_for_it_and_is_reported(backend: Backend) {
         let rig = rig(backend).await;
+        // After each step of the clock, it counts as silent until it checks in.
+        let a = rig.node().check_in_interval(SECOND);
         let b = || {
             let handler = |(): (), _: Context| async { Ok(()) };
             rig.node().name("b").handle_kind("novel", Ending::Dropped, handler)
         };
         rig.add([Trigger::with_job(JobDef::of_kind("job", "novel", ()), on_the_hour())]).await;
-        let (_a, first) = (rig.worker().await, rig.start(b()).await);
+        let (_a, first) = (rig.start(a).await, rig.start(b()).await);
         rig.reach(hour(1)).await;
         first.stop().await.unwrap();
         rig.go_to(hour(2)).await;
         linger().await;
-        let missing = finding(&rig, FindingKind::NoHandler).await;
-        assert!(format!("{missing:?}").contains("novel"), "{missing:?}");
+        let missing = eventually("the status to say so", async || {
+            let concerns = rig.client().status().await.unwrap().concerns;
+            concerns.into_iter().find(|concern| concern.kind == FindingKind::NoHandler)
+        });
+        assert_eq!(missing.await.subjects, ["novel"]);
+        finding(&rig, FindingKind::NoHandler).await;
 
         let _b = rig.start(b()).await;
         assert_eq!(rig.recorded("job", 2).await, [Outcome::Succeeded; 2]);

@@ -1,13 +1,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use campanile::conformance::behaviour::{Quick, Rig, hour, hourly, hours, on_the_hour};
 use campanile::inspect::{FindingKind, NodeState, TriggerState};
 use campanile::store::Space;
 use campanile::{Context, Ending, JobDef, Misfire, Outcome, Trigger};
 use campanile_store_sql::SqlStore;
-use campanile_tests::{Backend, eventually, on_backends};
+use campanile_tests::{Backend, PATIENCE, eventually, on_backends};
 use sqlx::postgres::PgPoolOptions;
 
 use crate::meddler::Meddler;
@@ -19,19 +19,21 @@ on_backends! {
         let rig = rig(backend).await;
         let step = millis(200);
         let store = Meddler::new(rig.store());
-        let failing = store.fails_check_ins.clone();
+        let line = store.clone();
         let a = rig.start(rig.node_on(store).name("a").check_in_interval(SECOND / 2)).await;
         let b = rig.start(rig.node().name("b").check_in_interval(SECOND / 2)).await;
         rig.add([Trigger::every("job", step, Quick).misfire(Misfire::FireAll)]).await;
         rig.seen_at_least(1).await;
 
-        failing.store(true, SeqCst);
+        line.fail_check_ins(true);
+        let failed = tokio::time::Instant::now();
         eventually("a to be declared dead", async || {
             rig.client().node(&a.id().to_string()).await.unwrap().state == NodeState::Dead
         })
         .await;
+        tokio::time::sleep_until(failed + 2 * SECOND).await;
         let dead = rig.now().await;
-        failing.store(false, SeqCst);
+        line.fail_check_ins(false);
         b.stop().await.unwrap();
         let ran_on_a = async || rig.seen().iter().any(|seen| seen.node == "a" && seen.at > dead);
         eventually("a to run it again", ran_on_a).await;
@@ -43,7 +45,7 @@ on_backends! {
 
     #[on(postgres)]
     async fn a_job_that_blocks_the_runtime_and_the_pool_is_not_taken_over(backend: Backend) {
-        const CHECK_IN: std::time::Duration = std::time::Duration::from_millis(1500);
+        const CHECK_IN: std::time::Duration = std::time::Duration::from_millis(250);
         let database = backend.database().await;
         // The case's own runtime has two workers, and the node and its pool get one of their own.
         let runtime =
@@ -58,18 +60,36 @@ on_backends! {
         let rig = Rig::new([database.store().await, Arc::new(store)]);
         let _watcher = rig.start(rig.node().check_in_interval(CHECK_IN)).await;
 
+        let blocking = Arc::new(AtomicBool::new(false));
+        let blocks = blocking.clone();
         let hog = move |(): (), _: Context| {
-            let pool = pool.clone();
+            let (pool, blocks) = (pool.clone(), blocks.clone());
             async move {
                 let _all = (pool.acquire().await?, pool.acquire().await?);
-                std::thread::sleep(6 * CHECK_IN);
+                let began = std::time::Instant::now();
+                blocks.store(true, SeqCst);
+                // A test that fails must still be able to end.
+                while blocks.load(SeqCst) && began.elapsed() < 2 * PATIENCE {
+                    std::thread::sleep(millis(10));
+                }
                 Ok(())
             }
         };
-        let node = rig.node().check_in_interval(CHECK_IN).handle_kind("hog", Ending::Dropped, hog);
-        let node = runtime.spawn(node.declare_job(JobDef::of_kind("job", "hog", ())).start());
+        // So that a check-in which the machine holds up does not cost the run.
+        let job = JobDef::of_kind("job", "hog", ()).takeover_after(PATIENCE / 6);
+        let node = rig.node().name("hog").check_in_interval(CHECK_IN).declare_job(job);
+        let node = runtime.spawn(node.handle_kind("hog", Ending::Dropped, hog).start());
         let node = node.await.unwrap().unwrap();
+
         rig.client().run_now("job").await.unwrap();
+        eventually("the job to block", async || blocking.load(SeqCst)).await;
+        let later = rig.now().await + 6 * CHECK_IN;
+        eventually("three leases of check-ins", async || {
+            let node = rig.client().node("hog").await.unwrap();
+            node.state == NodeState::Live && node.checked_in_at > Some(later)
+        })
+        .await;
+        blocking.store(false, SeqCst);
         let outcomes = rig.recorded("job", 1).await;
         node.abort();
         runtime.shutdown_background();

@@ -6,6 +6,7 @@ mod deploys;
 mod faults;
 mod load;
 mod meddler;
+mod virtual_time;
 
 use std::time::Duration;
 

@@ -1,59 +1,105 @@
-//! A store that is slow to begin writing, or that fails check-ins.
+//! One node's way to a store, on which writes are slow, or check-ins or other work fail.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
+use campanile::Timestamp;
 use campanile::store::{
-    Access, JobStore, Presence, StoreError, StoreResult, Transaction, Wake, async_trait,
+    Access, Changes, Flags, Found, JobStore, Lock, Page, PageQuery, Place, Presence, QueueRange,
+    Record, RecordId, Scan, StoreError, StoreResult, Transaction, Wake, async_trait,
 };
+use parking_lot::Mutex;
+use tokio::time::sleep;
 use uuid::Uuid;
 
+/// Clones share their faults.
+#[derive(Clone)]
 pub struct Meddler {
     store: Arc<dyn JobStore>,
-    /// The range of the random wait between a node's reading of the queues and its claim.
+    is_remote: bool,
+    faults: Arc<Mutex<Faults>>,
+}
+
+#[derive(Default)]
+struct Faults {
+    /// The range of a write's random wait, before its first read or before its commit.
     delay: (Duration, Duration),
-    pub fails_check_ins: Arc<AtomicBool>,
+    chance: fastrand::Rng,
+    fails_check_ins: bool,
+    fails_work: bool,
 }
 
 impl Meddler {
     pub fn new(store: Arc<dyn JobStore>) -> Self {
-        Self { store, delay: Default::default(), fails_check_ins: Arc::default() }
+        Self { store, is_remote: false, faults: Arc::default() }
+    }
+
+    /// As if the store were on another host, where liveness rests on leases.
+    pub fn remote(store: Arc<dyn JobStore>, seed: u64) -> Self {
+        let faults = Faults { chance: fastrand::Rng::with_seed(seed), ..Faults::default() };
+        Self { store, is_remote: true, faults: Arc::new(faults.into()) }
     }
 
     pub fn delaying(self, least: Duration, most: Duration) -> Self {
-        Self { delay: (least, most), ..self }
+        self.faults.lock().delay = (least, most);
+        self
+    }
+
+    pub fn fail_check_ins(&self, fails: bool) {
+        self.faults.lock().fails_check_ins = fails;
+    }
+
+    pub fn fail_work(&self, fails: bool) {
+        self.faults.lock().fails_work = fails;
+    }
+
+    pub fn cut(&self, fails: bool) {
+        self.fail_check_ins(fails);
+        self.fail_work(fails);
+    }
+
+    fn unless(&self, fails: impl FnOnce(&Faults) -> bool) -> StoreResult<()> {
+        match fails(&self.faults.lock()) {
+            true => Err(StoreError::Unavailable("the test fails this call".into())),
+            false => Ok(()),
+        }
+    }
+
+    /// The waits before a write's first read and before its commit.
+    fn waits(&self) -> (Duration, Duration) {
+        let Faults { delay: (least, most), chance, .. } = &mut *self.faults.lock();
+        let wait = *least + (*most - *least).mul_f64(chance.f64());
+        if chance.bool() { (wait, Duration::ZERO) } else { (Duration::ZERO, wait) }
     }
 }
 
 #[async_trait]
 impl JobStore for Meddler {
     async fn begin(&self, namespace: &str, access: Access) -> StoreResult<Box<dyn Transaction>> {
-        let (least, most) = self.delay;
-        if access == Access::Write {
-            tokio::time::sleep(least + (most - least).mul_f64(fastrand::f64())).await;
+        let (first, last) = if access == Access::Write { self.waits() } else { Default::default() };
+        if !first.is_zero() {
+            sleep(first).await;
         }
-        self.store.begin(namespace, access).await
+        self.unless(|faults| faults.fails_work)?;
+        Ok(Box::new(Hesitant(self.store.begin(namespace, access).await?, last, self.clone())))
     }
 
     async fn attend(&self, namespace: &str, node: Uuid) -> StoreResult<Box<dyn Presence>> {
-        Ok(Box::new(Line(self.store.attend(namespace, node).await?, self.fails_check_ins.clone())))
+        Ok(Box::new(Line(self.store.attend(namespace, node).await?, self.clone())))
     }
 }
 
-struct Line(Box<dyn Presence>, Arc<AtomicBool>);
+struct Line(Box<dyn Presence>, Meddler);
 
 #[async_trait]
 impl Presence for Line {
     async fn begin(&self) -> StoreResult<Box<dyn Transaction>> {
-        match self.1.load(SeqCst) {
-            true => Err(StoreError::Unavailable("the test fails check-ins".into())),
-            false => self.0.begin().await,
-        }
+        self.1.unless(|faults| faults.fails_check_ins)?;
+        self.0.begin().await
     }
 
     fn is_exact(&self) -> bool {
-        self.0.is_exact()
+        !self.1.is_remote && self.0.is_exact()
     }
 
     async fn attends(&self, node: Uuid) -> StoreResult<bool> {
@@ -62,5 +108,51 @@ impl Presence for Line {
 
     async fn woken(&self) -> Wake {
         self.0.woken().await
+    }
+}
+
+/// A transaction that waits before it commits.
+struct Hesitant(Box<dyn Transaction>, Duration, Meddler);
+
+#[async_trait]
+impl Transaction for Hesitant {
+    async fn get(&mut self, ids: &[RecordId], lock: Lock) -> StoreResult<Found<Record>> {
+        self.0.get(ids, lock).await
+    }
+
+    async fn scan(&mut self, scan: &Scan, limit: usize) -> StoreResult<Found<Record>> {
+        self.0.scan(scan, limit).await
+    }
+
+    async fn count(&mut self, scan: &Scan) -> StoreResult<Vec<(Flags, u64)>> {
+        self.0.count(scan).await
+    }
+
+    async fn queue(&mut self, range: &QueueRange, lock: Lock) -> StoreResult<Found<Record>> {
+        self.0.queue(range, lock).await
+    }
+
+    async fn queue_len(&mut self, range: &QueueRange) -> StoreResult<u64> {
+        self.0.queue_len(range).await
+    }
+
+    async fn heads(&mut self) -> StoreResult<Found<Place>> {
+        self.0.heads().await
+    }
+
+    async fn pages(&mut self, query: &PageQuery) -> StoreResult<Vec<Page>> {
+        self.0.pages(query).await
+    }
+
+    async fn history_len(&mut self, now: Timestamp) -> StoreResult<u64> {
+        self.0.history_len(now).await
+    }
+
+    async fn commit(self: Box<Self>, changes: &Changes) -> StoreResult<()> {
+        if !self.1.is_zero() {
+            sleep(self.1).await;
+        }
+        self.2.unless(|faults| faults.fails_work)?;
+        self.0.commit(changes).await
     }
 }

@@ -1,0 +1,113 @@
+//! Nodes that are killed, and code that panics.
+
+use std::collections::BTreeSet;
+
+use campanile::conformance::behaviour::{Held, MINUTE, Quick};
+use campanile::{JobResult, Outcome, Pause, Scope};
+
+use super::*;
+use crate::assert_no_attempt_ran_twice;
+
+#[tokio::test(start_paused = true)]
+async fn an_exclusive_run_lasts_twenty_leases_and_moves_a_lease_after_its_node_dies() {
+    let stage = Stage::new().await;
+    stage.add([secondly("job", Held).takeover_after(LEASE)]).await;
+    let holder = stage.plain_host().await;
+    let run = stage.call().await;
+    let _peers = (stage.plain_host().await, stage.plain_host().await);
+    sleep(20 * LEASE).await;
+    stage.assert_no_call();
+    assert!(!run.cx.is_cancelled());
+
+    holder.kill();
+    let (key, killed) = (run.cx.idempotency_key(), stage.now().await);
+    drop(run);
+    let next = stage.call().await;
+    assert_eq!((next.cx.idempotency_key(), next.cx.attempt()), (key, 2));
+    let allowed = stage.checked_in(&holder).await + LEASE..=killed + LEASE + CHECK_IN;
+    assert!(allowed.contains(&next.cx.started_at()), "{} for {allowed:?}", next.cx.started_at());
+}
+
+#[tokio::test(start_paused = true)]
+async fn twenty_kills_of_the_busiest_node_just_before_an_instant_lose_no_occurrence() {
+    let stage = Stage::new().await;
+    stage.add((0..10).map(|n| secondly(n, Quick))).await;
+    let host = || stage.host(millis(20), |node| node.slots(4));
+    let mut hosts = [host().await, host().await, host().await];
+    for kill in 1..=20 {
+        stage.sleep_until(start() + 3 * kill * SECOND - millis(100)).await;
+        let seen = stage.seen();
+        let runs = |host: &&mut Host| seen.iter().filter(|it| it.node == host.node.name()).count();
+        let busiest = hosts.iter_mut().max_by_key(runs).unwrap();
+        busiest.kill();
+        *busiest = host().await;
+    }
+    sleep(MINUTE).await;
+    for n in 0..10 {
+        stage.assert_recorded(&n.to_string(), seconds(start(), 90)).await;
+    }
+    assert_no_attempt_ran_twice(&stage);
+}
+
+#[tokio::test(start_paused = true)]
+async fn after_two_hundred_kills_triggers_advance_and_an_overdue_one_is_reported() {
+    let (stage, mut chance) = (Stage::new().await, fastrand::Rng::with_seed(1));
+    let keys = ["0", "1", "2", "3", "4"];
+    stage.add(keys.map(|key| napping(key, Schedule::every(SECOND), 300))).await;
+    let stranded = Timing::new(Schedule::every(SECOND));
+    let stranded = Trigger::with_job(JobDef::of_kind("stranded", "unknown", ()), stranded);
+    stage.add([stranded, secondly("paused", Quick)]).await;
+    stage.client().pause(Scope::trigger("paused"), Pause::new()).await.unwrap();
+
+    let host = || stage.host(millis(20), |node| node.check_in_interval(SECOND / 2));
+    let mut hosts = [host().await, host().await, host().await];
+    stage.sleep_until(start()).await;
+    for _ in 0..200 {
+        sleep(millis(chance.u64(..1000))).await;
+        let victim = &mut hosts[chance.usize(..3)];
+        victim.kill();
+        *victim = host().await;
+    }
+    let calm = stage.now().await;
+    sleep(10 * SECOND).await;
+
+    let mut outcomes = BTreeSet::new();
+    for key in keys {
+        stage.assert_recorded(key, seconds(start(), 200).take_while(|&at| at <= calm)).await;
+        let history = stage.history(key).await;
+        let last = history.last().unwrap();
+        assert!(last.outcome == Outcome::Succeeded && last.scheduled_at > calm, "{last:?}");
+        outcomes.extend(history.iter().map(|run| run.outcome.to_string()));
+    }
+    assert!(outcomes.contains("interrupted"), "no kill met a run");
+    assert_eq!(stage.ran("paused"), []);
+    let overdue = stage.client().status().await.unwrap().overdue_triggers.first;
+    assert_eq!(Vec::from_iter(overdue.iter().map(|it| &*it.key)), ["stranded"]);
+    for host in &hosts {
+        let overdue = host.node.health().overdue_triggers;
+        assert_eq!(Vec::from_iter(overdue.iter().map(|it| &*it.key)), ["stranded"]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn broken_listeners_and_a_panicking_job_lose_no_result_and_no_later_fire() {
+    /// Unlike `panic!`, this prints nothing.
+    fn bug() -> ! {
+        std::panic::resume_unwind(Box::new("a bug"))
+    }
+    let stage = Stage::new().await;
+    let panics = JobDef::of_kind("panics", "panics", ());
+    let panics = Trigger::with_job(panics, Timing::new(Schedule::every(SECOND))).start(start());
+    stage.add([panics, secondly("sound", Quick)]).await;
+    let host = stage.host(Duration::ZERO, |node| {
+        let node = node.listen(|_| async { bug() }).listen(|_| std::future::pending());
+        node.handle_kind("panics", Ending::Dropped, async |(): (), _: Context| -> JobResult {
+            bug()
+        })
+    });
+    let _host = host.await;
+    stage.sleep_until(start() + millis(4500)).await;
+    assert_eq!(stage.outcomes("panics").await, [Outcome::Failed; 5]);
+    assert_eq!(stage.outcomes("sound").await, [Outcome::Succeeded; 5]);
+    stage.assert_on_time("sound", start(), 5);
+}
