@@ -90,7 +90,8 @@ async fn each_committed_order_gets_one_receipt_however_the_shop_is_killed() {
 
     Client::new(store).run_now("nightly-report").await.unwrap();
     let report = format!("{} orders, {} cents", orders.len(), orders.len() * 250);
-    assert_eq!(shop.line_after("report: ").await, report);
+    // The scheduled report may have come earlier, with fewer orders.
+    assert_eq!(shop.line_after(&format!("report: {report}")).await, "");
     for probe in ["GET /healthz", "GET /readyz"] {
         eventually(probe, async || ask(&address, probe, "").await.unwrap().0 == 200).await;
     }

@@ -76,7 +76,8 @@ on_backends! {
         let _b = stage.contender(&database, "b").await;
         relay.stall();
         stage.holder(|name| name == "b").await;
-        assert_eq!((a.health().live, a.health().ready), (true, false));
+        eventually("it to be unready", async || !a.health().ready).await;
+        assert!(a.health().live);
     }
 
     async fn health_reports_a_job_until_it_succeeds(backend: Backend) {

@@ -51,6 +51,9 @@ async fn mend_the_night(prefix: &str) {
     browser.sees("#toasts", "Retrying 1 dead letter").await;
     assert_eq!(site.client().wait(&letter.job).await.unwrap(), JobEnd::Succeeded(()));
     assert_eq!(site.client().wait::<()>(&other.job).await.unwrap(), JobEnd::Dead("other".into()));
+    // A click would miss while the list closes the gap.
+    let boxes = "document.querySelectorAll('#list tbody input').length";
+    eventually("its row to go", async || browser.read(boxes).await == 1).await;
     browser.follow("Retry all").await;
     browser.click("dialog .primary").await;
     browser.sees("#list", "No dead letters").await;
@@ -87,7 +90,8 @@ async fn a_page_stays_live_without_losing_its_place_and_says_when_the_store_is_a
     browser.sees("h1", "Triggers").await;
     browser.press("/report").await;
     let rows = async || browser.read("document.querySelectorAll('tbody tr').length").await;
-    eventually("the search", async || rows().await == 30).await;
+    let typed = async || browser.read("location.search").await == "?search=report";
+    eventually("the search", async || typed().await && rows().await == 30).await;
     browser.read("scrollTo(0, 40)").await;
     site.client().add(yearly("report 99".into())).await.unwrap();
     browser.sees("#list", "report 99").await;

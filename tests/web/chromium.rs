@@ -3,7 +3,7 @@
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
-use campanile_tests::eventually;
+use campanile_tests::{Port, eventually};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::sync::{Mutex, MutexGuard};
@@ -11,7 +11,7 @@ use tokio::sync::{Mutex, MutexGuard};
 use crate::site::{Http, Reply};
 
 /// Ends the whole process group when its input closes, as it does if the test process dies.
-const GUARD: &str = "chromedriver --port=0 >driver.log 2>&1 & read -r _; kill -KILL 0";
+const GUARD: &str = "chromedriver --port=$0 >driver.log 2>&1 & read -r _; kill -KILL 0";
 
 /// Several browsers at once would starve a small machine.
 static TURN: Mutex<()> = Mutex::const_new(());
@@ -27,13 +27,18 @@ impl Browser {
     pub async fn open(zone: &str) -> Self {
         let (turn, folder) = (TURN.lock().await, TempDir::new().unwrap());
         let mut shell = Command::new("sh");
-        shell.args(["-c", GUARD]).current_dir(&folder).process_group(0).stdin(Stdio::piped());
+        // Left to choose, it takes a port that is free for IPv6 and exits if IPv4 has it in use.
+        let reserved = Port::reserve();
+        let port = reserved.number().to_string();
+        shell
+            .args(["-c", GUARD, &port])
+            .current_dir(&folder)
+            .process_group(0)
+            .stdin(Stdio::piped());
         let guard = shell.env("TZ", zone).env("TMPDIR", folder.path()).spawn().unwrap();
-        let port = eventually("chromedriver to start", async || {
+        eventually("chromedriver to start", async || {
             let log = std::fs::read_to_string(folder.path().join("driver.log")).unwrap_or_default();
-            let port =
-                log.split_once("successfully on port ").and_then(|(_, rest)| rest.split_once('.'));
-            port.map(|(port, _)| port.to_owned()).ok_or(log.clone())
+            log.contains("started successfully").then_some(()).ok_or(log)
         })
         .await;
 

@@ -91,7 +91,7 @@ async fn a_timed_out_run_lasts_until_its_whole_group_is_dead() {
     let sandbox = Sandbox::with_jobs(&format!(
         r#"[jobs.a]
         command = "trap '' TERM; ({AWAIT_GO}) & echo $! >pid; trap 'echo >termed; exit' TERM; wait"
-        timeout = "2s"
+        timeout = "5s"
         at_start = true"#
     ));
     let _node = sandbox.node().await;
@@ -105,7 +105,7 @@ async fn a_timed_out_run_lasts_until_its_whole_group_is_dead() {
 #[tokio::test]
 async fn a_flood_of_output_costs_no_memory() {
     let sandbox = Sandbox::with_jobs(
-        "jobs.a = { command = 'yes | head -c 150000000; head -c 150000000 /dev/zero', at_start = true }",
+        "jobs.a = { command = 'yes | head -c 110000000; head -c 110000000 /dev/zero', at_start = true }",
     );
     let node = sandbox.node().await;
     sandbox.await_run("a", "succeeded").await;

@@ -83,6 +83,8 @@ fn a_line_with_two_readings_is_refused_until_a_dialect_decides() {
     );
     let entries = sandbox.json(&[&CHECK[..], &["--dialect=supercronic"]].concat());
     assert_eq!(column(&entries, "schedule"), ["every 5 minutes (UTC)"]);
+    // Cron itself refuses a command that starts with `*`.
+    sandbox.run(&[&CHECK[..], &["--dialect=cron"]].concat()).refusal();
 
     let said = with_crontab("PATH=/nowhere\n0 4 * * * root /bin/true").run(&CHECK).refusal();
     assert!(said.contains("--dialect system") && said.contains("--dialect cron"), "{said}");

@@ -30,7 +30,10 @@ async fn a_second_signal_kills_them() {
     let command = sandbox.await_pid("pid").await;
     node.signal(Signal::TERM);
     node.await_log("stopping").await;
-    node.stop().await;
+    node.signal(Signal::TERM);
+    // Told twice, it does not wait for a slow store.
+    let status = node.exit_status().await;
+    assert!(status == Some(0) || status == Some(1) && node.log().contains("the store"));
     eventually("the command to die", async || !is_alive(command)).await;
     let _next = sandbox.node().await;
     sandbox.await_run("long", "interrupted").await;

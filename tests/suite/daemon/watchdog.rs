@@ -48,7 +48,7 @@ async fn a_watchdog_that_dies_is_replaced() {
         "jobs.a = {{ command = 'test -e armed || exit 0; echo $$ >pid; {AWAIT_GO}', every = '50ms' }}"
     ));
     let node = sandbox.node().await;
-    let first = watchdog_of(&node).unwrap();
+    let first = eventually("a watchdog", async || watchdog_of(&node)).await;
     kill_process(first, Signal::KILL).unwrap();
     eventually("another watchdog", async || watchdog_of(&node).is_some_and(|it| it != first)).await;
 
