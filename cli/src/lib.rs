@@ -20,6 +20,8 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::error::{Error, Result};
+#[cfg(any(test, fuzzing))]
+pub use crate::plan::fuzzing;
 use crate::store::StoreArgs;
 
 /// A clustered cron scheduler: each job runs once, on one of your machines.

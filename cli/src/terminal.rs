@@ -39,6 +39,17 @@ pub(crate) fn safe_lines(text: &str) -> Cow<'_, str> {
     escape(text, |c| steers(c) && !matches!(c, '\n' | '\t'))
 }
 
+/// A message without its middle, if it repeats so much of the input that it would fill the screen.
+pub(crate) fn abridged(mut message: String) -> String {
+    const KEPT_AT_EACH_END: usize = 400;
+    let start = message.floor_char_boundary(KEPT_AT_EACH_END);
+    let end = message.ceil_char_boundary(message.len().saturating_sub(KEPT_AT_EACH_END));
+    if end > start + KEPT_AT_EACH_END {
+        message.replace_range(start..end, "…");
+    }
+    message
+}
+
 /// Control characters, and those that reorder the text around them.
 pub(crate) fn steers(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -60,7 +71,7 @@ pub(crate) fn nearest<'a>(
     typed: &str,
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> Option<&'a str> {
-    let typed = typed.to_lowercase();
+    let typed = typed[..typed.floor_char_boundary(200)].to_lowercase();
     candidates
         .into_iter()
         .map(|candidate| (strsim::jaro_winkler(&typed, &candidate.to_lowercase()), candidate))

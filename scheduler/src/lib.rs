@@ -66,6 +66,8 @@ pub mod conformance;
 mod define;
 mod engine;
 mod error;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 pub mod inspect;
 mod ledger;
 mod model;

@@ -1,10 +1,12 @@
 //! Reads a jobs file or a crontab into a [`Plan`]: what a node declares, and what it runs.
 
 pub(crate) mod crontab;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod jobs_file;
 pub(crate) mod source;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::mem::discriminant;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -15,7 +17,10 @@ use campanile::{Client, Declarations, JobDef, Noun, Trigger};
 use self::crontab::{Crontab, Dialect, Numbering};
 use self::source::{Gravity, Remark, Source, Span};
 use crate::error::Error;
-use crate::task::{Duty, Tasks};
+use crate::task::{Duty, Secret, Tasks};
+
+/// In bytes, for a shell or a folder. Every job has its own copy of these.
+const LONGEST_PATH: usize = 1024;
 
 #[derive(clap::Args, Clone)]
 #[command(group = clap::ArgGroup::new("jobs").required(true))]
@@ -49,6 +54,8 @@ pub(crate) struct Plan {
     errors: Vec<Remark>,
     /// Where each thing was declared, to point at what the engine objects to.
     places: Vec<(Noun, String, Span)>,
+    secrets: Vec<(Secret, Span)>,
+    triggers: usize,
 }
 
 /// One way in which a job starts.
@@ -103,13 +110,14 @@ impl FileArgs {
     /// As [`load`](Self::load), but a crontab's lines keep the triggers that they had.
     pub(crate) fn load_over(&self, numbering: &Numbering) -> Result<(Plan, Source), Refusal> {
         let source = Source::read(self.path()).map_err(Refusal::Unreadable)?;
-        let plan = if self.crontab.is_some() {
+        let mut plan = if self.crontab.is_some() {
             Crontab::read(&source, self.dialect).plan(numbering)
         } else {
             let path = std::path::absolute(self.path())
                 .map_err(|error| Refusal::Unreadable(error.to_string()))?;
             jobs_file::read(&source, path.parent().unwrap_or(&path))
         };
+        plan.try_secrets();
         plan.checked(source, self.check_in)
     }
 }
@@ -133,6 +141,7 @@ impl Plan {
         options: impl FnOnce(Trigger) -> Trigger,
     ) {
         self.declarations.trigger(options(Trigger::for_job(key, job, timing.clone())));
+        self.triggers += 1;
         self.locate(Noun::Trigger, key, place);
         self.list(key, job, When::Scheduled(timing));
     }
@@ -149,6 +158,17 @@ impl Plan {
 
     fn list(&mut self, key: &str, job: &str, when: When) {
         self.entries.push(Entry { key: key.to_owned(), job: job.to_owned(), when });
+    }
+
+    /// Only warns, as files are often checked where their secrets are not.
+    fn try_secrets(&mut self) {
+        let mut tried = HashSet::new();
+        for (secret, place) in self.secrets.iter().filter(|(secret, _)| tried.insert(secret)) {
+            if let Err(why) = secret.read() {
+                let help = "until that changes, the runs that need it will fail";
+                self.warnings.push(Remark::new(place.clone(), why).help(help));
+            }
+        }
     }
 
     /// Adds the engine's objections to the reader's own.
@@ -179,6 +199,24 @@ impl Plan {
         } else {
             Err(Refusal::Mistakes(source, self.errors))
         }
+    }
+}
+
+fn check_path(path: &str) -> Result<&str, String> {
+    match path.len() {
+        ..=LONGEST_PATH => Ok(path),
+        length => Err(format!("this path is {length} bytes long, and the limit is {LONGEST_PATH}")),
+    }
+}
+
+/// Lets a reader stop at the engine's limit, rather than build all that the engine would refuse.
+fn check_count(jobs_and_triggers: usize) -> Result<(), String> {
+    match jobs_and_triggers {
+        ..=Declarations::MOST => Ok(()),
+        _ => Err(format!(
+            "here the file passes the limit of {} jobs and triggers",
+            Declarations::MOST
+        )),
     }
 }
 

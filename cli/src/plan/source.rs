@@ -6,13 +6,17 @@ use std::io::{Read, Write};
 use std::ops::Range;
 use std::path::Path;
 
-use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 
-use crate::terminal::safe;
+use crate::terminal::{abridged, safe};
 
 pub(super) const MAX_FILE_BYTES: u64 = 8 << 20;
 /// Past this many, remarks are only counted.
 const MAX_SHOWN: usize = 20;
+/// A longer line is only pointed to.
+const MAX_DRAWN_BYTES: usize = 2000;
+/// A reader stops at this many mistakes, since finding what was meant is slow.
+pub(super) const MAX_ERRORS: usize = 100;
 
 pub(crate) type Span = Range<usize>;
 
@@ -26,11 +30,11 @@ pub(crate) struct Remark {
 
 impl Remark {
     pub(crate) fn new(span: Span, message: impl ToString) -> Self {
-        Self { span, message: message.to_string(), help: Vec::new() }
+        Self { span, message: abridged(message.to_string()), help: Vec::new() }
     }
 
     pub(crate) fn help(mut self, help: impl ToString) -> Self {
-        self.help.push(help.to_string());
+        self.help.push(abridged(help.to_string()));
         self
     }
 }
@@ -60,10 +64,14 @@ impl Source {
         if bytes.len() as u64 > MAX_FILE_BYTES {
             return Err(format!("{name} is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20));
         }
+        Self::decode(name, &bytes)
+    }
+
+    pub(super) fn decode(name: String, bytes: &[u8]) -> Result<Self, String> {
         if bytes.contains(&0) {
             return Err(format!("{name} holds NUL bytes; if it is UTF-16, save it as UTF-8"));
         }
-        let text = String::from_utf8_lossy(&bytes);
+        let text = String::from_utf8_lossy(bytes);
         let lossy = matches!(text, Cow::Owned(_));
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         Ok(Self { name: Some(name), text: text.trim_end_matches('\r').to_owned(), lossy })
@@ -88,6 +96,14 @@ impl Source {
         let level = if gravity == Gravity::Error { Level::ERROR } else { Level::WARNING };
         let draw = |remark: &Remark| {
             let (number, line, span) = self.locate(&remark.span);
+            let help = remark.help.iter().map(|help| Level::HELP.message(safe(help)));
+            let title = level.clone().primary_title(safe(&remark.message));
+            if line.len() > MAX_DRAWN_BYTES {
+                let column = line[..span.start].chars().count() + 1;
+                let origin = |name| Origin::path(safe(name)).line(number).char_column(column);
+                let origin = self.name.as_deref().map(origin);
+                return Renderer::styled().render(&[title.elements(origin).elements(help)]);
+            }
             // One byte for one, so that the span still fits.
             let line = line.replace(|c| ('\u{80}'..='\u{9f}').contains(&c), "¿");
             let snippet = Snippet::source(line)
@@ -95,11 +111,13 @@ impl Source {
                 .line_start(number)
                 .line_numbering(self.name.is_some())
                 .annotation(AnnotationKind::Primary.span(span));
-            let help = remark.help.iter().map(|help| Level::HELP.message(safe(help)));
-            let title = level.clone().primary_title(safe(&remark.message));
             Renderer::styled().render(&[title.element(snippet).elements(help)])
         };
-        self.each(remarks, draw).join("\n\n")
+        let mut drawn = self.each(remarks, draw);
+        if gravity == Gravity::Error && remarks.len() >= MAX_ERRORS {
+            drawn.push(format!("The search for mistakes stops at {MAX_ERRORS}."));
+        }
+        drawn.join("\n\n")
     }
 
     /// Draws warnings on standard error.

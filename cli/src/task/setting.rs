@@ -17,6 +17,8 @@ pub(crate) enum Setting {
     },
 }
 
+/// Where a secret is, and never its value.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Secret {
     Env(String),
     File(PathBuf),

@@ -10,9 +10,9 @@ use crate::model::key::{group_fault, name_fault};
 use crate::model::{Declared, JobSpec, Key, Limit, Manifest, TriggerSpec};
 use crate::schedule::{Calendar, Calendars, Zone};
 
-/// The most jobs and triggers that one node may declare.
-const MOST_DECLARED: usize = 200_000;
 const LARGEST_CALENDAR: usize = 1 << 20;
+/// The search for problems ends here, since explaining one costs far more than passing a check.
+const MOST_PROBLEMS: usize = 100;
 
 /// Jobs, triggers, calendars and limits that belong together: what a program or a file declares,
 /// or what is [stored](crate::Client::store) in one step.
@@ -43,6 +43,10 @@ pub(crate) struct Checked<S> {
 }
 
 impl Declarations {
+    /// The most jobs and triggers that are declared or stored at once. A trigger that brings its
+    /// job counts as one.
+    pub const MOST: usize = 200_000;
+
     /// Nothing yet.
     pub fn new() -> Self {
         Self::default()
@@ -89,7 +93,8 @@ impl Declarations {
         self
     }
 
-    /// Everything that is wrong with them if they stand alone, on nodes with the default lease.
+    /// What is wrong with them if they stand alone, on nodes with the default lease. The search
+    /// ends at a hundred problems.
     pub fn problems(&self) -> Vec<Problem> {
         self.problems_for(crate::DEFAULT_CHECK_IN)
     }
@@ -100,7 +105,7 @@ impl Declarations {
         let jobs: HashSet<_> = self.all_jobs().map(|job| &job.key).collect();
         for trigger in &self.triggers {
             let job = trigger.spec.job.as_ref().unwrap_or(&trigger.key);
-            if !jobs.contains(job) {
+            if !jobs.contains(job) && problems.len() < MOST_PROBLEMS {
                 let message = format!("its job {job:?} is not declared");
                 problems.push(Problem::new(Noun::Trigger, &trigger.key, message));
             }
@@ -123,11 +128,17 @@ impl Declarations {
             |job: &JobDef| Some(Problem::new(Noun::Job, &job.key, job.undeclared_fault()?));
         let mut problems = self.check_declared(stored, lease);
         problems.extend(self.all_jobs().filter_map(reserved));
+        problems.truncate(MOST_PROBLEMS);
         problems
     }
 
     /// What is wrong with declaring them.
     pub(crate) fn check_declared(&self, stored: &Calendars, lease: Duration) -> Vec<Problem> {
+        let (count, most) = (self.jobs.len() + self.triggers.len(), Self::MOST);
+        if count > most {
+            let message = format!("{count} jobs and triggers at once, and the limit is {most}");
+            return vec![Problem::new(Noun::Trigger, "*", message)];
+        }
         let mut problems = Vec::new();
         let merged =
             (!self.calendars.is_empty()).then(|| self.check_calendars(stored, &mut problems));
@@ -141,7 +152,9 @@ impl Declarations {
         }
         let mut keys = HashSet::default();
         for trigger in &self.triggers {
-            if keys.insert(&trigger.key) {
+            if problems.len() >= MOST_PROBLEMS {
+                break;
+            } else if keys.insert(&trigger.key) {
                 trigger.check(calendars, &mut problems);
             } else if trigger.job.is_none() {
                 problems.push(Problem::new(Noun::Trigger, &trigger.key, "it is defined twice"));
@@ -155,12 +168,7 @@ impl Declarations {
             problems
                 .extend(name.into_iter().chain(zero).map(|f| Problem::new(Noun::Group, group, f)));
         }
-        let count = self.jobs.len() + self.triggers.len();
-        if count > MOST_DECLARED {
-            let message =
-                format!("{count} jobs and triggers at once, and the limit is {MOST_DECLARED}");
-            problems.push(Problem::new(Noun::Trigger, "*", message));
-        }
+        problems.truncate(MOST_PROBLEMS);
         problems
     }
 
@@ -171,6 +179,9 @@ impl Declarations {
             calendars.insert(name.clone(), calendar.clone());
         }
         for (name, calendar) in &self.calendars {
+            if problems.len() >= MOST_PROBLEMS {
+                return calendars;
+            }
             let errors = calendar.problems().into_iter().chain(calendars.check_chain(name).err());
             let size = serde_json::to_vec(calendar).map_or(0, |json| json.len());
             let faults = [
@@ -181,6 +192,14 @@ impl Declarations {
             ];
             let faults = faults.into_iter().flatten().chain(errors.map(|error| error.to_string()));
             problems.extend(faults.map(|fault| Problem::new(Noun::Calendar, name, fault)));
+        }
+        // A new base also lengthens the chains of the stored calendars that lead to it.
+        if problems.is_empty() {
+            for (name, _) in stored.iter().filter(|(name, _)| stored.check_chain(name).is_ok()) {
+                if let Err(error) = calendars.check_chain(name) {
+                    problems.push(Problem::new(Noun::Calendar, name, error.to_string()));
+                }
+            }
         }
         calendars
     }

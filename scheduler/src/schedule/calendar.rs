@@ -202,6 +202,10 @@ impl Calendar {
         self.excludes.applies_on(wall.div_euclid(DAY)).then(|| period.end.min(at + until - time))
     }
 
+    pub(super) fn names_years(&self) -> bool {
+        matches!(&self.excludes, Exclusion::Cron(cron) if cron.fields().names_years())
+    }
+
     pub(super) fn applies_on_day_of(&self, at: Seconds) -> bool {
         self.excludes.applies_on(self.zone.wall(at).div_euclid(DAY))
     }

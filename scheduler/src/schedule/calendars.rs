@@ -10,6 +10,11 @@ use super::text::{nearest, quoted};
 use super::units::{SECOND, Seconds, floor};
 use super::{Calendar, ScheduleError};
 
+/// The most calendars in a chain: one, its base, the base of that, and so on.
+const LONGEST_CHAIN: usize = 16;
+/// A misspelt name is compared with this many.
+const MOST_COMPARED: usize = 500;
+
 /// The calendars of a namespace, by name.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Calendars(BTreeMap<Arc<str>, Calendar>);
@@ -35,7 +40,8 @@ impl Calendars {
         self.0.iter()
     }
 
-    /// Fails if the calendar or one of its bases is unknown, or if the bases go round in a circle.
+    /// Fails if the calendar or one of its bases is unknown, if the bases go round in a circle, or
+    /// if it has more than 15 of them.
     pub fn check_chain(&self, name: &str) -> Result<(), ScheduleError> {
         self.chain(name).map(drop)
     }
@@ -56,10 +62,13 @@ impl Calendars {
         let first = self.get(name).ok_or_else(|| self.unknown(name, ""))?;
         match self.links(name).last().and_then(|(last, calendar)| Some((last, calendar.base()?))) {
             None => Ok(Chain { all: self, first }),
-            Some((_, base)) if self.0.contains_key(base) => Err(ScheduleError::new(format!(
-                "the bases of calendar {} go round in a circle",
-                quoted(name)
-            ))),
+            Some((_, base)) if self.0.contains_key(base) => {
+                let fault = match self.links(name).any(|(link, _)| link == base) {
+                    true => "go round in a circle".into(),
+                    false => format!("make a chain longer than the limit of {LONGEST_CHAIN}"),
+                };
+                Err(ScheduleError::new(format!("the bases of calendar {} {fault}", quoted(name))))
+            }
             Some((last, base)) => {
                 Err(self.unknown(base, &format!(", the base of {}", quoted(last))))
             }
@@ -69,12 +78,13 @@ impl Calendars {
     /// A calendar and its bases. It ends even if they form a circle.
     fn links(&self, name: &str) -> impl Iterator<Item = (&str, &Calendar)> + use<'_> {
         let link = |name: &str| self.0.get_key_value(name).map(|(name, found)| (&**name, found));
-        iter::successors(link(name), move |(_, calendar)| link(calendar.base()?)).take(self.0.len())
+        iter::successors(link(name), move |(_, calendar)| link(calendar.base()?))
+            .take(LONGEST_CHAIN)
     }
 
     fn unknown(&self, name: &str, role: &str) -> ScheduleError {
-        let hint =
-            nearest(name, self.0.keys()).map(|near| format!("; did you mean {}?", quoted(near)));
+        let hint = nearest(name, self.0.keys().take(MOST_COMPARED))
+            .map(|near| format!("; did you mean {}?", quoted(near)));
         ScheduleError::new(format!(
             "unknown calendar {}{role}{}",
             quoted(name),

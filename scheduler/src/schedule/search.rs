@@ -9,9 +9,9 @@ use std::iter;
 
 use foldhash::HashSet;
 
-use super::Zone;
 use super::calendars::Chain;
-use super::units::{DAY, Micros, SECOND};
+use super::units::{DAY, END_OF_DAYS, Micros, SECOND};
+use super::{Calendar, Zone};
 
 /// Most searches end within a few leaps, and should not pay for more.
 const QUICK_LEAPS: u32 = 16;
@@ -40,7 +40,9 @@ pub(super) fn first_allowed(
     let mut barren = HashSet::default();
     let mut look = Vec::new();
     let mut leaps = 0;
-    for _ in 0..MOST_DAYS * spells_a_day {
+    // Years that are named do not come round again, so the count starts after the last of them.
+    let named_days = if chain.calendars().any(Calendar::names_years) { END_OF_DAYS } else { 0 };
+    for _ in 0..(named_days as usize + MOST_DAYS) * spells_a_day {
         let second = slot.div_euclid(SECOND);
         let spell_ends = zones().map(|zone| zone.spell_end(second)).min()? * SECOND;
         look.clear();

@@ -16,8 +16,10 @@ pub(super) const MONTHS: [&str; 12] = [
     "July", "August", "September", "October", "November", "December",
 ];
 
-/// The most characters of a user's text that an error repeats or compares.
+/// The most characters of a user's text that an error repeats.
 const LONGEST: usize = 80;
+/// In bytes. No name is longer, and comparing takes the square of it.
+const LONGEST_COMPARED: usize = 200;
 
 /// A user's text as it may appear in an error: quoted, escaped and short.
 pub(super) fn quoted(text: &str) -> String {
@@ -29,8 +31,10 @@ pub(super) fn quoted(text: &str) -> String {
 
 /// How alike two spellings are, from 0 to 1, whatever their case.
 pub(super) fn likeness(typed: &str, known: &str) -> f64 {
-    let typed: String = typed.chars().take(LONGEST).collect();
-    strsim::normalized_damerau_levenshtein(&typed.to_lowercase(), &known.to_lowercase())
+    let start = |text: &str| text[..text.floor_char_boundary(LONGEST_COMPARED)].to_lowercase();
+    let (typed, known) = (start(typed), start(known));
+    let longer = typed.chars().count().max(known.chars().count()).max(1);
+    1.0 - strsim::osa_distance(&typed, &known) as f64 / longer as f64
 }
 
 /// The best of some scored spellings, unless even that is far off.

@@ -5,6 +5,7 @@ mod calendars;
 mod chrono_feature;
 mod cron_forms;
 mod errors;
+mod limits;
 mod previews;
 mod properties;
 mod stored;

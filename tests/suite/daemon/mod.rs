@@ -7,6 +7,7 @@ mod crontabs;
 mod example;
 mod hooks;
 mod http;
+mod limits;
 pub(crate) mod sandbox;
 mod signals;
 mod tls;

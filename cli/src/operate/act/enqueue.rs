@@ -1,5 +1,6 @@
 //! `campanile enqueue`: jobs that run once.
 
+use std::io::BufRead;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -14,6 +15,8 @@ use crate::operate::session::Session;
 use crate::operate::view::Cell;
 
 const LARGEST_FILE_MIB: u64 = 64;
+/// They are one transaction, and each takes far more memory than its line.
+const MOST_JOBS: usize = 200_000;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \
@@ -92,14 +95,21 @@ impl EnqueueArgs {
 }
 
 fn read_arguments(file: &Path) -> Result<Vec<Option<Json>>> {
-    let text = input::read(file, LARGEST_FILE_MIB)?;
-    let lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
-    let parse = |(line, number)| {
+    let unreadable = |why| input::unreadable(file, why);
+    let mut all = Vec::new();
+    for (line, number) in input::open(file, LARGEST_FILE_MIB).map_err(unreadable)?.lines().zip(1..)
+    {
         let at_line =
             |fault| Error::invalid(format!("line {number} of {}: {fault}", input::name(file)));
-        input::json(line).map(Some).map_err(at_line)
-    };
-    lines.filter(|(line, _)| !line.trim().is_empty()).map(parse).collect()
+        let line = line.map_err(unreadable)?;
+        if line.trim().is_empty() {
+            continue;
+        } else if all.len() == MOST_JOBS {
+            return Err(at_line(format!("the limit is {MOST_JOBS} jobs at once")));
+        }
+        all.push(Some(input::json(&line).map_err(at_line)?));
+    }
+    Ok(all)
 }
 
 #[derive(Serialize)]

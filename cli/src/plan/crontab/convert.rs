@@ -1,5 +1,6 @@
 //! `campanile convert`: a crontab as a jobs file with the same keys.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -32,15 +33,31 @@ impl ConvertArgs {
         source.warn(&plan.warnings);
 
         let mut out = terminal::stdout();
-        writeln!(out, "# The keys are the crontab's, so pauses and history carry over.")?;
-        for job in &crontab.jobs {
-            write_job(&mut out, &crontab, job)?;
-        }
+        crontab.write_jobs_file(&mut out)?;
         Ok(out.flush()?)
     }
 }
 
-fn write_job(out: &mut impl Write, crontab: &Crontab, job: &Job) -> io::Result<()> {
+impl Crontab {
+    pub(in crate::plan) fn write_jobs_file(&self, out: &mut impl Write) -> io::Result<()> {
+        writeln!(out, "# The keys are the crontab's, so pauses and history carry over.")?;
+        // Each job sees all the assignments that the one before it does.
+        let (mut env, mut seen) = (BTreeMap::new(), 0);
+        for job in &self.jobs {
+            for (name, value) in &self.variables[seen..job.visible] {
+                if let Setting::Plain(value) = value {
+                    env.insert(&**name, &**value);
+                }
+            }
+            seen = job.visible;
+            env.insert("SHELL", &job.shell);
+            write_job(out, job, &env)?;
+        }
+        Ok(())
+    }
+}
+
+fn write_job(out: &mut impl Write, job: &Job, env: &BTreeMap<&str, &str>) -> io::Result<()> {
     let table = format!("jobs.{}", key(&job.key));
     writeln!(out, "\n[{table}]\ncommand = {}", quoted(&job.command))?;
     let optional = [
@@ -52,10 +69,8 @@ fn write_job(out: &mut impl Write, crontab: &Crontab, job: &Job) -> io::Result<(
     for (name, value) in optional {
         value.map_or(Ok(()), |value| writeln!(out, "{name} = {}", quoted(value)))?;
     }
-    for (name, value) in crontab.variables_of(job).in_force() {
-        if let Setting::Plain(value) = value {
-            writeln!(out, "env.{} = {}", key(name), quoted(value))?;
-        }
+    for (name, value) in env {
+        writeln!(out, "env.{} = {}", key(name), quoted(value))?;
     }
     if job.at_start {
         writeln!(out, "at_start = true")?;

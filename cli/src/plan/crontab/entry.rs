@@ -5,7 +5,6 @@ use super::line::{Piece, split_input};
 use super::schedule::{self, Start};
 use super::settings::Settings;
 use crate::plan::source::Remark;
-use crate::task::User;
 
 pub(super) struct Entry<'a> {
     pub(super) start: Start,
@@ -21,7 +20,7 @@ impl<'a> Entry<'a> {
     pub(super) fn read(
         mut line: Piece<'a>,
         dialect: Option<Dialect>,
-        settings: &Settings,
+        settings: &mut Settings,
         warnings: &mut Vec<Remark>,
     ) -> Result<Self, Remark> {
         if line.text.starts_with('-') {
@@ -64,14 +63,11 @@ impl<'a> Entry<'a> {
 }
 
 /// Refuses what looks like a line of a system crontab, unless its first word is a program too.
-fn refuse_user_column(command: Piece, settings: &Settings) -> Result<(), Remark> {
+fn refuse_user_column(command: Piece, settings: &mut Settings) -> Result<(), Remark> {
     let (first, rest) = command.split_words(1);
     let could_be_a_name = first.text.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
     let could_be_a_command = rest.text.starts_with(|c| !"-<>|&;%#".contains(c));
-    if !(could_be_a_name && could_be_a_command)
-        || settings.has_program(first.text)
-        || !User::exists(first.text)
-    {
+    if !(could_be_a_name && could_be_a_command && settings.is_only_a_user(first.text)) {
         return Ok(());
     }
     let name = first.text;

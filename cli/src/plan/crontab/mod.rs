@@ -20,8 +20,8 @@ use self::line::{Line, Piece};
 pub(crate) use self::numbering::Numbering;
 use self::schedule::Start;
 use self::settings::Settings;
-use super::source::{Remark, Source, Span};
-use super::{Plan, When, trigger_key};
+use super::source::{MAX_ERRORS, Remark, Source, Span};
+use super::{Plan, When, check_count, trigger_key};
 use crate::task::{CommandTask, Duty, Task, User, Variable, Variables};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -68,6 +68,7 @@ struct Reader {
     keys: HashMap<String, (usize, usize)>,
     /// The job for each key and fingerprint of the variables.
     jobs: HashMap<(String, u64), usize>,
+    timings: usize,
 }
 
 impl Crontab {
@@ -75,6 +76,9 @@ impl Crontab {
         let mut reader = Reader { dialect, ..Reader::default() };
         let (mut start, mut name, mut deferred) = (0, None::<Piece>, Vec::new());
         for text in source.text.split('\n').chain([""]) {
+            if reader.gives_up() {
+                break;
+            }
             let piece = Piece { text, start };
             start += text.len() + 1;
             let read = line::classify(piece).and_then(|line| {
@@ -103,6 +107,9 @@ impl Crontab {
             reader.crontab.errors.extend(read.err());
         }
         for (line, name) in deferred {
+            if reader.gives_up() {
+                break;
+            }
             let added = reader.add(line, name);
             reader.crontab.errors.extend(added.err());
         }
@@ -115,6 +122,9 @@ impl Crontab {
             warnings: self.warnings.clone(),
             ..Plan::default()
         };
+        if !self.errors.is_empty() {
+            return plan;
+        }
         if let Some(zone) = &self.implied_zone {
             plan.declarations.implied_zone(zone.clone());
         }
@@ -156,8 +166,17 @@ fn is_switched_off(key: &str, timing: &Timing) -> bool {
 }
 
 impl Reader {
+    fn gives_up(&self) -> bool {
+        self.crontab.errors.len() >= MAX_ERRORS || self.check_count().is_err()
+    }
+
+    fn check_count(&self) -> Result<(), String> {
+        check_count(self.crontab.jobs.len() + self.timings)
+    }
+
     fn add(&mut self, line: Piece, name: Option<Piece>) -> Result<(), Remark> {
-        let entry = Entry::read(line, self.dialect, &self.settings, &mut self.crontab.warnings)?;
+        let entry =
+            Entry::read(line, self.dialect, &mut self.settings, &mut self.crontab.warnings)?;
         let timing = match &entry.start {
             Start::Reboot => None,
             Start::Cron(cron) => {
@@ -166,12 +185,13 @@ impl Reader {
                 Some(timing)
             }
         };
+        self.timings += usize::from(timing.is_some());
         let job = self.job_for(&entry, name)?;
         match timing {
             Some(timing) => job.timings.push((timing, entry.schedule.span())),
             None => job.at_start = true,
         }
-        Ok(())
+        self.check_count().map_err(|why| line.remark(why))
     }
 
     fn zone(&mut self, entry: &Entry) -> Result<Zone, Remark> {

@@ -8,6 +8,7 @@ use std::time::Duration;
 use campanile::schedule::Zone;
 
 use super::line::Piece;
+use crate::plan::check_path;
 use crate::plan::source::Remark;
 use crate::task::{DEFAULT_SHELL, Setting, User, Variable};
 
@@ -24,6 +25,8 @@ pub(super) struct Settings {
     pub(super) fingerprint: u64,
     values: HashMap<String, String>,
     hasher: RandomState,
+    /// What `is_only_a_user` has said under the present `PATH`.
+    only_users: HashMap<String, bool>,
 }
 
 impl Settings {
@@ -46,6 +49,7 @@ impl Settings {
             "SHELL" | "HOME" if text.is_empty() => {
                 return Err(value.remark(format!("{name} cannot be empty")));
             }
+            "SHELL" | "HOME" => _ = check_path(text).map_err(|why| value.remark(why))?,
             "MLS_LEVEL" => return Err(value.remark("commands cannot be given an SELinux context")),
             "LOGNAME" | "USER" => {
                 warn("is ignored: a variable does not change who runs a command");
@@ -59,6 +63,9 @@ impl Settings {
             "TZ" if self.zone.is_none() => warn("reaches commands only; schedules follow CRON_TZ"),
             "PATH" if text.contains('$') => warn("is taken as it is: cron does not expand `$`"),
             _ => {}
+        }
+        if name == "PATH" {
+            self.only_users = HashMap::new();
         }
         self.variables.push((name.to_owned(), Setting::Plain(text.to_owned())));
         if !FOR_CRON.contains(&name) {
@@ -81,7 +88,16 @@ impl Settings {
         set.or_else(|| account().filter(|home| home.is_dir())).unwrap_or_else(|| "/".into())
     }
 
-    pub(super) fn has_program(&self, name: &str) -> bool {
+    /// Whether there is a user of this name, and no program on the `PATH`.
+    pub(super) fn is_only_a_user(&mut self, name: &str) -> bool {
+        if !self.only_users.contains_key(name) {
+            let answer = User::exists(name) && !self.has_program(name);
+            self.only_users.insert(name.to_owned(), answer);
+        }
+        self.only_users[name]
+    }
+
+    fn has_program(&self, name: &str) -> bool {
         let path = self.values.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH"));
         std::env::split_paths(&path.unwrap_or_default()).any(|folder| folder.join(name).is_file())
     }

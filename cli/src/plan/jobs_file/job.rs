@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use campanile::{Backoff, JobDef, Overlap};
+use campanile::{Backoff, Declarations, JobDef, Overlap};
 use toml::de::DeValue;
 
 use super::table::{Read, Table, Value};
 use super::{Defaults, task, time, trigger};
-use crate::plan::source::Span;
+use crate::plan::source::{Remark, Span};
 use crate::plan::{Plan, When};
 use crate::task::{Duty, Task};
 
@@ -31,6 +31,7 @@ pub(super) fn read(
     defaults: &Defaults,
     plan: &mut Plan,
 ) -> Read<()> {
+    check_key(key, &place)?;
     let mut table = value.table()?;
     let task = task::read(&mut table, defaults);
     let job = match &task {
@@ -63,6 +64,12 @@ pub(super) fn read(
         plan.add_job(key, place, job, Duty::Job(task));
     }
     Ok(())
+}
+
+/// Asks the engine at once, because each of the job's triggers would copy a huge key.
+fn check_key(key: &str, place: &Span) -> Read<()> {
+    let problem = Declarations::new().job(JobDef::of_kind(key, "any", ())).problems().pop();
+    problem.map_or(Ok(()), |problem| Err(Remark::new(place.clone(), problem)))
 }
 
 /// Adds the job that an `on_failure` describes, and returns its key. `false` describes none.

@@ -16,8 +16,8 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use self::table::{Read, Remarks, Value};
-use super::Plan;
 use super::source::{Remark, Source, Span};
+use super::{Plan, check_count};
 use crate::task::{DEFAULT_SHELL, Variable};
 
 /// The key of the job that a file's own `on_failure` becomes.
@@ -40,7 +40,7 @@ pub(super) fn read(source: &Source, folder: &Path) -> Plan {
         remarks.keep(read_document(Value::new(&document, &remarks), folder, &mut plan));
     }
     plan.errors.extend(remarks.errors.take());
-    plan.warnings.extend(remarks.warnings.take());
+    plan.secrets = remarks.secrets.take();
     plan
 }
 
@@ -64,8 +64,8 @@ fn read_document(document: Value, folder: &Path, plan: &mut Plan) -> Read<()> {
     let mut top = document.table()?;
     let mut defaults = Defaults {
         folder: folder.to_owned(),
-        dir: top.get("dir", Value::text).map_or_else(|| folder.to_owned(), |dir| folder.join(dir)),
-        shell: top.get("shell", Value::text).unwrap_or(DEFAULT_SHELL).to_owned(),
+        dir: top.get("dir", Value::path).map_or_else(|| folder.to_owned(), |dir| folder.join(dir)),
+        shell: top.get("shell", Value::path).unwrap_or(DEFAULT_SHELL).to_owned(),
         env: top.get("env", |env| task::variables(env, folder)).unwrap_or_default().into(),
         zone: top.get("zone", time::parsed).unwrap_or_default(),
         hook: None,
@@ -78,7 +78,8 @@ fn read_document(document: Value, folder: &Path, plan: &mut Plan) -> Read<()> {
         [("calendars", calendar::read), ("groups", read_group), ("jobs", job::read)];
     for (section, read) in sections {
         for (name, place, value) in top.get(section, Value::entries).into_iter().flatten() {
-            document.remarks.keep(read(name, place, value, &defaults, plan));
+            document.remarks.keep(read(name, place.clone(), value, &defaults, plan));
+            check_count(plan.tasks.len() + plan.triggers).map_err(|why| Remark::new(place, why))?;
         }
     }
     top.finish();

@@ -5,7 +5,9 @@ use std::cell::RefCell;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::plan::source::{Remark, Span};
+use crate::plan::check_path;
+use crate::plan::source::{MAX_ERRORS, Remark, Span};
+use crate::task::Secret;
 use crate::terminal::nearest;
 
 pub(super) type Read<T> = Result<T, Remark>;
@@ -13,10 +15,15 @@ pub(super) type Read<T> = Result<T, Remark>;
 #[derive(Default)]
 pub(super) struct Remarks {
     pub(super) errors: RefCell<Vec<Remark>>,
-    pub(super) warnings: RefCell<Vec<Remark>>,
+    pub(super) secrets: RefCell<Vec<(Secret, Span)>>,
 }
 
 impl Remarks {
+    /// Whether it is still worth looking for mistakes.
+    pub(super) fn has_room(&self) -> bool {
+        self.errors.borrow().len() < MAX_ERRORS
+    }
+
     /// The value, or nothing and one more error.
     pub(super) fn keep<T>(&self, read: Read<T>) -> Option<T> {
         read.map_err(|error| self.errors.borrow_mut().push(error)).ok()
@@ -67,6 +74,10 @@ impl<'a> Value<'a> {
         if text.contains('\0') { Err(self.remark("text cannot hold NUL")) } else { Ok(text) }
     }
 
+    pub(super) fn path(self) -> Read<&'a str> {
+        check_path(self.text()?).map_err(|why| self.remark(why))
+    }
+
     pub(super) fn flag(self) -> Read<bool> {
         self.raw().as_bool().ok_or_else(|| self.expected("true or false"))
     }
@@ -101,7 +112,7 @@ impl<'a> Value<'a> {
 
     /// The entries of a table whose keys are the user's own: each key, its place, and its value.
     pub(super) fn entries(self) -> Read<impl Iterator<Item = (&'a str, Span, Self)>> {
-        let entries = self.table()?.entries.iter();
+        let entries = self.table()?.entries.iter().take_while(|_| self.remarks.has_room());
         Ok(entries.map(move |(key, value)| (&**key.get_ref(), key.span(), Self { value, ..self })))
     }
 
@@ -185,7 +196,8 @@ impl<'a> Table<'a> {
     /// Refuses the unknown keys, and says whether there were none.
     pub(super) fn finish(self) -> bool {
         let mut sound = true;
-        for key in self.entries.keys().filter(|key| !self.known.contains(&&**key.get_ref())) {
+        let strays = self.entries.keys().filter(|key| !self.known.contains(&&**key.get_ref()));
+        for key in strays.take(MAX_ERRORS) {
             let unknown = Remark::new(key.span(), format!("unknown key `{key}`"));
             self.refuse(suggest(unknown, key.get_ref(), &self.known));
             sound = false;

@@ -37,10 +37,10 @@ fn command(words: Value, table: &mut Table, defaults: &Defaults) -> Option<Comma
         table.forbid(&["shell"], "has no effect, as an array runs without one");
         None
     } else {
-        table.get("shell", Value::text)
+        table.get("shell", Value::path)
     };
     let task = words.remarks.keep(plain_command(words, shell, defaults));
-    let dir = table.get("dir", Value::text);
+    let dir = table.get("dir", Value::path);
     let own = table.get("env", |env| variables(env, &defaults.folder));
     let stdin = table.get("stdin", Value::text);
     let user = table.get("user", |name| User::named(name.text()?).map_err(|why| name.remark(why)));
@@ -108,11 +108,7 @@ fn setting(value: Value, folder: &Path) -> Read<Setting> {
         Some((_, path)) => Secret::File(folder.join(path.text()?)),
         None => return Err(value.remark("a secret needs `env` or `file`")),
     };
-    // Only a warning, as files are often checked where their secrets are not.
-    if let Err(why) = source.read() {
-        let warning = value.remark(why).help("until that changes, this job's runs will fail");
-        value.remarks.warnings.borrow_mut().push(warning);
-    }
+    value.remarks.secrets.borrow_mut().push((source.clone(), value.span()));
     Ok(Setting::Secret { prefix, source })
 }
 

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::table::{Read, Table, Value};
 use super::{Defaults, time};
 use crate::plan::source::Span;
-use crate::plan::{Plan, trigger_key};
+use crate::plan::{Plan, check_count, trigger_key};
 
 const SCHEDULES: [&str; 5] = ["cron", "every", "at", "calendar_interval", "after_run"];
 const OPTIONS: [&str; 10] = [
@@ -55,6 +55,9 @@ pub(super) fn read_all(job: &str, table: &mut Table, defaults: &Defaults, plan: 
         shared.declare((job, job), place, schedule, None, plan);
     }
     for (index, value) in others.into_iter().enumerate() {
+        if !value.remarks.has_room() || check_count(plan.triggers).is_err() {
+            break;
+        }
         value.remarks.keep(read_one(job, first + index, value, shared.clone(), plan));
     }
     true

@@ -73,6 +73,10 @@ impl Fields {
         }
     }
 
+    pub fn names_years(&self) -> bool {
+        self.years.is_some()
+    }
+
     pub fn covers_all_hours(&self) -> bool {
         self.hours == ALL_HOURS
     }

@@ -5,6 +5,9 @@ use super::fields::{ALL_DAYS, ALL_WEEKDAYS, FIRST_YEAR, Fields, MonthDays, Week}
 use crate::schedule::text::{list, nearest, quoted};
 use crate::schedule::{ScheduleError, Weekdays};
 
+/// In bytes: over twice what it takes to list every value of every field.
+const LONGEST: usize = 4096;
+
 const MACROS: [(&str, &str); 7] = [
     ("@hourly", "0 * * * *"),
     ("@daily", "0 0 * * *"),
@@ -45,6 +48,10 @@ fn located(message: String, source: &str, piece: &str) -> ScheduleError {
 }
 
 fn expression(source: &str, seed: u64) -> Result<Fields, Fault<'_>> {
+    if source.len() > LONGEST {
+        let why = format!("it is {} bytes long, and the limit is {LONGEST}", source.len());
+        return Err(Fault { piece: source, why });
+    }
     let mut words = [""; 7];
     let mut count = 0;
     for word in source.split_ascii_whitespace() {
