@@ -45,16 +45,19 @@ ALTER TABLE campanile_history ALTER marks SET STORAGE EXTERNAL, ALTER data SET S
 -- application's transaction. Ids are joined by BETWEEN, which only a probe of the primary key can
 -- serve: with =, a plan made while the table was small would go on reading all of it.
 CREATE FUNCTION campanile_write(
-    expect_ids text[], expect_versions bigint[],
-    delete_ids text[], delete_versions bigint[],
-    update_from bigint[], update_ids text[], update_versions bigint[], update_queues text[],
-    update_ats bigint[], update_flags smallint[], update_states bytea[], update_specs bytea[],
-    insert_ids text[], insert_versions bigint[], insert_queues text[],
-    insert_ats bigint[], insert_flags smallint[], insert_states bytea[], insert_specs bytea[],
-    page_namespace text, remove_ats bigint[], remove_serials bigint[],
-    page_ats bigint[], page_serials bigint[], page_shelves bigint[], page_held_untils bigint[],
-    page_runs bigint[], page_troubled boolean[], page_marks bytea[], page_data bytea[],
-    channel text, notice text
+    expect_ids text[] = NULL, expect_versions bigint[] = NULL,
+    delete_ids text[] = NULL, delete_versions bigint[] = NULL,
+    update_from bigint[] = NULL, update_ids text[] = NULL, update_versions bigint[] = NULL,
+    update_queues text[] = NULL, update_ats bigint[] = NULL, update_flags smallint[] = NULL,
+    update_states bytea[] = NULL, update_specs bytea[] = NULL,
+    insert_ids text[] = NULL, insert_versions bigint[] = NULL, insert_queues text[] = NULL,
+    insert_ats bigint[] = NULL, insert_flags smallint[] = NULL, insert_states bytea[] = NULL,
+    insert_specs bytea[] = NULL,
+    page_namespace text = NULL, remove_ats bigint[] = NULL, remove_serials bigint[] = NULL,
+    page_ats bigint[] = NULL, page_serials bigint[] = NULL, page_shelves bigint[] = NULL,
+    page_held_untils bigint[] = NULL, page_runs bigint[] = NULL, page_troubled boolean[] = NULL,
+    page_marks bytea[] = NULL, page_data bytea[] = NULL,
+    channel text = NULL, notice text = NULL
 ) RETURNS void LANGUAGE plpgsql
 SET enable_seqscan = off
 SET enable_bitmapscan = off
@@ -65,14 +68,14 @@ AS $$
 DECLARE
     done bigint;
 BEGIN
-    FOR i IN 1 .. cardinality(expect_ids) LOOP
+    FOR i IN 1 .. coalesce(cardinality(expect_ids), 0) LOOP
         SELECT version INTO done FROM campanile_records WHERE id = expect_ids[i];
         IF done IS DISTINCT FROM expect_versions[i] THEN
             RAISE serialization_failure USING MESSAGE = 'campanile: an expected record has changed';
         END IF;
     END LOOP;
 
-    IF cardinality(update_ids) > 0 THEN
+    IF update_ids IS NOT NULL THEN
         UPDATE campanile_records r
         SET version = u.version, queue = u.queue, at = u.at, flags = u.flags, state = u.state,
             spec = coalesce(u.spec, r.spec), notable = u.flags & 10064 <> 0
@@ -88,7 +91,7 @@ BEGIN
         END IF;
     END IF;
 
-    IF cardinality(delete_ids) > 0 THEN
+    IF delete_ids IS NOT NULL THEN
         DELETE FROM campanile_records r
         USING (SELECT unnest(delete_ids), unnest(delete_versions)) d (id, version)
         WHERE r.id BETWEEN d.id AND d.id AND r.version = d.version;
@@ -98,7 +101,7 @@ BEGIN
         END IF;
     END IF;
 
-    IF cardinality(insert_ids) > 0 THEN
+    IF insert_ids IS NOT NULL THEN
         INSERT INTO campanile_records (id, version, queue, at, flags, state, spec, notable)
         SELECT *, flags & 10064 <> 0 FROM (
             SELECT unnest(insert_ids), unnest(insert_versions), unnest(insert_queues),
@@ -106,7 +109,7 @@ BEGIN
         ) i (id, version, queue, at, flags, state, spec);
     END IF;
 
-    IF cardinality(remove_ats) > 0 THEN
+    IF remove_ats IS NOT NULL THEN
         -- Seldom run, so planned afresh for the table's present size.
         EXECUTE 'DELETE FROM campanile_history h USING unnest($2, $3) d (at, serial)
                  WHERE (h.namespace, h.at, h.serial) = ($1, d.at, d.serial)'
@@ -117,7 +120,7 @@ BEGIN
         END IF;
     END IF;
 
-    IF cardinality(page_ats) > 0 THEN
+    IF page_ats IS NOT NULL THEN
         INSERT INTO campanile_history
             (namespace, at, serial, shelf, held_until, runs, troubled, marks, data)
         SELECT page_namespace, unnest(page_ats), unnest(page_serials), unnest(page_shelves),

@@ -34,6 +34,10 @@ pub struct Dialect {
     pub(crate) operand: (&'static str, &'static str),
     pub(crate) lock_waiting: &'static str,
     pub(crate) lock_skipping: &'static str,
+    /// A condition that rules out rows which others hold, more cheaply than failing to lock them.
+    pub(crate) unheld: &'static str,
+    /// Whether a locking read that runs to the end of its range also locks the row behind it.
+    pub(crate) locks_past_range: bool,
     /// What follows a table's name to have it read through one index.
     pub(crate) through: fn(Index) -> &'static str,
     /// What a statement must add to its condition to be read through [`Index::RecordNotable`].

@@ -1,6 +1,8 @@
 //! How records and pages become columns, and back.
 
-use campanile::store::{Body, Flags, Page, PageId, Place, Queue, Record, RecordId, Space, Version};
+use campanile::store::{
+    BodyDecoder, Flags, Page, PageId, Place, Queue, Record, RecordId, Space, Version,
+};
 use jiff::Timestamp;
 
 use crate::driver::Row;
@@ -12,16 +14,30 @@ pub(crate) const RECORD_COLUMNS: &str = "id, version, queue, at, flags, state, s
 pub(crate) const PAGE_COLUMNS: &str = "at, serial, shelf, held_until, runs, troubled, marks, data";
 
 /// `namespace:letter:key`, which sorts as [`RecordId`] does.
+fn key_parts<'a>(namespace: &'a str, space: Space, key: &'a str) -> [&'a str; 3] {
+    const INFIXES: &str = ":a:b:c:d:e:f:g:h:i:j:k:l:m:n:o:p:q:r:s:t:u:v:w:x:y:z:";
+    let nth = space.letter() as usize - 'a' as usize;
+    [namespace, &INFIXES[2 * nth..][..3], key]
+}
+
 pub(crate) fn key(namespace: &str, space: Space, key: &str) -> String {
-    [namespace, ":", space.letter().encode_utf8(&mut [0; 4]), ":", key].concat()
+    key_parts(namespace, space, key).concat()
+}
+
+pub(crate) fn id_parts<'a>(namespace: &'a str, id: &'a RecordId) -> [&'a str; 3] {
+    key_parts(namespace, id.space, &id.key)
 }
 
 pub(crate) fn id(namespace: &str, id: &RecordId) -> String {
-    key(namespace, id.space, &id.key)
+    id_parts(namespace, id).concat()
+}
+
+pub(crate) fn queue_parts<'a>(namespace: &'a str, name: &'a str) -> [&'a str; 3] {
+    [namespace, ":", name]
 }
 
 pub(crate) fn queue(namespace: &str, name: &str) -> String {
-    [namespace, ":", name].concat()
+    queue_parts(namespace, name).concat()
 }
 
 /// The least text that sorts after all that start with `prefix`, which holds a namespace.
@@ -59,11 +75,12 @@ pub(crate) struct Decoder<'a> {
     namespace: &'a str,
     /// Neighbours mostly stand in one queue, and then share its name.
     last_queue: Option<Queue>,
+    bodies: BodyDecoder,
 }
 
 impl<'a> Decoder<'a> {
     pub(crate) fn new(namespace: &'a str) -> Self {
-        Self { namespace, last_queue: None }
+        Self { namespace, last_queue: None, bodies: BodyDecoder::default() }
     }
 
     pub(crate) fn record(&mut self, row: &dyn Row) -> Outcome<Option<Record>> {
@@ -72,7 +89,7 @@ impl<'a> Decoder<'a> {
             version: Version(row.int(1)?),
             place: self.place(row.bytes(2)?, row.int(3)?),
             flags: flags(row.int(4)?),
-            body: Body::decode(id.space, row.bytes(6)?, row.bytes(5)?),
+            body: self.bodies.decode(id.space, row.bytes(6)?, row.bytes(5)?),
             id,
         }))
     }

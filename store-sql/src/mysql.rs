@@ -34,6 +34,8 @@ pub(crate) static DIALECT: Dialect = Dialect {
     operand: ("(", ")"),
     lock_waiting: " FOR UPDATE",
     lock_skipping: " FOR UPDATE SKIP LOCKED",
+    unheld: "",
+    locks_past_range: true,
     // InnoDB locks every row that it reads, so a scan or a sort would lock too many.
     through: |index| match index {
         Index::RecordKey | Index::RecordNotable | Index::PageKey => " FORCE INDEX (PRIMARY)",

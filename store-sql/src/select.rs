@@ -73,13 +73,13 @@ impl Select<'_> {
     }
 
     pub(crate) fn queue(self, range: &QueueRange, lock: Lock) -> Statement {
-        let mut statement = self.stretch(RECORD_COLUMNS, range);
+        let mut statement = self.stretch(RECORD_COLUMNS, range, lock);
         statement.push(self.locking(lock), []);
         statement
     }
 
     pub(crate) fn queue_len(self, range: &QueueRange) -> Statement {
-        let stretch = self.stretch("at", range);
+        let stretch = self.stretch("at", range, Lock::None);
         Statement { sql: format!("SELECT COUNT(*) FROM ({}) stretch", stretch.sql), ..stretch }
     }
 
@@ -186,15 +186,16 @@ impl Select<'_> {
         statement
     }
 
-    fn stretch(self, columns: &str, range: &QueueRange) -> Statement {
+    fn stretch(self, columns: &str, range: &QueueRange, lock: Lock) -> Statement {
         let mut statement = self.records(columns, Index::RecordQueue);
         let queue = Text(encoding::queue(self.namespace, &range.queue.0));
         // Given equal inclusive bounds, MariaDB sorts, and so locks, every row of that instant.
         let (before, after) = (range.from.as_microsecond() - 1, range.until.as_microsecond() + 1);
-        statement.push(
-            "queue = ? AND at > ? AND at < ? ORDER BY at LIMIT ?",
-            [queue, Int(before), Int(after), count(range.limit)],
-        );
+        statement.push("queue = ? AND at > ? AND at < ?", [queue, Int(before), Int(after)]);
+        if lock == Lock::Skip {
+            statement.push(self.dialect.unheld, []);
+        }
+        statement.push(" ORDER BY at LIMIT ?", [count(range.limit)]);
         statement
     }
 

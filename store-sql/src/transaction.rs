@@ -130,7 +130,13 @@ impl Transaction for SqlTransaction<'_> {
     }
 
     async fn queue(&mut self, range: &QueueRange, lock: Lock) -> StoreResult<Found<Record>> {
-        let mut found = self.records(self.select().queue(range, lock), lock).await?;
+        let mut range = range.clone();
+        // That row is another queue's head, which a claim would then pass over. A read that ends
+        // at its limit never gets there.
+        if lock != Lock::None && self.store.dialect.locks_past_range {
+            range.limit = self.queue_len(&range).await? as usize;
+        }
+        let mut found = self.records(self.select().queue(&range, lock), lock).await?;
         // A row that moved while its lock was awaited comes where it used to be.
         found.items.sort_by_key(|record| record.place.as_ref().map(|place| place.at));
         Ok(found)

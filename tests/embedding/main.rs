@@ -6,11 +6,14 @@ mod outbox;
 use std::sync::Arc;
 use std::time::Duration;
 
-use campanile::{Context, Event, Job, JobDef, JobResult, Outcome, Scheduler, Service};
+use campanile::{
+    Context, Enqueue, Event, Job, JobDef, JobEnd, JobResult, Outcome, Scheduler, Service,
+};
 use campanile_store_sql::SqlStore;
-use campanile_tests::{Backend, Database, eventually, on_backends};
+use campanile_tests::{Backend, Database, PATIENCE, eventually, on_backends};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
+use tokio::time::timeout;
 
 const CHECK_IN: Duration = Duration::from_secs(1);
 
@@ -91,6 +94,31 @@ on_backends! {
             node.health().overdue_jobs.is_empty()
         })
         .await;
+    }
+
+    #[on(postgres)]
+    async fn a_job_that_an_application_holds_keeps_no_other_result_waiting(backend: Backend) {
+        let database = backend.database().await;
+        let pool = sqlx::PgPool::connect(&database.url()).await.unwrap();
+        let (store, go) = (SqlStore::connect(&pool).await.unwrap(), Arc::new(Semaphore::new(0)));
+        let node = Scheduler::builder(store.clone(), go.clone()).handle(async |_: Work, cx| {
+            cx.state().acquire().await.map(drop)?;
+            Ok(())
+        });
+        let node = node.start().await.unwrap();
+        let client = node.client();
+        let jobs = client.enqueue_all([Work, Work]).await.unwrap();
+        eventually("both runs", async || node.health().running == 2).await;
+
+        let mut transaction = pool.begin().await.unwrap();
+        let follower = Enqueue::new(Work).after(&jobs[0]);
+        let follower = store.enqueue_in(&mut transaction, client, follower).await.unwrap();
+        go.add_permits(1);
+        let end = async |job| timeout(PATIENCE, client.wait::<()>(job)).await.unwrap().unwrap();
+        assert_eq!(end(&jobs[1]).await, JobEnd::Succeeded(()));
+        transaction.commit().await.unwrap();
+        assert_eq!(end(&follower).await, JobEnd::Succeeded(()));
+        node.stop().await.unwrap();
     }
 
     #[on(postgres)]

@@ -151,7 +151,7 @@ async fn fence(core: &Core) {
         let secure = lease.secure_for();
         if secure.is_zero() {
             for active in core.runs.all().iter().filter(|active| active.is_fenced()) {
-                let left = lease.until_takeover(&active.run).unwrap_or(Duration::MAX);
+                let left = lease.until_takeover(active.run()).unwrap_or(Duration::MAX);
                 if left <= cancel {
                     active.stop(Stop::Fenced);
                 }

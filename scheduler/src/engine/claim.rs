@@ -11,7 +11,7 @@ use super::run::{self, Started};
 use crate::error::{Error, Result};
 use crate::ledger::Txn;
 use crate::model::key::SEPARATOR;
-use crate::model::{Claim, Lane, Moment, Record, RecordId, Run, Space};
+use crate::model::{Claim, Lane, Moment, Record, RecordId, Space};
 use crate::rules::claim::{self, Step};
 use crate::rules::{Sheet, dispatch};
 use crate::store::{Lock, QueueRange, StoreError};
@@ -67,7 +67,7 @@ async fn attempt(core: &Core, order: &Order) -> Result<(Taken, Batch)> {
     for Candidate { id, at, head } in candidates {
         let has_slot = runs.len() < order.slots && me.takes_work();
         match claim::step(&mut txn.sheet, &id, me, has_slot) {
-            Step::Started(job, run) => runs.push((job, run)),
+            Step::Started(job, number) => runs.push((job, number)),
             Step::Moved => moved += 1,
             Step::Broken(why) => {
                 tracing::error!(
@@ -91,16 +91,13 @@ async fn attempt(core: &Core, order: &Order) -> Result<(Taken, Batch)> {
         .filter_map(|(head, found)| Some((head.queue.clone(), found?)));
     let taken = Taken { found: found.collect(), moved };
     let id = list_runs(&mut txn.sheet, core, &runs);
-    let written = |id| txn.sheet.row(id).and_then(|row| row.after(txn.sheet.stamp));
-    let jobs: Vec<_> = runs.iter().map(|(job, _)| written(job)).collect();
+    let started = started_runs(&txn.sheet, core, &runs);
 
     match txn.commit_waking(|queue| !core.serves(queue, &view)).await {
         Ok(committed) => {
-            core.claimed(&committed, &runs);
-            let started = jobs.into_iter().zip(runs);
-            let started = started.filter_map(|(job, (_, run))| Some(Started { job: job?, run }));
+            core.claimed(&committed, &started);
             let record = id.and_then(|id| committed.record(&id).cloned());
-            Ok((taken, record.map(|record| (record, started.collect()))))
+            Ok((taken, record.map(|record| (record, started))))
         }
         Err(Error::Store(StoreError::InDoubt(why))) => {
             tracing::warn!(
@@ -110,8 +107,7 @@ async fn attempt(core: &Core, order: &Order) -> Result<(Taken, Batch)> {
             core.look();
             let Some(id) = id else { return Ok((taken, None)) };
             let batch = read_back(core, &id, &runs).await;
-            let started = batch.iter().flat_map(|(_, started)| started);
-            core.observe_starts(started.map(|Started { job, run }| (job, run)));
+            batch.iter().for_each(|(_, started)| core.observe_starts(started));
             Ok((taken, batch))
         }
         Err(error) => Err(error),
@@ -158,7 +154,7 @@ async fn lock_due(
 }
 
 /// Stores the record by which peers find these runs should this node die.
-fn list_runs(sheet: &mut Sheet, core: &Core, runs: &[(RecordId, Run)]) -> Option<RecordId> {
+fn list_runs(sheet: &mut Sheet, core: &Core, runs: &[(RecordId, i64)]) -> Option<RecordId> {
     runs.first()?;
     let node = core.host.id;
     let id = RecordId::new(Space::CLAIM, format!("{node}{SEPARATOR}{:016x}", sheet.stamp.0));
@@ -166,22 +162,25 @@ fn list_runs(sheet: &mut Sheet, core: &Core, runs: &[(RecordId, Run)]) -> Option
     Some(id)
 }
 
+/// Those of these runs that their jobs list as this node's.
+fn started_runs(sheet: &Sheet, core: &Core, runs: &[(RecordId, i64)]) -> Vec<Started> {
+    let mut started = Vec::with_capacity(runs.len());
+    started.extend(runs.iter().filter_map(|(job, number)| {
+        Started::find(sheet.row(job)?.record(sheet.stamp)?, *number, core.host.id)
+    }));
+    started
+}
+
 /// Finds out which runs of a claim exist, for as long as that takes. Locking their jobs waits out
 /// a commit that is still on its way.
-async fn read_back(core: &Core, id: &RecordId, runs: &[(RecordId, Run)]) -> Batch {
+async fn read_back(core: &Core, id: &RecordId, runs: &[(RecordId, i64)]) -> Batch {
     let mut trouble = Trouble::default();
     loop {
         let read = async {
             let mut txn = core.ledger().write().await?;
             txn.load(runs.iter().map(|(job, _)| job.clone()).collect(), Lock::Wait).await?;
             let record = txn.get(std::slice::from_ref(id), Lock::None).await?.pop();
-            let stored = |(job, wanted): &(RecordId, Run)| {
-                let mut running = txn.sheet.job(job)?.state.running.iter();
-                let run =
-                    running.find(|run| (run.number, run.node) == (wanted.number, wanted.node))?;
-                Some(Started { job: txn.sheet.row(job)?.before.clone()?, run: run.clone() })
-            };
-            Ok(record.map(|record| (record, runs.iter().filter_map(stored).collect())))
+            Ok(record.map(|record| (record, started_runs(&txn.sheet, core, runs))))
         };
         match trouble.note("reading a claim back", read.await) {
             Some(batch) => return batch,

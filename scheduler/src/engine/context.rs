@@ -87,23 +87,23 @@ impl<S> Context<S> {
 
     /// The key of the trigger whose occurrence this is.
     pub fn trigger(&self) -> Option<&str> {
-        let fire = &self.active.run.fire;
+        let fire = &self.active.run().fire;
         fire.cause.trigger(&self.active.record.id.key, fire.trigger.as_ref()).map(|key| &**key)
     }
 
     /// What started the first attempt.
     pub fn cause(&self) -> Cause {
-        self.active.run.fire.cause
+        self.active.run().fire.cause
     }
 
     /// The instant that the run is for. A late run, a retry and a rerun all carry the original one.
     pub fn scheduled_at(&self) -> Timestamp {
-        self.active.run.fire.scheduled.into()
+        self.active.run().fire.scheduled.into()
     }
 
     /// When it was claimed, by the store's clock.
     pub fn started_at(&self) -> Timestamp {
-        self.active.run.started.into()
+        self.active.run().started.into()
     }
 
     /// When the job last succeeded.
@@ -119,24 +119,24 @@ impl<S> Context<S> {
 
     /// Which attempt this is, from 1. Retries and reruns count.
     pub fn attempt(&self) -> u32 {
-        self.active.run.fire.attempt
+        self.active.run().fire.attempt
     }
 
     /// The run's id, as listings show it.
     pub fn run_id(&self) -> RunId {
-        RunId { job: self.active.record.id.key.clone(), number: self.active.run.number }
+        RunId { job: self.active.record.id.key.clone(), number: self.active.run().number }
     }
 
     /// The same for every attempt at one occurrence or enqueued job, and for nothing else. Hand
     /// it to whatever must not act twice.
     pub fn idempotency_key(&self) -> Uuid {
-        self.active.run.fire.idempotency_key(&self.active.host.ledger.namespace, self.job())
+        self.active.run().fire.idempotency_key(&self.active.host.ledger.namespace, self.job())
     }
 
     /// A number that grows with each run of this job, or of its exclusive key. A resource that
     /// refuses tokens lower than the highest it has seen is safe from a node that was frozen.
     pub fn fencing_token(&self) -> i64 {
-        self.active.run.number
+        self.active.run().number
     }
 
     /// The W3C `traceparent` that the job was [enqueued with](crate::Enqueue::traceparent).
@@ -181,7 +181,7 @@ impl<S> Context<S> {
     /// outlives a frozen node. `None` if it is never fenced.
     pub fn time_to_fence(&self) -> Option<Duration> {
         let lease = &self.active.host.lease;
-        let left = lease.until_takeover(&self.active.run).filter(|_| self.active.is_fenced())?;
+        let left = lease.until_takeover(self.active.run()).filter(|_| self.active.is_fenced())?;
         Some(left.saturating_sub(takeover::kill_margin(lease.length)))
     }
 

@@ -1,12 +1,12 @@
 //! What a node's loops share.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use slab::Slab;
 use tokio::sync::{Notify, mpsc, watch};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
@@ -17,9 +17,9 @@ use super::health::Vitals;
 use super::lease::Lease;
 use super::listeners::Listeners;
 use super::meters::Meters;
-use super::run::{Active, Ended};
+use super::run::{Active, Ended, Started};
 use crate::ledger::{Committed, Ledger};
-use crate::model::{Lane, Node, Past, Place, Queue, RecordId, Route, Run, Stop};
+use crate::model::{Lane, Node, Past, Place, Queue, RecordId, Route, Stop};
 use crate::rules::dispatch::Load;
 use crate::rules::trim::Retention;
 use crate::rules::{View, route};
@@ -134,7 +134,7 @@ impl Core {
     }
 
     /// The same, for a transaction that started these runs.
-    pub fn claimed(&self, committed: &Committed, runs: &[(RecordId, Run)]) {
+    pub fn claimed(&self, committed: &Committed, runs: &[Started]) {
         self.observe_commit(committed, runs);
         self.hint(committed.places.iter().cloned());
         self.recorded(&committed.history);
@@ -167,8 +167,9 @@ pub(super) struct Runs {
 
 #[derive(Default)]
 struct Held {
-    runs: BTreeMap<u64, Arc<Active>>,
-    serial: u64,
+    runs: Slab<Arc<Active>>,
+    /// How many there have been.
+    count: u64,
     /// Stops that may have overtaken the claim of their run.
     early_stops: Vec<(RecordId, i64, Stop)>,
 }
@@ -191,24 +192,24 @@ impl Runs {
         self.taken(lane).fetch_sub(count, SeqCst);
     }
 
-    /// Holds the runs that `make` builds, each from a serial number of its own.
-    pub fn hold<T>(&self, from: Vec<T>, make: impl Fn(T, u64) -> Active) -> Vec<Arc<Active>> {
+    /// Holds the runs that `make` builds, each given a seat of its own.
+    pub fn hold<T>(&self, from: Vec<T>, make: impl Fn(T, usize) -> Active) -> Vec<Arc<Active>> {
         self.executing.fetch_add(from.len(), Relaxed);
         let held = &mut *self.held.lock();
         let hold = |item| {
-            held.serial += 1;
-            let active = Arc::new(make(item, held.serial));
+            held.count += 1;
+            let active = Arc::new(make(item, held.runs.vacant_key()));
             let early = held.early_stops.iter().find(|(job, number, _)| active.is(job, *number));
             early.inspect(|(_, _, why)| active.stop(*why));
-            held.runs.insert(held.serial, active.clone());
+            held.runs.insert(active.clone());
             active
         };
         from.into_iter().map(hold).collect()
     }
 
-    pub fn release(&self, serials: impl Iterator<Item = u64>) {
+    pub fn release(&self, seats: impl Iterator<Item = usize>) {
         let mut held = self.held.lock();
-        serials.for_each(|serial| drop(held.runs.remove(&serial)));
+        seats.for_each(|seat| drop(held.runs.remove(seat)));
         drop(held);
         self.recorded.notify_one();
     }
@@ -221,16 +222,16 @@ impl Runs {
     pub fn idle_after(&self) -> Option<u64> {
         let Load { scheduled, backlog, .. } = self.load(0);
         let held = self.held.lock();
-        (scheduled + backlog + held.runs.len() == 0).then_some(held.serial)
+        (scheduled + backlog + held.runs.len() == 0).then_some(held.count)
     }
 
     pub fn all(&self) -> Vec<Arc<Active>> {
-        self.held.lock().runs.values().cloned().collect()
+        self.held.lock().runs.iter().map(|(_, active)| active.clone()).collect()
     }
 
     pub fn stop(&self, job: &RecordId, number: i64, why: Stop) {
         let mut held = self.held.lock();
-        if let Some(active) = held.runs.values().find(|active| active.is(job, number)) {
+        if let Some((_, active)) = held.runs.iter().find(|(_, active)| active.is(job, number)) {
             return active.stop(why);
         }
         held.early_stops.insert(0, (job.clone(), number, why));

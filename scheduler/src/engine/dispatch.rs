@@ -180,10 +180,9 @@ impl Dispatcher {
         if self.claims.len() >= CLAIMS_AT_ONCE || core.runs.len() >= slots + slots.max(2 * BATCH) {
             return None;
         }
-        // A shallow queue waits until no claim is under way, which a backlog must not put off.
-        let gives_way = due.iter().any(|head| head.lane() == Lane::Scheduled && !head.deep);
-        let overlaps = |head: &Head| head.deep && !(gives_way && head.lane() == Lane::Backlog);
-        let due: Vec<_> = due.iter().filter(|head| first || overlaps(head)).collect();
+        let overlaps = dispatch::may_overlap(due.iter().map(|head| (head.lane(), head.deep)));
+        let due = due.iter().zip(overlaps).filter(|(_, overlaps)| first || *overlaps);
+        let due: Vec<_> = due.map(|(head, _)| head).collect();
         let any = |lane| due.iter().any(|head| head.lane() == lane);
         let demand = Demand {
             scheduled_due: any(Lane::Scheduled),

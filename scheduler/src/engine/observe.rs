@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use super::core::Core;
 use super::events::Event;
+use super::run::Started;
 use crate::ledger::Committed;
-use crate::model::{Cause, Entry, Past, Record, RecordId, Run, RunId};
+use crate::model::{Cause, Entry, Past, RunId};
 
 impl Core {
     fn is_observed(&self) -> bool {
         !self.listeners.is_empty() || self.meters.get().is_some()
     }
 
-    pub fn observe_commit(&self, committed: &Committed, runs: &[(RecordId, Run)]) {
+    pub fn observe_commit(&self, committed: &Committed, runs: &[Started]) {
         if !self.is_observed() {
             return;
         }
@@ -21,22 +22,19 @@ impl Core {
             let job = entry.and_then(|entry| entry.job.as_ref());
             self.observe_past(past, job.map(|job| &job.spec.kind));
         }
-        self.observe_starts(
-            runs.iter().filter_map(|(job, run)| Some((committed.record(job)?, run))),
-        );
+        self.observe_starts(runs);
         for trigger in committed.finished() {
             self.listeners.tell(Event::TriggerFinished { trigger: trigger.clone() });
         }
     }
 
-    pub fn observe_starts<'a>(&self, runs: impl Iterator<Item = (&'a Record, &'a Run)>) {
+    pub fn observe_starts(&self, runs: &[Started]) {
         if !self.is_observed() {
             return;
         }
-        for (record, run) in runs {
-            let entry = record.body.get::<Entry>();
-            let Some(job) = entry.and_then(|entry| entry.job.as_ref()) else { continue };
-            let (key, kind, fire) = (&record.id.key, &job.spec.kind, &run.fire);
+        for started in runs {
+            let run = started.run();
+            let (key, kind, fire) = (&started.record.id.key, &started.job().spec.kind, &run.fire);
             self.meters.get().inspect(|meters| meters.started(kind, run));
             if self.listeners.is_empty() {
                 continue;

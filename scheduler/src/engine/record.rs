@@ -13,7 +13,6 @@ use crate::error::Result;
 use crate::ledger::Attempt;
 use crate::model::{Past, RecordId, Underway};
 use crate::rules::Sheet;
-use crate::rules::claim::WHILE_BROKEN;
 use crate::rules::finish::{self, Finished};
 use crate::rules::retry::End;
 use crate::store::Lock;
@@ -21,11 +20,14 @@ use crate::store::Lock;
 const BATCH: usize = 2000;
 /// How often progress and output are stored while they change.
 const PROGRESS_EVERY: Duration = Duration::from_millis(500);
+/// After this long, results no longer wait for one whose record another transaction holds.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 pub(super) async fn record(core: Arc<Core>, mut ended: UnboundedReceiver<Ended>) {
     let (mut batch, mut stalled, mut trouble) = (Vec::new(), Vec::new(), Trouble::default());
     let (mut progress_at, mut stalled_at) = (None::<Instant>, Instant::now());
     loop {
+        let mut patience = PATIENCE;
         tokio::select! {
             biased;
             () = sleep_until(progress_at.unwrap_or(stalled_at)), if progress_at.is_some() => {
@@ -36,42 +38,54 @@ pub(super) async fn record(core: Arc<Core>, mut ended: UnboundedReceiver<Ended>)
             () = core.host.reported.notified(), if progress_at.is_none() => {
                 progress_at = Some(Instant::now() + PROGRESS_EVERY);
             }
-            () = sleep_until(stalled_at), if !stalled.is_empty() => batch.append(&mut stalled),
+            () = sleep_until(stalled_at), if !stalled.is_empty() => {
+                batch.append(&mut stalled);
+                patience = Duration::ZERO;
+            }
             _ = ended.recv_many(&mut batch, BATCH) => {}
         }
         while !batch.is_empty() {
-            let written = core.ledger().retry(|attempt| write(&core, &batch, attempt)).await;
+            let until = Instant::now() + patience;
+            let lock = || if Instant::now() < until { Lock::Wait } else { Lock::Skip };
+            let written =
+                core.ledger().retry(|attempt| write(&core, &batch, attempt, lock())).await;
             let Some(verdicts) = trouble.note("recording results", written) else {
                 sleep(RETRY).await;
                 continue;
             };
             let mut verdicts = verdicts.into_iter();
             if stalled.is_empty() {
-                stalled_at = Instant::now() + WHILE_BROKEN;
+                stalled_at = Instant::now() + RETRY;
             }
             stalled.extend(batch.extract_if(.., |_| verdicts.next() == Some(Finished::Stalled)));
             batch.iter().for_each(|ended| _ = ended.active.listing.open.fetch_sub(1, Relaxed));
-            core.runs.release(batch.drain(..).map(|ended| ended.active.serial));
+            core.runs.release(batch.drain(..).map(|ended| ended.active.seat));
             core.stir.notify_one();
         }
     }
 }
 
-async fn write(core: &Core, batch: &[Ended], attempt: Attempt) -> Result<Vec<Finished>> {
+async fn write(
+    core: &Core,
+    batch: &[Ended],
+    attempt: Attempt,
+    lock: Lock,
+) -> Result<Vec<Finished>> {
     let mut txn = core.ledger().write().await?;
-    txn.sheet.reserve(batch.len() + 2);
-    if attempt.first {
+    txn.sheet.reserve(batch.len() + 8);
+    txn.sheet.history.reserve(batch.len());
+    if attempt.first && lock == Lock::Wait {
         // Most jobs are as their claim left them, so reading them again would be wasted.
         for Ended { active, .. } in batch {
             let state = &active.job().state;
             let alone = state.running.len() == 1 && state.rare().links + state.rare().requests == 0;
             // A job is locked before its gates, or two nodes could deadlock.
-            if alone && active.run.gates.is_empty() && active.state.lock().enlisted.is_none() {
+            if alone && active.run().gates.is_empty() && active.state.lock().enlisted.is_none() {
                 txn.sheet.learn(active.record.clone());
             }
         }
     }
-    txn.gather(Lock::Wait, |sheet, needed| {
+    txn.gather(lock, |sheet, needed| {
         batch.iter().for_each(|ended| finish::needs(sheet, &ended.report, needed));
     })
     .await?;
@@ -91,7 +105,7 @@ async fn write(core: &Core, batch: &[Ended], attempt: Attempt) -> Result<Vec<Fin
 
     let view = txn.sheet.view.clone();
     let committed = txn.commit_waking(|queue| !core.serves(queue, &view)).await?;
-    core.hints.lock().freed |= batch.iter().any(|ended| !ended.active.run.gates.is_empty());
+    core.hints.lock().freed |= batch.iter().any(|ended| !ended.active.run().gates.is_empty());
     core.committed(&committed);
     for (Ended { active, report }, success) in refused {
         if let Some(success) = success {
@@ -111,7 +125,7 @@ async fn write(core: &Core, batch: &[Ended], attempt: Attempt) -> Result<Vec<Fin
 fn own_success(sheet: &Sheet, Ended { active, report }: &Ended) -> Option<Past> {
     let success = active.state.lock().enlisted.as_deref()?.clone();
     let last = sheet.job(&report.job).and_then(|job| job.state.last_success);
-    let shows = last.is_some_and(|at| (active.run.started..=success.ended).contains(&at));
+    let shows = last.is_some_and(|at| (active.run().started..=success.ended).contains(&at));
     (shows || matches!(report.end, End::Succeeded)).then_some(success)
 }
 
@@ -141,7 +155,8 @@ async fn save_progress(core: &Core) -> Result<()> {
                 progress: state.progress.as_deref().cloned(),
                 output: extras.output.clone(),
             };
-            changed.push((RecordId::progress(&active.record.id.key, active.run.number), underway));
+            changed
+                .push((RecordId::progress(&active.record.id.key, active.run().number), underway));
         }
     }
     if changed.is_empty() {

@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::sleep;
 use tracing::Instrument;
+use uuid::Uuid;
 
 use super::core::{Core, Host};
 use super::handler::{Ending, Handler, JobError};
@@ -32,8 +33,26 @@ pub(super) const KILL_AFTER_DEADLINE: Duration = Duration::from_secs(2);
 
 /// A run that a claim has committed, with its job's record as that claim left it.
 pub(super) struct Started {
-    pub job: Record,
-    pub run: Run,
+    pub record: Record,
+    /// Which of the job's runs it is.
+    nth: usize,
+}
+
+impl Started {
+    pub fn find(record: Record, number: i64, node: Uuid) -> Option<Self> {
+        let mut runs = record.body.get::<Entry>()?.job.as_ref()?.state.running.iter();
+        let nth = runs.rposition(|run| (run.number, run.node) == (number, node))?;
+        Some(Self { record, nth })
+    }
+
+    pub fn job(&self) -> &Job {
+        let job = self.record.body.get::<Entry>().and_then(|entry| entry.job.as_ref());
+        job.expect("a run is made from its job's record")
+    }
+
+    pub fn run(&self) -> &Run {
+        &self.job().state.running[self.nth]
+    }
 }
 
 /// The record that lists a claim's runs, and how many of them have yet to be recorded.
@@ -43,13 +62,21 @@ pub(super) struct Listing {
 }
 
 pub(super) struct Active {
-    pub serial: u64,
+    /// Where the node holds it.
+    pub seat: usize,
     pub host: Arc<Host>,
-    pub record: Record,
-    pub run: Run,
+    started: Started,
     pub listing: Arc<Listing>,
     pub state: Mutex<State>,
     changed: Notify,
+}
+
+impl std::ops::Deref for Active {
+    type Target = Started;
+
+    fn deref(&self) -> &Started {
+        &self.started
+    }
 }
 
 #[derive(Default)]
@@ -78,9 +105,6 @@ impl Active {
     /// A run that the store knows nothing of, for calling a handler alone.
     pub fn unstored(host: Arc<Host>, spec: JobSpec) -> Self {
         let (now, id) = (host.ledger.clock.now(), RecordId::job(spec.kind.clone()));
-        let job = Some(Job { spec: spec.into(), state: Default::default() });
-        let body = Body(Arc::new(Content::Entry(Entry { job, ..Entry::default() })));
-        let record = Record { id, version: Version(0), place: None, flags: Flags::JOB, body };
         let run = Run {
             number: now.micros(),
             node: host.id,
@@ -91,27 +115,26 @@ impl Active {
             awaited: false,
             stop: None,
         };
+        let mut job = Job { spec: spec.into(), state: Default::default() };
+        job.state.running.push(run);
+        let body = Body(Arc::new(Content::Entry(Entry { job: Some(job), ..Entry::default() })));
+        let record = Record { id, version: Version(0), place: None, flags: Flags::JOB, body };
         let listing = Arc::new(Listing { record: record.clone(), open: AtomicUsize::new(1) });
         let (state, changed) = Default::default();
-        Self { serial: 0, host, record, run, listing, state, changed }
-    }
-
-    pub fn job(&self) -> &Job {
-        let job = self.record.body.get::<Entry>().and_then(|entry| entry.job.as_ref());
-        job.expect("a run is made from its job's record")
+        Self { seat: 0, host, started: Started { record, nth: 0 }, listing, state, changed }
     }
 
     pub fn is(&self, job: &RecordId, number: i64) -> bool {
-        self.run.number == number && self.record.id == *job
+        self.run().number == number && self.record.id == *job
     }
 
     pub fn args(&self) -> Option<Json> {
-        Json::overlay(self.job().spec.args.as_ref(), self.run.fire.args.as_ref())
+        Json::overlay(self.job().spec.args.as_ref(), self.run().fire.args.as_ref())
     }
 
     /// Whether it keeps other runs from starting, and so must be over before a takeover.
     pub fn is_fenced(&self) -> bool {
-        self.job().spec.options.overlap.is_exclusive() || !self.run.gates.is_empty()
+        self.job().spec.options.overlap.is_exclusive() || !self.run().gates.is_empty()
     }
 
     pub fn stop(&self, why: Stop) {
@@ -137,7 +160,7 @@ impl Active {
 
     pub fn report(&self, end: End, extras: Option<Box<Extras>>) -> Report {
         let Host { id: node, name, ledger, .. } = &*self.host;
-        let (job, number) = (self.record.id.clone(), self.run.number);
+        let (job, number) = (self.record.id.clone(), self.run().number);
         Report {
             job,
             number,
@@ -152,13 +175,12 @@ impl Active {
 
 pub(super) fn launch(core: &Arc<Core>, lane: Lane, record: Record, runs: Vec<Started>) {
     let listing = Arc::new(Listing { record, open: AtomicUsize::new(runs.len()) });
-    let actives = core.runs.hold(runs, |Started { job, run }, serial| Active {
-        serial,
+    let actives = core.runs.hold(runs, |started: Started, seat| Active {
+        seat,
         host: core.host.clone(),
-        record: job,
         listing: listing.clone(),
-        state: Mutex::new(State { stop: run.stop, ..State::default() }),
-        run,
+        state: Mutex::new(State { stop: started.run().stop, ..State::default() }),
+        started,
         changed: Notify::new(),
     });
     // The claim may have taken so long that peers are about to take these over.
@@ -166,7 +188,7 @@ pub(super) fn launch(core: &Arc<Core>, lane: Lane, record: Record, runs: Vec<Sta
     let lapsed = lease.secure_for().is_zero();
     for active in actives {
         let margin = takeover::cancel_margin(lease.length);
-        if lapsed && lease.until_takeover(&active.run).is_some_and(|left| left <= margin) {
+        if lapsed && lease.until_takeover(active.run()).is_some_and(|left| left <= margin) {
             active.stop(Stop::Fenced);
         }
         tokio::spawn(execute(core.clone(), lane, active));
@@ -174,7 +196,7 @@ pub(super) fn launch(core: &Arc<Core>, lane: Lane, record: Record, runs: Vec<Sta
 }
 
 async fn execute(core: Arc<Core>, lane: Lane, active: Arc<Active>) {
-    let (job, run) = (&*active.record.id.key, &active.run);
+    let (job, run) = (&*active.record.id.key, active.run());
     let (attempt, traceparent) =
         (run.fire.attempt, active.job().spec.options.traceparent.as_deref());
     let span = tracing::info_span!("run", job, run = run.number, attempt, traceparent);

@@ -40,16 +40,14 @@ pub(super) async fn trim(core: Arc<Core>) {
 
 /// Says whether it got to the end.
 async fn round(core: &Core) -> Result<bool> {
-    let (retention, lease) = (core.config.retention, &core.host.lease);
-    let mut txn = core.ledger().read().await?;
-    let sent = lease.uptime();
-    txn.refresh_view().await?;
-    let now = txn.sheet.now;
-    if !lease.trusts(now, sent, lease.length) {
-        return Ok(false);
-    }
-    let mut excess = txn.tx.history_len(now.into()).await?.saturating_sub(retention.records);
-    drop(txn);
+    let retention = core.config.retention;
+    let now = match core.ledger().retry(|_| begin(core)).await? {
+        Begun::Untrusted => return Ok(false),
+        Begun::NoHistory => return Ok(true),
+        Begun::At(now) => now,
+    };
+    let stored = core.ledger().read().await?.tx.history_len(now.into()).await?;
+    let mut excess = stored.saturating_sub(retention.records);
     let mut query =
         PageQuery { newest_first: false, released_by: Some(now.into()), ..PageQuery::newest(4) };
     loop {
@@ -77,10 +75,27 @@ async fn round(core: &Core) -> Result<bool> {
         }
         result?;
     }
-    core.ledger()
-        .retry(|_| async { tidy(core.ledger().write().await?, now, retention.age).await })
-        .await?;
     Ok(true)
+}
+
+enum Begun {
+    Untrusted,
+    NoHistory,
+    At(Moment),
+}
+
+/// Reads the clock and tidies, in the one transaction that a round costs an idle namespace.
+async fn begin(core: &Core) -> Result<Begun> {
+    let (lease, mut txn) = (&core.host.lease, core.ledger().write().await?);
+    let sent = lease.uptime();
+    txn.get(&[], Lock::Wait).await?;
+    let now = txn.sheet.now;
+    if !lease.trusts(now, sent, lease.length) {
+        return Ok(Begun::Untrusted);
+    }
+    let has_history = !txn.tx.pages(&PageQuery::newest(1)).await?.is_empty();
+    tidy(txn, now, core.config.retention.age).await?;
+    Ok(if has_history { Begun::At(now) } else { Begun::NoHistory })
 }
 
 async fn trim_pages(core: &Core, doomed: &[Page], lock: Lock) -> Result<()> {

@@ -204,9 +204,10 @@ impl<'a> Txn<'a> {
 fn diff(sheet: &mut Sheet) -> (Changes, Vec<Place>, Vec<usize>) {
     let mut finished = Vec::new();
     let (mut changes, mut places) = (Changes::default(), Vec::<Place>::new());
-    let rows = sheet.take_rows();
-    let mut changed: Vec<_> = rows.iter().filter(|row| row.changed).collect();
-    changed.sort_unstable_by(|a, b| a.id.cmp(&b.id));
+    let mut rows = sheet.take_rows();
+    let mut changed: Vec<_> = rows.iter_mut().filter(|row| row.changed).collect();
+    // They come in a few sorted stretches, which this sort makes use of.
+    changed.sort_by(|a, b| a.id.cmp(&b.id));
     changes.update.reserve(changed.iter().filter(|row| row.before.is_some()).count());
     for row in changed {
         let old = row.before.as_ref().and_then(|record| record.place.as_ref());
@@ -218,12 +219,15 @@ fn diff(sheet: &mut Sheet) -> (Changes, Vec<Place>, Vec<usize>) {
                 None => places.push(place.clone()),
             }
         }
-        match (&row.before, row.after(sheet.stamp)) {
+        let (flags, version, place) = (row.flags(), sheet.stamp, row.place.take());
+        let after =
+            row.body.take().map(|body| Record { id: row.id.clone(), version, place, flags, body });
+        match (&row.before, after) {
             (None, None) => {}
             (None, Some(record)) => changes.insert.push(record),
             (Some(before), None) => changes.delete.push((row.id.clone(), before.version)),
             (Some(before), Some(record)) => {
-                let respecified = !record.body.has_same_spec(&before.body);
+                let respecified = !record.body.has_spec(&before.spec);
                 let over = Flags::TRIGGER | Flags::FINISHED;
                 if record.flags.contains(over) && !before.flags.contains(over) {
                     finished.push(changes.update.len());

@@ -25,23 +25,31 @@ pub struct Body(pub(crate) Arc<Content>);
 impl Body {
     /// Reads stored bytes. Those that make no sense are kept as they are, for the engine to report.
     pub fn decode(space: Space, spec: &[u8], state: &[u8]) -> Self {
-        Self(Arc::new(Content::decode(space, spec, state).unwrap_or_else(|error| {
-            Content::Unreadable(Box::new(Unreadable {
-                spec: spec.into(),
-                state: state.into(),
-                error,
-            }))
-        })))
+        BodyDecoder::default().decode(space, spec, state)
     }
 
     /// The part that seldom changes: JSON, or nothing. At most 8 MiB.
     pub fn spec(&self) -> Vec<u8> {
-        self.0.spec()
+        let mut spec = Vec::new();
+        self.write_spec(&mut spec);
+        spec
     }
 
     /// The part that every fire changes: a few dozen bytes as a rule, and at most 8 MiB.
     pub fn state(&self) -> Vec<u8> {
-        self.0.state()
+        let mut state = Vec::new();
+        self.write_state(&mut state);
+        state
+    }
+
+    /// Appends the [`spec`](Self::spec) to a buffer.
+    pub fn write_spec(&self, to: &mut Vec<u8>) {
+        self.0.write_spec(to);
+    }
+
+    /// Appends the [`state`](Self::state) to a buffer.
+    pub fn write_state(&self, to: &mut Vec<u8>) {
+        self.0.write_state(to);
     }
 
     pub(crate) fn get<T: Stored>(&self) -> Option<&T> {
@@ -56,17 +64,70 @@ impl Body {
         }
     }
 
-    pub(crate) fn has_same_spec(&self, other: &Self) -> bool {
-        fn same<T>(a: Option<&Arc<T>>, b: Option<&Arc<T>>) -> bool {
-            a.map(Arc::as_ptr) == b.map(Arc::as_ptr)
-        }
-        match (&*self.0, &*other.0) {
-            (Content::Entry(a), Content::Entry(b)) => {
-                let (a, b) = (Specs::of(a), Specs::of(b));
-                same(a.job, b.job) && same(a.trigger, b.trigger)
+    /// Its spec as it is now, to be told from a later one without keeping the state from changing.
+    pub(crate) fn keep_spec(&self) -> KeptSpec {
+        KeptSpec(match &*self.0 {
+            Content::Entry(entry) => {
+                let Specs { job, trigger } = Specs::of(entry);
+                Kept::Entry(Specs { job: job.cloned(), trigger: trigger.cloned() })
             }
-            _ => Arc::ptr_eq(&self.0, &other.0),
+            _ => Kept::Whole(self.clone()),
+        })
+    }
+
+    pub(crate) fn has_spec(&self, KeptSpec(kept): &KeptSpec) -> bool {
+        fn same<T>(a: Option<&Arc<T>>, b: &Option<Arc<T>>) -> bool {
+            a.map(Arc::as_ptr) == b.as_ref().map(Arc::as_ptr)
         }
+        match (&*self.0, kept) {
+            (Content::Entry(entry), Kept::Entry(kept)) => {
+                let specs = Specs::of(entry);
+                same(specs.job, &kept.job) && same(specs.trigger, &kept.trigger)
+            }
+            (_, Kept::Whole(body)) => Arc::ptr_eq(&self.0, &body.0),
+            (_, Kept::Entry(_)) => false,
+        }
+    }
+}
+
+pub(crate) struct KeptSpec(Kept);
+
+enum Kept {
+    Entry(SharedSpecs),
+    Whole(Body),
+}
+
+/// Does [`Body::decode`] for the rows of one answer. Neighbours are often defined alike, and then
+/// their spec is parsed once.
+#[derive(Debug, Default)]
+pub struct BodyDecoder {
+    text: Vec<u8>,
+    specs: Option<SharedSpecs>,
+}
+
+impl BodyDecoder {
+    /// Reads stored bytes. Those that make no sense are kept as they are, for the engine to report.
+    pub fn decode(&mut self, space: Space, spec: &[u8], state: &[u8]) -> Body {
+        let content = match space {
+            Space::JOB | Space::ENQUEUED | Space::REQUEST => {
+                self.specs(spec).and_then(|specs| decode_entry(specs, state)).map(Content::Entry)
+            }
+            _ => Content::decode_other(space, spec, state),
+        };
+        Body(Arc::new(content.unwrap_or_else(|error| {
+            let (spec, state) = (spec.into(), state.into());
+            Content::Unreadable(Box::new(Unreadable { spec, state, error }))
+        })))
+    }
+
+    fn specs(&mut self, text: &[u8]) -> Result<SharedSpecs, String> {
+        if let Some(specs) = self.specs.as_ref().filter(|_| self.text == text) {
+            return Ok(specs.clone());
+        }
+        let Specs { job, trigger } = from_json::<Specs<JobSpec, TriggerSpec>>(text)?;
+        let specs = Specs { job: job.map(Arc::new), trigger: trigger.map(Arc::new) };
+        text.clone_into(&mut self.text);
+        Ok(self.specs.insert(specs).clone())
     }
 }
 
@@ -99,11 +160,8 @@ macro_rules! contents {
         }
 
         impl Content {
-            fn decode(space: Space, spec: &[u8], state: &[u8]) -> Result<Self, String> {
+            fn decode_other(space: Space, spec: &[u8], state: &[u8]) -> Result<Self, String> {
                 match space {
-                    Space::JOB | Space::ENQUEUED | Space::REQUEST => {
-                        decode_entry(spec, state).map(Self::Entry)
-                    }
                     Space::LINK if spec.is_empty() && state.is_empty() => Ok(Self::Link),
                     $(Space::$json_space if state.is_empty() => from_json(spec).map(Self::$json),)*
                     $(Space::$bin_space if spec.is_empty() => from_binary(state).map(Self::$bin),)*
@@ -111,21 +169,21 @@ macro_rules! contents {
                 }
             }
 
-            fn spec(&self) -> Vec<u8> {
+            fn write_spec(&self, to: &mut Vec<u8>) {
                 match self {
-                    Self::Entry(entry) => to_json(&Specs::of(entry)),
-                    Self::Unreadable(unreadable) => unreadable.spec.clone(),
-                    $(Self::$json(value) => to_json(value),)*
-                    Self::Link $(| Self::$bin(_))* => Vec::new(),
+                    Self::Entry(entry) => write_json(&Specs::of(entry), to),
+                    Self::Unreadable(unreadable) => to.extend(&unreadable.spec),
+                    $(Self::$json(value) => write_json(value, to),)*
+                    Self::Link $(| Self::$bin(_))* => {}
                 }
             }
 
-            fn state(&self) -> Vec<u8> {
+            fn write_state(&self, to: &mut Vec<u8>) {
                 match self {
-                    Self::Entry(entry) => encode_state(entry),
-                    Self::Unreadable(unreadable) => unreadable.state.clone(),
-                    $(Self::$bin(value) => to_binary(value),)*
-                    Self::Link $(| Self::$json(_))* => Vec::new(),
+                    Self::Entry(entry) => write_entry_state(entry, to),
+                    Self::Unreadable(unreadable) => to.extend(&unreadable.state),
+                    $(Self::$bin(value) => write_binary(value, to),)*
+                    Self::Link $(| Self::$json(_))* => {}
                 }
             }
         }
@@ -155,7 +213,9 @@ contents! {
     binary: Claim in CLAIM, Manifest in MANIFEST, Tally in TALLY, Underway in PROGRESS;
 }
 
-#[derive(Serialize, Deserialize)]
+type SharedSpecs = Specs<Arc<JobSpec>, Arc<TriggerSpec>>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Specs<J, T> {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -171,27 +231,25 @@ impl<'a> Specs<&'a Arc<JobSpec>, &'a Arc<TriggerSpec>> {
     }
 }
 
-fn encode_state(entry: &Entry) -> Vec<u8> {
+fn write_entry_state(entry: &Entry, to: &mut Vec<u8>) {
     let job = entry.job.as_ref().map(|job| &job.state);
     let trigger = entry.trigger.as_ref().map(|trigger| &trigger.state);
-    to_binary(&(job, trigger, &entry.request, &entry.routing))
+    write_binary(&(job, trigger, &entry.request, &entry.routing), to);
 }
 
-fn decode_entry(spec: &[u8], state: &[u8]) -> Result<Entry, String> {
+fn decode_entry(specs: SharedSpecs, state: &[u8]) -> Result<Entry, String> {
     type States = (Option<JobState>, Option<TriggerState>, Option<Box<Request>>, Routing);
-    let specs: Specs<JobSpec, TriggerSpec> = from_json(spec)?;
     let (job, trigger, request, routing): States = from_binary(state)?;
     if specs.job.is_some() != job.is_some() || specs.trigger.is_some() != trigger.is_some() {
         return Err("its definition and its state do not match".into());
     }
-    let job = specs.job.zip(job).map(|(spec, state)| Job { spec: spec.into(), state });
-    let trigger = specs.trigger.zip(trigger);
-    let trigger = trigger.map(|(spec, state)| Trigger { spec: spec.into(), state });
+    let job = specs.job.zip(job).map(|(spec, state)| Job { spec, state });
+    let trigger = specs.trigger.zip(trigger).map(|(spec, state)| Trigger { spec, state });
     Ok(Entry { job, trigger, request, routing })
 }
 
-fn to_json(value: &impl Serialize) -> Vec<u8> {
-    serde_json::to_vec(value).expect("records are plain data")
+fn write_json(value: &impl Serialize, to: &mut Vec<u8>) {
+    serde_json::to_writer(to, value).expect("records are plain data");
 }
 
 fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
@@ -200,10 +258,21 @@ fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
 }
 
 pub(crate) fn to_binary(value: &impl Serialize) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    write_binary(value, &mut bytes);
+    bytes
+}
+
+fn write_binary(value: &impl Serialize, to: &mut Vec<u8>) {
     let (versioned, mut room) = ((STATE_VERSION, value), [0; 256]);
-    // Nearly all fit, and are then written without growing a vector.
-    let short = postcard::to_slice(&versioned, &mut room).map(|bytes| bytes.to_vec());
-    short.or_else(|_| postcard::to_allocvec(&versioned)).expect("records are plain data")
+    // Nearly all fit, and are then appended in one step.
+    match postcard::to_slice(&versioned, &mut room) {
+        Ok(short) => to.extend_from_slice(short),
+        Err(_) => {
+            *to = postcard::to_extend(&versioned, std::mem::take(to))
+                .expect("records are plain data");
+        }
+    }
 }
 
 pub(crate) fn from_binary<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {

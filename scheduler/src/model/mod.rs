@@ -17,8 +17,8 @@ mod tally;
 mod trigger;
 
 pub(crate) use chore::{Chore, Review};
-pub use content::Body;
-pub(crate) use content::{Content, Stored, from_binary, to_binary};
+pub use content::{Body, BodyDecoder};
+pub(crate) use content::{Content, KeptSpec, Stored, from_binary, to_binary};
 pub(crate) use entry::{Entry, Gate, Holder, Request, Series, Unique, Waiters};
 pub use job::{Backoff, JobOptions, Overlap};
 pub(crate) use job::{Ended, Job, JobSpec, Owed};

@@ -13,6 +13,13 @@ pub(crate) struct Trigger {
     pub state: TriggerState,
 }
 
+impl Trigger {
+    /// When its oldest unhandled occurrence is to start, given its own key.
+    pub fn due(&self, key: &str) -> Option<Moment> {
+        Some(self.state.next()? + self.spec.timing.jitter_for(key))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct TriggerSpec {

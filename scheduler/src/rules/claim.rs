@@ -26,8 +26,8 @@ const BACK_TO_BACK: Duration = Duration::from_secs(5);
 const LEAP: Duration = Duration::from_secs(60);
 
 pub(crate) enum Step {
-    /// A run of this job has started on the node.
-    Started(RecordId, Run),
+    /// A run of this job, with this number, has started on the node.
+    Started(RecordId, i64),
     /// It has left the head of its queue without a run.
     Moved,
     /// It stays, for want of a slot.
@@ -128,8 +128,8 @@ fn decide(sheet: &mut Sheet, id: &RecordId, node: &Node, has_slot: bool) -> Resu
 
     let fire = if is_trigger { advance(sheet, id, &job_id)? } else { take_request(sheet, id)? };
     let Some(fire) = fire else { return Ok(moved(sheet, id)) };
-    let run = start(sheet, id, &job_id, fire, node.id);
-    Ok(run.map_or(Step::Moved, |run| Step::Started(job_id, run)))
+    let number = start(sheet, id, &job_id, fire, node.id);
+    Ok(number.map_or(Step::Moved, |number| Step::Started(job_id, number)))
 }
 
 fn moved(sheet: &mut Sheet, id: &RecordId) -> Step {
@@ -199,7 +199,7 @@ fn wait(sheet: &mut Sheet, id: &RecordId, job_id: &RecordId, hold: Hold) -> Step
             request::yield_precedence(sheet, id, job_id);
             route::park(sheet, id, &Wait::Pause(scope));
         }
-        Hold::Running(run) => meet_running(sheet, id, job_id, &run),
+        Hold::Running(run) => meet_running(sheet, id, job_id, run.number),
         Hold::Owed => route::defer(sheet, id, WHILE_OWED),
         Hold::Key(gate, _) => {
             sheet.edit_or_new::<Gate>(&gate).waiters.any = true;
@@ -211,7 +211,7 @@ fn wait(sheet: &mut Sheet, id: &RecordId, job_id: &RecordId, hold: Hold) -> Step
 }
 
 /// The overlap rule, for a fire whose job is running.
-fn meet_running(sheet: &mut Sheet, id: &RecordId, job_id: &RecordId, run: &Run) {
+fn meet_running(sheet: &mut Sheet, id: &RecordId, job_id: &RecordId, number: i64) {
     let Some(subject) = sheet.subject(id) else { return };
     let request = subject.request();
     let tied = request.is_some_and(|request| request.fire.node.is_some());
@@ -228,7 +228,7 @@ fn meet_running(sheet: &mut Sheet, id: &RecordId, job_id: &RecordId, run: &Run) 
             return;
         }
         (Overlap::Replace, Some(Cause::Schedule | Cause::Manual)) => {
-            stop(sheet, job_id, run.number, Stop::Replaced);
+            stop(sheet, job_id, number, Stop::Replaced);
         }
         _ => {}
     }
@@ -300,9 +300,7 @@ pub(crate) fn drop_what_is_not_owed(sheet: &mut Sheet, id: &RecordId) -> Result<
 
 /// Through when a trigger's occurrences are to be dropped, for each of the two reasons.
 pub(crate) fn not_owed(subject: Subject, sheet: &Sheet) -> [(Option<Moment>, Why); 2] {
-    let next = subject.trigger.and_then(|(key, trigger)| {
-        Some((trigger, trigger.state.next()? + trigger.spec.timing.jitter_for(key)))
-    });
+    let next = subject.trigger.and_then(|(key, trigger)| Some((trigger, trigger.due(key)?)));
     let Some((trigger, next)) = next else { return [(None, Why::Paused), (None, Why::Overlapped)] };
     let resumed = pause::resumed_at(subject, &sheet.view, sheet.now)
         .filter(|&resumed| next <= resumed && !trigger.spec.timing.is_one_shot());
@@ -335,7 +333,7 @@ pub(crate) fn advance(
             (state.cursor, state.spent) = (table.skip_through(state.cursor, last.into()).0, None);
             return None;
         }
-        let due = Moment::from(table.due(next.into()));
+        let due = trigger.due(&id.key)?;
         let excused = excused(subject, due, sheet);
         let mut policy = hold::policy(options);
         if options.every_node {
@@ -390,13 +388,14 @@ fn take_request(sheet: &mut Sheet, id: &RecordId) -> Result<Option<Fire>, String
     }))
 }
 
+/// Notes a run in its job and its gates, and returns its number.
 fn start(
     sheet: &mut Sheet,
     id: &RecordId,
     job_id: &RecordId,
     fire: Fire,
     node: Uuid,
-) -> Option<Run> {
+) -> Option<i64> {
     let now = sheet.now;
     let gates = hold::gates(job_id, sheet.job(job_id)?, sheet);
     let floor = gates.iter().filter_map(|id| Some(sheet.get::<Gate>(id)?.number)).max();
@@ -406,8 +405,9 @@ fn start(
     let awaited = sheet.trigger(id).is_some_and(|trigger| trigger.state.cursor.awaits_run());
     let job = sheet.job_mut(job_id)?;
     job.state.number = job.state.number.max(floor.unwrap_or(0));
+    let number = job.state.next_number(now);
     let run = Run {
-        number: job.state.next_number(now),
+        number,
         node,
         fire,
         started: now,
@@ -420,12 +420,12 @@ fn start(
         job.state.busy_since = now;
     }
     job.state.running.reserve_exact(1);
-    job.state.running.push(run.clone());
+    job.state.running.push(run);
     let waits = job.spec.options.overlap == Overlap::Wait;
     for gate in &gates {
         let gate = sheet.edit_or_new::<Gate>(gate);
-        gate.number = run.number;
-        gate.holders.push(Holder { job: job_id.key.clone(), number: run.number, node });
+        gate.number = number;
+        gate.holders.push(Holder { job: job_id.key.clone(), number, node });
     }
 
     if let Some(entry) = sheet.edit::<Entry>(id) {
@@ -434,9 +434,9 @@ fn start(
     route::place(sheet, id);
     // Spares the next claim from finding that a fire which is already due has to wait.
     if waits && sheet.place_of(id).is_some_and(|place| Moment::from(place.at) <= now) {
-        meet_running(sheet, id, job_id, &run);
+        meet_running(sheet, id, job_id, number);
     }
-    Some(run)
+    Some(number)
 }
 
 pub(crate) fn is_every_node(subject: Subject) -> bool {

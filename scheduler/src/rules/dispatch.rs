@@ -60,6 +60,27 @@ pub(crate) fn order(route: &Route, at: Moment) -> (Reverse<i16>, Moment, Reverse
     (Reverse(first), at, Reverse(route.priority))
 }
 
+/// Which due queues a claim may turn to while another is under way, given each one's lane and
+/// whether it is deep, the most urgent first.
+///
+/// A shallow queue waits until no claim is under way. Nothing behind it in its lane may overtake
+/// it meanwhile, and a backlog must not put off a scheduled fire's turn.
+pub(crate) fn may_overlap(
+    due: impl Iterator<Item = (Lane, bool)> + Clone,
+) -> impl Iterator<Item = bool> {
+    let mut scheduled_waits = false;
+    let mut backlog_waits = due.clone().any(|queue| queue == (Lane::Scheduled, false));
+    due.map(move |(lane, deep)| {
+        let waits = match lane {
+            Lane::Chores => return false,
+            Lane::Preempt | Lane::Scheduled => &mut scheduled_waits,
+            Lane::Backlog => &mut backlog_waits,
+        };
+        *waits |= !deep;
+        !*waits
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -83,6 +104,20 @@ mod tests {
     fn a_flood_of_fires_leaves_the_backlog_its_quarter() {
         assert_eq!(share(load(90, 0), BOTH, Lane::Scheduled), Some((Lane::Backlog, 10)));
         assert_eq!(share(load(0, 25), BOTH, Lane::Scheduled), Some((Lane::Scheduled, 75)));
+    }
+
+    #[test]
+    fn a_second_claim_overtakes_no_shallow_queue() {
+        use Lane::{Backlog, Scheduled};
+        let overlaps = |due: &[_]| Vec::from_iter(may_overlap(due.iter().copied()));
+        for lane in [Scheduled, Backlog] {
+            assert_eq!(
+                overlaps(&[(lane, true), (lane, false), (lane, true)]),
+                [true, false, false]
+            );
+        }
+        assert_eq!(overlaps(&[(Backlog, true), (Scheduled, false)]), [false, false]);
+        assert_eq!(overlaps(&[(Backlog, false), (Scheduled, true)]), [false, true]);
     }
 
     #[test]

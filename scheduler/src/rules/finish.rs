@@ -41,7 +41,7 @@ pub(crate) enum Finished {
     Recorded,
     /// The run no longer holds its job: it was taken over, or has been recorded before.
     Refused,
-    /// The job's record cannot be read, so the report has to wait.
+    /// Its job cannot be read, or another transaction holds what it needs, so it has to wait.
     Stalled,
 }
 
@@ -68,6 +68,9 @@ pub(crate) fn needs(sheet: &Sheet, report: &Report, needed: &mut Vec<RecordId>) 
 }
 
 pub(crate) fn apply(sheet: &mut Sheet, report: &Report) -> Finished {
+    if sheet.any_busy(|needed| needs(sheet, report, needed)) {
+        return Finished::Stalled;
+    }
     let (job_id, none) = (&report.job, Extras::default());
     let extras = report.extras.as_deref().unwrap_or(&none);
     if extras.reported {

@@ -26,8 +26,7 @@ pub(crate) fn of(subject: Subject, view: &View, now: Moment) -> Option<(Route, M
         }
     } else {
         let (key, trigger) = subject.trigger.filter(|(_, trigger)| !trigger.state.orphaned)?;
-        let next = trigger.state.next()?;
-        let due = next + trigger.spec.timing.jitter_for(key);
+        let due = trigger.due(key)?;
         // A single late fire is no backlog, and must not wait behind one.
         let catching_up = trigger.spec.options.misfire == Misfire::FireAll
             && trigger.state.streak.is_some()

@@ -6,8 +6,8 @@ use foldhash::HashMap;
 use super::View;
 use crate::error::{Error, Noun};
 use crate::model::{
-    Body, Chore, Content, Entry, Flags, Job, Key, Moment, Past, Place, Queue, Record, RecordId,
-    Request, Route, Scope, Settings, Space, Stored, Trigger, Version, Via,
+    Body, Chore, Content, Entry, Flags, Job, KeptSpec, Key, Moment, Past, Place, Queue, Record,
+    RecordId, Request, Route, Scope, Settings, Space, Stored, Trigger, Version, Via,
 };
 
 /// The records that one transaction has read, and what the rules have made of them.
@@ -26,6 +26,7 @@ pub(crate) struct Sheet {
     pub expiring: Vec<Scope>,
     rows: Vec<Row>,
     index: HashMap<RecordId, usize>,
+    has_busy: bool,
     /// The row last looked up.
     finger: AtomicUsize,
     /// Neighbours nearly always share a route, and naming its queue is not free.
@@ -35,12 +36,21 @@ pub(crate) struct Sheet {
 /// One record, before and after.
 pub(crate) struct Row {
     pub id: RecordId,
-    pub before: Option<Record>,
+    pub before: Option<Before>,
     pub body: Option<Body>,
     pub place: Option<Place>,
     pub changed: bool,
     /// It exists, but another transaction holds it.
     pub busy: bool,
+}
+
+/// What a commit needs to know of a record as it was read. Its body is not kept, so that the
+/// rules can change that in place.
+pub(crate) struct Before {
+    pub version: Version,
+    pub place: Option<Place>,
+    pub flags: Flags,
+    pub spec: KeptSpec,
 }
 
 /// Something that can start a job, together with that job.
@@ -73,6 +83,7 @@ impl Sheet {
             expiring: Vec::new(),
             rows: Vec::new(),
             index: HashMap::default(),
+            has_busy: false,
             finger: AtomicUsize::new(0),
             last_route: None,
         }
@@ -84,18 +95,28 @@ impl Sheet {
     }
 
     /// Takes in a record that was read, unless it is here already.
-    pub fn learn(&mut self, record: Record) {
-        let row = self.row_mut(&record.id);
+    pub fn learn(&mut self, Record { id, version, place, flags, body }: Record) {
+        let row = self.row_mut(&id);
         if row.before.is_none() && !row.changed {
-            (row.body, row.place, row.busy) =
-                (Some(record.body.clone()), record.place.clone(), false);
-            row.before = Some(record);
+            let spec = body.keep_spec();
+            row.before = Some(Before { version, place: place.clone(), flags, spec });
+            (row.body, row.place, row.busy) = (Some(body), place, false);
         }
     }
 
     /// Notes that a record was looked for and not found, or found to be held.
     pub fn learn_missing(&mut self, id: &RecordId, busy: bool) {
         self.row_mut(id).busy = busy;
+        self.has_busy |= busy;
+    }
+
+    /// Whether another transaction holds any of the records that a rule needs.
+    pub fn any_busy(&self, needs: impl FnOnce(&mut Vec<RecordId>)) -> bool {
+        let mut needed = Vec::new();
+        if self.has_busy {
+            needs(&mut needed);
+        }
+        needed.iter().any(|id| self.row(id).is_some_and(|row| row.busy))
     }
 
     /// `None` if it has not been looked for.
@@ -266,17 +287,20 @@ impl Sheet {
 }
 
 impl Row {
-    /// The record as it is to be stored.
-    pub fn after(&self, stamp: Version) -> Option<Record> {
-        let body = self.body.clone()?;
-        let flags = match &*body.0 {
-            Content::Entry(entry) => entry.flags(self.id.space),
-            Content::Unreadable(_) => {
-                self.before.as_ref().map_or(Flags::empty(), |record| record.flags)
-                    | Flags::UNREADABLE
+    /// The record as it will be after the commit.
+    pub fn record(&self, stamp: Version) -> Option<Record> {
+        let version = self.before.as_ref().filter(|_| !self.changed).map_or(stamp, |it| it.version);
+        let (id, place, flags) = (self.id.clone(), self.place.clone(), self.flags());
+        Some(Record { id, version, place, flags, body: self.body.clone()? })
+    }
+
+    pub fn flags(&self) -> Flags {
+        match self.body.as_ref().map(|body| &*body.0) {
+            Some(Content::Entry(entry)) => entry.flags(self.id.space),
+            Some(Content::Unreadable(_)) => {
+                self.before.as_ref().map_or(Flags::empty(), |it| it.flags) | Flags::UNREADABLE
             }
             _ => Flags::empty(),
-        };
-        Some(Record { id: self.id.clone(), version: stamp, place: self.place.clone(), flags, body })
+        }
     }
 }

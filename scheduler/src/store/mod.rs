@@ -18,7 +18,7 @@ pub use async_trait::async_trait;
 use jiff::Timestamp;
 use uuid::Uuid;
 
-pub use crate::model::{Body, Flags, Place, Queue, Record, RecordId, Space, Version};
+pub use crate::model::{Body, BodyDecoder, Flags, Place, Queue, Record, RecordId, Space, Version};
 pub use error::{StoreError, StoreResult};
 pub use page::{Mark, Page, PageId, PageQuery};
 

@@ -101,9 +101,12 @@ impl Records {
         &self,
         records: impl ExactSizeIterator<Item = (&'a RecordId, Version)>,
     ) -> StoreResult<Vec<Slot>> {
-        let mut slots = Vec::with_capacity(records.len());
+        let mut slots = Vec::<Slot>::with_capacity(records.len());
         for (id, version) in records {
-            let slot = self.find(id).filter(|slot| self.slots[*slot].version == version);
+            // Records that were stored together lie together, and are mostly changed together.
+            let next = slots.last().map(|last| last + 1).filter(|&next| self.slots.holds(next, id));
+            let slot = next.or_else(|| self.find(id));
+            let slot = slot.filter(|slot| self.slots[*slot].version == version);
             slots.push(slot.ok_or(StoreError::Conflict)?);
         }
         Ok(slots)

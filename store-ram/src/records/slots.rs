@@ -1,6 +1,6 @@
 use std::ops::{Index, IndexMut};
 
-use campanile::store::Record;
+use campanile::store::{Record, RecordId};
 
 /// Where a record lies for as long as it exists. Indexes hold these rather than ids.
 pub(crate) type Slot = u32;
@@ -20,6 +20,10 @@ impl Slots {
         });
         self.records[slot as usize] = Some(record);
         slot
+    }
+
+    pub(super) fn holds(&self, slot: Slot, id: &RecordId) -> bool {
+        matches!(self.records.get(slot as usize), Some(Some(record)) if record.id == *id)
     }
 
     pub(super) fn remove(&mut self, slot: Slot) -> Record {

@@ -37,6 +37,8 @@ pub(crate) static DIALECT: Dialect = Dialect {
     operand: ("SELECT * FROM (", ") found"),
     lock_waiting: " FOR NO KEY UPDATE",
     lock_skipping: " FOR NO KEY UPDATE SKIP LOCKED",
+    unheld: " AND xmax <> ALL (ARRAY(SELECT pg_snapshot_xip(pg_current_snapshot())::xid))",
+    locks_past_range: false,
     through: |_| "",
     notable: " AND notable",
     contains: |whole, part| format!("position({part} IN {whole}) > 0"),
@@ -184,7 +186,8 @@ implement_driver!(PgConnection, PgRow);
 #[async_trait]
 impl Writer for PgConnection {
     async fn write(&mut self, write: &Write<'_>) -> Outcome<()> {
-        self.execute(write::query(write)).await.map(drop).map_err(fault)
+        let query = write::query(write).map_err(|error| fault(sqlx::Error::Encode(error)))?;
+        self.execute(query).await.map(drop).map_err(fault)
     }
 }
 

@@ -49,6 +49,8 @@ pub(crate) static DIALECT: Dialect = Dialect {
     operand: ("", ""),
     lock_waiting: "",
     lock_skipping: "",
+    unheld: "",
+    locks_past_range: false,
     through: |index| match index {
         Index::RecordKey => " INDEXED BY campanile_records_key",
         Index::RecordNotable => " INDEXED BY campanile_records_notable",

@@ -55,6 +55,22 @@ on_backends! {
     }
 
     #[on(postgres, mysql)]
+    async fn a_claim_holds_no_row_of_the_next_queue(backend: Backend) {
+        let store = connect(&backend.database().await).await;
+        let mut changes = inserting(&["a", "b"]);
+        let earlier = |name: &str| Queue(format!("rea{name}").into());
+        changes.insert[0].place = Some(Place { queue: earlier("a"), ..place() });
+        begin(&store).await.commit(&changes).await.unwrap();
+        let mut claims = Vec::new();
+        for (queue, rows) in [(earlier("a"), 1), (earlier("b"), 0), (place().queue, 1)] {
+            let mut claim = begin(&store).await;
+            let found = claim.queue(&QueueRange { queue, ..due(9) }, Lock::Skip).await.unwrap();
+            assert_eq!(found.items.len(), rows);
+            claims.push(claim);
+        }
+    }
+
+    #[on(postgres, mysql)]
     async fn two_open_claims_both_get_rows_and_hold_up_no_insert(backend: Backend) {
         for rows in [20, 200, 5_000] {
             let store = connect(&backend.database().await).await;
