@@ -9,7 +9,7 @@ use crate::error::{Error, Noun, Result};
 use crate::ledger::Txn;
 use crate::model::key::{clip, group_fault};
 use crate::model::{self, Entry, Flags, Moment, Node, NodeMode, RecordId, Scope, Space};
-use crate::rules::{claim, edit, membership, pause, reanchor, route};
+use crate::rules::{edit, membership, pause, reanchor, route, triggers};
 use crate::schedule::{IntoInstant, ScheduleError};
 use crate::store::{Lock, Scan};
 
@@ -102,7 +102,7 @@ impl Client {
             let chore = pause::end(&mut txn.sheet, scope)?;
             if let Scope::Trigger(key) = scope {
                 let id = RecordId::job(key.clone());
-                if claim::drop_what_is_not_owed(&mut txn.sheet, &id) == Ok(true) {
+                if triggers::drop_what_is_not_owed(&mut txn.sheet, &id) == Ok(true) {
                     route::place(&mut txn.sheet, &id);
                 }
             }

@@ -13,7 +13,7 @@ use crate::model::{
     Cause, Dead, Fire, Json, Moment, RecordId, Request, RunId, Series, Space, Stop,
 };
 use crate::rules::history::Why;
-use crate::rules::{Sheet, claim, edit, request};
+use crate::rules::{Sheet, edit, request, runs};
 use crate::schedule::{IntoInstant, Schedule};
 use crate::store::Lock;
 
@@ -144,7 +144,7 @@ impl Client {
         let key = &lookup(Noun::Run, &run.job)?;
         self.act(Deed::new("cancel", Noun::Run, run), |mut txn, _| async move {
             let job = load_job(&mut txn, key).await?;
-            match claim::stop(&mut txn.sheet, &job, run.number, Stop::Cancelled) {
+            match runs::stop(&mut txn.sheet, &job, run.number, Stop::Cancelled) {
                 true => Ok((txn, ())),
                 false => Err(Error::Refused(format!("run {run} is not running"))),
             }
@@ -168,7 +168,7 @@ impl Client {
             let waiting =
                 sources.iter().filter(|id| request::withdraw(sheet, id, Why::Cancelled)).count();
             let running =
-                runs.iter().filter(|&&run| claim::stop(sheet, &id, run, Stop::Cancelled)).count();
+                runs.iter().filter(|&&run| runs::stop(sheet, &id, run, Stop::Cancelled)).count();
             Ok((txn, (waiting + running) as u64))
         })
         .await

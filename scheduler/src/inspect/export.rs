@@ -11,7 +11,7 @@ use crate::client::Client;
 use crate::error::Result;
 use crate::model::{JobOptions, Moment, RecordId, Space, TriggerOptions, TriggerState};
 use crate::model::{from_binary, to_binary};
-use crate::rules::{Sheet, claim};
+use crate::rules::{Sheet, triggers};
 use crate::schedule::{Cursor, Timing};
 
 impl Export {
@@ -90,7 +90,7 @@ fn trigger(sheet: &Sheet, id: &RecordId) -> Option<ExportedTrigger> {
     let (spec, state) = subject.trigger.map(|(_, trigger)| (&trigger.spec, &trigger.state))?;
     let table = spec.timing.table(&id.key, &sheet.view.calendars).ok()?;
     // What is going to be dropped here must not run there, and no run will end there.
-    let dropped = claim::not_owed(subject, sheet).into_iter().filter_map(|(through, _)| through);
+    let dropped = triggers::not_owed(subject, sheet).into_iter().filter_map(|(through, _)| through);
     let through = dropped.chain(state.orphaned.then_some(sheet.now)).max();
     let cursor = through.map_or(state.cursor, |at| table.skip_through(state.cursor, at.into()).0);
     let cursor = table.after_run(cursor, sheet.now.into());

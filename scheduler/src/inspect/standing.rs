@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::{JobState, NodeState, TriggerState};
 use crate::model::{Declared, Ended, Moment, Node, NodeMode, Run, Space, Trigger};
-use crate::rules::{Sheet, Subject, claim, hold, pause};
+use crate::rules::{Sheet, Subject, declared, every_node, hold, pause, triggers};
 use crate::schedule::{Cursor, Timetable};
 
 /// However low a trigger's misfire threshold, it is not overdue before this.
@@ -33,7 +33,7 @@ impl Outlook {
 }
 
 pub(super) fn is_orphan(subject: Subject, trigger: &Trigger, sheet: &Sheet) -> bool {
-    trigger.state.orphaned || claim::is_orphan(sheet, &subject.id.key, trigger)
+    trigger.state.orphaned || declared::is_orphan(sheet, &subject.id.key, trigger)
 }
 
 /// `None` if it does not fire until someone acts.
@@ -48,7 +48,7 @@ pub(super) fn outlook(subject: Subject, table: &Timetable, sheet: &Sheet) -> Opt
     while let Some((_, pause)) = holding(paused_until) {
         paused_until = Some(pause.until?);
     }
-    let dropped = claim::not_owed(subject, sheet).into_iter().filter_map(|(through, _)| through);
+    let dropped = triggers::not_owed(subject, sheet).into_iter().filter_map(|(through, _)| through);
     let paused = paused_until.filter(|_| !trigger.spec.timing.is_one_shot());
     let mut cursor = trigger.state.cursor;
     if let Some(through) = dropped.chain(paused).max() {
@@ -91,12 +91,12 @@ pub(super) fn trigger(
 
 /// What other runs do to a fire on every node. An every-node trigger fans out regardless.
 pub(super) fn by_runs(subject: Subject, sheet: &Sheet) -> Option<hold::Hold> {
-    hold::by_runs(subject, sheet, None).filter(|_| !claim::is_every_node(subject))
+    hold::by_runs(subject, sheet, None).filter(|_| !every_node::is_every_node(subject))
 }
 
 fn is_overdue(subject: Subject, trigger: &Trigger, due: Moment, sheet: &Sheet) -> bool {
     let threshold = hold::policy(&trigger.spec.options).threshold.max(LEAST_OVERDUE);
-    sheet.now.since(due).saturating_sub(claim::excused(subject, due, sheet)) > threshold
+    sheet.now.since(due).saturating_sub(triggers::excused(subject, due, sheet)) > threshold
 }
 
 /// A stored job is given as a subject without a trigger.

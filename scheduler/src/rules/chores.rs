@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::history::Why;
-use super::{Sheet, claim, edit, request, route};
+use super::{Sheet, declared, edit, request, route};
 use crate::model::{
     Alert, AlertKind, Chore, Entry, Gate, Job, Moment, RecordId, Review, Route, Via, Waiters,
 };
@@ -112,7 +112,7 @@ pub(crate) fn concerns(sheet: &Sheet, what: &Review, key: &str, entry: &Entry) -
     let Some(trigger) = &entry.trigger else { return false };
     let timing = &trigger.spec.timing;
     match what {
-        Review::Orphans => !trigger.state.orphaned && claim::is_orphan(sheet, key, trigger),
+        Review::Orphans => !trigger.state.orphaned && declared::is_orphan(sheet, key, trigger),
         Review::Calendar(changed) => timing
             .calendar
             .as_ref()
@@ -123,7 +123,7 @@ pub(crate) fn concerns(sheet: &Sheet, what: &Review, key: &str, entry: &Entry) -
 
 pub(crate) fn review(sheet: &mut Sheet, what: &Review, id: &RecordId) {
     match what {
-        Review::Orphans => _ = claim::mark_if_orphaned(sheet, id),
+        Review::Orphans => _ = declared::mark_if_orphaned(sheet, id),
         Review::Calendar(_) | Review::Zones => edit::retime(sheet, id),
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::history::Why;
-use super::{Sheet, claim, hold, pause, request, route};
+use super::{Sheet, hold, pause, request, route, triggers};
 use crate::error::{Error, Noun, Result};
 use crate::model::{
     Chore, Content, Declared, Entry, Job, JobSpec, Moment, RecordId, Request, Scope, Series,
@@ -73,7 +73,7 @@ pub(crate) fn put_trigger(sheet: &mut Sheet, id: &RecordId, spec: &Arc<TriggerSp
     let old = sheet.trigger(id).cloned();
     if let Some(old) = &old {
         if old.state.orphaned {
-            let _ = claim::skip_through(sheet, id, now, Why::Orphaned);
+            let _ = triggers::skip_through(sheet, id, now, Why::Orphaned);
         } else if old.spec == *spec {
             return Ok(());
         }
@@ -99,7 +99,7 @@ pub(crate) fn put_trigger(sheet: &mut Sheet, id: &RecordId, spec: &Arc<TriggerSp
     // A line left in a file must not fire each time it meets a new store.
     if fresh && spec.declared && spec.timing.is_one_shot() {
         let too_late = now - hold::policy(&spec.options).threshold - Moment::TICK;
-        claim::skip_through(sheet, id, too_late, Why::Misfired).map_err(invalid)?;
+        triggers::skip_through(sheet, id, too_late, Why::Misfired).map_err(invalid)?;
     }
     route::place(sheet, id);
     Ok(())
@@ -140,13 +140,13 @@ fn keep_due_fires(sheet: &mut Sheet, id: &RecordId) -> Result<(), String> {
     let Some((_, Trigger { spec, .. })) = subject.trigger else { return Ok(()) };
     let (job_id, spec) = (subject.job_id.clone(), spec.clone());
     if pause::holding(subject, &sheet.view, now).is_some() && !spec.timing.is_one_shot() {
-        return claim::skip_through(sheet, id, now, Why::Paused);
+        return triggers::skip_through(sheet, id, now, Why::Paused);
     }
     if spec.options.every_node {
-        return claim::skip_through(sheet, id, now, Why::Superseded);
+        return triggers::skip_through(sheet, id, now, Why::Superseded);
     }
-    claim::drop_what_is_not_owed(sheet, id)?;
-    let fire = if is_due(sheet) { claim::advance(sheet, id, &job_id)? } else { None };
+    triggers::drop_what_is_not_owed(sheet, id)?;
+    let fire = if is_due(sheet) { triggers::advance(sheet, id, &job_id)? } else { None };
     if let Some(fire) = fire {
         let cursor =
             sheet.trigger(id).filter(|_| is_due(sheet)).map(|trigger| trigger.state.cursor);
@@ -217,7 +217,7 @@ pub(crate) fn bury_job(sheet: &mut Sheet, id: &RecordId) {
 
 /// Works out a trigger's next fire again, after a change of its calendar or of zone data.
 pub(crate) fn retime(sheet: &mut Sheet, id: &RecordId) {
-    let _ = claim::with_table(sheet, id, |sheet, table, Trigger { state, .. }| {
+    let _ = triggers::with_table(sheet, id, |sheet, table, Trigger { state, .. }| {
         if state.cursor.awaits_run() {
             return;
         }

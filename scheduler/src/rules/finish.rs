@@ -5,7 +5,7 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::retry::{self, End, Next};
-use super::{Sheet, chores, claim, edit, request, route};
+use super::{Sheet, chores, edit, request, route, triggers};
 use crate::model::{
     Alert, AlertKind, Cause, Dead, Detail, Ended, Entry, Exit, Gate, Json, Moment, Outcome, Output,
     Past, RecordId, Request, Run, Space,
@@ -178,7 +178,7 @@ fn tell_trigger(sheet: &mut Sheet, job_id: &RecordId, run: &Run, ended: Moment, 
     let Some(id) = run.fire.trigger_id(job_id) else { return };
     let awaits = sheet.trigger(&id).is_some_and(|trigger| trigger.state.cursor.awaits_run());
     if ends || awaits && run.fire.cause == Cause::Schedule {
-        let _ = claim::with_table(sheet, &id, |sheet, table, _| {
+        let _ = triggers::with_table(sheet, &id, |sheet, table, _| {
             if let Some(trigger) = sheet.trigger_mut(&id) {
                 trigger.state.cursor = table.after_run(trigger.state.cursor, ended.into());
                 trigger.state.ended |= ends;

@@ -4,8 +4,10 @@
 
 pub(crate) mod chores;
 pub(crate) mod claim;
+pub(crate) mod declared;
 pub(crate) mod dispatch;
 pub(crate) mod edit;
+pub(crate) mod every_node;
 pub(crate) mod finish;
 pub(crate) mod history;
 pub(crate) mod hold;
@@ -16,10 +18,12 @@ pub(crate) mod reanchor;
 pub(crate) mod request;
 pub(crate) mod retry;
 pub(crate) mod route;
+pub(crate) mod runs;
 pub(crate) mod service;
 mod sheet;
 pub(crate) mod takeover;
 pub(crate) mod tally;
+pub(crate) mod triggers;
 pub(crate) mod trim;
 mod view;
 

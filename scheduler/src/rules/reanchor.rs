@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Sheet, claim, route};
+use super::{Sheet, route, triggers};
 use crate::model::{Cause, Chore, Entry, Job, Moment, Node, Pause, RecordId, Request, Trigger};
 use crate::schedule::Schedule;
 
@@ -114,7 +114,7 @@ pub(crate) fn recount(request: &mut Request, now: Moment) {
 
 fn trigger(sheet: &mut Sheet, id: &RecordId, repeat: bool) -> bool {
     let now = sheet.now;
-    let moved = claim::with_table(sheet, id, |sheet, table, Trigger { spec, state }| {
+    let moved = triggers::with_table(sheet, id, |sheet, table, Trigger { spec, state }| {
         let ahead = state.streak.filter(|&(_, last)| now < last);
         // The instants of a fixed delay never come again.
         let ran =

@@ -9,7 +9,7 @@ use crate::inspect::{Hold, standing};
 use crate::model::key::group_of;
 use crate::model::{Lane, Moment, Node, RecordId, Route, RunId, Space};
 use crate::rules::dispatch::Load;
-use crate::rules::{Sheet, Subject, claim, hold, route};
+use crate::rules::{Sheet, Subject, declared, hold, route};
 use crate::schedule::{Cursor, Timing};
 
 pub(super) fn of(sheet: &Sheet, id: &RecordId, roster: &Roster, heads: &[Head]) -> Vec<Hold> {
@@ -55,7 +55,7 @@ fn reported(hold: hold::Hold, subject: Subject, roster: &Roster) -> Hold {
 fn by_nodes(subject: Subject, sheet: &Sheet, roster: &Roster, heads: &[Head]) -> Option<Hold> {
     let (kind, tag) = (&subject.job.spec.kind, subject.job.spec.options.requires_tag.as_deref());
     let suited: Vec<&Node> =
-        roster.workers().filter(|node| claim::suits(sheet, node, subject)).collect();
+        roster.workers().filter(|node| declared::suits(sheet, node, subject)).collect();
     let none_runs = |tag| !roster.workers().any(|node| node.can_run(kind, tag));
     if !suited.is_empty() {
         let nodes = suited.iter().map(|node| node.name.to_string()).collect();
