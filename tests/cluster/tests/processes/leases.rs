@@ -1,5 +1,6 @@
 //! Long runs, and the nodes that hold them.
 
+use campanile::inspect::NodeState;
 use campanile::{Outcome, Timestamp};
 use campanile_cluster_tests::{Plan, Work};
 use campanile_tests::{Backend, PATIENCE, eventually};
@@ -28,8 +29,9 @@ fn a_node_that_is_cut_off_ends_its_run_before_a_peer_starts_it_and_its_late_resu
         let succeeds = |run: &_| is_same(run, &late) && run.outcome == Outcome::Succeeded;
         cluster.run("a success that comes too late", succeeds).await;
 
+        assert_eq!(cluster.info(&a).await.state, NodeState::Dead);
         a.relay().heal();
-        a.logs("has rejoined").await;
+        eventually("it to rejoin", async || cluster.info(&a).await.state == NodeState::Live).await;
         b.terminate();
         a.fires().await;
         let history = cluster.verify().await;
@@ -71,7 +73,9 @@ fn an_exclusive_run_is_held_for_many_leases_and_moves_when_its_node_is_killed() 
     each(DATABASES, async |backend| {
         let (database, mut plan) = (backend.database().await, Plan::new(SHORT));
         let lease = plan.lease();
-        plan.job("long", Work::Held, exclusive().takeover_after(lease));
+        // Less than the run lasts, and more than a busy machine delays a check-in.
+        let wait = 3 * lease;
+        plan.job("long", Work::Held, exclusive().takeover_after(wait));
         plan.trigger("long", "long", each_second());
         let cluster = Cluster::new(database, plan);
         cluster.start::<3>().await;
@@ -87,9 +91,7 @@ fn an_exclusive_run_is_held_for_many_leases_and_moves_when_its_node_is_killed() 
         // On one host a death is known at once. A node that checks in late ends its run itself.
         let died_with_it = |run: &_| is_same(run, &old) && killed <= run.during.end;
         if backend != Backend::Sqlite && holder.runs().iter().any(died_with_it) {
-            assert!(
-                next.during.start >= cluster.info(&holder).await.checked_in_at.unwrap() + lease
-            );
+            assert!(next.during.start >= cluster.info(&holder).await.checked_in_at.unwrap() + wait);
         }
         cluster.verify().await;
     });

@@ -96,11 +96,6 @@ impl Node {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap()).into()
     }
 
-    pub async fn logs(&self, text: &str) {
-        let what = format!("{} to log {text:?}", self.name);
-        eventually(&what, async || self.log().contains(text)).await;
-    }
-
     /// How it ended, if it has.
     pub fn exit(&self) -> Option<ExitStatus> {
         let status = self.process.lock().try_wait().unwrap();
