@@ -1,1 +1,10 @@
-//! Holds the manual to the product.
+//! Holds the manual to the product: its code, its files, its commands and its links.
+
+mod blocks;
+mod code;
+mod commands;
+mod links;
+mod page;
+#[path = "../suite/daemon/sandbox.rs"]
+#[allow(dead_code, reason = "the daemon's tests use the rest")]
+mod sandbox;

@@ -11,7 +11,10 @@ async fn two_stores(backend: Backend) -> (Arc<dyn JobStore>, Arc<dyn JobStore>) 
 }
 
 mod memory {
-    campanile::conformance_tests!(super::two_stores(super::Backend::Memory).await);
+    campanile::conformance_tests!({
+        let store = campanile_store_ram::RamStore::new();
+        (store.clone(), store)
+    });
 }
 
 mod sqlite {

@@ -198,13 +198,3 @@ fn an_unreachable_store_is_one_line_without_its_password() {
     let help = Ended::of(sandbox.command(&["run", "--help"]).env("CAMPANILE_STORE", &url));
     assert!(!(ended.stderr + &help.stdout).contains("hunter2"));
 }
-
-#[test]
-fn the_examples_in_the_manual_are_valid() {
-    let manual = include_str!("../../../docs/jobs-file.md");
-    let examples: Vec<_> = manual.split("```toml").skip(1).collect();
-    assert!(examples.len() > 3);
-    for example in examples {
-        next_fires(example.split("```").next().unwrap());
-    }
-}

@@ -113,15 +113,15 @@ impl Sandbox {
 
     /// Starts a node, and waits until it is ready.
     pub async fn start(&self, command: &mut Command) -> Node {
-        let log = self.path(&format!("node-{}.log", self.nodes.fetch_add(1, Ordering::Relaxed)));
-        let mut node =
-            Node { process: command.stderr(File::create(&log).unwrap()).spawn().unwrap(), log };
-        eventually("the node to be ready", async || {
-            assert_eq!(node.process.try_wait().unwrap(), None, "the node has exited");
-            [" ready file=", r#""ready""#].iter().any(|ready| node.log().contains(ready))
-        })
-        .await;
+        let mut node = self.spawn(command);
+        node.await_start(&[" ready file=", r#""ready""#]).await;
         node
+    }
+
+    /// Starts a daemon, and waits for nothing.
+    pub fn spawn(&self, command: &mut Command) -> Node {
+        let log = self.path(&format!("node-{}.log", self.nodes.fetch_add(1, Ordering::Relaxed)));
+        Node { process: command.stderr(File::create(&log).unwrap()).spawn().unwrap(), log }
     }
 }
 
@@ -158,6 +158,15 @@ impl Node {
 
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into()
+    }
+
+    /// Waits for one of these texts in its log, and fails at once if it exits.
+    pub async fn await_start(&mut self, signs: &[&str]) {
+        eventually("the node to be ready", async || {
+            assert_eq!(self.process.try_wait().unwrap(), None, "the node has exited");
+            signs.iter().any(|sign| self.log().contains(sign))
+        })
+        .await;
     }
 
     pub async fn await_log(&self, text: &str) {
