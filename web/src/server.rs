@@ -48,6 +48,7 @@ async fn converse(stream: TcpStream, router: Router, stopping: CancellationToken
             .timer(TokioTimer::new())
             .header_read_timeout(limits::SENDING)
             .max_buf_size(limits::HEAD)
+            .max_header_size(limits::HEAD)
             .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router))
     );
     tokio::select! {
