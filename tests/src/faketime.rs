@@ -26,10 +26,10 @@ impl Faketime {
         let mut command = Command::new("faketime");
         command.args(["-m", "-f", "+0", "sh", "-c", &script]).process_group(0);
         let process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
-        let mut process = process.expect("this test needs faketime");
-        let lines = BufReader::new(process.stdout.take()?).lines().map_while(Result::ok);
-        let values = lines.take(VARIABLES.len()).collect();
-        Some(Self { process, values }).filter(|it| it.values.len() == VARIABLES.len())
+        let mut it = Self { process: process.expect("this test needs faketime"), values: vec![] };
+        let lines = BufReader::new(it.process.stdout.take()?).lines().map_while(Result::ok);
+        it.values.extend(lines.take(VARIABLES.len()));
+        (it.values.len() == VARIABLES.len()).then_some(it)
     }
 
     /// Lets `FAKETIME` or `FAKETIME_TIMESTAMP_FILE` set the command's wall clock, and no other.
