@@ -47,7 +47,7 @@ pub enum Error {
     #[error("{0}")]
     Refused(String),
     /// A stored record makes no sense to this release. It has been left as it is.
-    #[error("{key:?} cannot be read: {why}{}", or_reset(.key))]
+    #[error("{key:?} cannot be read: {why}")]
     #[non_exhaustive]
     Unreadable {
         /// Its key.
@@ -55,6 +55,12 @@ pub enum Error {
         /// What is wrong with it.
         why: String,
     },
+    /// The same for the namespace's settings, with what is wrong with them.
+    #[error(
+        "the settings cannot be read: {0}. Nothing in a namespace fires without them: go back to \
+         the release that wrote them, or run `campanile reset-settings`"
+    )]
+    UnreadableSettings(String),
     /// The scheduler has stopped, or could not stop cleanly.
     #[error("{0}")]
     Stopped(String),
@@ -66,14 +72,6 @@ pub enum Error {
 /// A pause is no way out for a calendar.
 fn or_pause(what: &Noun) -> &'static str {
     if matches!(what, Noun::Calendar) { "" } else { ", or pause it instead" }
-}
-
-fn or_reset(key: &str) -> &'static str {
-    if *key != *crate::model::RecordId::settings().key {
-        return "";
-    }
-    ". Nothing in a namespace fires without its settings: go back to the release that wrote them, \
-     or run `campanile reset-settings`"
 }
 
 impl Error {

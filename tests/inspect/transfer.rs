@@ -45,7 +45,7 @@ on_backends! {
         assert_eq!(triggers(&target).await, triggers(&source).await);
 
         target.reschedule("linked", Timing::new(Schedule::every(2 * HOUR))).await.unwrap();
-        target.remove_trigger("g/own").await.unwrap();
+        target.delete_trigger("g/own").await.unwrap();
         let refused = target.import(&export, &plain).await.unwrap_err();
         assert!(refused.to_string().contains("trigger \"linked\""), "{refused}");
         assert!(matches!(target.trigger("g/own", 0).await, Err(Error::NotFound { .. })));

@@ -23,7 +23,7 @@ async fn operate(rig: &Rig) {
         let scopes = [Scope::trigger(key), Scope::job("ops/job-0"), Scope::group("ops")];
         let done = match fastrand::usize(..6) {
             0 => client.reschedule(key, often()).await,
-            1 => client.remove_trigger(key).await,
+            1 => client.delete_trigger(key).await,
             2 => client.add_all([shared(n), shared(5 - n)]).await,
             scope => match client.pause(scopes[scope - 3].clone(), Pause::new()).await {
                 Ok(()) => client.resume(scopes[scope - 3].clone()).await.map(drop),

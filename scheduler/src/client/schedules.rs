@@ -91,7 +91,7 @@ impl Client {
     }
 
     /// Deletes a trigger, and its job if that came with it and has nothing else to do.
-    pub async fn remove_trigger(&self, key: &str) -> Result<()> {
+    pub async fn delete_trigger(&self, key: &str) -> Result<()> {
         let id = &RecordId::job(lookup(Noun::Trigger, key)?);
         self.act(Deed::new("delete", Noun::Trigger, key), |mut txn, _| async move {
             txn.gather(Lock::Wait, |sheet, needed| edit::needs(sheet, id, needed)).await?;
@@ -112,7 +112,7 @@ impl Client {
 
     /// Deletes a job with its triggers and its waiting starts. A run in progress goes on to its
     /// end, and history stays.
-    pub async fn remove_job(&self, key: &str) -> Result<()> {
+    pub async fn delete_job(&self, key: &str) -> Result<()> {
         let id = &RecordId::job(lookup(Noun::Job, key)?);
         self.act(Deed::new("delete", Noun::Job, key), |mut txn, _| async move {
             txn.load(vec![id.clone()], Lock::Wait).await?;
@@ -122,7 +122,7 @@ impl Client {
             }
             edit::check_undeclared(&txn.sheet, Declared::Job, key)?;
             if txn.sheet.live_job(id).is_some() {
-                remove_job(&mut txn, id).await?;
+                delete_job(&mut txn, id).await?;
             } else {
                 return Err(Error::not_found(Noun::Job, key));
             }
@@ -132,7 +132,7 @@ impl Client {
     }
 
     /// Deletes a calendar that no trigger and no other calendar uses.
-    pub async fn remove_calendar(&self, name: &str) -> Result<()> {
+    pub async fn delete_calendar(&self, name: &str) -> Result<()> {
         let key = &lookup(Noun::Calendar, name)?;
         let in_use = |by: String| Error::Refused(format!("calendar {name:?} is in use by {by}"));
         self.act(Deed::new("delete", Noun::Calendar, name), |mut txn, _| async move {
@@ -296,21 +296,21 @@ fn may_store<S: PartialEq>(
 }
 
 fn remove_with_job(sheet: &mut Sheet, id: &RecordId) -> bool {
-    let Some(job) = edit::remove_trigger(sheet, id) else { return false };
+    let Some(job) = edit::delete_trigger(sheet, id) else { return false };
     if edit::is_spent(sheet, &job) {
         edit::bury_job(sheet, &job);
     }
     true
 }
 
-async fn remove_job(txn: &mut Txn<'_>, id: &RecordId) -> Result<()> {
+async fn delete_job(txn: &mut Txn<'_>, id: &RecordId) -> Result<()> {
     let mut sources = txn.load_sources(id).await?;
     let sheet = &mut txn.sheet;
     sources.extend(sheet.trigger(id).filter(|own| own.spec.job.is_none()).map(|_| id.clone()));
     for source in &sources {
         if sheet.trigger(source).is_some() {
             edit::check_undeclared(sheet, Declared::Trigger, &source.key)?;
-            edit::remove_trigger(sheet, source);
+            edit::delete_trigger(sheet, source);
         } else {
             request::withdraw(sheet, source, Why::Deleted);
         }
@@ -343,7 +343,7 @@ async fn prune(mut txn: Txn<'static>, ids: &[RecordId]) -> Result<(Txn<'static>,
     let verdict = |id| txn.sheet.get(id).map(|entry| (id, orphaned(&txn.sheet, id, entry)));
     let verdicts: Vec<_> = ids.iter().filter_map(verdict).collect();
     for (id, _) in verdicts.iter().filter(|(_, (trigger, _))| *trigger) {
-        edit::remove_trigger(&mut txn.sheet, id);
+        edit::delete_trigger(&mut txn.sheet, id);
     }
     let mut pruned = Vec::new();
     for (id, (trigger, job)) in verdicts {
@@ -351,7 +351,7 @@ async fn prune(mut txn: Txn<'static>, ids: &[RecordId]) -> Result<(Txn<'static>,
         let own = txn.sheet.trigger(id).is_some_and(|own| own.spec.job.is_none());
         let job = job && !own && txn.sheet.job(id).is_some_and(|job| job.state.rare().links == 0);
         if job {
-            remove_job(&mut txn, id).await?;
+            delete_job(&mut txn, id).await?;
         }
         pruned.extend((trigger || job).then(|| id.key.to_string()));
     }

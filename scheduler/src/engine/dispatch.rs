@@ -78,6 +78,9 @@ pub(super) async fn dispatch(core: Arc<Core>, quiet: tokio_util::sync::Cancellat
         if core.host.stopping.is_cancelled() && dispatcher.claims.is_empty() {
             quiet.cancel();
         }
+        if core.runs.load(core.config.slots).is_crowded() {
+            core.runs.lull().await;
+        }
         let wait = dispatcher.turn().await;
         let done = tokio::select! {
             biased;

@@ -24,6 +24,7 @@ mod observe;
 mod record;
 mod recover;
 mod run;
+mod runs;
 mod scheduler;
 mod services;
 mod signals;

@@ -42,7 +42,10 @@ pub(super) async fn record(core: Arc<Core>, mut ended: UnboundedReceiver<Ended>)
                 batch.append(&mut stalled);
                 patience = Duration::ZERO;
             }
-            _ = ended.recv_many(&mut batch, BATCH) => {}
+            count = ended.recv_many(&mut batch, BATCH) => {
+                core.runs.lull().await;
+                batch.extend(std::iter::from_fn(|| ended.try_recv().ok()).take(BATCH - count));
+            }
         }
         while !batch.is_empty() {
             let until = Instant::now() + patience;

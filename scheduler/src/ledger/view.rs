@@ -19,7 +19,7 @@ impl Txn<'_> {
             return Ok(known);
         }
         if let Some(why) = record.as_ref().and_then(|record| record.body.fault()) {
-            return Err(Error::Unreadable { key: "settings".into(), why: why.into() });
+            return Err(Error::UnreadableSettings(why.into()));
         }
         let settings = record.as_ref().and_then(|record| record.body.get::<Settings>());
         let settings = settings.cloned().unwrap_or_default();

@@ -13,6 +13,11 @@ pub(crate) struct Load {
 }
 
 impl Load {
+    /// Whether most slots are taken.
+    pub fn is_crowded(self) -> bool {
+        2 * (self.scheduled + self.backlog) > self.slots
+    }
+
     pub fn scheduled_room(self, backlog_due: bool) -> usize {
         self.room(self.scheduled, self.backlog, backlog_due)
     }

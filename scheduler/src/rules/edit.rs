@@ -173,7 +173,7 @@ fn unlink(sheet: &mut Sheet, job: &str, trigger: &RecordId) {
 }
 
 /// Removes a trigger, and returns the id of its job. Runs and retries that it began go on.
-pub(crate) fn remove_trigger(sheet: &mut Sheet, id: &RecordId) -> Option<RecordId> {
+pub(crate) fn delete_trigger(sheet: &mut Sheet, id: &RecordId) -> Option<RecordId> {
     sheet.trigger(id)?;
     let entry = sheet.edit::<Entry>(id)?;
     let (job_id, trigger) = (entry.job_id(id), entry.trigger.take()?);

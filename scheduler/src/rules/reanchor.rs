@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Sheet, route, triggers};
-use crate::model::{Cause, Chore, Entry, Job, Moment, Node, Pause, RecordId, Request, Trigger};
+use super::{Sheet, request, route, triggers};
+use crate::model::{Chore, Entry, Job, Moment, Node, Pause, RecordId, Trigger};
 use crate::schedule::Schedule;
 
 /// Brings a record back to the present. The instants that a trigger ran in that future are not run
@@ -88,28 +88,11 @@ fn request(sheet: &mut Sheet, id: &RecordId) -> bool {
         return false;
     }
     if is_ahead && let Some(request) = &mut sheet.edit_or_new::<Entry>(id).request {
-        recount(request, now);
+        request::recount(request, now);
         // One that follows another job must stay where that job's end will look for it.
         return request.after.is_none();
     }
     false
-}
-
-/// A wait that began in the future starts afresh, but an instant that was asked for by name stays.
-pub(crate) fn recount(request: &mut Request, now: Moment) {
-    if now < request.made {
-        if !request.dated {
-            let (due, fire) = (request.due - request.made.since(now), &mut request.fire);
-            // Once a handler has seen the instant, the idempotency key depends on it.
-            if fire.cause == Cause::Enqueued && fire.scheduled == request.due {
-                fire.scheduled = due;
-            }
-            request.due = due;
-        }
-        request.made = now;
-        // What is still to come is the trigger's own to fire.
-        request.series.iter_mut().for_each(|series| series.until = series.until.min(now));
-    }
 }
 
 fn trigger(sheet: &mut Sheet, id: &RecordId, repeat: bool) -> bool {

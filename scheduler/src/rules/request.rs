@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::history::{self, Why};
-use super::{Sheet, reanchor, route};
+use super::{Sheet, route};
 use crate::error::{Error, Noun, Result};
 use crate::model::{
     Alert, Cause, Chore, Dead, Ended, Entry, Fire, Job, JobSpec, Json, Key, Moment, Owed, RecordId,
@@ -106,7 +106,7 @@ pub(crate) fn enqueue(
         sheet.set_place(&unique_id, None);
     }
     // The clock may have been set back while the caller was trying to store it.
-    reanchor::recount(&mut request, sheet.now);
+    recount(&mut request, sheet.now);
     let mut doomed = false;
     if let Some(key) = request.after.clone() {
         let parent_id = RecordId::enqueued(key.clone());
@@ -127,6 +127,23 @@ pub(crate) fn enqueue(
         None => route::place(sheet, id),
     }
     Ok(id.key.clone())
+}
+
+/// A wait that began in the future starts afresh, but an instant that was asked for by name stays.
+pub(crate) fn recount(request: &mut Request, now: Moment) {
+    if now < request.made {
+        if !request.dated {
+            let (due, fire) = (request.due - request.made.since(now), &mut request.fire);
+            // Once a handler has seen the instant, the idempotency key depends on it.
+            if fire.cause == Cause::Enqueued && fire.scheduled == request.due {
+                fire.scheduled = due;
+            }
+            request.due = due;
+        }
+        request.made = now;
+        // What is still to come is the trigger's own to fire.
+        request.series.iter_mut().for_each(|series| series.until = series.until.min(now));
+    }
 }
 
 /// Ends an enqueued job. Those that follow a dead letter wait on, since it may be retried.

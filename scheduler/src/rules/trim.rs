@@ -68,7 +68,7 @@ fn is_over(sheet: &Sheet, past: &Past) -> bool {
 /// Removes the one-shot, and the job, that live only as long as this record.
 pub(crate) fn remove_with(sheet: &mut Sheet, past: &Past) {
     if let Some(id) = spent_trigger(sheet, past) {
-        edit::remove_trigger(sheet, &id);
+        edit::delete_trigger(sheet, &id);
     }
     if is_over(sheet, past) {
         edit::bury_job(sheet, &past.job);

@@ -80,7 +80,7 @@ async fn add_job(
     responses((status = NO_CONTENT)),
 )]
 async fn delete_job(Caller(client): Caller, Path(key): Path) -> Result<StatusCode> {
-    client.remove_job(&key).await?;
+    client.delete_job(&key).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

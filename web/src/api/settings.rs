@@ -57,7 +57,7 @@ async fn set_calendar(
     responses((status = NO_CONTENT)),
 )]
 async fn delete_calendar(Caller(client): Caller, Path(name): Path) -> Result<StatusCode> {
-    client.remove_calendar(&name).await?;
+    client.delete_calendar(&name).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -164,7 +164,7 @@ async fn reschedule_trigger(
     responses((status = NO_CONTENT)),
 )]
 async fn delete_trigger(Caller(client): Caller, Path(key): Path) -> Result<StatusCode> {
-    client.remove_trigger(&key).await?;
+    client.delete_trigger(&key).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

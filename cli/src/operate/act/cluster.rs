@@ -65,7 +65,7 @@ impl Reanchor {
 
 pub(crate) async fn reset_settings(consent: Consent, cx: &mut Session) -> Result {
     let reset = match cx.client.limits().await {
-        Err(campanile::Error::Unreadable { .. }) => {
+        Err(campanile::Error::UnreadableSettings(_)) => {
             let deed = "forget the limits and the pauses of groups, and pause everything.";
             consent.ask(deed, [], 0)?;
             cx.client.reset_settings().await?

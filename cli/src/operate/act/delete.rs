@@ -30,9 +30,9 @@ impl Delete {
         let deleting = async {
             for key in bar.wrap_iter(keys.iter()) {
                 match what {
-                    Noun::Trigger => cx.client.remove_trigger(key).await?,
-                    Noun::Job => cx.client.remove_job(key).await?,
-                    _ => cx.client.remove_calendar(key).await?,
+                    Noun::Trigger => cx.client.delete_trigger(key).await?,
+                    Noun::Job => cx.client.delete_job(key).await?,
+                    _ => cx.client.delete_calendar(key).await?,
                 }
                 deleted.push(key);
             }

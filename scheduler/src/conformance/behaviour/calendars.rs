@@ -69,12 +69,12 @@ pub(crate) async fn a_calendar_in_use_cannot_be_deleted(rig: Rig) {
     let circular = client.set_calendar("base", closed(1, 1).with_base("top")).await;
     assert!(matches!(circular, Err(Error::Invalid(_))), "{circular:?}");
     for (name, user) in [("base", "calendar \"top\""), ("top", "trigger \"job\"")] {
-        let refused = client.remove_calendar(name).await.unwrap_err().to_string();
+        let refused = client.delete_calendar(name).await.unwrap_err().to_string();
         assert!(refused.contains(user), "{refused}");
     }
-    client.remove_trigger("job").await.unwrap();
-    client.remove_calendar("top").await.unwrap();
-    client.remove_calendar("base").await.unwrap();
+    client.delete_trigger("job").await.unwrap();
+    client.delete_calendar("top").await.unwrap();
+    client.delete_calendar("base").await.unwrap();
     let refused = client.add(hourly("job", Quick).calendar("top")).await;
     assert!(matches!(refused, Err(Error::Invalid(_))), "{refused:?}");
 }

@@ -121,8 +121,8 @@ pub(crate) async fn an_operator_cannot_change_what_a_live_node_declares(rig: Rig
     for refused in [
         client.reschedule("job", on_the_hour()).await,
         client.add(hourly("job", Quick).replace()).await,
-        client.remove_trigger("job").await,
-        client.remove_job("job").await,
+        client.delete_trigger("job").await,
+        client.delete_job("job").await,
     ] {
         let message = refused.unwrap_err().to_string();
         assert!(message.contains("\"web-1\"") && message.contains("pause"), "{message}");
@@ -131,7 +131,7 @@ pub(crate) async fn an_operator_cannot_change_what_a_live_node_declares(rig: Rig
     client.run_now("job").await.unwrap();
     rig.seen_at_least(1).await;
     node.stop().await.unwrap();
-    client.remove_trigger("job").await.unwrap();
+    client.delete_trigger("job").await.unwrap();
     assert_eq!(rig.keys(Space::JOB, Flags::empty()).await, [""; 0]);
 }
 

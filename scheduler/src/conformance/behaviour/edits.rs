@@ -73,8 +73,8 @@ pub(crate) async fn a_job_goes_with_its_trigger_unless_it_was_stored_for_itself(
     rig.add([hourly("brought", Quick), Trigger::for_job("own", "durable", on_the_hour())]).await;
     let _node = rig.worker().await;
     for key in ["brought", "own"] {
-        client.remove_trigger(key).await.unwrap();
-        assert!(matches!(client.remove_trigger(key).await, Err(Error::NotFound { .. })));
+        client.delete_trigger(key).await.unwrap();
+        assert!(matches!(client.delete_trigger(key).await, Err(Error::NotFound { .. })));
     }
     rig.reach(hour(1)).await;
     assert!(rig.seen().is_empty());
@@ -91,7 +91,7 @@ pub(crate) async fn deleting_a_job_takes_its_triggers_and_waiting_starts_and_let
     let call = rig.call().await;
     client.run_now("job").await.unwrap();
     rig.settle().await;
-    client.remove_job("job").await.unwrap();
+    client.delete_job("job").await.unwrap();
     assert!(!call.cx.is_cancelled());
     call.succeed();
     rig.reach(hour(2)).await;
@@ -133,6 +133,6 @@ pub(crate) async fn an_unreadable_record_is_kept_delays_nothing_and_fires_once_m
 
     // What cannot be mended can be deleted, although a node declares it.
     rig.tamper(Space::JOB, "a", sound, damaged).await;
-    rig.client().remove_trigger("a").await.unwrap();
+    rig.client().delete_trigger("a").await.unwrap();
     assert_eq!(rig.keys(Space::JOB, Flags::empty()).await, ["b", "c"]);
 }

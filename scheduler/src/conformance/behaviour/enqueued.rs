@@ -134,7 +134,7 @@ pub(crate) async fn jobs_with_one_exclusive_key_take_turns_by_priority(rig: Rig)
     }
     holder.succeed();
     rig.settle().await;
-    client.remove_trigger("statement").await.unwrap();
+    client.delete_trigger("statement").await.unwrap();
     rig.reach(hour(3)).await;
     assert_eq!(rig.keys(Space::GATE, Flags::empty()).await, [""; 0]);
 }

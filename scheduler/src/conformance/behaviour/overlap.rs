@@ -129,7 +129,7 @@ pub(crate) async fn a_job_that_is_deleted_and_added_again_still_runs_alone(rig: 
     let _node = rig.worker().await;
     rig.go_to(hour(1)).await;
     let first = rig.call().await;
-    rig.client().remove_job("job").await.unwrap();
+    rig.client().delete_job("job").await.unwrap();
     rig.add([hourly("job", Held)]).await;
     rig.reach(hour(2)).await;
     rig.assert_no_call();

@@ -22,7 +22,7 @@ pub(crate) async fn each_scope_covers_its_own_and_what_is_added_later(rig: Rig) 
         let mut fired: Vec<_> = seen.filter_map(|seen| seen.trigger).collect();
         fired.sort();
         assert_eq!(fired.join(" "), expected, "while {scope} is paused");
-        client.remove_trigger("late").await.unwrap();
+        client.delete_trigger("late").await.unwrap();
         assert!(client.resume(scope.clone()).await.unwrap());
         assert!(!client.resume(scope).await.unwrap());
     }

@@ -136,7 +136,7 @@ impl Action for Delete {
 
     async fn perform(self, cx: &View, client: &Client, given: &Fields) -> Result<Done> {
         let key = given.text("trigger");
-        client.remove_trigger(key).await?;
+        client.delete_trigger(key).await?;
         Ok(Done {
             message: format!("Deleted trigger {key:?}."),
             instead: Some(cx.section("triggers")),
