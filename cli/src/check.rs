@@ -27,6 +27,7 @@ pub(crate) struct CheckArgs {
 struct Row<'a> {
     key: &'a str,
     job: &'a str,
+    line: usize,
     next_fire_at: Option<Timestamp>,
     zone: Option<&'static str>,
     schedule: String,
@@ -39,7 +40,8 @@ impl CheckArgs {
         let (plan, source) = self.file.load()?;
         source.warn(&plan.warnings);
         let now = Timestamp::now();
-        let rows = plan.entries.iter().map(|entry| Row::new(entry, &plan, now));
+        let line = source.line_numbers();
+        let rows = plan.entries.iter().map(|entry| Row::new(entry, line(&entry.place), &plan, now));
 
         let mut out = terminal::stdout();
         if self.json {
@@ -49,9 +51,14 @@ impl CheckArgs {
             let keys = rows.iter().map(|row| row.key.chars().count());
             let keys = keys.fold("KEY".len(), usize::max).min(MAX_KEY_COLUMN);
             let times = rows.iter().map(|row| row.next.len()).fold("NEXT FIRE".len(), usize::max);
-            writeln!(out, "{BOLD}{:keys$}  {:times$}  SCHEDULE{BOLD:#}", "KEY", "NEXT FIRE")?;
-            for Row { key, next, schedule, .. } in rows {
-                writeln!(out, "{:keys$}  {next:times$}  {}", safe(key), safe(&schedule))?;
+            writeln!(out, "{BOLD}LINE  {:keys$}  {:times$}  SCHEDULE{BOLD:#}", "KEY", "NEXT FIRE")?;
+            for Row { line, key, next, schedule, .. } in rows {
+                writeln!(
+                    out,
+                    "{line:<4}  {:keys$}  {next:times$}  {}",
+                    safe(key),
+                    safe(&schedule)
+                )?;
             }
         }
         Ok(out.flush()?)
@@ -59,10 +66,15 @@ impl CheckArgs {
 }
 
 impl<'a> Row<'a> {
-    fn new(Entry { key, job, when }: &'a Entry, plan: &Plan, now: Timestamp) -> Self {
+    fn new(
+        Entry { key, job, when, .. }: &'a Entry,
+        line: usize,
+        plan: &Plan,
+        now: Timestamp,
+    ) -> Self {
         let unscheduled = |schedule: &str| {
             let (schedule, next) = (schedule.into(), "-".into());
-            Self { key, job, next_fire_at: None, zone: None, schedule, next }
+            Self { key, job, line, next_fire_at: None, zone: None, schedule, next }
         };
         match when {
             When::SwitchedOff => unscheduled("switched off: the schedule can never fire"),
@@ -74,7 +86,7 @@ impl<'a> Row<'a> {
                 let next =
                     next_fire_at.map_or("finished".into(), |at| local_time(at, &timing.zone));
                 let (zone, schedule) = (Some(timing.zone.name()), timing.describe(key));
-                Self { key, job, next_fire_at, zone, schedule, next }
+                Self { key, job, line, next_fire_at, zone, schedule, next }
             }
         }
     }

@@ -150,4 +150,8 @@ impl JobStore for RamStore {
     async fn attends(&self, namespace: &str, node: Uuid) -> StoreResult<Option<bool>> {
         Ok(Some(self.namespace(namespace).attendance.includes(node)))
     }
+
+    fn can_enlist(&self) -> bool {
+        false
+    }
 }

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use campanile::{
-    Context, Enqueue, Event, Job, JobDef, JobEnd, JobResult, Outcome, Scheduler, Service,
+    Client, Context, Enqueue, Event, Job, JobDef, JobEnd, JobResult, Outcome, Scheduler, Service,
 };
+use campanile_store_ram::RamStore;
 use campanile_store_sql::SqlStore;
 use campanile_tests::{Backend, Database, PATIENCE, eventually, on_backends};
 use parking_lot::Mutex;
@@ -94,6 +95,16 @@ on_backends! {
             node.health().overdue_jobs.is_empty()
         })
         .await;
+    }
+
+    #[on(postgres)]
+    async fn a_client_of_the_memory_store_joins_no_transaction(backend: Backend) {
+        let database = backend.database().await;
+        let pool = sqlx::PgPool::connect(&database.url()).await.unwrap();
+        let (store, client) = (SqlStore::connect(&pool).await.unwrap(), Client::new(RamStore::new()));
+        let mut transaction = pool.begin().await.unwrap();
+        let refusal = store.enqueue_in(&mut transaction, &client, Work).await.unwrap_err();
+        assert!(refusal.to_string().contains("a store in memory"), "{refusal}");
     }
 
     #[on(postgres)]

@@ -4,7 +4,7 @@ use campanile::inspect::*;
 use campanile::store::{
     Access, Body, Changes, Flags, Lock, Record, RecordId, Scan, Space, Update, Version,
 };
-use campanile::{Enqueue, JobDef, Outcome, Pause, Scope, Trigger};
+use campanile::{Enqueue, Outcome, Pause, Scope, Trigger};
 use campanile_tests::{Backend, eventually, on_backends};
 
 use super::*;
@@ -86,19 +86,21 @@ async fn a_job_is_not_held_by_a_run_of_its_own_that_began_after_it_was_read() {
 }
 
 #[test]
-fn a_run_whose_node_died_has_no_duration() {
+fn a_run_whose_node_died_is_said_to_be_lost_and_has_no_duration() {
     let store: Arc<dyn JobStore> = Arc::new(RamStore::new());
     let client = Client::new(store.clone());
     let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     // Its tasks end with its runtime, which leaves it no time to record anything.
     let _dead = runtime().block_on(async {
-        client.add_job(JobDef::new("j", Work::Hang).rerun(false)).await.unwrap();
+        client.add(Trigger::every("j", HOUR, Work::Hang).rerun(false)).await.unwrap();
         client.run_now("j").await.unwrap();
         let node = node(&store, "dead").start().await.unwrap();
         eventually("it runs", async || client.job("j").await.unwrap().job.running == 1).await;
         node
     });
     runtime().block_on(async {
+        let said = client.explain("j", None).await.unwrap().sentences.join(" ");
+        assert!(said.contains("that node is dead; it holds the job until"), "{said}");
         let peer = node(&store, "peer").start().await.unwrap();
         let last = async || client.explain("j", None).await.unwrap().last_run;
         let run = eventually("a takeover", last).await;

@@ -52,6 +52,9 @@ on_backends! {
         ));
         let error = client.suggest(client.trigger("plian", 0).await.unwrap_err()).await;
         assert_eq!(error.to_string(), "there is no trigger \"plian\"; did you mean \"plain\"?");
+        client.add(Trigger::every("backup.sh-a2c61be2fc", HOUR, Work::Succeed)).await.unwrap();
+        let error = client.suggest(client.trigger("backup.sh", 0).await.unwrap_err()).await;
+        assert!(error.to_string().ends_with("did you mean \"backup.sh-a2c61be2fc\"?"), "{error}");
     }
 
     #[on(sqlite, postgres, mysql)]

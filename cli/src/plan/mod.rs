@@ -63,6 +63,7 @@ pub(crate) struct Entry {
     pub(crate) key: String,
     pub(crate) job: String,
     pub(crate) when: When,
+    pub(crate) place: Span,
 }
 
 pub(crate) enum When {
@@ -142,8 +143,8 @@ impl Plan {
     ) {
         self.declarations.trigger(options(Trigger::for_job(key, job, timing.clone())));
         self.triggers += 1;
-        self.locate(Noun::Trigger, key, place);
-        self.list(key, job, When::Scheduled(timing));
+        self.locate(Noun::Trigger, key, place.clone());
+        self.list((key, job), place, When::Scheduled(timing));
     }
 
     fn add_calendar(&mut self, name: &str, place: Span, calendar: Calendar) {
@@ -156,8 +157,8 @@ impl Plan {
         self.places.push((what, key.to_owned(), place));
     }
 
-    fn list(&mut self, key: &str, job: &str, when: When) {
-        self.entries.push(Entry { key: key.to_owned(), job: job.to_owned(), when });
+    fn list(&mut self, (key, job): (&str, &str), place: Span, when: When) {
+        self.entries.push(Entry { key: key.to_owned(), job: job.to_owned(), when, place });
     }
 
     /// Only warns, as files are often checked where their secrets are not.

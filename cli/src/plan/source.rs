@@ -136,6 +136,12 @@ impl Source {
         })
     }
 
+    /// Gives the number of the line in which a span starts, for many spans.
+    pub(crate) fn line_numbers(&self) -> impl Fn(&Span) -> usize {
+        let ends: Vec<_> = self.text.match_indices('\n').map(|(at, _)| at).collect();
+        move |span| ends.partition_point(|&end| end < span.start) + 1
+    }
+
     fn each(&self, remarks: &[Remark], show: impl Fn(&Remark) -> String) -> Vec<String> {
         let more = remarks.len().checked_sub(MAX_SHOWN + 1).map(|n| format!("and {} more", n + 1));
         remarks.iter().take(MAX_SHOWN).map(show).chain(more).collect()
@@ -147,7 +153,7 @@ impl Source {
         let start = self.text[..at].rfind('\n').map_or(0, |newline| newline + 1);
         let end = self.text[at..].find('\n').map_or(self.text.len(), |newline| at + newline);
         let until = self.text.ceil_char_boundary(span.end.clamp(at, end));
-        let number = self.text[..start].matches('\n').count() + 1;
+        let number = self.line_numbers()(span);
         (number, &self.text[start..end], at - start..until - start)
     }
 }

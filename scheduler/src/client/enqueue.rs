@@ -91,7 +91,7 @@ impl Client {
         jobs: Vec<Enqueue>,
     ) -> Result<Vec<Enqueued>> {
         // The caller may hold the pool's last connection, so nothing here asks for another.
-        let mut txn = self.ledger.within(open.enlist(self.namespace()).await?);
+        let mut txn = self.ledger.enlist(open).await?;
         if self.ledger.clock.age() >= super::CLOCK_TRUST {
             txn.refresh_view().await?;
         }
@@ -105,7 +105,7 @@ impl Client {
                 Err(Error::Store(StoreError::Conflict)) if tries < 3 => tries += 1,
                 done => return done.map(|_| enqueued),
             }
-            txn = self.ledger.within(open.enlist(self.namespace()).await?);
+            txn = self.ledger.enlist(open).await?;
         }
     }
 

@@ -53,6 +53,10 @@ impl Agenda {
         self.0.values_mut().for_each(|head| head.at = None);
         heads.into_iter().for_each(|head| self.note(head));
         self.0.retain(|_, head| head.at.is_some());
+        for head in self.0.values_mut() {
+            // A record that left, and comes back at the same instant, has not been held meanwhile.
+            head.passed.take_if(|(at, _)| Some(*at) != head.at);
+        }
     }
 
     pub fn note(&mut self, Place { queue, at }: Place) {

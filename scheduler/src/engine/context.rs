@@ -239,7 +239,7 @@ impl<S> Context<S> {
         let mut extras = self.active.state.lock().extras.clone();
         extras.get_or_insert_default().result = Json::encode(result).map_err(invalid)?;
         let report = self.active.report(End::Succeeded, extras);
-        let mut txn = ledger.within(open.enlist(&ledger.namespace).await?);
+        let mut txn = ledger.enlist(open).await?;
         txn.checks_view = false;
         txn.gather(Lock::Wait, |sheet, needed| finish::needs(sheet, &report, needed)).await?;
         if finish::apply(&mut txn.sheet, &report) != Finished::Recorded {

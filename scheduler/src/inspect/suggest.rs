@@ -57,5 +57,8 @@ fn choose(typed: &str, mut known: Vec<String>) -> Option<String> {
     known.retain(|key| key != typed);
     let ungrouped =
         known.iter().find(|key| key.split_once('/').is_some_and(|(_, name)| name == typed));
-    ungrouped.or_else(|| nearest(typed, &known)).cloned()
+    // A crontab line's key is its program's name and a hash.
+    let hashed =
+        || known.iter().find(|key| key.rsplit_once('-').is_some_and(|(name, _)| name == typed));
+    ungrouped.or_else(|| nearest(typed, &known)).or_else(hashed).cloned()
 }

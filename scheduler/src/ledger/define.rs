@@ -6,7 +6,7 @@ use super::Txn;
 use crate::error::{Error, Noun, Result};
 use crate::model::key::SEPARATOR;
 use crate::model::{JobSpec, Key, RecordId, Review, Space, TriggerSpec, Via};
-use crate::rules::{Sheet, View, edit, membership, route};
+use crate::rules::{Sheet, edit, membership, route};
 use crate::schedule::Calendar;
 use crate::store::{Lock, Scan};
 
@@ -82,8 +82,7 @@ impl Txn<'_> {
         let settings = sheet.settings_mut();
         settings.calendars_epoch = settings.epoch;
         // Triggers stored in this same transaction must see it.
-        let mut view = View::clone(&sheet.view);
-        let calendars = Arc::make_mut(&mut view.calendars);
+        let calendars = Arc::make_mut(&mut Arc::make_mut(&mut sheet.view).calendars);
         match calendar {
             Some(calendar) => {
                 calendars.insert(name.clone(), calendar.clone());
@@ -94,7 +93,6 @@ impl Txn<'_> {
                 sheet.remove(&id);
             }
         }
-        sheet.view = Arc::new(view);
         let changed = existed && calendar.is_some();
         Ok(changed.then(|| membership::review(sheet, Review::Calendar(name.clone()), Via::Any)))
     }

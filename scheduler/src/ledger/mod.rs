@@ -21,7 +21,7 @@ pub(crate) use txn::{Committed, Txn};
 
 use crate::error::{Error, Result};
 use crate::rules::View;
-use crate::store::{Access, JobStore, StoreError, Transaction};
+use crate::store::{Access, Enlist, JobStore, StoreError, Transaction};
 
 /// How long a transaction is tried again while others keep getting in its way.
 const CONFLICT_PATIENCE: Duration = Duration::from_secs(30);
@@ -98,6 +98,16 @@ impl Ledger {
 
     pub fn within<'a>(&self, tx: Box<dyn Transaction + 'a>) -> Txn<'a> {
         Txn::new(self.clone(), tx)
+    }
+
+    /// A transaction inside a caller's own.
+    pub async fn enlist<'a>(&self, open: &'a mut (impl Enlist + ?Sized)) -> Result<Txn<'a>> {
+        if !self.store.can_enlist() {
+            let why = "this client or run is on a store in memory, such as the test kit's, which \
+                       takes no part in a database's transaction; use one on that database";
+            return Err(Error::Refused(why.into()));
+        }
+        Ok(self.within(open.enlist(&self.namespace).await?))
     }
 
     /// Reads the store's clock, and the view if it has changed.

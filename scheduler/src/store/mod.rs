@@ -39,6 +39,11 @@ pub trait JobStore: Send + Sync + 'static {
     async fn attends(&self, _namespace: &str, _node: Uuid) -> StoreResult<Option<bool>> {
         Ok(None)
     }
+
+    /// Whether it is in a database on which callers can have [transactions](Enlist) of their own.
+    fn can_enlist(&self) -> bool {
+        true
+    }
 }
 
 #[async_trait]
@@ -53,6 +58,10 @@ impl<S: JobStore + ?Sized> JobStore for Arc<S> {
 
     async fn attends(&self, namespace: &str, node: Uuid) -> StoreResult<Option<bool>> {
         (**self).attends(namespace, node).await
+    }
+
+    fn can_enlist(&self) -> bool {
+        (**self).can_enlist()
     }
 }
 
@@ -219,7 +228,7 @@ pub struct Changes {
     pub delete: Vec<(RecordId, Version)>,
     /// Pages to delete, each of which must exist. They go before `add_pages` come.
     pub remove_pages: Vec<PageId>,
-    /// Pages to add.
+    /// Pages to add, whose ids must not be taken.
     pub add_pages: Vec<Page>,
     /// Places that other nodes should hear of soon; see [`Presence::woken`].
     pub wake: Vec<Place>,

@@ -44,6 +44,7 @@ fn next_steps(it: &Explanation) -> impl Iterator<Item = String> {
         Hold::Paused { pause, .. } => {
             Some(format!("Resume: {}", words::resume_command(&pause.scope)))
         }
+        Hold::Running { node_alive: false, .. } => Some("See: campanile nodes list".into()),
         Hold::Running { run, .. } | Hold::ExclusiveKey { run, .. } => {
             Some(format!("Watch: campanile runs output --follow {}", quoted(&run.to_string())))
         }

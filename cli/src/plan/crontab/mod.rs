@@ -143,13 +143,13 @@ impl Crontab {
             for ((timing, place), index) in job.timings.iter().zip(indexes) {
                 let key = trigger_key(&job.key, index);
                 if is_switched_off(&key, timing) {
-                    plan.list(&key, &job.key, When::SwitchedOff);
+                    plan.list((&key, &job.key), place.clone(), When::SwitchedOff);
                 } else {
                     plan.add_trigger((&key, &job.key), place.clone(), timing.clone(), |it| it);
                 }
             }
             if job.at_start {
-                plan.list(&job.key, &job.key, When::AtStart);
+                plan.list((&job.key, &job.key), job.place.clone(), When::AtStart);
             }
         }
         plan

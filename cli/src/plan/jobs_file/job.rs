@@ -51,9 +51,9 @@ pub(super) fn read(
 
     let scheduled = trigger::read_all(key, &mut table, defaults, plan);
     if table.get("at_start", Value::flag) == Some(true) {
-        plan.list(key, key, When::AtStart);
+        plan.list((key, key), place.clone(), When::AtStart);
     } else if !scheduled {
-        plan.list(key, key, When::OnDemand);
+        plan.list((key, key), place.clone(), When::OnDemand);
     }
     table.forbid(&["args"], NO_ARGUMENTS);
 

@@ -39,6 +39,10 @@ fn reported(hold: hold::Hold, subject: Subject, roster: &Roster) -> Hold {
         hold::Hold::Running(run) => Hold::Running {
             run: RunId { job: job.clone(), number: run.number },
             node: name(run.node),
+            node_alive: roster
+                .nodes
+                .iter()
+                .any(|(node, state)| node.id == run.node && state.is_alive()),
             since: run.started.into(),
         },
         hold::Hold::Owed => Hold::RetryFirst,

@@ -146,7 +146,14 @@ impl Words {
     fn hold(&mut self, hold: &Hold, overlap: Overlap) {
         let sentence = match hold {
             Hold::Paused { pause } => self.pause(pause),
-            Hold::Running { run, node, since } => {
+            Hold::Running { run, node, node_alive: false, since } => {
+                let since = self.when(*since);
+                format!(
+                    "Run {run} started on node {node:?} at {since}, and that node is dead; it \
+                     holds the job until a live node takes it over."
+                )
+            }
+            Hold::Running { run, node, since, .. } => {
                 let then = match overlap {
                     Overlap::Skip => "meanwhile is skipped",
                     Overlap::Replace => "cancels it, and starts when it has ended",

@@ -49,6 +49,8 @@ pub enum Hold {
         run: RunId,
         /// The name of its node.
         node: String,
+        /// Whether that node is alive. If not, the run holds the job until it is taken over.
+        node_alive: bool,
         /// When it started.
         since: Timestamp,
     },
