@@ -92,7 +92,7 @@ async fn check_in(core: &Core) -> Result<()> {
     txn.refresh_view().await?;
     let (roster, heads) = (txn.nodes().await?, txn.heads().await?);
 
-    let stored = txn.sheet.get::<Node>(&id).cloned();
+    let stored = txn.sheet.get::<Node>(&id).filter(|node| !membership::is_stand_in(node)).cloned();
     let alive = stored.as_ref().is_some_and(|node| node.gone.is_none());
     let (own, manifest) = core.declaring.identity();
     let node = stamped(core, stored.unwrap_or(own), reading.at);

@@ -28,6 +28,7 @@ mod runs;
 mod scheduler;
 mod services;
 mod signals;
+mod stand_in;
 mod start;
 mod survey;
 mod tally;

@@ -21,7 +21,7 @@ use crate::model::{Moment, Node, NodeMode};
 use crate::schedule::Zone;
 
 const MOST_SLOTS: usize = 1_000_000;
-const CHECK_INS: std::ops::RangeInclusive<Duration> =
+pub(super) const CHECK_INS: std::ops::RangeInclusive<Duration> =
     Duration::from_millis(100)..=Duration::from_secs(30);
 
 impl<S: Send + Sync + 'static> Builder<S> {

@@ -7,9 +7,10 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 use super::core::{Core, Trouble};
+use super::stand_in::Suspects;
 use crate::error::{Error, Result};
 use crate::ledger::{Txn, pages};
-use crate::model::{Action, Moment, Node, RecordId, Space, Tally};
+use crate::model::{Action, Moment, Node, Record, RecordId, Space, Tally};
 use crate::rules::trim;
 use crate::store::{Lock, Page, PageId, PageQuery, Scan, StoreError};
 
@@ -23,6 +24,7 @@ const ACTIONS_KEPT: usize = 10_000;
 
 pub(super) async fn trim(core: Arc<Core>) {
     let (lease, mut trouble) = (&core.host.lease, Trouble::default());
+    let suspects = Suspects::default();
     loop {
         // A store clock that is wrongly ahead would make everything look old.
         let wait = lease.until_trusted(lease.length).unwrap_or(core.config.check_in);
@@ -31,7 +33,7 @@ pub(super) async fn trim(core: Arc<Core>) {
             continue;
         }
         core.untrimmed.store(0, Relaxed);
-        let done = trouble.note("trimming history", round(&core).await) == Some(true);
+        let done = trouble.note("trimming history", round(&core, &suspects).await) == Some(true);
         sleep(core.config.check_in.min(Duration::from_secs(1))).await;
         let rest = if done { EVERY.min(core.config.retention.age / 4) } else { lease.length };
         let _ = timeout(rest, core.trim_soon.notified()).await;
@@ -39,9 +41,9 @@ pub(super) async fn trim(core: Arc<Core>) {
 }
 
 /// Says whether it got to the end.
-async fn round(core: &Core) -> Result<bool> {
+async fn round(core: &Core, suspects: &Suspects) -> Result<bool> {
     let retention = core.config.retention;
-    let now = match core.ledger().retry(|_| begin(core)).await? {
+    let now = match core.ledger().retry(|_| begin(core, suspects)).await? {
         Begun::Untrusted => return Ok(false),
         Begun::NoHistory => return Ok(true),
         Begun::At(now) => now,
@@ -85,7 +87,7 @@ enum Begun {
 }
 
 /// Reads the clock and tidies, in the one transaction that a round costs an idle namespace.
-async fn begin(core: &Core) -> Result<Begun> {
+async fn begin(core: &Core, suspects: &Suspects) -> Result<Begun> {
     let (lease, mut txn) = (&core.host.lease, core.ledger().write().await?);
     let sent = lease.uptime();
     txn.get(&[], Lock::Wait).await?;
@@ -94,7 +96,9 @@ async fn begin(core: &Core) -> Result<Begun> {
         return Ok(Begun::Untrusted);
     }
     let has_history = !txn.tx.pages(&PageQuery::newest(1)).await?.is_empty();
-    tidy(txn, now, core.config.retention.age).await?;
+    let nodes = txn.scan_all(Scan::of(Space::NODE)).await?;
+    suspects.replace_the_silent(core, &mut txn.sheet, &nodes);
+    tidy(txn, nodes, now, core.config.retention.age).await?;
     Ok(if has_history { Begun::At(now) } else { Begun::NoHistory })
 }
 
@@ -123,8 +127,7 @@ async fn trim_pages(core: &Core, doomed: &[Page], lock: Lock) -> Result<()> {
 }
 
 /// Forgets nodes that are long gone, what only they declared, and old actions and tallies.
-async fn tidy(mut txn: Txn<'_>, now: Moment, age: Duration) -> Result<()> {
-    let nodes = txn.scan_all(Scan::of(Space::NODE)).await?;
+async fn tidy(mut txn: Txn<'_>, nodes: Vec<Record>, now: Moment, age: Duration) -> Result<()> {
     let is_old =
         |node: &Node| node.gone.is_some_and(|gone| gone.settled && gone.at + NODES_KEPT_FOR < now);
     let mut doomed: Vec<_> =

@@ -1,7 +1,7 @@
 //! Nodes coming, going and changing mode.
 
 use super::Sheet;
-use crate::model::{Chore, Gone, Manifest, Node, NodeMode, RecordId, Review, Via, Wait};
+use crate::model::{Chore, Gone, Manifest, Moment, Node, NodeMode, RecordId, Review, Via, Wait};
 
 /// The records that the rules here read for a node.
 pub(crate) fn needs(node: &Node) -> Vec<RecordId> {
@@ -43,6 +43,19 @@ pub(crate) fn leave(sheet: &mut Sheet, id: uuid::Uuid, gone: Gone) {
         redeclare(sheet, id);
         review(sheet, Review::Orphans, Via::Any);
     }
+}
+
+/// A record for a silent node whose own cannot be read. It takes no work and never checks in, so
+/// the node is declared dead as any other would be.
+pub(crate) fn stand_in(id: uuid::Uuid, like: Node, now: Moment) -> Node {
+    let (name, mode) = ("(unreadable)".into(), NodeMode::Standby);
+    let (kinds, tags, limits) = Default::default();
+    Node { id, name, mode, started: now, checked_in: now, rank: 0, kinds, tags, limits, ..like }
+}
+
+/// Every node that has joined has a rank.
+pub(crate) fn is_stand_in(node: &Node) -> bool {
+    node.rank == 0
 }
 
 /// Has every node check that what it declares, and is in force for, is what is stored.

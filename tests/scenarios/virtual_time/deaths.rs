@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use campanile::conformance::behaviour::{Held, MINUTE, Quick};
+use campanile::store::Space;
 use campanile::{JobResult, Outcome, Pause, Scope};
 
 use super::*;
@@ -26,6 +27,22 @@ async fn an_exclusive_run_lasts_twenty_leases_and_moves_a_lease_after_its_node_d
     assert_eq!((next.cx.idempotency_key(), next.cx.attempt()), (key, 2));
     let allowed = stage.checked_in(&holder).await + LEASE..=killed + LEASE + CHECK_IN;
     assert!(allowed.contains(&next.cx.started_at()), "{} for {allowed:?}", next.cx.started_at());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_moves_even_if_the_record_of_its_dead_node_cannot_be_read() {
+    let stage = Stage::new().await;
+    stage.client().enqueue(Held).await.unwrap();
+    let holder = stage.plain_host().await;
+    let run = stage.call().await;
+    holder.kill();
+    drop(run);
+    stage.tamper(Space::NODE, &holder.node.id().to_string(), "{", "damaged").await;
+    let _peer = stage.plain_host().await;
+    sleep(MINUTE).await;
+    stage.assert_no_call();
+    sleep(15 * MINUTE).await;
+    assert_eq!(stage.call().await.cx.attempt(), 2);
 }
 
 #[tokio::test(start_paused = true)]
