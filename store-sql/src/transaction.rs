@@ -131,9 +131,9 @@ impl Transaction for SqlTransaction<'_> {
 
     async fn queue(&mut self, range: &QueueRange, lock: Lock) -> StoreResult<Found<Record>> {
         let mut range = range.clone();
-        // That row is another queue's head, which a claim would then pass over. A read that ends
-        // at its limit never gets there.
-        if lock != Lock::None && self.store.dialect.locks_past_range {
+        // That row is another queue's head, which a claim would then pass over. Unless others hold
+        // some of these, the read now ends at its limit and never gets there.
+        if lock != Lock::None && self.store.dialect.locks_past_range && range.queue.is_ready() {
             range.limit = self.queue_len(&range).await? as usize;
         }
         let mut found = self.records(self.select().queue(&range, lock), lock).await?;

@@ -4,12 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use campanile::inspect::SeriesFilter;
+use campanile::store::{Access, Flags, JobStore, Scan, Space};
 use campanile::{
     Client, Context, Enqueue, Event, Job, JobEnd, JobError, JobResult, Outcome, Scheduler,
 };
 use campanile_store_sql::SqlStore;
 use campanile_tests::{Backend, eventually};
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
 #[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
@@ -135,6 +137,42 @@ macro_rules! outbox_tests {
             }
         }
     };
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn finishing_in_an_old_snapshot_strands_none_of_those_that_wait() {
+    let database = Backend::Mysql.database().await;
+    let store = SqlStore::connect(database.url()).await.unwrap();
+    let pool = sqlx::MySqlPool::connect(&database.url()).await.unwrap();
+    let (begun, go) = (Arc::new(Semaphore::new(0)), Arc::new(Semaphore::new(0)));
+    let state = (store.clone(), pool, begun.clone(), go.clone());
+    let node = Scheduler::builder(store.clone(), state).handle(async |_: Book, cx| {
+        let (store, pool, begun, go) = cx.state();
+        let mut tx = pool.begin().await?;
+        sqlx::query("SELECT * FROM campanile_migrations").fetch_all(&mut *tx).await?;
+        begun.add_permits(1);
+        go.acquire().await.map(drop)?;
+        store.finish_in_with(&mut tx, &cx, &0).await?;
+        Ok(tx.commit().await?)
+    });
+    let node = node.start().await.unwrap();
+    let (client, soon) = (node.client(), Duration::from_millis(10));
+    let job = || Enqueue::new(Book::Commit).exclusive_key("ledger").backoff(soon, soon);
+    client.enqueue(job()).await.unwrap();
+    begun.acquire().await.map(drop).unwrap();
+
+    let waiting = client.enqueue_all([job(), job()]).await.unwrap();
+    eventually("both to be parked", async || {
+        let parked = Scan { with: Flags::PARKED, ..Scan::of(Space::ENQUEUED) };
+        let mut reading = store.begin(client.namespace(), Access::Read).await.unwrap();
+        reading.scan(&parked, 9).await.unwrap().items.len() == 2
+    })
+    .await;
+    go.add_permits(1);
+    for job in waiting {
+        assert_eq!(end(client, job).await, JobEnd::Succeeded(0));
+    }
+    node.stop().await.unwrap();
 }
 
 outbox_tests!(postgres, Postgres, sqlx::PgPool);

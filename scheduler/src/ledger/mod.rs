@@ -107,7 +107,7 @@ impl Ledger {
                        takes no part in a database's transaction; use one on that database";
             return Err(Error::Refused(why.into()));
         }
-        Ok(self.within(open.enlist(&self.namespace).await?))
+        Ok(Txn { enlisted: true, ..self.within(open.enlist(&self.namespace).await?) })
     }
 
     /// Reads the store's clock, and the view if it has changed.

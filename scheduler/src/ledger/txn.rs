@@ -22,6 +22,8 @@ pub(crate) struct Txn<'a> {
     pub tx: Box<dyn Transaction + 'a>,
     /// Whether the commit fails if the view has changed.
     pub checks_view: bool,
+    /// Whether it is inside a caller's, where a read without locks may see an old snapshot.
+    pub enlisted: bool,
     pub remove_pages: Vec<PageId>,
     pub add_pages: Vec<crate::store::Page>,
 }
@@ -58,6 +60,7 @@ impl<'a> Txn<'a> {
             ledger,
             tx,
             checks_view: true,
+            enlisted: false,
             remove_pages: Vec::new(),
             add_pages: Vec::new(),
         }
@@ -112,7 +115,7 @@ impl<'a> Txn<'a> {
         Ok(records.into_iter().filter_map(take).collect())
     }
 
-    /// Locks the first of a wait queue into the sheet, and says whether more stand in it.
+    /// Locks the first of a wait queue into the sheet, and says whether more may stand in it.
     pub async fn take_waiting(
         &mut self,
         queue: Queue,
@@ -122,7 +125,7 @@ impl<'a> Txn<'a> {
         let mut range = QueueRange { queue, from, until, limit };
         let taken = self.take(&range).await?;
         range.limit += 1;
-        let more = self.tx.queue_len(&range).await? > taken.len() as u64;
+        let more = self.enlisted || self.tx.queue_len(&range).await? > taken.len() as u64;
         // Some may have been moved by this very transaction.
         let waits = |id: &RecordId| self.sheet.place_of(id).is_some_and(|p| p.queue == range.queue);
         Ok((taken.into_iter().map(|(id, _)| id).filter(waits).collect(), more))

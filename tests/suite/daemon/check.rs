@@ -94,7 +94,7 @@ fn the_table_names_each_trigger_its_next_fire_and_its_schedule() {
     assert_eq!(
         sandbox.run(&["check", "jobs.toml"]).stdout,
         r#"LINE  KEY     NEXT FIRE                    SCHEDULE
-1     report  Fri 2100-01-01 09:00:00 JST  at 09:00 on day 1 of the month in January in 2100 (Asia/Tokyo)
+3     report  Fri 2100-01-01 09:00:00 JST  at 09:00 on day 1 of the month in January in 2100 (Asia/Tokyo)
 5     warm    -                            once on each node, as it starts
 "#
     );

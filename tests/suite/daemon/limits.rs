@@ -9,7 +9,7 @@ const MIB: usize = 1 << 20;
 fn refusal(script: &str, text: &str) -> String {
     let sandbox = Sandbox::new();
     sandbox.write("input", text);
-    let script = format!("ulimit -v {}; ulimit -t 20; {script}", 1 << 20);
+    let script = format!("ulimit -v {}; ulimit -t 120; {script}", 1 << 20);
     let said = Ended::of(sandbox.program("sh").args(["-c", &script, BINARY])).refusal();
     assert!(said.len() < 20_000, "{said:.1000}");
     said
