@@ -1,5 +1,5 @@
-//! The cost of a fire among more and more stored triggers. The due ones are spread evenly through
-//! the keys of the others.
+//! The cost of a fire among more and more stored triggers. The due ones are spread evenly among
+//! them, in the table as in its index.
 
 use campanile::{Timestamp, Trigger};
 use serde_json::json;
@@ -15,7 +15,7 @@ pub struct Case {
     #[arg(long, value_delimiter = ',', default_value = "10000,100000,1000000")]
     stored: Vec<usize>,
 
-    /// How many more fall due in each run
+    /// How many of them fall due in each run
     #[arg(long, default_value_t = 10_000)]
     due: usize,
 
@@ -32,10 +32,11 @@ pub async fn run(bench: &Bench, Case { stored, due, slots }: Case) -> Outcome {
         let cluster = Cluster::start(&place, 1, slots).await?;
         let label = json!({ "stored": stored, "due": due, "slots": slots });
         let mut report = bench.report("growth", label);
-        for run in 0..bench.runs {
+        for _ in 0..bench.runs {
             let now = Timestamp::now();
-            let key = |n| format!("{:08}-{run}-{n}", n * stored / due);
-            jobs::add(cluster.client(), due, |n| Trigger::at(key(n), now, Work::default())).await?;
+            let key = |n| format!("{:08}", n * stored / due);
+            let trigger = |n| Trigger::at(key(n), now, Work::default()).replace();
+            jobs::add(cluster.client(), due, trigger).await?;
             let rate = cluster.burst(due).await?;
             report.add(&[("us_per_fire", 1e6 / rate), ("rss_mb", rss_mb(std::process::id())?)]);
         }

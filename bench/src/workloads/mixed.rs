@@ -37,7 +37,7 @@ pub struct Case {
     #[arg(long, default_value_t = 4000)]
     slots: usize,
 
-    /// The size of each job's arguments
+    /// The size of each job's arguments, which then differ from job to job
     #[arg(long)]
     bytes: Option<usize>,
 
@@ -100,9 +100,8 @@ impl Case {
         if let Some(limit) = self.limit {
             client.set_limit(GROUP, Limit::cluster(limit)).await?;
         }
-        let padding = self.bytes.map(incompressible);
         let work = |n| Work {
-            padding: padding.clone(),
+            padding: self.bytes.map(incompressible),
             sleep_ms: self.work_ms,
             failures: self.fails(n).then_some(1),
         };
