@@ -106,10 +106,12 @@ fn trigger(sheet: &mut Sheet, id: &RecordId, repeat: bool) -> bool {
             true => table.skip_through(table.begin(now.into()), now.into()).0,
             false => table.rewind(state.cursor, now.into()),
         };
+        let within =
+            ran.filter(|&(first, _)| cursor.next().is_some_and(|next| first <= next.into()));
+        let cursor = within.map_or(cursor, |(_, last)| table.skip_through(cursor, last.into()).0);
         let next = cursor.next().map(Moment::from);
         let sooner = next.is_some_and(|next| state.next().is_none_or(|old| next < old));
-        let free = ran.zip(next).is_none_or(|((first, last), next)| next < first || last < next);
-        let moves = sooner && free && !state.cursor.awaits_run() && !spec.timing.is_one_shot();
+        let moves = sooner && !state.cursor.awaits_run() && !spec.timing.is_one_shot();
         if (moves || state.since > now)
             && let Some(Trigger { state, .. }) = sheet.trigger_mut(id)
         {

@@ -137,3 +137,16 @@ async fn what_an_edit_left_over_in_the_future_does_not_run() {
     assert_eq!(rig.client().cancel("job").await.unwrap(), 0, "nothing waits but the trigger");
     assert_eq!(rig.runs_within(10).await, 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_trigger_that_was_catching_up_goes_on_after_the_last_instant_that_it_ran() {
+    let rig = Rig::new(0).await;
+    let every = |interval| Timing::new(Schedule::every(seconds(interval)));
+    rig.client().add(trigger(every(10).schedule).misfire(Misfire::FireAll)).await.unwrap();
+    rig.ahead.store(DAY, Relaxed);
+    assert_eq!(rig.runs_within(12).await, 3);
+    rig.client().reschedule("job", every(5)).await.unwrap();
+    rig.set_right().await;
+    assert_eq!(rig.runs_within(19).await, 0);
+    assert_eq!(rig.runs_within(3).await, 1);
+}

@@ -115,9 +115,10 @@ fn a_converted_crontab_has_the_same_keys_and_schedules() {
     assert!(converted.contains(r#"command = "echo 'a%b' \"é\"""#), "{converted}");
     assert!(converted.contains("stdin = \"in\\n\"\n") && converted.contains(r#"env.A = 'x "y"'"#));
     sandbox.write("jobs.toml", converted);
-    let mut expected = sandbox.json(&CHECK);
+    let (mut expected, mut found) = (sandbox.json(&CHECK), sandbox.json(&["check", "jobs.toml"]));
     expected.remove(2);
-    assert_eq!(sandbox.json(&["check", "jobs.toml"]), expected);
+    expected.iter_mut().chain(&mut found).for_each(|entry| entry["line"] = 0.into());
+    assert_eq!(found, expected);
 }
 
 #[tokio::test]

@@ -148,8 +148,13 @@ impl Trigger<'_> {
             let mut skipped = self.records.iter().filter(|r| r.outcome == Outcome::Skipped);
             skipped.any(|record| from <= record.first && record.last <= to)
         };
+        // Another trigger of its job may replace a run before its handler is called.
+        let replaced = |from, to| {
+            let mut cancelled = self.records.iter().filter(|r| r.outcome == Outcome::Cancelled);
+            cancelled.any(|record| record.claimed && from <= record.last && record.last <= to)
+        };
         if self.versions.is_empty() && terms.timings.iter().all(endless) {
-            if in_calm.is_none() && !skipped(after, through) {
+            if in_calm.is_none() && !skipped(after, through) && !replaced(after, through) {
                 verdict.broken(Promise::NeverStuck, format!("{key} did not fire in the calm"));
             }
             return;
@@ -161,13 +166,10 @@ impl Trigger<'_> {
                 // It may have run while the clock was ahead.
                 run.scheduled == instant && (on_time || run.during.start < history.calm.start)
             });
-            let replaced = |record: &&Record| {
-                record.last == instant && record.claimed && record.outcome == Outcome::Cancelled
-            };
             let wanted = if terms.every_node { history.survivors.len() } else { 1 };
             if prompt.count() < wanted
                 && !(skipped(instant, instant) && self.shares_its_job())
-                && !self.records.iter().any(replaced)
+                && !replaced(instant, instant)
             {
                 let message = format!("{key} did not fire on time at {instant}, in the calm");
                 return verdict.broken(Promise::NeverStuck, message);
