@@ -15,13 +15,16 @@ pub(crate) enum Why {
     Deleted,
     Cancelled,
     ParentFailed,
+    Reanchored,
 }
 
 impl Why {
     fn outcome(self) -> Outcome {
         match self {
             Self::Misfired | Self::NodeGone | Self::Orphaned => Outcome::Missed,
-            Self::Superseded | Self::Overlapped | Self::Paused => Outcome::Skipped,
+            Self::Superseded | Self::Overlapped | Self::Paused | Self::Reanchored => {
+                Outcome::Skipped
+            }
             Self::Deleted | Self::Cancelled | Self::ParentFailed => Outcome::Cancelled,
         }
     }
@@ -37,6 +40,7 @@ impl Why {
             Self::Deleted => "it was deleted",
             Self::Cancelled => "cancelled before it started",
             Self::ParentFailed => "the job that it was to follow did not succeed",
+            Self::Reanchored => "it was owed only by a clock that has been set back",
         }
     }
 }

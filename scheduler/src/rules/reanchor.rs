@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::history::{self, Why};
 use super::{Sheet, request, route, triggers};
 use crate::model::{Chore, Entry, Job, Moment, Node, Pause, RecordId, Trigger};
 use crate::schedule::Schedule;
@@ -84,7 +85,11 @@ fn request(sheet: &mut Sheet, id: &RecordId) -> bool {
     let is_ahead = request.is_some_and(|request| now < request.made);
     // The rest of a series that has yet to come is the trigger's own to fire.
     if request.is_some_and(|request| request.series.is_some() && now < request.fire.scheduled) {
-        super::request::take(sheet, id);
+        // It counts the first of them as handled, though, so history has to say what became of that.
+        let job = sheet.get::<Entry>(id).map(|entry| entry.job_id(id));
+        if let Some((job, taken)) = job.zip(request::take(sheet, id)) {
+            history::not_run(sheet, &job, &taken.fire, None, Why::Reanchored);
+        }
         return false;
     }
     if is_ahead && let Some(request) = &mut sheet.edit_or_new::<Entry>(id).request {

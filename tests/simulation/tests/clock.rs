@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::Duration;
 
+use campanile::inspect::{Paging, RunFilter};
 use campanile::schedule::{Schedule, Timing};
 use campanile::{Client, Context, Ending, Enqueue, JobDef, Overlap, Pause, Scheduler, Scope};
-use campanile::{Misfire, Timestamp, Trigger};
+use campanile::{Misfire, Outcome, Timestamp, Trigger};
 use campanile_store_ram::RamStore;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
@@ -147,6 +148,9 @@ async fn a_trigger_that_was_catching_up_goes_on_after_the_last_instant_that_it_r
     assert_eq!(rig.runs_within(12).await, 3);
     rig.client().reschedule("job", every(5)).await.unwrap();
     rig.set_right().await;
-    assert_eq!(rig.runs_within(19).await, 0);
+    assert_eq!(rig.runs_within(29).await, 0);
     assert_eq!(rig.runs_within(3).await, 1);
+    let skipped = RunFilter::default().outcome(Outcome::Skipped);
+    let skipped = rig.client().runs(&skipped, &Paging::default()).await.unwrap().items;
+    assert_eq!(Vec::from_iter(skipped.iter().map(|it| it.scheduled_at.as_second() - ORIGIN)), [40]);
 }
