@@ -168,7 +168,9 @@ impl Line for Guest<'_> {
     }
 
     async fn commit(&mut self, namespace: &str, changes: &Changes) -> StoreResult<()> {
-        let reusable = !self.store.endpoint.is_behind_pooler();
+        // Only inserts have no plan for the application's settings to spoil.
+        let searches = changes.expect.len() + changes.update.len() + changes.delete.len() > 0;
+        let reusable = !searches && !self.store.endpoint.is_behind_pooler();
         let write = async {
             self.join().await.map_err(fatal)?;
             self.driver.write_nested(&Write { namespace, changes, notice: None, reusable }).await

@@ -9,7 +9,7 @@ use crate::driver::{Statement, Value};
 use crate::encoding::{self, PAGE_COLUMNS, RECORD_COLUMNS};
 
 /// The flags that few records have, and that the migrations give an index.
-const NOTABLE: Flags = Flags::PAUSED
+pub(crate) const NOTABLE: Flags = Flags::PAUSED
     .union(Flags::FAILING)
     .union(Flags::ORPHANED)
     .union(Flags::UNREADABLE)

@@ -52,6 +52,14 @@ impl Body {
         self.0.write_state(to);
     }
 
+    /// Whether the two [`spec`](Self::spec)s are known to be equal, without encoding them.
+    pub fn shares_spec_with(&self, other: &Self) -> bool {
+        match (&*self.0, &*other.0) {
+            (Content::Entry(a), Content::Entry(b)) => Specs::of(a).are(Specs::of(b)),
+            _ => Arc::ptr_eq(&self.0, &other.0),
+        }
+    }
+
     pub(crate) fn get<T: Stored>(&self) -> Option<&T> {
         T::within(&self.0)
     }
@@ -76,13 +84,9 @@ impl Body {
     }
 
     pub(crate) fn has_spec(&self, KeptSpec(kept): &KeptSpec) -> bool {
-        fn same<T>(a: Option<&Arc<T>>, b: &Option<Arc<T>>) -> bool {
-            a.map(Arc::as_ptr) == b.as_ref().map(Arc::as_ptr)
-        }
         match (&*self.0, kept) {
-            (Content::Entry(entry), Kept::Entry(kept)) => {
-                let specs = Specs::of(entry);
-                same(specs.job, &kept.job) && same(specs.trigger, &kept.trigger)
+            (Content::Entry(entry), Kept::Entry(Specs { job, trigger })) => {
+                Specs::of(entry).are(Specs { job: job.as_ref(), trigger: trigger.as_ref() })
             }
             (_, Kept::Whole(body)) => Arc::ptr_eq(&self.0, &body.0),
             (_, Kept::Entry(_)) => false,
@@ -228,6 +232,12 @@ impl<'a> Specs<&'a Arc<JobSpec>, &'a Arc<TriggerSpec>> {
     fn of(entry: &'a Entry) -> Self {
         let job = entry.job.as_ref().map(|job| &job.spec);
         Self { job, trigger: entry.trigger.as_ref().map(|trigger| &trigger.spec) }
+    }
+
+    /// Whether they are the very same ones.
+    fn are(self, other: Self) -> bool {
+        self.job.map(Arc::as_ptr) == other.job.map(Arc::as_ptr)
+            && self.trigger.map(Arc::as_ptr) == other.trigger.map(Arc::as_ptr)
     }
 }
 

@@ -1,147 +1,205 @@
-//! A commit as one call of `campanile_write`, with an array for each column.
+//! A commit as one statement, with a part for each sort of change that it has.
 
-use std::fmt::Write as _;
-
-use campanile::store::{Body, Record};
-use sqlx::encode::IsNull;
-use sqlx::error::BoxDynError;
-use sqlx::postgres::{PgArgumentBuffer, PgArguments, PgBindIterExt, PgHasArrayType, PgTypeInfo};
+use campanile::store::{Page, PageId, Record, RecordId, Update, Version};
+use sqlx::Postgres;
+use sqlx::postgres::PgArguments;
 use sqlx::query::Query;
-use sqlx::{Arguments, AssertSqlSafe, Encode, Postgres, Type};
 
+use super::values::{Built, Column, Joined, Spec, Values};
 use crate::driver::Write;
 use crate::encoding;
+use crate::select::NOTABLE;
 use crate::wake::Notice;
 
-type Built<T = ()> = Result<T, BoxDynError>;
+/// The error that a commit raises if a record or page is not as it expects. Plain SQL can raise one
+/// only by doing something wrong, so it casts a message to a number.
+pub(super) const CHANGED: &str = "22P02";
 
-/// Names only the arguments that it uses: even an empty array costs the server microseconds.
 pub(super) fn query(write: &Write<'_>) -> Built<Query<'static, Postgres, PgArguments>> {
     let Write { namespace, changes, notice, reusable } = *write;
-    let (expect, delete, update) = (&changes.expect, &changes.delete, &changes.update);
-    let (insert, remove, pages) = (&changes.insert, &changes.remove_pages, &changes.add_pages);
-    let mut call = Call::default();
+    // Pages are seldom removed, so that is planned afresh for the table's present size.
+    let reusable = reusable && changes.remove_pages.is_empty();
+    let (values, parts, checks) = Default::default();
+    let mut commit = Commit { namespace, reusable, values, parts, checks };
+    commit.expect(&changes.expect)?;
+    commit.update(&changes.update)?;
+    commit.delete(&changes.delete)?;
+    commit.insert(&changes.insert)?;
+    commit.remove_pages(&changes.remove_pages)?;
+    commit.add_pages(&changes.add_pages, !changes.remove_pages.is_empty())?;
 
-    call.array("expect_ids", expect, |(id, _)| Joined(encoding::id_parts(namespace, id)))?;
-    call.array("expect_versions", expect, |(_, version)| version.map(|version| version.0))?;
-    call.array("delete_ids", delete, |(id, _)| Joined(encoding::id_parts(namespace, id)))?;
-    call.array("delete_versions", delete, |(_, version)| version.0)?;
-
-    call.array("update_from", update, |update| update.from.0)?;
-    call.all_but_specs("update", namespace, update, |update| &update.record)?;
-    if update.iter().any(|update| update.respecified) {
-        call.array("update_specs", update, |it| it.respecified.then(|| spec(&it.record)))?;
-    }
-    call.all_but_specs("insert", namespace, insert, |record| record)?;
-    call.array("insert_specs", insert, spec)?;
-
-    call.array("remove_ats", remove, |id| id.at.as_microsecond())?;
-    call.array("remove_serials", remove, |id| id.serial)?;
-    call.array("page_ats", pages, |page| page.id.at.as_microsecond())?;
-    call.array("page_serials", pages, |page| page.id.serial)?;
-    call.array("page_shelves", pages, |page| page.shelf)?;
-    call.array("page_held_untils", pages, |page| page.held_until.as_microsecond())?;
-    call.array("page_runs", pages, |page| i64::from(page.runs))?;
-    call.array("page_troubled", pages, |page| page.troubled)?;
-    call.array("page_marks", pages, |page| &*page.marks)?;
-    call.array("page_data", pages, |page| &*page.data)?;
-    if remove.len() + pages.len() > 0 {
-        call.pass("page_namespace", namespace)?;
+    let Commit { mut values, parts, checks, .. } = commit;
+    let mut results = Vec::new();
+    if !checks.is_empty() {
+        let holds = checks.join(" AND ");
+        let complaint = "'campanile: a record or page has changed'";
+        results.push(format!("(CASE WHEN {holds} THEN NULL ELSE {complaint} END)::integer"));
     }
     if let Some(notice) = notice {
-        call.pass("channel", Notice::channel(namespace))?;
-        call.pass("notice", notice)?;
+        let (channel, notice) = (values.one(Notice::channel(namespace))?, values.one(notice)?);
+        results.push(format!("pg_notify({channel}, {notice})"));
     }
-
-    let sql = AssertSqlSafe(format!("SELECT campanile_write({})", call.names));
-    Ok(sqlx::query_with(sql, call.values).persistent(reusable))
+    let with = if parts.is_empty() { "" } else { "WITH " };
+    let sql = format!("{with}{} SELECT {}", parts.join(", "), results.join(", "));
+    Ok(values.query(sql).persistent(reusable))
 }
 
-#[derive(Default)]
-struct Call {
-    names: String,
-    values: PgArguments,
+struct Commit<'a> {
+    namespace: &'a str,
+    reusable: bool,
+    values: Values,
+    /// The statements that write, as `name AS (…)`.
+    parts: Vec<String>,
+    /// What must hold. They are tried in order, which is then also the order of the locks.
+    checks: Vec<String>,
 }
 
-impl Call {
-    fn pass<'v>(
-        &mut self,
-        name: impl std::fmt::Display,
-        value: impl Encode<'v, Postgres> + Type<Postgres>,
-    ) -> Built {
-        let comma = if self.names.is_empty() { "" } else { ", " };
-        self.values.add(value)?;
-        Ok(write!(self.names, "{comma}{name} => ${}", self.values.len())?)
-    }
-
-    fn array<'v, R, T: Encode<'v, Postgres> + Type<Postgres> + PgHasArrayType>(
-        &mut self,
-        name: impl std::fmt::Display,
-        rows: &'v [R],
-        column: impl FnMut(&'v R) -> T,
-    ) -> Built {
-        if rows.is_empty() { Ok(()) } else { self.pass(name, rows.iter().map(column).bind_iter()) }
-    }
-
-    fn all_but_specs<R>(
-        &mut self,
-        verb: &str,
-        namespace: &str,
-        rows: &[R],
-        record: impl Fn(&R) -> &Record,
-    ) -> Built {
-        let place = |row| record(row).place.as_ref();
-        let id = |row| Joined(encoding::id_parts(namespace, &record(row).id));
-        let queue = |row| Some(Joined(encoding::queue_parts(namespace, &place(row)?.queue.0)));
-        self.array(format_args!("{verb}_ids"), rows, id)?;
-        self.array(format_args!("{verb}_versions"), rows, |row| record(row).version.0)?;
-        self.array(format_args!("{verb}_queues"), rows, queue)?;
-        self.array(format_args!("{verb}_ats"), rows, |row| Some(place(row)?.at.as_microsecond()))?;
-        self.array(format_args!("{verb}_flags"), rows, |row| record(row).flags.bits() as i16)?;
-        self.array(format_args!("{verb}_states"), rows, |row| state(record(row)))
-    }
-}
-
-/// Text in parts, and bytes yet to be written. Both go straight into the message.
-struct Joined<'a, const N: usize>([&'a str; N]);
-struct Written<'a>(&'a Body, fn(&Body, &mut Vec<u8>));
-
-fn spec(record: &Record) -> Written<'_> {
-    Written(&record.body, Body::write_spec)
-}
-
-fn state(record: &Record) -> Written<'_> {
-    Written(&record.body, Body::write_state)
-}
-
-impl<const N: usize> Encode<'_, Postgres> for Joined<'_, N> {
-    fn encode_by_ref(&self, buffer: &mut PgArgumentBuffer) -> Built<IsNull> {
-        self.0.iter().for_each(|part| buffer.extend_from_slice(part.as_bytes()));
-        Ok(IsNull::No)
-    }
-}
-
-impl Encode<'_, Postgres> for Written<'_> {
-    fn encode_by_ref(&self, buffer: &mut PgArgumentBuffer) -> Built<IsNull> {
-        (self.1)(self.0, buffer);
-        Ok(IsNull::No)
-    }
-}
-
-macro_rules! same_type_as {
-    ($like:ty: [$($generics:tt)*] $ours:ty) => {
-        impl<$($generics)*> Type<Postgres> for $ours {
-            fn type_info() -> PgTypeInfo {
-                <$like as Type<Postgres>>::type_info()
-            }
+impl Commit<'_> {
+    fn expect(&mut self, records: &[(RecordId, Option<Version>)]) -> Built {
+        if records.is_empty() {
+            return Ok(());
         }
+        let id = self.ids(records.iter().map(|(id, _)| id))?;
+        let versions = records.iter().map(|(_, version)| version.map(|version| version.0));
+        let version = self.values.column(versions)?;
+        self.checks.push(format!(
+            "NOT EXISTS (SELECT {} WHERE {version} IS DISTINCT FROM \
+             (SELECT version FROM campanile_records WHERE id = {id}))",
+            self.values.rows("FROM")
+        ));
+        Ok(())
+    }
 
-        impl<$($generics)*> PgHasArrayType for $ours {
-            fn array_type_info() -> PgTypeInfo {
-                <$like>::array_type_info()
-            }
+    fn update(&mut self, updates: &[Update]) -> Built {
+        if updates.is_empty() {
+            return Ok(());
         }
-    };
+        let [id, version, queue, at, flags, notable, state] =
+            self.columns(updates.iter().map(|update| &update.record))?;
+        let mut set = format!(
+            "version = {version}, queue = {queue}, at = {at}, flags = {flags}, \
+             notable = {notable}, state = {state}"
+        );
+        if updates.iter().any(|update| update.respecified) {
+            let specs = updates.iter().map(|it| it.respecified.then_some(Spec(&it.record.body)));
+            set += &format!(", spec = coalesce({}, spec)", self.values.column(specs)?);
+        }
+        let from = self.values.column(updates.iter().map(|update| update.from.0))?;
+        let (rows, found) = (self.values.rows("FROM"), self.found(&id, &from));
+        let update = format!("UPDATE campanile_records SET {set} {rows} WHERE {found}");
+        self.counted("updated", &update, updates.len())
+    }
+
+    fn delete(&mut self, records: &[(RecordId, Version)]) -> Built {
+        if records.is_empty() {
+            return Ok(());
+        }
+        let id = self.ids(records.iter().map(|(id, _)| id))?;
+        let version = self.values.column(records.iter().map(|(_, version)| version.0))?;
+        let (rows, found) = (self.values.rows("USING"), self.found(&id, &version));
+        let delete = format!("DELETE FROM campanile_records {rows} WHERE {found}");
+        self.counted("deleted", &delete, records.len())
+    }
+
+    fn insert(&mut self, records: &[Record]) -> Built {
+        if records.is_empty() {
+            return Ok(());
+        }
+        let columns = self.columns(records.iter())?.join(", ");
+        let spec = self.values.column(records.iter().map(|record| Spec(&record.body)))?;
+        self.parts.push(format!(
+            "inserted AS (INSERT INTO campanile_records \
+             (id, version, queue, at, flags, notable, state, spec) SELECT {columns}, {spec} {})",
+            self.values.rows("FROM")
+        ));
+        Ok(())
+    }
+
+    fn remove_pages(&mut self, ids: &[PageId]) -> Built {
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let namespace = self.values.one(self.namespace)?;
+        let at = self.values.column(ids.iter().map(|id| id.at.as_microsecond()))?;
+        let serial = self.values.column(ids.iter().map(|id| id.serial))?;
+        let delete = format!(
+            "DELETE FROM campanile_history {} \
+             WHERE (namespace, at, serial) = ({namespace}, {at}, {serial})",
+            self.values.rows("USING")
+        );
+        self.counted("removed", &delete, ids.len())
+    }
+
+    fn add_pages(&mut self, pages: &[Page], after_removal: bool) -> Built {
+        if pages.is_empty() {
+            return Ok(());
+        }
+        let (values, each) = (&mut self.values, pages.iter());
+        let columns = [
+            values.one(self.namespace)?,
+            values.column(each.clone().map(|page| page.id.at.as_microsecond()))?,
+            values.column(each.clone().map(|page| page.id.serial))?,
+            values.column(each.clone().map(|page| page.shelf))?,
+            values.column(each.clone().map(|page| page.held_until.as_microsecond()))?,
+            values.column(each.clone().map(|page| i64::from(page.runs)))?,
+            values.column(each.clone().map(|page| page.troubled))?,
+            values.column(each.clone().map(|page| &*page.marks))?,
+            values.column(each.map(|page| &*page.data))?,
+        ];
+        // Parts run in no promised order unless one reads another, and a page may take another's id.
+        let wait = if after_removal { "WHERE (SELECT count(*) FROM removed) >= 0" } else { "" };
+        self.parts.push(format!(
+            "added AS (INSERT INTO campanile_history \
+             (namespace, at, serial, shelf, held_until, runs, troubled, marks, data) \
+             SELECT {} {} {wait})",
+            columns.join(", "),
+            values.rows("FROM")
+        ));
+        Ok(())
+    }
+
+    fn ids<'r>(&mut self, ids: impl Column<Item = &'r RecordId>) -> Built<String> {
+        self.values.column(ids.map(|id| Joined(encoding::id_parts(self.namespace, id))))
+    }
+
+    /// All of the records' columns but the spec.
+    fn columns<'r>(&mut self, records: impl Column<Item = &'r Record>) -> Built<[String; 7]> {
+        let id = self.ids(records.clone().map(|record| &record.id))?;
+        let (values, namespace) = (&mut self.values, self.namespace);
+        let places = records.clone().map(|record| record.place.as_ref());
+        let queues = places.clone().map(|place| {
+            place.map(|place| Joined(encoding::queue_parts(namespace, &place.queue.0)))
+        });
+        let mut states = Vec::new();
+        let stretches = Vec::from_iter(records.clone().map(|record| {
+            let start = states.len();
+            record.body.write_state(&mut states);
+            start..states.len()
+        }));
+        Ok([
+            id,
+            values.column(records.clone().map(|record| record.version.0))?,
+            values.column(queues)?,
+            values.column(places.map(|place| place.map(|place| place.at.as_microsecond())))?,
+            values.column(records.clone().map(|record| record.flags.bits() as i16))?,
+            values.column(records.map(|record| record.flags.intersects(NOTABLE)))?,
+            values.column(stretches.iter().map(|stretch| &states[stretch.clone()]))?,
+        ])
+    }
+
+    /// Adds a part that must change exactly this many rows.
+    fn counted(&mut self, name: &str, statement: &str, rows: usize) -> Built {
+        self.parts.push(format!("{name} AS ({statement} RETURNING 1)"));
+        let rows = self.values.one(rows as i64)?;
+        self.checks.push(format!("(SELECT count(*) FROM {name}) = {rows}"));
+        Ok(())
+    }
+
+    /// The condition that a row has this id and version.
+    fn found(&self, id: &str, version: &str) -> String {
+        // Only a probe of the primary key can serve `BETWEEN`. With `=`, a plan that was made and
+        // kept while the table was small would go on reading all of it.
+        let is = if self.reusable { format!("BETWEEN {id} AND {id}") } else { format!("= {id}") };
+        format!("id {is} AND version = {version}")
+    }
 }
-same_type_as!(String: [const N: usize] Joined<'_, N>);
-same_type_as!(Vec<u8>: [] Written<'_>);
