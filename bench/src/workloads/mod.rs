@@ -6,6 +6,7 @@ mod bystanders;
 mod commands;
 mod console;
 mod dashboard;
+mod floor;
 mod growth;
 mod handover;
 mod jobs_file;
@@ -27,6 +28,8 @@ pub enum Workload {
     Mixed(mixed::Case),
     /// A burst, beside a bare loop of the store's own statements
     Bare(bare::Case),
+    /// The least that one durable write and one wake-up can take on PostgreSQL
+    Floor(floor::Case),
     /// An application's transaction, with a job enqueued in it and without
     Outbox(outbox::Case),
     /// A burst of shell commands through the daemon, beside just starting them
@@ -59,6 +62,7 @@ impl Workload {
             Self::NextFire(case) => next_fire::run(bench, case),
             Self::Mixed(case) => mixed::run(bench, case).await,
             Self::Bare(case) => bare::run(bench, case).await,
+            Self::Floor(case) => floor::run(bench, case).await,
             Self::Outbox(case) => outbox::run(bench, case).await,
             Self::Commands(case) => commands::run(bench, case).await,
             Self::Submit(case) => submit::run(bench, case).await,
