@@ -1,9 +1,12 @@
 use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Instant;
 
 use campanile::conformance::behaviour::{Held, Quick, hour, hourly, hours, on_the_hour};
 use campanile::store::{Access, Flags, Space};
-use campanile::{Enqueue, JobDef, Misfire, Retention, Trigger};
-use campanile_tests::{Backend, eventually, on_backends};
+use campanile::{Context, Ending, Enqueue, JobDef, Misfire, Retention, Trigger};
+use campanile_tests::{Backend, PATIENCE, eventually, on_backends};
 use sqlx::{Connection, PgConnection};
 
 use crate::{SECOND, rig, rig_on};
@@ -46,6 +49,39 @@ on_backends! {
             (seen.len(), BTreeSet::from_iter(seen.iter().map(|seen| &seen.job)).len()),
             (5000, 5000)
         );
+    }
+
+    #[on(memory)]
+    async fn handlers_that_hold_their_threads_keep_no_other_of_their_claim_waiting(backend: Backend) {
+        // Up to one for each worker may simply block. More must tell the runtime that they do.
+        for (workers, jobs, hand_over) in [(4, 4, false), (2, 40, true)] {
+            let rig = rig(backend).await;
+            let mut runtime = tokio::runtime::Builder::new_multi_thread();
+            let runtime = runtime.worker_threads(workers).enable_all().build().unwrap();
+            let (begun, patience) = (Arc::new(AtomicUsize::new(0)), Instant::now() + PATIENCE / 2);
+            let met = Arc::new(AtomicUsize::new(0));
+            let meeting = met.clone();
+            let meet = move || {
+                begun.fetch_add(1, SeqCst);
+                while begun.load(SeqCst) < jobs && Instant::now() < patience {
+                    std::thread::sleep(SECOND / 1000);
+                }
+                meeting.fetch_add((Instant::now() < patience).into(), SeqCst);
+            };
+            let hold = move |(): (), _: Context| {
+                let meet = meet.clone();
+                async move {
+                    if hand_over { tokio::task::block_in_place(meet) } else { meet() }
+                    Ok(())
+                }
+            };
+            rig.client().enqueue_all((0..jobs).map(|_| Enqueue::of_kind("hold", ()))).await.unwrap();
+            let node = runtime.spawn(rig.node().handle_kind("hold", Ending::Dropped, hold).start());
+            let node = node.await.unwrap().unwrap();
+            eventually("all to run at once", async || met.load(SeqCst) == jobs).await;
+            node.abort();
+            runtime.shutdown_background();
+        }
     }
 
     #[on(memory, postgres)]

@@ -79,15 +79,11 @@ impl Client {
             load_keeper(&mut txn, scope).await?;
             let since = txn.sheet.now;
             let until = date.map(Moment::from).or(terms.lasting.map(|long| since + long));
-            if until.is_some_and(|until| until <= since) {
-                return Err(invalid("the pause would end in the past".into()));
-            }
+
             let (reason, by) = (terms.reason.clone(), self.operator.clone());
-            pause::begin(
-                &mut txn.sheet,
-                scope,
-                model::Pause { since, until, dated: date.is_some(), reason, by, resumed: false },
-            )?;
+            let pause =
+                model::Pause { since, until, dated: date.is_some(), reason, by, resumed: false };
+            pause::begin(&mut txn.sheet, scope, pause, invalid)?;
             Ok((txn, ()))
         })
         .await

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use tokio::time::sleep;
 
 use super::{Client, Deed, lease, lookup};
-use crate::define::Enqueue;
+use crate::define::{Enqueue, shared};
 use crate::error::{Error, Noun, Result};
 use crate::ledger::Txn;
 use crate::model::{Cause, Ended, Fire, JobSpec, Json, Key, Moment, RecordId, Request};
@@ -142,6 +142,7 @@ impl Client {
         let (now, serial) = (self.ledger.clock.now(), self.ledger.serials(jobs.len()));
         #[cfg(feature = "opentelemetry")]
         let jobs = Enqueue::in_current_trace(jobs);
+        let mut last = None;
         let prepare = |(job, serial): (Enqueue, u64)| {
             let due = job.at.map_or(now + job.delay, Moment::from);
             let fire = Fire { priority: job.priority, ..Fire::new(Cause::Enqueued, due) };
@@ -151,7 +152,7 @@ impl Client {
                     job.job.key,
                     now.micros()
                 )),
-                spec: Arc::new(job.job.spec),
+                spec: shared(&mut last, job.job.spec),
                 request: Request {
                     after: job.after,
                     dated: job.at.is_some(),

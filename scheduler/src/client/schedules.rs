@@ -239,6 +239,9 @@ async fn write(
         });
     if all_new {
         txn.sheet.reserve(plan.jobs.len());
+        for job in &plan.jobs {
+            txn.sheet.learn_missing(&RecordId::job(job.key.clone()), false);
+        }
     } else {
         txn.gather(Lock::Wait, |sheet, needed| {
             needed.extend(plan.jobs.iter().map(|job| RecordId::job(job.key.clone())));

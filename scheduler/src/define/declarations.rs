@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashSet, HashSetExt};
 
 use super::{JobDef, Trigger};
 use crate::error::{Noun, Problem};
@@ -143,14 +143,14 @@ impl Declarations {
         let merged =
             (!self.calendars.is_empty()).then(|| self.check_calendars(stored, &mut problems));
         let calendars = merged.as_ref().unwrap_or(stored);
-        let mut jobs = HashMap::default();
+        let mut keys = HashSet::with_capacity(count);
         for job in self.all_jobs() {
-            match jobs.insert(&job.key, &job.spec) {
-                None => job.check(lease, &mut problems),
-                Some(_) => problems.push(Problem::new(Noun::Job, &job.key, "it is defined twice")),
+            match keys.insert(&job.key) {
+                true => job.check(lease, &mut problems),
+                false => problems.push(Problem::new(Noun::Job, &job.key, "it is defined twice")),
             }
         }
-        let mut keys = HashSet::default();
+        keys.clear();
         for trigger in &self.triggers {
             if problems.len() >= MOST_PROBLEMS {
                 break;
@@ -205,22 +205,23 @@ impl Declarations {
     }
 
     pub(crate) fn into_plan(self, declared: bool) -> Plan {
-        let mut previous = None::<Arc<JobSpec>>;
+        let (mut last_job, mut last_trigger) = (None::<Arc<JobSpec>>, None);
         let mut job = |job: JobDef, replace: bool| {
-            // Jobs that come together are mostly alike, and then share what they have in common.
             let mut spec = JobSpec { declared, ..job.spec };
-            if let Some(previous) = previous.as_ref().filter(|other| other.kind == spec.kind) {
-                spec.kind = previous.kind.clone();
+            if let Some(last) = last_job.as_ref().filter(|last| last.kind == spec.kind) {
+                spec.kind = last.kind.clone();
             }
-            let spec =
-                previous.take().filter(|other| **other == spec).unwrap_or_else(|| spec.into());
-            let spec = previous.insert(spec).clone();
-            Checked { key: job.key, spec, replace: replace || job.replace }
+            Checked {
+                key: job.key,
+                spec: shared(&mut last_job, spec),
+                replace: replace || job.replace,
+            }
         };
-        let mut jobs: Vec<_> = self.jobs.into_iter().map(|def| job(def, false)).collect();
+        let mut jobs = Vec::with_capacity(self.jobs.len() + self.triggers.len());
+        jobs.extend(self.jobs.into_iter().map(|def| job(def, false)));
         let triggers = self.triggers.into_iter().map(|trigger| {
             jobs.extend(trigger.job.map(|def| job(def, trigger.replace)));
-            let spec = Arc::new(TriggerSpec { declared, ..trigger.spec });
+            let spec = shared(&mut last_trigger, TriggerSpec { declared, ..trigger.spec });
             Checked { key: trigger.key, spec, replace: trigger.replace }
         });
         let triggers = triggers.collect();
@@ -232,6 +233,12 @@ impl Declarations {
             implied_zone: self.implied_zone,
         }
     }
+}
+
+/// What is defined together is mostly alike, and then shares one spec with its neighbour.
+pub(crate) fn shared<S: PartialEq>(last: &mut Option<Arc<S>>, spec: S) -> Arc<S> {
+    let same = last.take().filter(|last| **last == spec);
+    last.insert(same.unwrap_or_else(|| spec.into())).clone()
 }
 
 impl FromIterator<Trigger> for Declarations {

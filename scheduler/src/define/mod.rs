@@ -7,7 +7,7 @@ mod options;
 mod trigger;
 
 pub use declarations::Declarations;
-pub(crate) use declarations::{Checked, Plan};
+pub(crate) use declarations::{Checked, Plan, shared};
 pub use enqueue::Enqueue;
 pub use job::{Job, JobDef};
 pub use trigger::Trigger;

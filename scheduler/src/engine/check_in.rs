@@ -54,6 +54,9 @@ pub(super) async fn keep_alive(core: Arc<Core>, own_thread: bool, over: Cancella
 async fn check_ins(core: &Core) {
     let (lease, interval) = (&core.host.lease, core.config.check_in);
     let (mut trouble, mut patience) = (Trouble::default(), next_patience(interval, Duration::ZERO));
+    // The connection is opened now, so that the first check-in does not have to wait for one.
+    let _ =
+        timeout(patience, async { core.presence.begin().await?.get(&[], Lock::None).await }).await;
     loop {
         // In steps, because a timer stands still while the machine is suspended.
         while let Some(wait) = interval.checked_sub(lease.age()).filter(|wait| !wait.is_zero()) {

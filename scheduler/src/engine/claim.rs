@@ -7,7 +7,8 @@ use tokio::time::sleep;
 use super::agenda::{Found, Head};
 use super::core::{Core, RETRY, Trouble};
 use super::dispatch::Taken;
-use super::run::{self, Started};
+use super::launch::launch;
+use super::run::Started;
 use crate::error::{Error, Result};
 use crate::ledger::Txn;
 use crate::model::key::SEPARATOR;
@@ -45,7 +46,7 @@ pub(super) async fn claim(core: Arc<Core>, order: Order) -> Result<Taken> {
     let started = batch.as_ref().map_or(0, |(_, runs)| runs.len());
     core.runs.free_slots(order.lane, order.slots - started);
     if let Some((record, runs)) = batch {
-        run::launch(&core, order.lane, record, runs);
+        launch(&core, order.lane, record, runs);
     }
     taken
 }

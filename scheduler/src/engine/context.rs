@@ -72,7 +72,7 @@ impl<S> Context<S> {
 
     /// A client of this namespace, to enqueue or schedule more work.
     pub fn client(&self) -> Client {
-        Client::on(self.active.host.ledger.clone())
+        Client::on(self.active.host().ledger.clone())
     }
 
     /// The job's key.
@@ -130,7 +130,7 @@ impl<S> Context<S> {
     /// The same for every attempt at one occurrence or enqueued job, and for nothing else. Hand
     /// it to whatever must not act twice.
     pub fn idempotency_key(&self) -> Uuid {
-        self.active.run().fire.idempotency_key(&self.active.host.ledger.namespace, self.job())
+        self.active.run().fire.idempotency_key(&self.active.host().ledger.namespace, self.job())
     }
 
     /// A number that grows with each run of this job, or of its exclusive key. A resource that
@@ -146,12 +146,12 @@ impl<S> Context<S> {
 
     /// The name of this node.
     pub fn node_name(&self) -> &str {
-        &self.active.host.name
+        &self.active.host().name
     }
 
     /// The id of this node.
     pub fn node_id(&self) -> Uuid {
-        self.active.host.id
+        self.active.host().id
     }
 
     /// Waits until the run is told to end: by a cancel, a timeout, a replacing fire, a shutdown's
@@ -174,13 +174,13 @@ impl<S> Context<S> {
 
     /// Waits until the node begins to stop. The run may go on until the shutdown's deadline.
     pub async fn stopping(&self) {
-        self.active.host.stopping.cancelled().await;
+        self.active.host().stopping.cancelled().await;
     }
 
     /// How long until this run must be over unless its node checks in again, for a watchdog that
     /// outlives a frozen node. `None` if it is never fenced.
     pub fn time_to_fence(&self) -> Option<Duration> {
-        let lease = &self.active.host.lease;
+        let lease = &self.active.host().lease;
         let left = lease.until_takeover(self.active.run()).filter(|_| self.active.is_fenced())?;
         Some(left.saturating_sub(takeover::kill_margin(lease.length)))
     }
@@ -234,7 +234,7 @@ impl<S> Context<S> {
         open: &mut C,
         result: &(impl Serialize + Sync),
     ) -> Result<()> {
-        let ledger = &self.active.host.ledger;
+        let ledger = &self.active.host().ledger;
         let invalid = |fault| Error::invalid(Noun::Job, self.job(), format!("the results {fault}"));
         let mut extras = self.active.state.lock().extras.clone();
         extras.get_or_insert_default().result = Json::encode(result).map_err(invalid)?;
@@ -258,7 +258,7 @@ impl<S> Context<S> {
         let mut state = self.active.state.lock();
         change(&mut state);
         if !std::mem::replace(&mut state.unsaved, true) {
-            self.active.host.reported.notify_one();
+            self.active.host().reported.notify_one();
         }
     }
 }

@@ -270,13 +270,12 @@ fn report_differences(core: &Core, plan: &Plan, manifest: &Manifest) {
 
 /// Stores this node's declarations again whenever others may have been in force.
 pub(super) async fn follow(core: Arc<Core>) {
-    let (mut views, mut trouble) = (core.ledger().views(), Trouble::default());
+    let mut trouble = Trouble::default();
     loop {
-        let view = views.borrow_and_update().clone();
-        if trouble.note("storing declarations", catch_up(&core, &view).await).is_none() {
-            sleep(RETRY).await;
-        } else if views.changed().await.is_err() {
-            return;
+        let (change, view) = (core.ledger().view_change(), core.ledger().view());
+        match trouble.note("storing declarations", catch_up(&core, &view).await) {
+            Some(()) => change.await,
+            None => sleep(RETRY).await,
         }
         core.stir.notify_one();
     }

@@ -15,6 +15,7 @@ mod dispatch;
 mod events;
 mod handler;
 mod health;
+mod launch;
 mod lease;
 mod life;
 mod listeners;

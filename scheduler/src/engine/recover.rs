@@ -24,11 +24,11 @@ const CLAIMS_AT_ONCE: usize = 8;
 
 pub(super) async fn recover(core: Arc<Core>) {
     let (mut roster, mut trouble) = (core.roster.subscribe(), Trouble::default());
-    let mut views = core.ledger().views();
     loop {
+        let view_change = core.ledger().view_change();
         let mut peers = roster.borrow_and_update().clone();
         // A peer may have come, and gone again, between two check-ins.
-        let seen = views.borrow_and_update().nodes.clone();
+        let seen = core.ledger().view().nodes.clone();
         peers.extend(
             seen.into_iter().filter(|node| !roster.borrow().iter().any(|peer| peer.id == node.id)),
         );
@@ -42,7 +42,7 @@ pub(super) async fn recover(core: Arc<Core>) {
             tokio::select! {
                 biased;
                 _ = roster.changed() => {}
-                _ = views.changed() => {}
+                () = view_change => {}
             }
         };
         let _ = timeout(wait, changed).await;

@@ -57,14 +57,20 @@ impl Started {
 
 /// The record that lists a claim's runs, and how many of them have yet to be recorded.
 pub(super) struct Listing {
+    host: Arc<Host>,
     pub record: Record,
     pub open: AtomicUsize,
+}
+
+impl Listing {
+    pub fn new(host: Arc<Host>, record: Record, runs: usize) -> Self {
+        Self { host, record, open: runs.into() }
+    }
 }
 
 pub(super) struct Active {
     /// Where the node holds it.
     pub seat: usize,
-    pub host: Arc<Host>,
     started: Started,
     pub listing: Arc<Listing>,
     pub state: Mutex<State>,
@@ -102,6 +108,11 @@ pub(super) struct Ended {
 }
 
 impl Active {
+    pub fn new(started: Started, seat: usize, listing: Arc<Listing>) -> Self {
+        let state = Mutex::new(State { stop: started.run().stop, ..State::default() });
+        Self { seat, started, listing, state, changed: Notify::new() }
+    }
+
     /// A run that the store knows nothing of, for calling a handler alone.
     pub fn unstored(host: Arc<Host>, spec: JobSpec) -> Self {
         let (now, id) = (host.ledger.clock.now(), RecordId::job(spec.kind.clone()));
@@ -119,9 +130,12 @@ impl Active {
         job.state.running.push(run);
         let body = Body(Arc::new(Content::Entry(Entry { job: Some(job), ..Entry::default() })));
         let record = Record { id, version: Version(0), place: None, flags: Flags::JOB, body };
-        let listing = Arc::new(Listing { record: record.clone(), open: AtomicUsize::new(1) });
-        let (state, changed) = Default::default();
-        Self { seat: 0, host, started: Started { record, nth: 0 }, listing, state, changed }
+        let listing = Arc::new(Listing::new(host, record.clone(), 1));
+        Self::new(Started { record, nth: 0 }, 0, listing)
+    }
+
+    pub fn host(&self) -> &Host {
+        &self.listing.host
     }
 
     pub fn is(&self, job: &RecordId, number: i64) -> bool {
@@ -159,7 +173,7 @@ impl Active {
     }
 
     pub fn report(&self, end: End, extras: Option<Box<Extras>>) -> Report {
-        let Host { id: node, name, ledger, .. } = &*self.host;
+        let Host { id: node, name, ledger, .. } = self.host();
         let (job, number) = (self.record.id.clone(), self.run().number);
         Report {
             job,
@@ -173,29 +187,7 @@ impl Active {
     }
 }
 
-pub(super) fn launch(core: &Arc<Core>, lane: Lane, record: Record, runs: Vec<Started>) {
-    let listing = Arc::new(Listing { record, open: AtomicUsize::new(runs.len()) });
-    let actives = core.runs.hold(runs, |started: Started, seat| Active {
-        seat,
-        host: core.host.clone(),
-        listing: listing.clone(),
-        state: Mutex::new(State { stop: started.run().stop, ..State::default() }),
-        started,
-        changed: Notify::new(),
-    });
-    // The claim may have taken so long that peers are about to take these over.
-    let lease = &core.host.lease;
-    let lapsed = lease.secure_for().is_zero();
-    for active in actives {
-        let margin = takeover::cancel_margin(lease.length);
-        if lapsed && lease.until_takeover(active.run()).is_some_and(|left| left <= margin) {
-            active.stop(Stop::Fenced);
-        }
-        tokio::spawn(execute(core.clone(), lane, active));
-    }
-}
-
-async fn execute(core: Arc<Core>, lane: Lane, active: Arc<Active>) {
+pub(super) async fn execute(core: &Core, lane: Lane, active: Arc<Active>) {
     let (job, run) = (&*active.record.id.key, active.run());
     let (attempt, traceparent) =
         (run.fire.attempt, active.job().spec.options.traceparent.as_deref());
@@ -277,7 +269,7 @@ async fn enforce(active: &Active, timeout: Option<Duration>) {
     };
     active.stop(why);
     let patience = match why {
-        Stop::Fenced => takeover::kill_margin(active.host.lease.length),
+        Stop::Fenced => takeover::kill_margin(active.host().lease.length),
         Stop::Shutdown => KILL_AFTER_DEADLINE,
         Stop::Cancelled | Stop::Replaced | Stop::TimedOut => KILL_AFTER,
     };

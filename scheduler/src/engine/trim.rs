@@ -25,6 +25,11 @@ const ACTIONS_KEPT: usize = 10_000;
 pub(super) async fn trim(core: Arc<Core>) {
     let (lease, mut trouble) = (&core.host.lease, Trouble::default());
     let suspects = Suspects::default();
+    let usual_rest = EVERY.min(core.config.retention.age / 4);
+    // The first node of a namespace finds nothing old in it.
+    if core.declaring.identity().0.rank == 1 {
+        let _ = timeout(usual_rest, core.trim_soon.notified()).await;
+    }
     loop {
         // A store clock that is wrongly ahead would make everything look old.
         let wait = lease.until_trusted(lease.length).unwrap_or(core.config.check_in);
@@ -35,7 +40,7 @@ pub(super) async fn trim(core: Arc<Core>) {
         core.untrimmed.store(0, Relaxed);
         let done = trouble.note("trimming history", round(&core, &suspects).await) == Some(true);
         sleep(core.config.check_in.min(Duration::from_secs(1))).await;
-        let rest = if done { EVERY.min(core.config.retention.age / 4) } else { lease.length };
+        let rest = if done { usual_rest } else { lease.length };
         let _ = timeout(rest, core.trim_soon.notified()).await;
     }
 }

@@ -13,7 +13,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::Notify;
+use tokio::sync::futures::Notified;
 use tokio::time::{Instant, sleep};
 
 pub(crate) use clock::StoreClock;
@@ -35,7 +36,9 @@ pub(crate) struct Shared {
     pub store: Arc<dyn JobStore>,
     pub namespace: Arc<str>,
     pub clock: StoreClock,
-    view: watch::Sender<Arc<View>>,
+    view: Mutex<Arc<View>>,
+    /// A `watch` would wake its waiters in a random order, which no seed could replay.
+    view_changed: Notify,
     rng: Mutex<fastrand::Rng>,
     serial: AtomicU64,
 }
@@ -64,7 +67,8 @@ impl Ledger {
             store,
             namespace: namespace.into(),
             clock: StoreClock::new(),
-            view: watch::Sender::default(),
+            view: Mutex::default(),
+            view_changed: Notify::new(),
             serial: fastrand::Rng::with_seed(!seed).u64(..1 << 59).into(),
             rng: Mutex::new(fastrand::Rng::with_seed(seed)),
         }))
@@ -81,11 +85,21 @@ impl Ledger {
 
     /// The view as last read. A commit fails if it has changed since.
     pub fn view(&self) -> Arc<View> {
-        self.view.borrow().clone()
+        self.view.lock().clone()
     }
 
-    pub fn views(&self) -> watch::Receiver<Arc<View>> {
-        self.view.subscribe()
+    /// Ready once the view has changed, counting from this call.
+    pub fn view_change(&self) -> Notified<'_> {
+        self.view_changed.notified()
+    }
+
+    /// Shares a view that was read to replace `known`, unless a newer one has been meanwhile.
+    fn share_view(&self, view: &Arc<View>, known: &Arc<View>) {
+        let mut shared = self.view.lock();
+        if Arc::ptr_eq(&shared, known) || shared.settings.epoch < view.settings.epoch {
+            *shared = view.clone();
+            self.view_changed.notify_waiters();
+        }
     }
 
     pub async fn read(&self) -> Result<Txn<'static>> {

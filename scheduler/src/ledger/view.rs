@@ -42,13 +42,7 @@ impl Txn<'_> {
         };
 
         let view = Arc::new(View { record, settings, calendars, nodes, manifests });
-        self.ledger.view.send_if_modified(|shared| {
-            let newer = Arc::ptr_eq(shared, &known) || shared.settings.epoch < view.settings.epoch;
-            if newer {
-                *shared = view.clone();
-            }
-            newer
-        });
+        self.ledger.share_view(&view, &known);
         self.sheet.view = view.clone();
         Ok(view)
     }

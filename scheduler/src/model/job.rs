@@ -201,6 +201,19 @@ pub(crate) struct RareState {
     pub error: Option<String>,
 }
 
+static NO_RARE_STATE: RareState = RareState {
+    pause: None,
+    carried: None,
+    owed: Vec::new(),
+    links: 0,
+    requests: 0,
+    followed: false,
+    watched_since: None,
+    deleted: false,
+    result: None,
+    error: None,
+};
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Owed {
     pub request: Key,
@@ -217,8 +230,7 @@ pub(crate) enum Ended {
 
 impl JobState {
     pub fn rare(&self) -> &RareState {
-        static NONE: LazyLock<RareState> = LazyLock::new(RareState::default);
-        self.rare.as_deref().unwrap_or_else(|| &NONE)
+        self.rare.as_deref().unwrap_or(&NO_RARE_STATE)
     }
 
     pub fn rare_mut(&mut self) -> &mut RareState {

@@ -13,6 +13,10 @@ impl Moment {
     pub const MAX: Self = Self(253_402_207_200_000_000);
     pub const TICK: Duration = Duration::from_micros(1);
 
+    pub fn from_micros(micros: i64) -> Self {
+        Self(micros).clamp(Self::MIN, Self::MAX)
+    }
+
     pub fn micros(self) -> i64 {
         self.0
     }

@@ -100,7 +100,7 @@ impl TriggerState {
 
     /// The oldest unhandled occurrence.
     pub fn next(&self) -> Option<Moment> {
-        self.cursor.next().filter(|_| !self.ended).map(Moment::from)
+        self.cursor.next_micros().filter(|_| !self.ended).map(Moment::from_micros)
     }
 
     /// The latest occurrence that was started.
@@ -109,6 +109,6 @@ impl TriggerState {
     }
 
     pub fn is_finished(&self) -> bool {
-        self.ended || self.cursor.next().is_none() && !self.cursor.awaits_run()
+        self.ended || self.cursor.next_micros().is_none() && !self.cursor.awaits_run()
     }
 }

@@ -47,14 +47,12 @@ pub(crate) fn needs(sheet: &Sheet, id: &RecordId, needed: &mut Vec<RecordId>) {
 }
 
 pub(crate) fn step(sheet: &mut Sheet, id: &RecordId, node: &Node, has_slot: bool) -> Step {
-    let mut needed = Vec::new();
-    needs(sheet, id, &mut needed);
-    if needed.iter().any(|id| sheet.row(id).is_none_or(|row| row.busy)) {
+    if sheet.any_busy(|needed| needs(sheet, id, needed)) {
         route::defer(sheet, id, WHILE_BUSY);
         return Step::Moved;
     }
-    let fault = needed.iter().chain([id]).find_map(|id| sheet.fault(id)).map(String::from);
-    match fault.map_or_else(|| decide(sheet, id, node, has_slot), Err) {
+    let fault = sheet.any_fault(|needed| needs(sheet, id, needed)).or_else(|| sheet.fault(id));
+    match fault.map(String::from).map_or_else(|| decide(sheet, id, node, has_slot), Err) {
         Ok(step) => step,
         Err(why) => {
             route::defer(sheet, id, WHILE_BROKEN);

@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::misfire::Policy;
 use super::{Sheet, Subject, pause};
-use crate::model::key::group_of;
+
 use crate::model::{
     Declared, Gate, Holder, Job, Key, Limit, Moment, Pause, RecordId, Run, Scope, TriggerOptions,
 };
@@ -80,8 +80,7 @@ pub(crate) fn by_runs(subject: Subject, sheet: &Sheet, node: Option<Uuid>) -> Op
             return Some(Hold::Key(id.clone(), holder.clone()));
         }
     }
-    let group = sheet.view.has_limits().then(|| group_of(&job_id.key))?;
-    let limit = sheet.view.limit(group)?;
+    let (group, limit) = sheet.view.limit_on(&job_id.key)?;
     let gate = RecordId::limit(group);
     let full = |node: Uuid| {
         let here = holders(&gate).filter(|holder| holder.node == node).count();
@@ -98,10 +97,14 @@ pub(crate) fn by_runs(subject: Subject, sheet: &Sheet, node: Option<Uuid>) -> Op
 
 /// The gates that a run of this job passes.
 pub(crate) fn gates(job_id: &RecordId, job: &Job, sheet: &Sheet) -> Vec<RecordId> {
-    let key = job.spec.options.exclusive_key.as_deref().map(RecordId::exclusive_key);
-    let group = sheet.view.has_limits().then(|| group_of(&job_id.key));
-    let limit = group.filter(|group| sheet.view.limit(group).is_some()).map(RecordId::limit);
-    key.into_iter().chain(limit).collect()
+    let mut gates = Vec::new();
+    if let Some(key) = &job.spec.options.exclusive_key {
+        gates.push(RecordId::exclusive_key(key));
+    }
+    if let Some((group, _)) = sheet.view.limit_on(&job_id.key) {
+        gates.push(RecordId::limit(group));
+    }
+    gates
 }
 
 /// How much of the time since `due` a fire has spent behind its job's own runs.

@@ -1,25 +1,30 @@
 //! Pauses, of a trigger, a job, a group or everything.
 
 use super::{Sheet, Subject, View};
-use crate::error::{Noun, Result};
+use crate::error::{Error, Noun, Result};
 use crate::model::key::group_of;
 use crate::model::{Cause, Chore, Moment, Pause, RecordId, Scope, Via, Wait};
 
 /// Every pause that covers a subject, ended or not, the narrowest first.
-fn covering<'a>(subject: Subject<'a>, view: &'a View) -> impl Iterator<Item = (Scope, &'a Pause)> {
-    let job_key = &subject.job_id.key;
-    let trigger = subject.trigger.and_then(|(key, trigger)| {
-        trigger.state.pause.as_deref().map(|pause| (Scope::Trigger(key.clone()), pause))
-    });
-    let job = subject.job.state.rare().pause.as_ref();
-    let job = job.map(|pause| (Scope::Job(job_key.clone()), pause));
-    let groups = &view.settings.group_pauses;
-    let keys = subject.trigger.map(|(key, _)| key).into_iter().chain([job_key]);
-    let groups = keys.take_while(|_| !groups.is_empty()).filter_map(|key| {
-        groups.get_key_value(group_of(key)).map(|(name, pause)| (Scope::Group(name.clone()), pause))
-    });
-    let all = view.settings.pause.as_ref().map(|pause| (Scope::All, pause));
-    trigger.into_iter().chain(job).chain(groups).chain(all)
+fn covering<'a>(subject: Subject<'a>, view: &'a View) -> Vec<(Scope, &'a Pause)> {
+    let (mut pauses, job_key, settings) = (Vec::new(), &subject.job_id.key, &view.settings);
+    if let Some((key, trigger)) = subject.trigger
+        && let Some(pause) = trigger.state.pause.as_deref()
+    {
+        pauses.push((Scope::Trigger(key.clone()), pause));
+    }
+    if let Some(pause) = &subject.job.state.rare().pause {
+        pauses.push((Scope::Job(job_key.clone()), pause));
+    }
+    if !settings.group_pauses.is_empty() {
+        let keys = subject.trigger.map(|(key, _)| key).into_iter().chain([job_key]);
+        let groups = keys.filter_map(|key| settings.group_pauses.get_key_value(group_of(key)));
+        pauses.extend(groups.map(|(name, pause)| (Scope::Group(name.clone()), pause)));
+    }
+    if let Some(pause) = &settings.pause {
+        pauses.push((Scope::All, pause));
+    }
+    pauses
 }
 
 /// The pause that holds a subject back. Whoever asks for a run during a pause means it, so a
@@ -32,7 +37,7 @@ pub(crate) fn holding<'a>(
     let asked = subject.request().filter(|request| {
         matches!(request.fire.cause, Cause::Manual | Cause::Backfill) && request.fire.attempt == 1
     });
-    covering(subject, view).find(|(_, pause)| {
+    covering(subject, view).into_iter().find(|(_, pause)| {
         pause.holds(now) && asked.is_none_or(|request| request.made < pause.since)
     })
 }
@@ -40,7 +45,7 @@ pub(crate) fn holding<'a>(
 /// When the last pause that covered a trigger ended.
 pub(crate) fn resumed_at(subject: Subject, view: &View, now: Moment) -> Option<Moment> {
     let since = subject.trigger?.1.state.since;
-    let ends = covering(subject, view).filter_map(|(_, pause)| pause.until);
+    let ends = covering(subject, view).into_iter().filter_map(|(_, pause)| pause.until);
     ends.filter(|&until| since < until && until <= now).max()
 }
 
@@ -85,7 +90,15 @@ pub(crate) fn release(sheet: &mut Sheet, scope: &Scope, at: Moment) -> RecordId 
 }
 
 /// Pausing what is paused gives it the new expiry, and the new reason if there is one.
-pub(crate) fn begin(sheet: &mut Sheet, scope: &Scope, mut pause: Pause) -> Result<()> {
+pub(crate) fn begin(
+    sheet: &mut Sheet,
+    scope: &Scope,
+    mut pause: Pause,
+    invalid: impl Fn(String) -> Error,
+) -> Result<()> {
+    if !pause.holds(sheet.now) {
+        return Err(invalid("the pause would end in the past".into()));
+    }
     if let Some(current) = get(sheet, scope)?.filter(|current| current.holds(sheet.now)) {
         pause.reason = pause.reason.or(current.reason);
     }

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::{Sheet, Subject, View, hold};
-use crate::model::key::group_of;
 use crate::model::{
     Cause, Entry, Lane, Moment, Node, Overlap, Queue, RecordId, Route, Space, Via, Wait,
 };
@@ -33,8 +32,7 @@ pub(crate) fn of(subject: Subject, view: &View, now: Moment) -> Option<(Route, M
             && hold::policy(&trigger.spec.options).threshold < now.since(due);
         (if catching_up { Lane::Backlog } else { on_time }, trigger.spec.options.priority, due)
     };
-    let group = view.has_limits().then(|| group_of(&job_id.key));
-    let limited = group.filter(|group| view.limit(group).is_some()).map(Into::into);
+    let limited = view.limit_on(&job_id.key).map(|(group, _)| group.into());
     let (kind, tag) = (job.spec.kind.clone(), options.requires_tag.clone());
     Some((Route { lane, priority, kind, tag, limited, via: entry.via() }, at))
 }

@@ -1,7 +1,9 @@
+use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 
 use super::View;
 use crate::error::{Error, Noun};
@@ -25,8 +27,10 @@ pub(crate) struct Sheet {
     /// The pauses for whose expiry this transaction has stored a chore.
     pub expiring: Vec<Scope>,
     rows: Vec<Row>,
-    index: HashMap<RecordId, usize>,
-    has_busy: bool,
+    index: HashTable<usize>,
+    hasher: RandomState,
+    /// Whether any record is busy or unreadable. Nearly always none is.
+    has_trouble: bool,
     /// The row last looked up.
     finger: AtomicUsize,
     /// Neighbours nearly always share a route, and naming its queue is not free.
@@ -82,8 +86,9 @@ impl Sheet {
             leans_on_view: false,
             expiring: Vec::new(),
             rows: Vec::new(),
-            index: HashMap::default(),
-            has_busy: false,
+            index: HashTable::new(),
+            hasher: RandomState::default(),
+            has_trouble: false,
             finger: AtomicUsize::new(0),
             last_route: None,
         }
@@ -91,11 +96,12 @@ impl Sheet {
 
     pub fn reserve(&mut self, records: usize) {
         self.rows.reserve(records);
-        self.index.reserve(records);
+        self.index.reserve(records, |&at| self.hasher.hash_one(&self.rows[at].id));
     }
 
     /// Takes in a record that was read, unless it is here already.
     pub fn learn(&mut self, Record { id, version, place, flags, body }: Record) {
+        self.has_trouble |= body.fault().is_some();
         let row = self.row_mut(&id);
         if row.before.is_none() && !row.changed {
             let spec = body.keep_spec();
@@ -107,16 +113,30 @@ impl Sheet {
     /// Notes that a record was looked for and not found, or found to be held.
     pub fn learn_missing(&mut self, id: &RecordId, busy: bool) {
         self.row_mut(id).busy = busy;
-        self.has_busy |= busy;
+        self.has_trouble |= busy;
     }
 
     /// Whether another transaction holds any of the records that a rule needs.
     pub fn any_busy(&self, needs: impl FnOnce(&mut Vec<RecordId>)) -> bool {
-        let mut needed = Vec::new();
-        if self.has_busy {
-            needs(&mut needed);
+        self.first_trouble(needs, |row| row.busy.then_some(())).is_some()
+    }
+
+    /// Why one of the records that a rule needs cannot be read, if one cannot.
+    pub fn any_fault(&self, needs: impl FnOnce(&mut Vec<RecordId>)) -> Option<&str> {
+        self.first_trouble(needs, |row| row.body.as_ref()?.fault())
+    }
+
+    fn first_trouble<'a, T>(
+        &'a self,
+        needs: impl FnOnce(&mut Vec<RecordId>),
+        trouble: impl Fn(&'a Row) -> Option<T>,
+    ) -> Option<T> {
+        if !self.has_trouble {
+            return None;
         }
-        needed.iter().any(|id| self.row(id).is_some_and(|row| row.busy))
+        let mut needed = Vec::new();
+        needs(&mut needed);
+        needed.iter().find_map(|id| trouble(self.row(id)?))
     }
 
     /// `None` if it has not been looked for.
@@ -124,37 +144,45 @@ impl Sheet {
         self.position(id).map(|index| &self.rows[index])
     }
 
-    fn position(&self, id: &RecordId) -> Option<usize> {
-        self.near_finger(id).or_else(|| {
-            self.index.get(id).copied().inspect(|&index| self.finger.store(index, Relaxed))
-        })
-    }
-
     /// Rules go through a batch in order and look at each row many times, which needs no hashing.
     #[inline]
-    fn near_finger(&self, id: &RecordId) -> Option<usize> {
-        let is_it = |index: usize| {
-            let row = self.rows.get(index);
-            row.is_some_and(|row| Arc::ptr_eq(&row.id.key, &id.key) && row.id.space == id.space)
-        };
+    fn position(&self, id: &RecordId) -> Option<usize> {
         let finger = self.finger.load(Relaxed);
-        if is_it(finger) {
-            return Some(finger);
-        }
-        is_it(finger + 1).then_some(finger + 1).inspect(|&next| self.finger.store(next, Relaxed))
+        if self.stands_at(finger, id) { Some(finger) } else { self.move_finger(id) }
+    }
+
+    #[inline(never)]
+    fn move_finger(&self, id: &RecordId) -> Option<usize> {
+        let next = Some(self.finger.load(Relaxed) + 1).filter(|&next| self.stands_at(next, id));
+        let hashed = || self.index.find(self.hasher.hash_one(id), |&at| self.rows[at].id == *id);
+        next.or_else(|| hashed().copied()).inspect(|&at| self.finger.store(at, Relaxed))
+    }
+
+    #[inline]
+    fn stands_at(&self, at: usize, id: &RecordId) -> bool {
+        let row = self.rows.get(at);
+        row.is_some_and(|row| Arc::ptr_eq(&row.id.key, &id.key) && row.id.space == id.space)
     }
 
     /// A record that has not been looked for is taken to be absent, which the commit checks.
     fn row_mut(&mut self, id: &RecordId) -> &mut Row {
-        let index = self.near_finger(id).unwrap_or_else(|| {
-            *self.index.entry(id.clone()).or_insert_with(|| {
-                let (id, before, body, place) = (id.clone(), None, None, None);
-                self.rows.push(Row { id, before, body, place, changed: false, busy: false });
-                self.rows.len() - 1
-            })
-        });
-        *self.finger.get_mut() = index;
-        &mut self.rows[index]
+        let finger = *self.finger.get_mut();
+        let near = [finger, finger + 1].into_iter().find(|&at| self.stands_at(at, id));
+        let at = near.unwrap_or_else(|| self.find_or_add(id));
+        *self.finger.get_mut() = at;
+        &mut self.rows[at]
+    }
+
+    fn find_or_add(&mut self, id: &RecordId) -> usize {
+        let Self { rows, index, hasher, .. } = self;
+        let (is_it, hash) = (|&at: &usize| rows[at].id == *id, |id| hasher.hash_one(id));
+        let at =
+            *index.entry(hash(id), is_it, |&at| hash(&rows[at].id)).or_insert(rows.len()).get();
+        if at == rows.len() {
+            let (id, before, body, place) = (id.clone(), None, None, None);
+            rows.push(Row { id, before, body, place, changed: false, busy: false });
+        }
+        at
     }
 
     pub fn take_rows(&mut self) -> Vec<Row> {

@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
+use crate::model::key::group_of;
 use crate::model::{Declared, Limit, Manifest, ManifestId, Node, Record, Settings, Version};
 use crate::schedule::Calendars;
 
@@ -40,7 +41,10 @@ impl View {
         declared.or_else(|| self.settings.limits.get(group)).copied()
     }
 
-    pub fn has_limits(&self) -> bool {
-        !self.settings.limits.is_empty() || self.nodes.iter().any(|node| !node.limits.is_empty())
+    /// A job's group and its limit, if that has one.
+    pub fn limit_on<'a>(&self, job: &'a str) -> Option<(&'a str, Limit)> {
+        let declared = || self.nodes.iter().any(|node| !node.limits.is_empty());
+        let group = (!self.settings.limits.is_empty() || declared()).then(|| group_of(job))?;
+        Some((group, self.limit(group)?))
     }
 }

@@ -42,7 +42,7 @@ impl Cursor {
         self.position == Position::AwaitingRun
     }
 
-    pub(super) fn next_micros(self) -> Option<Micros> {
+    pub(crate) fn next_micros(self) -> Option<Micros> {
         match self.position {
             Position::Next(next) => Some(next),
             Position::RunOut | Position::AwaitingRun => None,

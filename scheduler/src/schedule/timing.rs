@@ -108,6 +108,9 @@ impl Timing {
 
     /// Whole milliseconds below the window. Stored triggers depend on it: it must never change.
     pub(crate) fn jitter_for(&self, key: &str) -> Duration {
+        if self.jitter.is_zero() {
+            return Duration::ZERO;
+        }
         match self.jitter.min(LONGEST_JITTER).as_millis() as u64 {
             0 => Duration::ZERO,
             window => Duration::from_millis(xxhash_rust::xxh3::xxh3_64(key.as_bytes()) % window),

@@ -49,7 +49,9 @@ fn every_promise_holds_under_faults() {
 fn a_seed_replays_exactly() {
     let options = Options { trace: true, ..Options::default() };
     for seed in 0..12 {
-        assert!(simulate(seed, options) == simulate(seed, options), "seed {seed} went two ways");
+        let (first, second) = (simulate(seed, options), simulate(seed, options));
+        let fork = first.trace.iter().zip(&second.trace).find(|(first, second)| first != second);
+        assert!(first == second, "seed {seed} went two ways: {fork:#?}");
     }
 }
 

@@ -37,10 +37,9 @@ fn secure_until(lease: &Lease) -> Duration {
 
 /// Waits until this node holds the gate. `elsewhere` is called whenever it turns out not to.
 pub(super) async fn acquire(core: &Core, name: &str, elsewhere: impl Fn()) -> Tenure {
-    let (lease, mut views) = (&core.host.lease, core.ledger().views());
-    let mut trouble = Trouble::default();
+    let (lease, mut trouble) = (&core.host.lease, Trouble::default());
     loop {
-        views.mark_unchanged();
+        let view_change = core.ledger().view_change();
         let secure_until = secure_until(lease);
         if lease.secure_for().is_zero() {
             sleep(RETRY).await;
@@ -53,7 +52,7 @@ pub(super) async fn acquire(core: &Core, name: &str, elsewhere: impl Fn()) -> Te
             }
             Some(None) => {
                 elsewhere();
-                let _ = views.changed().await;
+                view_change.await;
             }
             _ => sleep(RETRY).await,
         }

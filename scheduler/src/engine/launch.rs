@@ -1,0 +1,77 @@
+//! Giving the runs of a claim to the runtime.
+//!
+//! A task costs as much as the rest of a brief run. So a task whose run ends without ever waiting
+//! takes the next one, and a run that waits keeps its task to itself.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
+
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio::task::coop::consume_budget;
+
+use super::core::Core;
+use super::run::{self, Active, Listing, Started};
+use crate::model::{Lane, Record, Stop};
+use crate::rules::takeover;
+
+pub(super) fn launch(core: &Arc<Core>, lane: Lane, record: Record, runs: Vec<Started>) {
+    let listing = Arc::new(Listing::new(core.host.clone(), record, runs.len()));
+    let actives = core.runs.hold(runs, |started, seat| Active::new(started, seat, listing.clone()));
+    // The claim may have taken so long that peers are about to take these over.
+    let lease = &core.host.lease;
+    if lease.secure_for().is_zero() {
+        let margin = takeover::cancel_margin(lease.length);
+        let is_late = |active: &&Arc<Active>| {
+            lease.until_takeover(active.run()).is_some_and(|left| left <= margin)
+        };
+        actives.iter().filter(is_late).for_each(|active| active.stop(Stop::Fenced));
+    }
+    // Each worker keeps one task from the others, even while a handler blocks it. With one more
+    // than that in reserve, a free worker always finds a task for the next run.
+    let reserve = Handle::current().metrics().num_workers() + 1;
+    let line = Mutex::new(Line { runs: actives.into_iter(), unstarted_tasks: 0 });
+    let batch = Arc::new(Batch { core: core.clone(), lane, reserve, line });
+    batch.replenish(&mut batch.line.lock());
+}
+
+struct Batch {
+    core: Arc<Core>,
+    lane: Lane,
+    reserve: usize,
+    line: Mutex<Line>,
+}
+
+struct Line {
+    runs: std::vec::IntoIter<Arc<Active>>,
+    unstarted_tasks: usize,
+}
+
+impl Batch {
+    fn replenish(self: &Arc<Self>, line: &mut Line) {
+        while line.unstarted_tasks < self.reserve.min(line.runs.len()) {
+            line.unstarted_tasks += 1;
+            tokio::spawn(self.clone().work());
+        }
+    }
+
+    /// The first run of a task that has just started.
+    fn first(self: &Arc<Self>) -> Option<Arc<Active>> {
+        let line = &mut *self.line.lock();
+        line.unstarted_tasks -= 1;
+        line.runs.next().inspect(|_| self.replenish(line))
+    }
+
+    async fn work(self: Arc<Self>) {
+        let mut next = self.first();
+        while let Some(active) = next {
+            let mut run = pin!(run::execute(&self.core, self.lane, active));
+            if std::future::poll_fn(|cx| Poll::Ready(run.as_mut().poll(cx))).await.is_pending() {
+                return run.await;
+            }
+            consume_budget().await;
+            next = self.line.lock().runs.next();
+        }
+    }
+}
