@@ -1,5 +1,5 @@
--- A batch rewrites every row of a page at once, so more than half of each page is kept free: the
--- update at a run's end then stays on its page and touches no index.
+-- A batch rewrites every row of a page twice, too quickly for the page to be pruned in between while
+-- other nodes work. With room for all three versions, the update at a run's end touches no index.
 CREATE TABLE campanile_records (
     version bigint NOT NULL,
     at      bigint,                      -- microseconds since 1970
@@ -10,7 +10,7 @@ CREATE TABLE campanile_records (
     state   bytea NOT NULL,
     spec    bytea NOT NULL
 ) WITH (
-    fillfactor = 45,
+    fillfactor = 30,
     autovacuum_vacuum_scale_factor = 0,
     autovacuum_vacuum_threshold = 10000,
     autovacuum_vacuum_cost_delay = 0,
