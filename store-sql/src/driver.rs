@@ -41,6 +41,8 @@ pub struct Write<'a> {
     pub(crate) notice: Option<&'a str>,
     /// As [`Statement::reusable`].
     pub(crate) reusable: bool,
+    /// Whether the connection is an application's, and so has none of the store's settings.
+    pub(crate) as_guest: bool,
 }
 
 /// SQL with a `?` for each value.

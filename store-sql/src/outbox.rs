@@ -173,7 +173,8 @@ impl Line for Guest<'_> {
         let reusable = !searches && !self.store.endpoint.is_behind_pooler();
         let write = async {
             self.join().await.map_err(fatal)?;
-            self.driver.write_nested(&Write { namespace, changes, notice: None, reusable }).await
+            let write = Write { namespace, changes, notice: None, reusable, as_guest: true };
+            self.driver.write_nested(&write).await
         };
         within(STATEMENT_DEADLINE, write).await.map_err(|fault| fault.at(&self.store.location))?;
         if !changes.wake.is_empty() {

@@ -78,7 +78,8 @@ impl Line for Session {
     async fn commit(&mut self, namespace: &str, changes: &Changes) -> StoreResult<()> {
         let store = self.store.clone();
         let news = store.bell.prepare(namespace, &changes.wake);
-        let sent = self.send(Write { namespace, changes, notice: news.notice(), reusable: true });
+        let notice = news.notice();
+        let sent = self.send(Write { namespace, changes, notice, reusable: true, as_guest: false });
         let sent = sent.await;
         news.publish(&store, &sent).await;
         sent

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::time::Instant;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use campanile::conformance::behaviour::{Held, Quick, hour, hourly, hours, on_the_hour};
 use campanile::store::{Access, Flags, Space};
@@ -82,6 +82,27 @@ on_backends! {
             node.abort();
             runtime.shutdown_background();
         }
+    }
+
+    #[on(memory)]
+    async fn a_run_that_takes_long_or_is_of_another_kind_ends_its_task(backend: Backend) {
+        let rig = rig(backend).await;
+        let tasks = Arc::new(Mutex::new(Vec::new()));
+        let (mut node, mut jobs) = (rig.node(), Vec::new());
+        let brief = (0..10).map(|n| (format!("brief-{n}"), 1, Duration::ZERO));
+        for (kind, count, length) in brief.chain([("long".into(), 10, SECOND / 1000)]) {
+            let tasks = tasks.clone();
+            node = node.handle_kind(&kind, Ending::Dropped, move |(): (), _: Context| {
+                std::thread::sleep(length);
+                tasks.lock().unwrap().push(tokio::task::id());
+                async { Ok(()) }
+            });
+            jobs.extend((0..count).map(|_| Enqueue::of_kind(&kind, ())));
+        }
+        rig.client().enqueue_all(jobs).await.unwrap();
+        let _node = rig.start(node).await;
+        eventually("all to run", async || tasks.lock().unwrap().len() == 20).await;
+        assert_eq!(BTreeSet::from_iter(tasks.lock().unwrap().clone()).len(), 20);
     }
 
     #[on(memory, postgres)]

@@ -1,20 +1,25 @@
 //! Giving the runs of a claim to the runtime.
 //!
-//! A task costs as much as the rest of a brief run. So a task whose run ends without ever waiting
-//! takes the next one, and a run that waits keeps its task to itself.
+//! A task costs as much as the rest of a brief run. So a task whose run ends at once takes the
+//! next one, if that is of the same kind and so likely to be as brief. Whatever a run wakes may have
+//! to wait for its task, so a run that waits or takes long is its task's last.
 
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
-use tokio::task::coop::consume_budget;
+use tokio::time::Instant;
 
 use super::core::Core;
 use super::run::{self, Active, Listing, Started};
 use crate::model::{Lane, Record, Stop};
 use crate::rules::takeover;
+
+/// How long a task goes on taking runs.
+const TURN: Duration = Duration::from_micros(200);
 
 pub(super) fn launch(core: &Arc<Core>, lane: Lane, record: Record, runs: Vec<Started>) {
     let listing = Arc::new(Listing::new(core.host.clone(), record, runs.len()));
@@ -63,15 +68,23 @@ impl Batch {
         line.runs.next().inspect(|_| self.replenish(line))
     }
 
+    fn next_of(&self, kind: &str) -> Option<Arc<Active>> {
+        let runs = &mut self.line.lock().runs;
+        (*runs.as_slice().first()?.job().spec.kind == *kind).then(|| runs.next())?
+    }
+
     async fn work(self: Arc<Self>) {
-        let mut next = self.first();
-        while let Some(active) = next {
+        let Some(mut active) = self.first() else { return };
+        let (kind, began) = (active.job().spec.kind.clone(), Instant::now());
+        loop {
             let mut run = pin!(run::execute(&self.core, self.lane, active));
             if std::future::poll_fn(|cx| Poll::Ready(run.as_mut().poll(cx))).await.is_pending() {
                 return run.await;
             }
-            consume_budget().await;
-            next = self.line.lock().runs.next();
+            match (began.elapsed() < TURN).then(|| self.next_of(&kind)).flatten() {
+                Some(next) => active = next,
+                None => return,
+            }
         }
     }
 }

@@ -216,7 +216,8 @@ fn fault(error: sqlx::Error) -> Fault {
 fn classify(error: &dyn DatabaseError) -> Fault {
     let (code, message) = (error.code().unwrap_or_default(), error.message().to_owned());
     match (&*code, code.get(..2).unwrap_or_default()) {
-        (write::CHANGED | "23505" | "40001" | "40P01" | "55P03", _) => Fault::Conflict,
+        _ if write::met_a_change(&code, &message) => Fault::Conflict,
+        ("23505" | "40001" | "40P01" | "55P03", _) => Fault::Conflict,
         // Read-only, idle for too long, cancelled, starting up; out of resources; failing storage.
         ("25006" | "25P03" | "25P04" | "57014" | "57P03", _) | (_, "53" | "58") => {
             Fault::Declined(message)

@@ -13,14 +13,19 @@ use crate::wake::Notice;
 
 /// The error that a commit raises if a record or page is not as it expects. Plain SQL can raise one
 /// only by doing something wrong, so it casts a message to a number.
-pub(super) const CHANGED: &str = "22P02";
+const BAD_CAST: &str = "22P02";
+const COMPLAINT: &str = "campanile: a record or page has changed";
+
+pub(super) fn met_a_change(code: &str, message: &str) -> bool {
+    code == BAD_CAST && message.contains(COMPLAINT)
+}
 
 pub(super) fn query(write: &Write<'_>) -> Built<Query<'static, Postgres, PgArguments>> {
-    let Write { namespace, changes, notice, reusable } = *write;
+    let Write { namespace, changes, notice, reusable, as_guest } = *write;
     // Pages are seldom removed, so that is planned afresh for the table's present size.
     let reusable = reusable && changes.remove_pages.is_empty();
     let (values, parts, checks) = Default::default();
-    let mut commit = Commit { namespace, reusable, values, parts, checks };
+    let mut commit = Commit { namespace, as_guest, values, parts, checks };
     commit.expect(&changes.expect)?;
     commit.update(&changes.update)?;
     commit.delete(&changes.delete)?;
@@ -32,8 +37,7 @@ pub(super) fn query(write: &Write<'_>) -> Built<Query<'static, Postgres, PgArgum
     let mut results = Vec::new();
     if !checks.is_empty() {
         let holds = checks.join(" AND ");
-        let complaint = "'campanile: a record or page has changed'";
-        results.push(format!("(CASE WHEN {holds} THEN NULL ELSE {complaint} END)::integer"));
+        results.push(format!("(CASE WHEN {holds} THEN NULL ELSE '{COMPLAINT}' END)::integer"));
     }
     if let Some(notice) = notice {
         let (channel, notice) = (values.one(Notice::channel(namespace))?, values.one(notice)?);
@@ -46,7 +50,7 @@ pub(super) fn query(write: &Write<'_>) -> Built<Query<'static, Postgres, PgArgum
 
 struct Commit<'a> {
     namespace: &'a str,
-    reusable: bool,
+    as_guest: bool,
     values: Values,
     /// The statements that write, as `name AS (…)`.
     parts: Vec<String>,
@@ -198,8 +202,9 @@ impl Commit<'_> {
     /// The condition that a row has this id and version.
     fn found(&self, id: &str, version: &str) -> String {
         // Only a probe of the primary key can serve `BETWEEN`. With `=`, a plan that was made and
-        // kept while the table was small would go on reading all of it.
-        let is = if self.reusable { format!("BETWEEN {id} AND {id}") } else { format!("= {id}") };
+        // kept while the table was small would go on reading all of it. A guest plans afresh, and
+        // may be given a scan of the table, which only `=` keeps from being repeated for each row.
+        let is = if self.as_guest { format!("= {id}") } else { format!("BETWEEN {id} AND {id}") };
         format!("id {is} AND version = {version}")
     }
 }
