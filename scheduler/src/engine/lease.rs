@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::model::{Moment, Run};
-use crate::rules::takeover;
+use crate::rules::takeover::{self, Steady};
 
 pub(super) struct Lease {
     pub length: Duration,
@@ -24,8 +24,8 @@ struct State {
     doubt: Option<Moment>,
     /// Since when every check-in has worked, on time, by a store clock that kept pace.
     contact_since: Option<Duration>,
-    /// When the store's clock was last seen to have jumped.
-    jumped: Option<Moment>,
+    /// `None` until the first check-in.
+    steady: Option<Steady>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -63,7 +63,7 @@ impl Lease {
     /// Notes a check-in, and returns by how many milliseconds the store's clock has jumped, if it has.
     pub fn renew(&self, new: CheckIn) -> Option<i64> {
         let state = &mut *self.state.lock();
-        let first = state.last.at == Moment::default();
+        let first = state.steady.is_none();
         let jumped = !first && !self.kept_pace(state.last, new);
         let elapsed = new.sent.saturating_sub(state.last.sent);
         if first || jumped || elapsed > self.length {
@@ -71,7 +71,10 @@ impl Lease {
         }
         state.contact_since.get_or_insert(new.sent);
         let jump = jumped.then(|| (new.at.micros() - (state.last.at + elapsed).micros()) / 1000);
-        state.jumped = if jumped { Some(new.at) } else { state.jumped };
+        if first || jumped {
+            state.steady =
+                Some(if first { Steady::SinceStart(new.at) } else { Steady::SinceJump(new.at) });
+        }
         (state.last, state.doubt) = (new, None);
         jump
     }
@@ -122,8 +125,8 @@ impl Lease {
         self.until_trusted(needed) == Some(Duration::ZERO) && self.kept_pace(from, to)
     }
 
-    pub fn jumped(&self) -> Option<Moment> {
-        self.state.lock().jumped
+    pub fn steady(&self) -> Option<Steady> {
+        self.state.lock().steady
     }
 }
 

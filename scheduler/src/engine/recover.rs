@@ -10,8 +10,9 @@ use crate::error::Result;
 use crate::ledger::Txn;
 use crate::model::{Claim, Gone, Moment, Node, Record, RecordId, Run, Space, Underway};
 use crate::rules::finish::{self, Extras, Report};
+use crate::rules::membership;
 use crate::rules::retry::End;
-use crate::rules::{membership, takeover};
+use crate::rules::takeover::{self, Steady};
 use crate::store::{Lock, Scan};
 
 /// How often peers on the same host are looked for.
@@ -106,12 +107,10 @@ async fn take_over(
     let claims =
         txn.scan(&Scan { prefix, after, ..Scan::of(Space::CLAIM) }, CLAIMS_AT_ONCE).await?;
     let last = claims.get(CLAIMS_AT_ONCE - 1).map(|record| record.id.key.clone());
-    // A jump of the store's clock must not shorten the time that the node is counting on.
-    let silent_since = lease.jumped().map_or(node.checked_in, |jump| jump.max(node.checked_in));
-    let counted_from = node.misread.unwrap_or(node.checked_in);
+    let clock = lease.steady().unwrap_or(Steady::SinceStart(now));
     let takeover_at = |run: &_| match certain {
         true => Moment::MIN,
-        false => silent_since + takeover::window(run, counted_from, node.lease),
+        false => takeover::due(run, &node, clock),
     };
     let (lost, mut next) = end_runs(&mut txn, &node, claims, takeover_at, now).await?;
 

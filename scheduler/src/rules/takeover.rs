@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::model::{JobOptions, Moment, Run, Takeover};
+use crate::model::{JobOptions, Moment, Node, Run, Takeover};
 
 const LONGEST_DEFAULT: Duration = Duration::from_secs(300);
 
@@ -24,6 +24,25 @@ pub(crate) fn window(run: &Run, checked_in: Moment, lease: Duration) -> Duration
         }
     };
     wanted.max(lease)
+}
+
+/// Since when a node has seen the store's clock keep pace.
+#[derive(Clone, Copy)]
+pub(crate) enum Steady {
+    SinceStart(Moment),
+    SinceJump(Moment),
+}
+
+/// When a silent peer's run is taken over. No jump of the store's clock may shorten the time that
+/// the peer is counting on, and there may have been one just before this node started.
+pub(crate) fn due(run: &Run, peer: &Node, clock: Steady) -> Moment {
+    let window = window(run, peer.misread.unwrap_or(peer.checked_in), peer.lease);
+    let watched = match clock {
+        Steady::SinceJump(jump) => jump + window,
+        // With no bound, nodes that are restarted daily might never live to take a run over.
+        Steady::SinceStart(start) => start + window.min(LONGEST_DEFAULT),
+    };
+    watched.max(peer.checked_in + window)
 }
 
 /// How long before its takeover a run is cancelled: 2 s, or less where the lease is short.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use campanile::conformance::behaviour::{Held, MINUTE, Quick};
 use campanile::store::Space;
-use campanile::{JobResult, Outcome, Pause, Scope};
+use campanile::{Enqueue, JobResult, Outcome, Pause, Scope};
 
 use super::*;
 use crate::assert_no_attempt_ran_twice;
@@ -27,6 +27,25 @@ async fn an_exclusive_run_lasts_twenty_leases_and_moves_a_lease_after_its_node_d
     assert_eq!((next.cx.idempotency_key(), next.cx.attempt()), (key, 2));
     let allowed = stage.checked_in(&holder).await + LEASE..=killed + LEASE + CHECK_IN;
     assert!(allowed.contains(&next.cx.started_at()), "{} for {allowed:?}", next.cx.started_at());
+}
+
+/// To the new node, a day's silence looks just like a clock that has jumped by a day.
+#[tokio::test(start_paused = true)]
+async fn a_new_node_waits_out_a_takeover_by_its_own_clock_for_up_to_five_minutes() {
+    for (window, wait) in [(2 * MINUTE, 2 * MINUTE), (60 * MINUTE, 5 * MINUTE)] {
+        let stage = Stage::new().await;
+        stage.client().enqueue(Enqueue::new(Held).takeover_after(window)).await.unwrap();
+        let holder = stage.plain_host().await;
+        let run = stage.call().await;
+        holder.kill();
+        drop(run);
+        sleep(24 * 60 * MINUTE).await;
+
+        let (_peer, started) = (stage.plain_host().await, stage.now().await);
+        sleep(wait).await;
+        let again = stage.call().await.cx.started_at();
+        assert!((started + wait..started + wait + SECOND).contains(&again), "{again}");
+    }
 }
 
 #[tokio::test(start_paused = true)]
