@@ -279,6 +279,8 @@ impl Director {
                         (Phase::Settling, SETTLING + set_back.unsigned_abs() / 1000);
                 }
             }
+            // A node that was told to stop in the storm may have gone only now.
+            Phase::Settling if !seated => self.phase = Phase::Storm,
             Phase::Settling => {
                 world.history.calm = instant(now)..instant(now + CALM);
                 world.history.survivors =
