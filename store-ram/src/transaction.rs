@@ -1,4 +1,6 @@
+use std::future::poll_fn;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use campanile::store::{
@@ -37,6 +39,32 @@ impl RamTransaction {
             let turn = timeout(LOCK_TIMEOUT, self.namespace.writer.clone().lock_owned()).await;
             self.turn = Some(turn.map_err(|_| StoreError::Conflict)?);
         }
+        Ok(())
+    }
+
+    /// tokio queues the next writer behind this task, where no other thread may take it. So this task
+    /// goes to the queue that they may take from, which `yield_now` would not do.
+    async fn pass_turn(&mut self) {
+        self.turn = None;
+        let mut is_taken = self.namespace.writer.try_lock().is_err();
+        poll_fn(|cx| match std::mem::take(&mut is_taken) {
+            true => {
+                cx.waker().wake_by_ref();
+                Poll::Pending
+            }
+            false => Poll::Ready(()),
+        })
+        .await;
+    }
+
+    fn write(&self, changes: &Changes) -> StoreResult<()> {
+        let mut contents = self.namespace.contents.write();
+        let checked = contents.records.check(changes)?;
+        contents.history.check(changes)?;
+        let inserts_pending = changes.insert.iter().any(|it| it.flags.contains(Flags::PENDING));
+        self.store.count_pending(checked.pending_growth, inserts_pending)?;
+        contents.records.apply(checked);
+        contents.history.apply(changes);
         Ok(())
     }
 
@@ -91,16 +119,9 @@ impl Transaction for RamTransaction {
     async fn commit(mut self: Box<Self>, changes: &Changes) -> StoreResult<()> {
         debug_assert!(is_well_formed(changes), "changes must be sorted and name no id twice");
         self.take_turn().await?;
-        // Nothing is awaited from here on, so a dropped future has written all or nothing.
-        let mut contents = self.namespace.contents.write();
-        let checked = contents.records.check(changes)?;
-        contents.history.check(changes)?;
-        let inserts_pending = changes.insert.iter().any(|it| it.flags.contains(Flags::PENDING));
-        self.store.count_pending(checked.pending_growth, inserts_pending)?;
-        contents.records.apply(checked);
-        contents.history.apply(changes);
-        drop(contents);
+        self.write(changes)?;
         self.namespace.attendance.announce(&changes.wake);
+        self.pass_turn().await;
         Ok(())
     }
 }
