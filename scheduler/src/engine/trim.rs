@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use tokio::time::{sleep, timeout};
+use tokio::task::yield_now;
+use tokio::time::{Instant, sleep, timeout};
 
 use super::core::{Core, Trouble};
 use super::stand_in::Suspects;
@@ -24,7 +25,7 @@ const ACTIONS_KEPT: usize = 10_000;
 
 pub(super) async fn trim(core: Arc<Core>) {
     let (lease, mut trouble) = (&core.host.lease, Trouble::default());
-    let suspects = Suspects::default();
+    let (suspects, mut last_excess) = (Suspects::default(), u64::MAX);
     let usual_rest = EVERY.min(core.config.retention.age / 4);
     // The first node of a namespace finds nothing old in it.
     if core.declaring.identity().0.rank == 1 {
@@ -38,7 +39,8 @@ pub(super) async fn trim(core: Arc<Core>) {
             continue;
         }
         core.untrimmed.store(0, Relaxed);
-        let done = trouble.note("trimming history", round(&core, &suspects).await) == Some(true);
+        let done = round(&core, &suspects, &mut last_excess).await;
+        let done = trouble.note("trimming history", done) == Some(true);
         sleep(core.config.check_in.min(Duration::from_secs(1))).await;
         let rest = if done { usual_rest } else { lease.length };
         let _ = timeout(rest, core.trim_soon.notified()).await;
@@ -46,7 +48,7 @@ pub(super) async fn trim(core: Arc<Core>) {
 }
 
 /// Says whether it got to the end.
-async fn round(core: &Core, suspects: &Suspects) -> Result<bool> {
+async fn round(core: &Core, suspects: &Suspects, last_excess: &mut u64) -> Result<bool> {
     let retention = core.config.retention;
     let now = match core.ledger().retry(|_| begin(core, suspects)).await? {
         Begun::Untrusted => return Ok(false),
@@ -55,9 +57,11 @@ async fn round(core: &Core, suspects: &Suspects) -> Result<bool> {
     };
     let stored = core.ledger().read().await?.tx.history_len(now.into()).await?;
     let mut excess = stored.saturating_sub(retention.records);
+    let is_falling_behind = excess > std::mem::replace(last_excess, excess);
     let mut query =
         PageQuery { newest_first: false, released_by: Some(now.into()), ..PageQuery::newest(4) };
     loop {
+        let began = Instant::now();
         let mut pages = core.ledger().read().await?.tx.pages(&query).await?;
         let mut records = 0;
         let doomed = pages.iter().take_while(|page| {
@@ -81,6 +85,11 @@ async fn round(core: &Core, suspects: &Suspects) -> Result<bool> {
             return Ok(false);
         }
         result?;
+        // Fires go first. And a store in memory never makes this wait, so it would keep its thread.
+        match is_falling_behind {
+            true => yield_now().await,
+            false => sleep(began.elapsed()).await,
+        }
     }
     Ok(true)
 }
