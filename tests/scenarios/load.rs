@@ -152,3 +152,26 @@ on_backends! {
         assert_eq!(rig.ran("job")[0], hour(1));
     }
 }
+
+/// On one thread, where nothing else runs unless the trim lets it.
+#[tokio::test]
+async fn a_long_trim_in_memory_lets_other_tasks_run_between_its_batches() {
+    let rig = rig(Backend::Memory).await;
+    let node = rig.start(rig.node().slots(1000)).await;
+    for _ in 0..20 {
+        rig.client().enqueue_all((0..1000).map(|_| Enqueue::new(Quick))).await.unwrap();
+    }
+    rig.settle().await;
+    node.stop().await.unwrap();
+
+    let node = rig.node().check_in_interval(SECOND / 2);
+    let _node = node.retention(Retention::default().records(1000)).start().await.unwrap();
+    let (mut sizes, patience) = (BTreeSet::new(), Instant::now() + PATIENCE);
+    while sizes.first().is_none_or(|&least| least > 1000) {
+        assert!(Instant::now() < patience, "history was not trimmed: {sizes:?}");
+        let mut txn = rig.store().begin(rig.client().namespace(), Access::Read).await.unwrap();
+        sizes.insert(txn.history_len(hour(1)).await.unwrap());
+        tokio::task::yield_now().await;
+    }
+    assert!(sizes.len() >= 4, "{sizes:?}");
+}

@@ -18,7 +18,7 @@ const SETTLE: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args, serde::Serialize)]
 pub struct Case {
-    #[arg(long, default_value_t = 25_000)]
+    #[arg(long, default_value_t = 30_000)]
     triggers: usize,
 
     #[arg(long, default_value_t = 30)]
