@@ -22,7 +22,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--adapter", metavar="COMMAND", help="campanile's adapter")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=["graphile-worker"])
     parser.add_argument("--loads", nargs="+", type=int, default=LOADS, metavar="TRIGGERS")
-    parser.add_argument("--seconds", type=int, default=5, help="counted at each load")
+    parser.add_argument("--seconds", type=int, default=4, help="counted at each load")
     parser.add_argument("--runs", type=int, default=1, help="at each load, for a median")
     parser.add_argument("--csv", type=Path, default=HERE.parent.parent / "docs" / "lateness.csv")
     return parser.parse_args()
