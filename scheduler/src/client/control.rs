@@ -79,7 +79,6 @@ impl Client {
             load_keeper(&mut txn, scope).await?;
             let since = txn.sheet.now;
             let until = date.map(Moment::from).or(terms.lasting.map(|long| since + long));
-
             let (reason, by) = (terms.reason.clone(), self.operator.clone());
             let pause =
                 model::Pause { since, until, dated: date.is_some(), reason, by, resumed: false };

@@ -239,6 +239,7 @@ async fn write(
         });
     if all_new {
         txn.sheet.reserve(plan.jobs.len());
+        // With their rows laid out in order, the rules find each without hashing.
         for job in &plan.jobs {
             txn.sheet.learn_missing(&RecordId::job(job.key.clone()), false);
         }
