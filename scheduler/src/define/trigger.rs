@@ -132,6 +132,14 @@ impl Trigger {
         self
     }
 
+    /// Whether a cron expression [follows the wall clock](Timing#structfield.wall_clock) when the
+    /// clocks change.
+    #[must_use]
+    pub fn wall_clock(mut self, follows: bool) -> Self {
+        self.spec.timing.wall_clock = Some(follows);
+        self
+    }
+
     /// What becomes of fires that are later than the threshold. By default one fire stands for all.
     #[must_use]
     pub fn misfire(self, misfire: Misfire) -> Self {

@@ -98,7 +98,7 @@ impl<'a> Timetable<'a> {
         // The first time, from where the old clock stopped, that the schedule pins to the clock.
         let daily = |time: Wall| stopped + (time - stopped).rem_euclid(DAY);
         let pinned = match &self.series {
-            Series::Cron(fields) if !fields.covers_all_hours() => fields.next_wall(stopped),
+            Series::Cron(fields) if !fields.wall_clock => fields.next_wall(stopped),
             Series::Days(_) | Series::Months(_) => {
                 Some(daily(zone.wall(cursor.anchor.div_euclid(SECOND))))
             }

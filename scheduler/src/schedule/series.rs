@@ -6,7 +6,7 @@ use jiff::Span;
 
 use super::cron::Fields;
 use super::units::{DAY, Day, Micros, SECOND, ceil, date_of, day_of, length};
-use super::{CalendarUnit, Cursor, DailyWindow, Schedule, Zone};
+use super::{CalendarUnit, Cursor, DailyWindow, Schedule, Timing, Zone};
 
 /// A [`Schedule`] in the form that the arithmetic needs.
 #[derive(Clone)]
@@ -25,9 +25,9 @@ pub(super) enum Series<'a> {
 }
 
 impl<'a> Series<'a> {
-    pub fn new(schedule: &'a Schedule, key: &str) -> Self {
-        match *schedule {
-            Schedule::Cron(ref cron) => Self::Cron(cron.fields_for(key)),
+    pub fn new(timing: &'a Timing, key: &str) -> Self {
+        match timing.schedule {
+            Schedule::Cron(ref cron) => Self::Cron(cron.fields_for(key, timing.wall_clock)),
             Schedule::At(at) => Self::At(ceil(at)),
             Schedule::Every { interval, repeat } => Self::Every { step: length(interval), repeat },
             Schedule::CalendarInterval { count, unit } => match unit {

@@ -59,7 +59,7 @@ impl<'a> Timetable<'a> {
         timing.schedule.check_interval()?;
         Ok(Self {
             timing,
-            series: Series::new(&timing.schedule, key),
+            series: Series::new(timing, key),
             chain: timing.calendar.as_deref().map(|name| calendars.chain(name)).transpose()?,
             start: ceil(timing.start.unwrap_or(Timestamp::MIN)),
             end: floor(timing.end.unwrap_or(Timestamp::MAX)),

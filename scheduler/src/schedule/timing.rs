@@ -35,6 +35,11 @@ pub struct Timing {
     /// The name of a [`Calendar`](super::Calendar) whose excluded times never fire.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub calendar: Option<Arc<str>>,
+    /// How a cron expression meets a clock change. `true` fires whenever the clock shows a match:
+    /// in both passes of a repeated hour, and not for a time that is skipped. `false` fires once for
+    /// each matching time. Unless set, it is `true` for an expression that covers all 24 hours.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wall_clock: Option<bool>,
 }
 
 setters!(Timing {
@@ -43,13 +48,14 @@ setters!(Timing {
     end: option<Timestamp>,
     jitter: value<Duration>,
     calendar: text,
+    wall_clock: option<bool>,
 });
 
 impl Timing {
     /// The schedule in UTC, with no bounds, jitter or calendar.
     pub fn new(schedule: Schedule) -> Self {
         let (zone, jitter) = (Zone::utc(), Duration::ZERO);
-        Self { schedule, zone, start: None, end: None, jitter, calendar: None }
+        Self { schedule, zone, start: None, end: None, jitter, calendar: None, wall_clock: None }
     }
 
     /// Whether it is meant to fire just once.
@@ -76,6 +82,9 @@ impl Timing {
             }
             _ => {}
         }
+        if self.wall_clock.is_some() && !matches!(self.schedule, Schedule::Cron(_)) {
+            report("wall_clock applies only to a cron expression".into());
+        }
         if self.jitter > LONGEST_JITTER {
             report(format!(
                 "the jitter is {}; it can be at most 366d",
@@ -95,6 +104,10 @@ impl Timing {
         let parts = [
             Some(self.schedule.describe(key)),
             follows_the_clock.then(|| format!(" ({})", self.zone)),
+            self.wall_clock.filter(|_| !self.zone.is_utc()).map(|follows| match follows {
+                true => ", following the wall clock when it changes".into(),
+                false => ", once for each time when the clocks change".into(),
+            }),
             self.start.map(|start| format!(", from {start}")),
             self.end.map(|end| format!(", until {end}")),
             self.calendar

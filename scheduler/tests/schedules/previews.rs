@@ -140,3 +140,23 @@ fn having_run_out_is_not_the_same_as_never_firing() {
     let (start, end) = (Some(at("2027-02-01T00:00:00Z")), Some(at("2027-03-01T00:00:00Z")));
     assert!(!can_fire(cron_timing("@yearly", "UTC").start(start).end(end)));
 }
+
+#[test]
+fn wall_clock_chooses_how_an_expression_meets_a_clock_change() {
+    let times = |expression, wall_clock: Option<bool>, after| {
+        let timing = cron_timing(expression, "America/New_York").wall_clock(wall_clock);
+        let stored = serde_json::from_str(&serde_json::to_string(&timing).unwrap()).unwrap();
+        let fires = crate::fires(&stored, &Calendars::default(), after, 3);
+        fires.iter().map(|fire| &fire[11..16]).collect::<Vec<_>>().join(" ")
+    };
+    let (autumn, spring) = ("2027-11-07T05:00:00Z", "2027-03-14T06:00:00Z");
+    assert_eq!(times("*/30 0-6 * * *", None, autumn), "05:30 07:00 07:30");
+    assert_eq!(times("*/30 0-6 * * *", Some(true), autumn), "05:30 06:00 06:30");
+    assert_eq!(times("30 0-23 * * *", None, autumn), "05:30 06:30 07:30");
+    assert_eq!(times("30 0-23 * * *", Some(false), autumn), "05:30 07:30 08:30");
+    assert_eq!(times("30 */2 * * *", None, spring), "07:00 08:30 10:30");
+    assert_eq!(times("30 */2 * * *", Some(true), spring), "08:30 10:30 12:30");
+
+    let interval = Timing::new(Schedule::every(std::time::Duration::from_secs(60)));
+    assert_eq!(interval.wall_clock(true).problems().len(), 1);
+}

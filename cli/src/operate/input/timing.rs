@@ -47,6 +47,11 @@ pub(crate) struct TimingArgs {
     #[arg(long, value_name = "DAYS", requires = "window")]
     weekdays: Option<Weekdays>,
 
+    /// Whether a cron expression fires whenever the clock shows a match, also in a repeated hour
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true")]
+    wall_clock: Option<bool>,
+
     /// The IANA zone whose clock the schedule follows
     #[arg(long)]
     zone: Option<Zone>,
@@ -87,6 +92,8 @@ impl TimingArgs {
                 return Err(Error::invalid(format!("say when it fires, with {options}")));
             }
         };
+        let is_cron = matches!(timing.schedule, Schedule::Cron(_));
+        timing.wall_clock = self.wall_clock.or(timing.wall_clock.filter(|_| is_cron));
         timing.zone = self.zone.unwrap_or(timing.zone);
         timing.start = When::maybe(self.start, clock)?.or(timing.start);
         timing.end = When::maybe(self.end, clock)?.or(timing.end);

@@ -34,6 +34,8 @@ struct Options {
     end: Option<Timestamp>,
     jitter: Duration,
     calendar: Option<Arc<str>>,
+    /// Goes with one expression, so no other trigger inherits it.
+    wall_clock: Option<bool>,
     misfire: Misfire,
     misfire_threshold: Option<Duration>,
     horizon: Option<Duration>,
@@ -89,6 +91,9 @@ fn schedule(table: &mut Table) -> Option<(Option<Schedule>, Span)> {
     if !matches!(named, Some(("every", _))) {
         table.forbid(&["repeat", "window"], "goes with `every`");
     }
+    if !matches!(named, Some(("cron", _))) {
+        table.forbid(&["wall_clock"], "goes with `cron`");
+    }
     let (kind, value) = named?;
     let schedule = match kind {
         "cron" => time::parsed(value).map(Schedule::Cron),
@@ -136,6 +141,7 @@ impl Options {
             end: table.get("end", time::instant).or(self.end),
             jitter: table.get("jitter", time::duration).unwrap_or(self.jitter),
             calendar: table.get("calendar", Value::text).map(Arc::from).or(self.calendar),
+            wall_clock: table.get("wall_clock", Value::flag),
             misfire: table.get("misfire", time::parsed).unwrap_or(self.misfire),
             misfire_threshold: (table.get("misfire_threshold", time::duration))
                 .or(self.misfire_threshold),
@@ -159,6 +165,7 @@ impl Options {
             .start(start)
             .end(end)
             .jitter(jitter)
+            .wall_clock(self.wall_clock)
             .calendar(calendar.as_deref());
         plan.add_trigger(keys, place, timing, |trigger| {
             let trigger = trigger.misfire(self.misfire);

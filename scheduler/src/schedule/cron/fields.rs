@@ -27,6 +27,8 @@ pub(in crate::schedule) struct Fields {
     /// Bit 0 is 1970. `None` is every year.
     pub(super) years: Option<[u64; 4]>,
     pub(super) hashed: bool,
+    /// Whether it fires whenever the clock shows a match, or else once for each matching time.
+    pub wall_clock: bool,
 }
 
 /// The day-of-month field: the union of four kinds of term.
@@ -57,7 +59,7 @@ impl Fields {
         loop {
             let period = zone.period(from);
             let mut wall = from + period.offset;
-            if !self.covers_all_hours() {
+            if !self.wall_clock {
                 // Go on from where the old clock stopped: that takes in the times of a gap,
                 // and leaves out the second pass of a repeated hour.
                 let stopped = period.start + period.previous_offset;
@@ -77,7 +79,7 @@ impl Fields {
         self.years.is_some()
     }
 
-    pub fn covers_all_hours(&self) -> bool {
+    pub(super) fn covers_all_hours(&self) -> bool {
         self.hours == ALL_HOURS
     }
 

@@ -59,6 +59,11 @@ impl Cron {
         Timestamp::from_second(next).ok()
     }
 
+    /// Whether it matches in every hour of the day, which decides how it meets a clock change.
+    pub fn covers_all_hours(&self) -> bool {
+        self.0.fields.covers_all_hours()
+    }
+
     /// The expression in English.
     pub fn describe(&self) -> String {
         describe::describe(&self.0.fields)
@@ -74,7 +79,7 @@ impl Cron {
     /// A freshly parsed expression has the values of the empty key. A [`Timing`](super::Timing)
     /// applies the key by itself.
     pub fn for_key(&self, key: &str) -> Self {
-        match self.fields_for(key) {
+        match self.fields_for(key, None) {
             Cow::Borrowed(_) => self.clone(),
             Cow::Owned(fields) => Self(Arc::new(Parsed { source: self.0.source.clone(), fields })),
         }
@@ -84,10 +89,14 @@ impl Cron {
         &self.0.fields
     }
 
-    pub(super) fn fields_for(&self, key: &str) -> Cow<'_, Fields> {
+    pub(super) fn fields_for(&self, key: &str, wall_clock: Option<bool>) -> Cow<'_, Fields> {
         // The key only picks among values, so text that parsed once parses again.
         let keyed = self.is_hashed().then(|| parse::parse(self.as_str(), seed(key)).ok());
-        keyed.flatten().map_or(Cow::Borrowed(self.fields()), Cow::Owned)
+        let mut fields = keyed.flatten().map_or(Cow::Borrowed(self.fields()), Cow::Owned);
+        if let Some(wall_clock) = wall_clock {
+            fields.to_mut().wall_clock = wall_clock;
+        }
+        fields
     }
 }
 

@@ -1,7 +1,7 @@
 //! From text to [`Fields`]: the dialects, the macros and the two day fields.
 
 use super::field::{Dialect, Fault, Field, Unit, is_hashed, number};
-use super::fields::{ALL_DAYS, ALL_WEEKDAYS, FIRST_YEAR, Fields, MonthDays, Week};
+use super::fields::{ALL_DAYS, ALL_HOURS, ALL_WEEKDAYS, FIRST_YEAR, Fields, MonthDays, Week};
 use crate::schedule::text::{list, nearest, quoted};
 use crate::schedule::{ScheduleError, Weekdays};
 
@@ -129,7 +129,20 @@ fn fields(words: [&str; 7], dialect: Dialect, seed: u64) -> Result<Fields, Fault
         && !day.starts_with('*')
         && !weekday.starts_with('*');
     let hashed = [second, minute, hour, day, month, weekday].into_iter().any(has_hashed_term);
-    Ok(Fields { seconds, minutes, hours, days, months, weekdays, week, either_day, years, hashed })
+    let wall_clock = hours == ALL_HOURS;
+    Ok(Fields {
+        seconds,
+        minutes,
+        hours,
+        days,
+        months,
+        weekdays,
+        week,
+        either_day,
+        years,
+        hashed,
+        wall_clock,
+    })
 }
 
 fn has_hashed_term(text: &str) -> bool {

@@ -44,6 +44,7 @@ fn read(given: &Fields, mut old: Timing) -> Result<Timing> {
     };
     let zone = given.get("zone").map_or(Ok(Zone::utc()), |name| name.trim().parse());
     old.schedule = schedule.map_err(Problem::invalid)?;
+    old.wall_clock = old.wall_clock.filter(|_| matches!(old.schedule, Schedule::Cron(_)));
     Ok(old.zone(zone.map_err(Problem::invalid)?).calendar(given.get("calendar")))
 }
 
