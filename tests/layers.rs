@@ -37,7 +37,7 @@ fn assert_layers(folder: &str, layers: &str) {
 
 #[test]
 fn the_library_is_layered() {
-    let layers = "setters trace schedule model store error rules define ledger client inspect \
+    let layers = "setters trace schedule model store error rules define repository client inspect \
                   engine conformance fuzzing";
     assert_layers("scheduler/src", layers);
 }

@@ -69,8 +69,8 @@ mod error;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 pub mod inspect;
-mod ledger;
 mod model;
+mod repository;
 mod rules;
 pub mod schedule;
 mod setters;

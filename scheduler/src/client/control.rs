@@ -6,9 +6,9 @@ use jiff::Timestamp;
 
 use super::{Client, Deed, lookup};
 use crate::error::{Error, Noun, Result};
-use crate::ledger::Txn;
 use crate::model::key::{clip, group_fault};
 use crate::model::{self, Entry, Flags, Moment, Node, NodeMode, RecordId, Scope, Space};
+use crate::repository::Txn;
 use crate::rules::{edit, membership, pause, reanchor, route, triggers};
 use crate::schedule::{IntoInstant, ScheduleError};
 use crate::store::{Lock, Scan};
@@ -77,12 +77,18 @@ impl Client {
         let date = date.map_err(|why| invalid(format!("the end of the pause: {why}")))?;
         self.act(Deed::of("pause", scope).note(terms.reason.clone()), |mut txn, _| async move {
             load_keeper(&mut txn, scope).await?;
-            let since = txn.sheet.now;
+            let since = txn.records.now;
             let until = date.map(Moment::from).or(terms.lasting.map(|long| since + long));
             let (reason, by) = (terms.reason.clone(), self.operator.clone());
-            let pause =
-                model::Pause { since, until, dated: date.is_some(), reason, by, resumed: false };
-            pause::begin(&mut txn.sheet, scope, pause, invalid)?;
+            let pause = model::StoredPause {
+                since,
+                until,
+                dated: date.is_some(),
+                reason,
+                by,
+                resumed: false,
+            };
+            pause::begin(&mut txn.records, scope, pause, invalid)?;
             Ok((txn, ()))
         })
         .await
@@ -94,11 +100,11 @@ impl Client {
         let scope = &checked(scope)?;
         let resume = |mut txn, _| async move {
             load_keeper(&mut txn, scope).await?;
-            let chore = pause::end(&mut txn.sheet, scope)?;
+            let chore = pause::end(&mut txn.records, scope)?;
             if let Scope::Trigger(key) = scope {
                 let id = RecordId::job(key.clone());
-                if triggers::drop_what_is_not_owed(&mut txn.sheet, &id) == Ok(true) {
-                    route::place(&mut txn.sheet, &id);
+                if triggers::drop_what_is_not_owed(&mut txn.records, &id) == Ok(true) {
+                    route::place(&mut txn.records, &id);
                 }
             }
             Ok((txn, chore))
@@ -129,13 +135,13 @@ impl Client {
     async fn set_mode(&self, verb: &'static str, name: &str, mode: NodeMode) -> Result<()> {
         self.act(Deed::new(verb, Noun::Node, name), |mut txn, _| async move {
             let nodes = txn.nodes().await?;
-            let id = find_node(&nodes, name, txn.sheet.now)?;
+            let id = find_node(&nodes, name, txn.records.now)?;
             txn.load(vec![RecordId::node(id)], Lock::Wait).await?;
-            let node = txn.sheet.get::<Node>(&RecordId::node(id));
+            let node = txn.records.get::<Node>(&RecordId::node(id));
             if node.is_some_and(|node| node.mode == NodeMode::Draining && mode != node.mode) {
                 return Err(Error::Refused(format!("node {name:?} is stopping")));
             }
-            membership::set_mode(&mut txn.sheet, id, mode);
+            membership::set_mode(&mut txn.records, id, mode);
             Ok((txn, ()))
         })
         .await
@@ -153,8 +159,10 @@ impl Client {
             txn.load(nodes.iter().map(|node| RecordId::node(node.id)).collect(), Lock::Wait)
                 .await?;
 
-            reanchor::settings(&mut txn.sheet);
-            nodes.iter().for_each(|node| reanchor::node(&mut txn.sheet, &RecordId::node(node.id)));
+            reanchor::settings(&mut txn.records);
+            nodes
+                .iter()
+                .for_each(|node| reanchor::node(&mut txn.records, &RecordId::node(node.id)));
             Ok((txn, ()))
         })
         .await?;
@@ -167,24 +175,25 @@ impl Client {
         ] {
             let mut scan = Scan { with, ..Scan::of(space) };
             loop {
-                let records = self.ledger.read().await?.scan(&scan, 500).await?;
+                let records = self.repository.read().await?.scan(&scan, 500).await?;
                 let Some(last) = records.last() else { break };
                 scan.after = Some(last.id.key.clone());
                 let ids = &records.iter().map(|record| record.id.clone()).collect::<Vec<_>>();
-                total.moved += self.ledger.retry(|_| self.reanchor_batch(ids, repeat)).await?;
+                total.moved += self.repository.retry(|_| self.reanchor_batch(ids, repeat)).await?;
             }
         }
         Ok(total)
     }
 
     async fn reanchor_batch(&self, ids: &[RecordId], repeat: bool) -> Result<u64> {
-        let mut txn = self.ledger.write().await?;
-        txn.gather(Lock::Wait, |sheet, needed| {
+        let mut txn = self.repository.write().await?;
+        txn.gather(Lock::Wait, |records, needed| {
             needed.extend_from_slice(ids);
-            needed.extend(ids.iter().filter_map(|id| Some(sheet.get::<Entry>(id)?.job_id(id))));
+            needed.extend(ids.iter().filter_map(|id| Some(records.get::<Entry>(id)?.job_id(id))));
         })
         .await?;
-        let moved = ids.iter().filter(|id| reanchor::reanchor(&mut txn.sheet, id, repeat)).count();
+        let moved =
+            ids.iter().filter(|id| reanchor::reanchor(&mut txn.records, id, repeat)).count();
         txn.commit().await.map(|_| moved as u64)
     }
 }
@@ -206,8 +215,8 @@ pub(crate) fn checked(scope: Scope) -> Result<Scope> {
 async fn load_keeper(txn: &mut Txn<'_>, scope: &Scope) -> Result<()> {
     let id = pause::keeper(scope);
     match id.space {
-        Space::SETTINGS => txn.refresh_view().await.map(drop),
-        _ => txn.gather(Lock::Wait, |sheet, needed| edit::needs(sheet, &id, needed)).await,
+        Space::SETTINGS => txn.refresh_cluster().await.map(drop),
+        _ => txn.gather(Lock::Wait, |records, needed| edit::needs(records, &id, needed)).await,
     }
 }
 

@@ -9,9 +9,9 @@ use tokio::time::sleep;
 use super::{Client, Deed, lease, lookup};
 use crate::define::{Enqueue, shared};
 use crate::error::{Error, Noun, Result};
-use crate::ledger::Txn;
-use crate::model::{Cause, Ended, Fire, JobSpec, Json, Key, Moment, RecordId, Request};
-use crate::rules::{View, request};
+use crate::model::{Cause, FinalState, Firing, JobSpec, Json, Key, Moment, RecordId, Request};
+use crate::repository::Txn;
+use crate::rules::{ClusterState, request};
 use crate::store::{Enlist, Lock, StoreError};
 
 /// The longest pause between looks, while waiting for room or for a result.
@@ -60,8 +60,8 @@ impl Client {
 
     /// Like [`enqueue`](Self::enqueue), but fails with [`StoreError::Full`] instead of waiting.
     pub async fn try_enqueue(&self, job: impl Into<Enqueue>) -> Result<Enqueued> {
-        let view = self.recent_view().await?;
-        Ok(self.write_jobs(&self.prepare(vec![job.into()], &view)?).await?.remove(0))
+        let cluster = self.recent_view().await?;
+        Ok(self.write_jobs(&self.prepare(vec![job.into()], &cluster)?).await?.remove(0))
     }
 
     /// Stores jobs in one step: all of them, or none.
@@ -91,21 +91,21 @@ impl Client {
         jobs: Vec<Enqueue>,
     ) -> Result<Vec<Enqueued>> {
         // The caller may hold the pool's last connection, so nothing here asks for another.
-        let mut txn = self.ledger.enlist(open).await?;
-        if self.ledger.clock.age() >= super::CLOCK_TRUST {
-            txn.refresh_view().await?;
+        let mut txn = self.repository.enlist(open).await?;
+        if self.repository.clock.age() >= super::CLOCK_TRUST {
+            txn.refresh_cluster().await?;
         }
-        let jobs = self.prepare(jobs, &txn.sheet.view)?;
+        let jobs = self.prepare(jobs, &txn.records.cluster)?;
         let mut tries = 0;
         loop {
-            // The caller's snapshot may be older than the view, and a claim mends a stale route.
-            txn.checks_view = false;
+            // The caller's snapshot may be older than the cluster state, and a claim mends a stale route.
+            txn.checks_cluster = false;
             let enqueued = write(&mut txn, &jobs, tries == 0).await?;
             match txn.commit().await {
                 Err(Error::Store(StoreError::Conflict)) if tries < 3 => tries += 1,
                 done => return done.map(|_| enqueued),
             }
-            txn = self.ledger.enlist(open).await?;
+            txn = self.repository.enlist(open).await?;
         }
     }
 
@@ -115,19 +115,19 @@ impl Client {
         let id = RecordId::enqueued(lookup(Noun::Job, job.as_ref())?);
         let mut pause = Duration::from_millis(2);
         loop {
-            let mut txn = self.ledger.read().await?;
+            let mut txn = self.repository.read().await?;
             txn.load(vec![id.clone()], Lock::None).await?;
             let job =
-                txn.sheet.job(&id).ok_or_else(|| txn.sheet.missing(Noun::Job, &id.key, &id))?;
+                txn.records.job(&id).ok_or_else(|| txn.records.missing(Noun::Job, &id.key, &id))?;
             let error = || job.state.rare().error.clone().unwrap_or_default();
             match job.state.ended {
-                Some(Ended::Succeeded) => {
+                Some(FinalState::Succeeded) => {
                     let unreadable = |why| Error::Unreadable { key: id.key.to_string(), why };
                     let result = Json::decode(job.state.rare().result.as_ref());
                     return result.map(JobEnd::Succeeded).map_err(unreadable);
                 }
-                Some(Ended::Dead) => return Ok(JobEnd::Dead(error())),
-                Some(Ended::Cancelled) => return Ok(JobEnd::Cancelled(error())),
+                Some(FinalState::Dead) => return Ok(JobEnd::Dead(error())),
+                Some(FinalState::Cancelled) => return Ok(JobEnd::Cancelled(error())),
                 None => drop(txn),
             }
             sleep(pause).await;
@@ -135,17 +135,17 @@ impl Client {
         }
     }
 
-    fn prepare(&self, jobs: Vec<Enqueue>, view: &View) -> Result<Vec<Prepared>> {
-        let (mut problems, lease) = (Vec::new(), lease(view));
+    fn prepare(&self, jobs: Vec<Enqueue>, cluster: &ClusterState) -> Result<Vec<Prepared>> {
+        let (mut problems, lease) = (Vec::new(), lease(cluster));
         jobs.iter().for_each(|job| job.check(lease, &mut problems));
         Error::unless(problems)?;
-        let (now, serial) = (self.ledger.clock.now(), self.ledger.serials(jobs.len()));
+        let (now, serial) = (self.repository.clock.now(), self.repository.serials(jobs.len()));
         #[cfg(feature = "opentelemetry")]
         let jobs = Enqueue::in_current_trace(jobs);
         let mut last = None;
         let prepare = |(job, serial): (Enqueue, u64)| {
             let due = job.at.map_or(now + job.delay, Moment::from);
-            let fire = Fire { priority: job.priority, ..Fire::new(Cause::Enqueued, due) };
+            let fire = Firing { priority: job.priority, ..Firing::new(Cause::Enqueued, due) };
             Prepared {
                 id: RecordId::enqueued(format!(
                     "{}/{:013x}{serial:015x}",
@@ -179,12 +179,12 @@ impl Client {
             };
             return self.act(deed, change).await;
         }
-        let attempt = |attempt: crate::ledger::Attempt| async move {
-            let mut txn = self.ledger.write().await?;
+        let attempt = |attempt: crate::repository::Attempt| async move {
+            let mut txn = self.repository.write().await?;
             let enqueued = write(&mut txn, jobs, attempt.first).await?;
             txn.commit().await.map(|_| enqueued)
         };
-        self.ledger.retry(attempt).await
+        self.repository.retry(attempt).await
     }
 }
 
@@ -199,9 +199,9 @@ async fn write(txn: &mut Txn<'_>, jobs: &[Prepared], guess: bool) -> Result<Vec<
     }
     txn.load(needed, Lock::Wait).await?;
     txn.check_alerted(jobs.iter().filter_map(|job| request::alerted(&job.spec)).collect()).await?;
-    txn.sheet.reserve(jobs.len());
+    txn.records.reserve(jobs.len());
     let enqueue = |job: &Prepared| {
-        let key: Key = request::enqueue(&mut txn.sheet, &job.id, &job.spec, job.request.clone())?;
+        let key: Key = request::enqueue(&mut txn.records, &job.id, &job.spec, job.request.clone())?;
         Ok(Enqueued { duplicate: key != job.id.key, key })
     };
     jobs.iter().map(enqueue).collect()

@@ -18,10 +18,10 @@ pub use runs::{Backfill, Requested};
 pub(crate) use schedules::orphaned;
 
 use crate::error::{Error, Noun, Result};
-use crate::ledger::{Attempt, Ledger, Txn};
 use crate::model::key::{clip, namespace_fault};
 use crate::model::{Action, RecordId, Space};
-use crate::rules::View;
+use crate::repository::{Attempt, Repository, Txn};
+use crate::rules::ClusterState;
 use crate::store::{JobStore, Lock};
 
 /// How long an estimate of the store's clock is trusted without a reading.
@@ -53,7 +53,7 @@ const CLOCK_TRUST: Duration = Duration::from_secs(1);
 /// ```
 #[derive(Clone)]
 pub struct Client {
-    pub(crate) ledger: Ledger,
+    pub(crate) repository: Repository,
     operator: Option<Arc<str>>,
 }
 
@@ -66,13 +66,13 @@ impl std::fmt::Debug for Client {
 impl Client {
     /// A client of the `default` namespace.
     pub fn new(store: impl JobStore) -> Self {
-        Self::on(Ledger::new(Arc::new(store), crate::DEFAULT_NAMESPACE, None))
+        Self::on(Repository::new(Arc::new(store), crate::DEFAULT_NAMESPACE, None))
     }
 
     /// A client of a named namespace.
     pub fn in_namespace(store: impl JobStore, namespace: &str) -> Result<Self> {
         check_namespace(namespace)?;
-        Ok(Self::on(Ledger::new(Arc::new(store), namespace, None)))
+        Ok(Self::on(Repository::new(Arc::new(store), namespace, None)))
     }
 
     /// Draws every random choice from a seed, so that a simulation can be replayed.
@@ -80,38 +80,42 @@ impl Client {
     #[must_use]
     pub fn seeded(self, seed: u64) -> Self {
         Self {
-            ledger: Ledger::new(self.ledger.store.clone(), self.namespace(), Some(seed)),
+            repository: Repository::new(
+                self.repository.store.clone(),
+                self.namespace(),
+                Some(seed),
+            ),
             ..self
         }
     }
 
-    pub(crate) fn on(ledger: Ledger) -> Self {
-        Self { ledger, operator: None }
+    pub(crate) fn on(repository: Repository) -> Self {
+        Self { repository, operator: None }
     }
 
     /// A client whose every change is recorded under this person's name.
     #[must_use]
     pub fn as_operator(&self, name: &str) -> Self {
-        Self { ledger: self.ledger.clone(), operator: Some(clip(name, 200).into()) }
+        Self { repository: self.repository.clone(), operator: Some(clip(name, 200).into()) }
     }
 
     /// The namespace that it works in.
     pub fn namespace(&self) -> &str {
-        &self.ledger.namespace
+        &self.repository.namespace
     }
 
     /// The store's clock, which is the one that decides what is due.
     pub async fn now(&self) -> Result<jiff::Timestamp> {
-        let mut txn = self.ledger.read().await?;
+        let mut txn = self.repository.read().await?;
         txn.get(&[], Lock::None).await?;
-        Ok(txn.sheet.now.into())
+        Ok(txn.records.now.into())
     }
 
-    /// The cached view, unless the clock is due for a reading anyway.
-    async fn recent_view(&self) -> Result<Arc<View>> {
-        match self.ledger.clock.age() < CLOCK_TRUST {
-            true => Ok(self.ledger.view()),
-            false => self.ledger.refresh().await,
+    /// The cached cluster state, unless the clock is due for a reading anyway.
+    async fn recent_view(&self) -> Result<Arc<ClusterState>> {
+        match self.repository.clock.age() < CLOCK_TRUST {
+            true => Ok(self.repository.cluster()),
+            false => self.repository.refresh().await,
         }
     }
 
@@ -125,12 +129,12 @@ impl Client {
     where
         F: Future<Output = Result<(Txn<'static>, T)>>,
     {
-        self.ledger.refresh().await?;
+        self.repository.refresh().await?;
         let (id, action) = self.action(deed);
         let (outcome, change) = (Mutex::new(None), &change);
         let (id, action, outcome_slot) = (&id, &action, &outcome);
         let attempt = move |attempt: Attempt| async move {
-            let mut txn = self.ledger.write().await?;
+            let mut txn = self.repository.write().await?;
             if attempt.in_doubt && !txn.get(std::slice::from_ref(id), Lock::None).await?.is_empty()
             {
                 return Ok(());
@@ -138,23 +142,23 @@ impl Client {
             let changed = change(txn, attempt).await;
             // A try that is in doubt may land while this one waits for its locks.
             if attempt.in_doubt && !matches!(changed, Err(Error::Store(_))) {
-                let mut look = self.ledger.read().await?;
+                let mut look = self.repository.read().await?;
                 if !look.get(std::slice::from_ref(id), Lock::None).await?.is_empty() {
                     return Ok(());
                 }
             }
             let (mut txn, value) = changed?;
             *outcome_slot.lock() = Some(value);
-            txn.sheet.put(id, action.clone());
+            txn.records.put(id, action.clone());
             txn.commit().await.map(drop)
         };
-        self.ledger.retry(attempt).await?;
+        self.repository.retry(attempt).await?;
         Ok(outcome.into_inner().expect("a commit was made after the outcome was set"))
     }
 
     /// The record of a change that is made now.
     fn action(&self, Deed { verb, subject, note }: Deed) -> (RecordId, Action) {
-        let (at, serial) = (self.ledger.clock.now(), self.ledger.rng().u32(..));
+        let (at, serial) = (self.repository.clock.now(), self.repository.rng().u32(..));
         // Counting down puts the latest first in a scan.
         let key = format!("{:016x}{serial:08x}", i64::MAX - at.micros().max(0));
         let action = Action { at, by: self.operator.clone(), verb: verb.into(), subject, note };
@@ -165,7 +169,7 @@ impl Client {
     pub(crate) async fn see_through(&self, chores: impl IntoIterator<Item = RecordId>) {
         let chores: Vec<_> = chores.into_iter().collect();
         for chore in &chores {
-            if let Err(error) = self.ledger.complete(chore).await {
+            if let Err(error) = self.repository.complete(chore).await {
                 tracing::debug!(%error, "leaving a chore to the nodes");
             }
         }
@@ -212,6 +216,6 @@ pub(crate) fn lookup(what: Noun, key: &str) -> Result<crate::model::Key> {
 }
 
 /// The shortest lease that a job's `takeover_after` is held to.
-pub(crate) fn lease(view: &View) -> Duration {
-    view.nodes.iter().map(|node| node.lease).min().unwrap_or(2 * crate::DEFAULT_CHECK_IN)
+pub(crate) fn lease(cluster: &ClusterState) -> Duration {
+    cluster.nodes.iter().map(|node| node.lease).min().unwrap_or(2 * crate::DEFAULT_CHECK_IN)
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::{Client, Deed};
 use crate::error::Result;
-use crate::ledger::Txn;
-use crate::model::{Chore, Flags, Pause, Queue, RecordId, Scope, Settings, Space, Via, Wait};
+use crate::model::{Chore, Flags, Queue, RecordId, Scope, Settings, Space, StoredPause, Via, Wait};
+use crate::repository::Txn;
 use crate::store::{Lock, Scan};
 
 const REASON: &str = "the settings were reset: set limits and pauses of groups again, then resume";
@@ -18,23 +18,29 @@ impl Client {
     /// recurring triggers make up nothing.
     pub async fn reset_settings(&self) -> Result<bool> {
         let id = &RecordId::settings();
-        let reset = |attempt: crate::ledger::Attempt| async move {
-            let mut txn = self.ledger.write().await?;
+        let reset = |attempt: crate::repository::Attempt| async move {
+            let mut txn = self.repository.write().await?;
             txn.load(vec![id.clone()], Lock::Wait).await?;
-            if txn.sheet.fault(id).is_none() {
+            if txn.records.fault(id).is_none() {
                 return Ok(attempt.in_doubt);
             }
-            let now = txn.sheet.now;
+            let now = txn.records.now;
             // Nobody can resume a pause that is lost, so what waits for one is let go here.
             for queue in paused_groups(&mut txn).await? {
-                txn.sheet.add_chore(Chore::Release { queue: queue.0 }, Via::Any, now);
+                txn.records.add_chore(Chore::Release { queue: queue.0 }, Via::Any, now);
             }
             let (reason, by) = (Some(REASON.into()), self.operator.clone());
-            let pause =
-                Some(Pause { since: now, until: None, dated: false, reason, by, resumed: false });
+            let pause = Some(StoredPause {
+                since: now,
+                until: None,
+                dated: false,
+                reason,
+                by,
+                resumed: false,
+            });
             // Nodes remember the lost epoch, which was a count and so is below this.
             let epoch = now.micros().unsigned_abs();
-            txn.sheet.put(
+            txn.records.put(
                 id,
                 Settings {
                     epoch,
@@ -45,10 +51,10 @@ impl Client {
                 },
             );
             let (record, action) = self.action(Deed::of("reset", "the settings"));
-            txn.sheet.put(&record, action);
+            txn.records.put(&record, action);
             txn.commit().await.map(|_| true)
         };
-        self.ledger.retry(reset).await
+        self.repository.retry(reset).await
     }
 }
 

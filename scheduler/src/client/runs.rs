@@ -8,12 +8,12 @@ use uuid::Uuid;
 
 use super::{Client, Deed, lookup};
 use crate::error::{Error, Noun, Result};
-use crate::ledger::Txn;
 use crate::model::{
-    Cause, Dead, Fire, Json, Moment, RecordId, Request, RunId, Series, Space, Stop,
+    Cause, Dead, Firing, Json, Moment, Occurrences, RecordId, Request, RunId, Space, Stop,
 };
+use crate::repository::Txn;
 use crate::rules::history::Why;
-use crate::rules::{Sheet, edit, request, runs};
+use crate::rules::{WorkingSet, edit, request, runs};
 use crate::schedule::{IntoInstant, Schedule};
 use crate::store::Lock;
 
@@ -65,25 +65,31 @@ impl Client {
     ) -> Result<Requested> {
         let (id, args) = (&RecordId::job(lookup(Noun::Job, key)?), args.as_ref());
         self.act(Deed::new("run", Noun::Job, key), |mut txn, _| async move {
-            txn.gather(Lock::Wait, |sheet, needed| edit::needs(sheet, id, needed)).await?;
-            let sheet = &mut txn.sheet;
-            let (job, stored) = match sheet.subject(id).filter(|_| sheet.live_job(id).is_none()) {
+            txn.gather(Lock::Wait, |records, needed| edit::needs(records, id, needed)).await?;
+            let records = &mut txn.records;
+            let (job, stored) = match records.subject(id).filter(|_| records.live_job(id).is_none())
+            {
                 Some(subject) => (
                     subject.job_id.clone(),
                     subject.trigger.and_then(|(_, t)| t.spec.options.args.clone()),
                 ),
                 None => (id.clone(), None),
             };
-            let spec = &sheet.live_job(&job).ok_or_else(|| sheet.missing(Noun::Job, key, id))?.spec;
+            let spec =
+                &records.live_job(&job).ok_or_else(|| records.missing(Noun::Job, key, id))?.spec;
             if spec.options.local && args.is_some() {
                 let why = "it is defined on its nodes, and arguments cannot change it";
                 return Err(Error::invalid(Noun::Job, key, why));
             }
-            let (now, args) = (sheet.now, Json::overlay(stored.as_ref(), args));
-            let fire =
-                Fire { nonce: sheet.rng.i64(1..), args, node, ..Fire::new(Cause::Manual, now) };
+            let (now, args) = (records.now, Json::overlay(stored.as_ref(), args));
+            let fire = Firing {
+                nonce: records.rng.i64(1..),
+                args,
+                node,
+                ..Firing::new(Cause::Manual, now)
+            };
             let idempotency_key = fire.idempotency_key(self.namespace(), &job.key);
-            request::add(sheet, &job, Request::new(fire, now, now));
+            request::add(records, &job, Request::new(fire, now, now));
             Ok((txn, Requested { job: job.key, scheduled_at: now.into(), idempotency_key }))
         })
         .await
@@ -98,10 +104,10 @@ impl Client {
     ) -> Result<Backfill> {
         let (from, until) = (bound(trigger, from)?, bound(trigger, until)?);
         let id = RecordId::job(lookup(Noun::Trigger, trigger)?);
-        let mut txn = self.ledger.read().await?;
-        txn.refresh_view().await?;
+        let mut txn = self.repository.read().await?;
+        txn.refresh_cluster().await?;
         txn.load(vec![id.clone()], Lock::None).await?;
-        Ok(occurrences(&txn.sheet, &id, from, until)?.0)
+        Ok(occurrences(&txn.records, &id, from, until)?.0)
     }
 
     /// Runs a trigger's occurrences from `from` to `until`, both included, in order and behind
@@ -118,20 +124,21 @@ impl Client {
         let deed =
             Deed::new("backfill", Noun::Trigger, trigger).note(Some(format!("{from} to {until}")));
         self.act(deed, |mut txn, _| async move {
-            txn.gather(Lock::Wait, |sheet, needed| edit::needs(sheet, id, needed)).await?;
-            let sheet = &mut txn.sheet;
-            let (backfill, series) = occurrences(sheet, id, from, until)?;
-            let subject = sheet.subject(id).ok_or_else(|| Error::not_found(Noun::Job, trigger))?;
+            txn.gather(Lock::Wait, |records, needed| edit::needs(records, id, needed)).await?;
+            let records = &mut txn.records;
+            let (backfill, series) = occurrences(records, id, from, until)?;
+            let subject =
+                records.subject(id).ok_or_else(|| Error::not_found(Noun::Job, trigger))?;
             if let Some((&first, (_, stored))) = backfill.first.first().zip(subject.trigger) {
                 let (job, options) = (subject.job_id.clone(), &stored.spec.options);
-                let fire = Fire {
+                let fire = Firing {
                     trigger: (job != *id).then(|| id.key.clone()),
                     priority: options.priority,
                     args: options.args.clone(),
-                    ..Fire::new(Cause::Backfill, first.into())
+                    ..Firing::new(Cause::Backfill, first.into())
                 };
-                let request = Request::new(fire, first.into(), sheet.now);
-                request::add(sheet, &job, Request { series: Some(Box::new(series)), ..request });
+                let request = Request::new(fire, first.into(), records.now);
+                request::add(records, &job, Request { series: Some(Box::new(series)), ..request });
             }
             Ok((txn, backfill))
         })
@@ -144,7 +151,7 @@ impl Client {
         let key = &lookup(Noun::Run, &run.job)?;
         self.act(Deed::new("cancel", Noun::Run, run), |mut txn, _| async move {
             let job = load_job(&mut txn, key).await?;
-            match runs::stop(&mut txn.sheet, &job, run.number, Stop::Cancelled) {
+            match runs::stop(&mut txn.records, &job, run.number, Stop::Cancelled) {
                 true => Ok((txn, ())),
                 false => Err(Error::Refused(format!("run {run} is not running"))),
             }
@@ -158,17 +165,18 @@ impl Client {
         let key = &lookup(Noun::Job, job.as_ref())?;
         self.act(Deed::new("cancel", Noun::Job, key), |mut txn, _| async move {
             let id = load_job(&mut txn, key).await?;
-            let job = txn.sheet.job(&id).ok_or_else(|| txn.sheet.missing(Noun::Job, key, &id))?;
+            let job =
+                txn.records.job(&id).ok_or_else(|| txn.records.missing(Noun::Job, key, &id))?;
             let runs: Vec<_> = job.state.running.iter().map(|run| run.number).collect();
             txn.load(request::unique_id(&job.spec).into_iter().collect(), Lock::Wait).await?;
             let mut sources = txn.load_sources(&id).await?;
             sources.push(id.clone());
             sources.retain(|source| source.space != Space::JOB);
-            let sheet = &mut txn.sheet;
+            let records = &mut txn.records;
             let waiting =
-                sources.iter().filter(|id| request::withdraw(sheet, id, Why::Cancelled)).count();
+                sources.iter().filter(|id| request::withdraw(records, id, Why::Cancelled)).count();
             let running =
-                runs.iter().filter(|&&run| runs::stop(sheet, &id, run, Stop::Cancelled)).count();
+                runs.iter().filter(|&&run| runs::stop(records, &id, run, Stop::Cancelled)).count();
             Ok((txn, (waiting + running) as u64))
         })
         .await
@@ -189,7 +197,7 @@ impl Client {
         &self,
         verb: &'static str,
         letters: &[RunId],
-        settle: fn(&mut Sheet, &RecordId) -> Result<()>,
+        settle: fn(&mut WorkingSet, &RecordId) -> Result<()>,
     ) -> Result<()> {
         let id = |run: &RunId| {
             Ok(RecordId::new(Space::DEAD, lookup(Noun::DeadLetter, &run.to_string())?))
@@ -201,15 +209,15 @@ impl Client {
             _ => Deed::of(verb, format_args!("{} dead letters", ids.len())),
         };
         self.act(deed, |mut txn, _| async move {
-            txn.gather(Lock::Wait, |sheet, needed| {
+            txn.gather(Lock::Wait, |records, needed| {
                 needed.extend(ids.iter().cloned());
-                for dead in ids.iter().filter_map(|id| sheet.get::<Dead>(id)) {
+                for dead in ids.iter().filter_map(|id| records.get::<Dead>(id)) {
                     needed.push(dead.job.clone());
                     needed.extend(request::unique_id(&dead.spec));
                 }
             })
             .await?;
-            ids.iter().try_for_each(|id| settle(&mut txn.sheet, id))?;
+            ids.iter().try_for_each(|id| settle(&mut txn.records, id))?;
             Ok((txn, ()))
         })
         .await
@@ -220,7 +228,7 @@ impl Client {
 async fn load_job(txn: &mut Txn<'_>, key: &Arc<str>) -> Result<RecordId> {
     let (enqueued, stored) = (RecordId::enqueued(key.clone()), RecordId::job(key.clone()));
     txn.load(vec![enqueued.clone(), stored.clone()], Lock::Wait).await?;
-    Ok(if txn.sheet.exists(&enqueued) { enqueued } else { stored })
+    Ok(if txn.records.exists(&enqueued) { enqueued } else { stored })
 }
 
 fn bound(trigger: &str, instant: impl IntoInstant) -> Result<Timestamp> {
@@ -228,17 +236,17 @@ fn bound(trigger: &str, instant: impl IntoInstant) -> Result<Timestamp> {
 }
 
 fn occurrences(
-    sheet: &Sheet,
+    records: &WorkingSet,
     id: &RecordId,
     from: Timestamp,
     until: Timestamp,
-) -> Result<(Backfill, Series)> {
-    let trigger = sheet.trigger(id).ok_or_else(|| sheet.missing(Noun::Trigger, &id.key, id))?;
+) -> Result<(Backfill, Occurrences)> {
+    let trigger = records.trigger(id).ok_or_else(|| records.missing(Noun::Trigger, &id.key, id))?;
     let (timing, cursor) = (&trigger.spec.timing, trigger.state.cursor);
     let invalid = |why: &str| Error::invalid(Noun::Trigger, &id.key, why);
     if until < from {
         return Err(invalid("the backfill ends before it starts"));
-    } else if sheet.now < from.into() {
+    } else if records.now < from.into() {
         return Err(invalid("the backfill starts in the future"));
     } else if matches!(timing.schedule, Schedule::AfterRun(_)) {
         return Err(invalid("a fixed delay has no past occurrences to backfill"));
@@ -246,14 +254,14 @@ fn occurrences(
         return Err(invalid("an every-node trigger is never made up"));
     }
     let table =
-        timing.table(&id.key, &sheet.view.calendars).map_err(|e| invalid(&e.to_string()))?;
+        timing.table(&id.key, &records.cluster.calendars).map_err(|e| invalid(&e.to_string()))?;
     // What is still to come is the trigger's own to fire.
-    let until = sheet.now.min(until.into());
+    let until = records.now.min(until.into());
     let first = table.next_after(cursor, (Moment::from(from) - Moment::TICK).into());
     let all = std::iter::successors(first, |&last| table.next_after(cursor, last));
     let mut all = all.take_while(|&at| Moment::from(at) <= until);
     let first: Vec<_> = all.by_ref().take(PREVIEWED).collect();
     let count = first.len() + if first.len() < PREVIEWED { 0 } else { all.take(COUNTED).count() };
     let backfill = Backfill { count: (count <= COUNTED).then_some(count as u64), first };
-    Ok((backfill, Series { timing: timing.clone(), cursor, until }))
+    Ok((backfill, Occurrences { timing: timing.clone(), cursor, until }))
 }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use super::{Client, Deed, lease, lookup};
 use crate::define::{Checked, Declarations, JobDef, Plan, Trigger};
 use crate::error::{Error, Noun, Result};
-use crate::ledger::define::trigger_needs;
-use crate::ledger::{Attempt, Txn};
 use crate::model::{Declared, Entry, Flags, JobSpec, Limit, RecordId, Scope, Space, TriggerSpec};
+use crate::repository::define::trigger_needs;
+use crate::repository::{Attempt, Txn};
 use crate::rules::history::Why;
-use crate::rules::{Sheet, edit, pause, request};
+use crate::rules::{WorkingSet, edit, pause, request};
 use crate::schedule::{Calendar, Timing};
 use crate::store::{Lock, Scan};
 
@@ -48,20 +48,20 @@ impl Client {
 
     /// Stores jobs, triggers, calendars and limits in one step: all of them, or none.
     pub async fn store(&self, all: Declarations) -> Result<()> {
-        let view = match all.involves_calendars() {
-            true => self.ledger.refresh().await?,
+        let cluster = match all.involves_calendars() {
+            true => self.repository.refresh().await?,
             false => self.recent_view().await?,
         };
-        Error::unless(all.check(&view.calendars, lease(&view)))?;
+        Error::unless(all.check(&cluster.calendars, lease(&cluster)))?;
         let plan = &all.into_plan(false);
         let chores = if self.operator.is_some() {
             self.act(deed(plan), |txn, attempt| write(txn, plan, attempt)).await?
         } else {
             let attempt = |attempt| async move {
-                let (txn, chores) = write(self.ledger.write().await?, plan, attempt).await?;
+                let (txn, chores) = write(self.repository.write().await?, plan, attempt).await?;
                 txn.commit().await.map(|_| chores)
             };
-            self.ledger.retry(attempt).await?
+            self.repository.retry(attempt).await?
         };
         self.see_through(chores).await;
         Ok(())
@@ -74,17 +74,19 @@ impl Client {
         let deed =
             Deed::new("reschedule", Noun::Trigger, trigger).note(Some(timing.describe(trigger)));
         self.act(deed, |mut txn, _| async move {
-            txn.gather(Lock::Wait, |sheet, needed| edit::needs(sheet, id, needed)).await?;
-            let sheet = &mut txn.sheet;
-            let old =
-                &sheet.trigger(id).ok_or_else(|| sheet.missing(Noun::Trigger, trigger, id))?.spec;
-            edit::check_undeclared(sheet, Declared::Trigger, trigger)?;
+            txn.gather(Lock::Wait, |records, needed| edit::needs(records, id, needed)).await?;
+            let records = &mut txn.records;
+            let old = &records
+                .trigger(id)
+                .ok_or_else(|| records.missing(Noun::Trigger, trigger, id))?
+                .spec;
+            edit::check_undeclared(records, Declared::Trigger, trigger)?;
             let mut new = Trigger::for_job(trigger, trigger, timing.clone());
             new.spec = TriggerSpec { timing: timing.clone(), ..TriggerSpec::clone(old) };
             let mut problems = Vec::new();
-            new.check(&sheet.view.calendars, &mut problems);
+            new.check(&records.cluster.calendars, &mut problems);
             Error::unless(problems)?;
-            edit::put_trigger(sheet, id, &Arc::new(new.spec))?;
+            edit::put_trigger(records, id, &Arc::new(new.spec))?;
             Ok((txn, ()))
         })
         .await
@@ -94,15 +96,15 @@ impl Client {
     pub async fn delete_trigger(&self, key: &str) -> Result<()> {
         let id = &RecordId::job(lookup(Noun::Trigger, key)?);
         self.act(Deed::new("delete", Noun::Trigger, key), |mut txn, _| async move {
-            txn.gather(Lock::Wait, |sheet, needed| edit::needs(sheet, id, needed)).await?;
-            let sheet = &mut txn.sheet;
+            txn.gather(Lock::Wait, |records, needed| edit::needs(records, id, needed)).await?;
+            let records = &mut txn.records;
             // Nodes leave an unreadable record alone even if they declare it, so it may go.
-            if sheet.fault(id).is_some() {
-                sheet.remove(id);
+            if records.fault(id).is_some() {
+                records.remove(id);
                 return Ok((txn, ()));
             }
-            edit::check_undeclared(sheet, Declared::Trigger, key)?;
-            if !remove_with_job(sheet, id) {
+            edit::check_undeclared(records, Declared::Trigger, key)?;
+            if !remove_with_job(records, id) {
                 return Err(Error::not_found(Noun::Trigger, key));
             }
             Ok((txn, ()))
@@ -116,12 +118,12 @@ impl Client {
         let id = &RecordId::job(lookup(Noun::Job, key)?);
         self.act(Deed::new("delete", Noun::Job, key), |mut txn, _| async move {
             txn.load(vec![id.clone()], Lock::Wait).await?;
-            if txn.sheet.fault(id).is_some() {
-                txn.sheet.remove(id);
+            if txn.records.fault(id).is_some() {
+                txn.records.remove(id);
                 return Ok((txn, ()));
             }
-            edit::check_undeclared(&txn.sheet, Declared::Job, key)?;
-            if txn.sheet.live_job(id).is_some() {
+            edit::check_undeclared(&txn.records, Declared::Job, key)?;
+            if txn.records.live_job(id).is_some() {
                 delete_job(&mut txn, id).await?;
             } else {
                 return Err(Error::not_found(Noun::Job, key));
@@ -140,11 +142,11 @@ impl Client {
             txn.load(vec![id.clone()], Lock::Wait).await?;
             // Whoever stores a trigger with a calendar takes this lock too.
             txn.get(&[RecordId::settings()], Lock::Wait).await?;
-            if !txn.sheet.exists(&id) {
+            if !txn.records.exists(&id) {
                 return Err(Error::not_found(Noun::Calendar, name));
             }
-            edit::check_undeclared(&txn.sheet, Declared::Calendar, name)?;
-            let calendars = txn.sheet.view.calendars.clone();
+            edit::check_undeclared(&txn.records, Declared::Calendar, name)?;
+            let calendars = txn.records.cluster.calendars.clone();
             if let Some((other, _)) = calendars.iter().find(|(_, other)| other.base() == Some(name))
             {
                 return Err(in_use(format!("calendar {other:?}")));
@@ -165,14 +167,14 @@ impl Client {
     /// The keys of the declared triggers and jobs that no live node declares any more, which is
     /// what [`prune`](Self::prune) would delete. While no node is live there are none.
     pub async fn orphans(&self) -> Result<Vec<String>> {
-        let mut txn = self.ledger.read().await?;
-        txn.refresh_view().await?;
+        let mut txn = self.repository.read().await?;
+        txn.refresh_cluster().await?;
         let declared = txn.scan_all(Scan { with: Flags::DECLARED, ..Scan::of(Space::JOB) }).await?;
         let orphans = declared.iter().filter(|record| {
             record
                 .body
                 .get()
-                .is_some_and(|entry| orphaned(&txn.sheet, &record.id, entry) != (false, false))
+                .is_some_and(|entry| orphaned(&txn.records, &record.id, entry) != (false, false))
         });
         Ok(orphans.map(|record| record.id.key.to_string()).collect())
     }
@@ -214,16 +216,17 @@ async fn write(
 ) -> Result<(Txn<'static>, Vec<RecordId>)> {
     let mut chores = Vec::new();
     for (name, calendar) in &plan.calendars {
-        edit::check_undeclared(&txn.sheet, Declared::Calendar, name)?;
+        edit::check_undeclared(&txn.records, Declared::Calendar, name)?;
         chores.extend(txn.put_calendar(name, Some(calendar)).await?);
     }
     for (group, &limit) in &plan.limits {
-        if let Some(node) = txn.sheet.view.nodes.iter().find(|node| node.limits.contains_key(group))
+        if let Some(node) =
+            txn.records.cluster.nodes.iter().find(|node| node.limits.contains_key(group))
         {
             let (key, node) = (group.to_string(), node.name.to_string());
             return Err(Error::Declared { what: Noun::Group, key, node });
         }
-        let limits = &mut txn.sheet.settings_mut().limits;
+        let limits = &mut txn.records.settings_mut().limits;
         _ = if limit == Limit::default() {
             limits.remove(group)
         } else {
@@ -238,26 +241,26 @@ async fn write(
             job.key == trigger.key && trigger.spec.job.is_none() && !job.replace
         });
     if all_new {
-        txn.sheet.reserve(plan.jobs.len());
+        txn.records.reserve(plan.jobs.len());
         // With their rows laid out in order, the rules find each without hashing.
         for job in &plan.jobs {
-            txn.sheet.learn_missing(&RecordId::job(job.key.clone()), false);
+            txn.records.learn_missing(&RecordId::job(job.key.clone()), false);
         }
     } else {
-        txn.gather(Lock::Wait, |sheet, needed| {
+        txn.gather(Lock::Wait, |records, needed| {
             needed.extend(plan.jobs.iter().map(|job| RecordId::job(job.key.clone())));
-            plan.triggers.iter().for_each(|t| trigger_needs(sheet, &t.key, &t.spec, needed));
+            plan.triggers.iter().for_each(|t| trigger_needs(records, &t.key, &t.spec, needed));
         })
         .await?;
         for trigger in &plan.triggers {
-            let old = txn.sheet.trigger(&RecordId::job(trigger.key.clone())).map(|old| &old.spec);
-            may_store(&txn.sheet, Declared::Trigger, trigger, old, attempt)?;
+            let old = txn.records.trigger(&RecordId::job(trigger.key.clone())).map(|old| &old.spec);
+            may_store(&txn.records, Declared::Trigger, trigger, old, attempt)?;
         }
     }
     for job in &plan.jobs {
         let id = RecordId::job(job.key.clone());
-        let old = txn.sheet.live_job(&id).map(|old| old.spec.clone());
-        may_store(&txn.sheet, Declared::Job, job, old.as_ref(), attempt)?;
+        let old = txn.records.live_job(&id).map(|old| old.spec.clone());
+        may_store(&txn.records, Declared::Job, job, old.as_ref(), attempt)?;
         let spec = match old.is_some_and(|old| old.durable) {
             true => &Arc::new(JobSpec { durable: true, ..JobSpec::clone(&job.spec) }),
             false => &job.spec,
@@ -266,10 +269,10 @@ async fn write(
     }
     for Checked { key, spec, .. } in &plan.triggers {
         let job = RecordId::job(spec.job.as_ref().unwrap_or(key).clone());
-        if txn.sheet.live_job(&job).is_none() {
-            return Err(txn.sheet.missing(Noun::Job, &job.key, &job));
+        if txn.records.live_job(&job).is_none() {
+            return Err(txn.records.missing(Noun::Job, &job.key, &job));
         }
-        edit::put_trigger(&mut txn.sheet, &RecordId::job(key.clone()), spec)?;
+        edit::put_trigger(&mut txn.records, &RecordId::job(key.clone()), spec)?;
     }
     let hooks = plan.jobs.iter().filter_map(|job| request::alerted(&job.spec));
     txn.check_alerted(hooks.collect()).await?;
@@ -277,7 +280,7 @@ async fn write(
 }
 
 fn may_store<S: PartialEq>(
-    sheet: &Sheet,
+    records: &WorkingSet,
     what: Declared,
     new: &Checked<S>,
     old: Option<&Arc<S>>,
@@ -287,11 +290,11 @@ fn may_store<S: PartialEq>(
         RecordId::job(new.key.clone()),
         if what == Declared::Job { Noun::Job } else { Noun::Trigger },
     );
-    if sheet.fault(&id).is_some() {
-        return Err(sheet.missing(noun, &new.key, &id));
+    if records.fault(&id).is_some() {
+        return Err(records.missing(noun, &new.key, &id));
     }
     let Some(old) = old else { return Ok(()) };
-    edit::check_undeclared(sheet, what, &new.key)?;
+    edit::check_undeclared(records, what, &new.key)?;
     // After a lost reply, finding the very same thing means that it was stored.
     match new.replace || attempt.in_doubt && *old == new.spec {
         true => Ok(()),
@@ -299,37 +302,39 @@ fn may_store<S: PartialEq>(
     }
 }
 
-fn remove_with_job(sheet: &mut Sheet, id: &RecordId) -> bool {
-    let Some(job) = edit::delete_trigger(sheet, id) else { return false };
-    if edit::is_spent(sheet, &job) {
-        edit::bury_job(sheet, &job);
+fn remove_with_job(records: &mut WorkingSet, id: &RecordId) -> bool {
+    let Some(job) = edit::delete_trigger(records, id) else { return false };
+    if edit::is_spent(records, &job) {
+        edit::bury_job(records, &job);
     }
     true
 }
 
 async fn delete_job(txn: &mut Txn<'_>, id: &RecordId) -> Result<()> {
     let mut sources = txn.load_sources(id).await?;
-    let sheet = &mut txn.sheet;
-    sources.extend(sheet.trigger(id).filter(|own| own.spec.job.is_none()).map(|_| id.clone()));
+    let records = &mut txn.records;
+    sources.extend(records.trigger(id).filter(|own| own.spec.job.is_none()).map(|_| id.clone()));
     for source in &sources {
-        if sheet.trigger(source).is_some() {
-            edit::check_undeclared(sheet, Declared::Trigger, &source.key)?;
-            edit::delete_trigger(sheet, source);
+        if records.trigger(source).is_some() {
+            edit::check_undeclared(records, Declared::Trigger, &source.key)?;
+            edit::delete_trigger(records, source);
         } else {
-            request::withdraw(sheet, source, Why::Deleted);
+            request::withdraw(records, source, Why::Deleted);
         }
     }
-    if sheet.job(id).is_some_and(|job| job.state.rare().pause.is_some()) {
-        pause::release(sheet, &Scope::Job(id.key.clone()), sheet.now);
+    if records.job(id).is_some_and(|job| job.state.rare().pause.is_some()) {
+        pause::release(records, &Scope::Job(id.key.clone()), records.now);
     }
-    edit::bury_job(sheet, id);
+    edit::bury_job(records, id);
     Ok(())
 }
 
 /// Whether an entry's trigger, and whether its job, is declared by no live node.
-pub(crate) fn orphaned(sheet: &Sheet, id: &RecordId, entry: &Entry) -> (bool, bool) {
-    let lost =
-        |what| !sheet.view.nodes.is_empty() && sheet.view.declarers(what, &id.key).next().is_none();
+pub(crate) fn orphaned(records: &WorkingSet, id: &RecordId, entry: &Entry) -> (bool, bool) {
+    let lost = |what| {
+        !records.cluster.nodes.is_empty()
+            && records.cluster.declarers(what, &id.key).next().is_none()
+    };
     let job = entry.job.as_ref().filter(|job| !job.state.rare().deleted);
     (
         entry.trigger.as_ref().is_some_and(|trigger| trigger.spec.declared)
@@ -339,21 +344,21 @@ pub(crate) fn orphaned(sheet: &Sheet, id: &RecordId, entry: &Entry) -> (bool, bo
 }
 
 async fn prune(mut txn: Txn<'static>, ids: &[RecordId]) -> Result<(Txn<'static>, Vec<String>)> {
-    txn.gather(Lock::Wait, |sheet, needed| {
-        ids.iter().for_each(|id| edit::needs(sheet, id, needed))
+    txn.gather(Lock::Wait, |records, needed| {
+        ids.iter().for_each(|id| edit::needs(records, id, needed))
     })
     .await?;
-    txn.sheet.leans_on_view = true;
-    let verdict = |id| txn.sheet.get(id).map(|entry| (id, orphaned(&txn.sheet, id, entry)));
+    txn.records.locks_cluster = true;
+    let verdict = |id| txn.records.get(id).map(|entry| (id, orphaned(&txn.records, id, entry)));
     let verdicts: Vec<_> = ids.iter().filter_map(verdict).collect();
     for (id, _) in verdicts.iter().filter(|(_, (trigger, _))| *trigger) {
-        edit::delete_trigger(&mut txn.sheet, id);
+        edit::delete_trigger(&mut txn.records, id);
     }
     let mut pruned = Vec::new();
     for (id, (trigger, job)) in verdicts {
         // A job stays for as long as any trigger is left that starts it.
-        let own = txn.sheet.trigger(id).is_some_and(|own| own.spec.job.is_none());
-        let job = job && !own && txn.sheet.job(id).is_some_and(|job| job.state.rare().links == 0);
+        let own = txn.records.trigger(id).is_some_and(|own| own.spec.job.is_none());
+        let job = job && !own && txn.records.job(id).is_some_and(|job| job.state.rare().links == 0);
         if job {
             delete_job(&mut txn, id).await?;
         }

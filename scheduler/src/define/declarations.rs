@@ -117,7 +117,7 @@ impl Declarations {
         self.jobs.iter().chain(self.triggers.iter().filter_map(|trigger| trigger.job.as_ref()))
     }
 
-    /// Whether checking them takes more of the view than it has when cached.
+    /// Whether checking them takes more of the cluster state than it has when cached.
     pub(crate) fn involves_calendars(&self) -> bool {
         !self.calendars.is_empty() || self.triggers.iter().any(|t| t.spec.timing.calendar.is_some())
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::model::{Lane, Moment, Place, Queue, Route};
+use crate::model::{Moment, Place, Queue, QueueLane, Route};
 
 /// How soon a queue is tried again whose due records other nodes hold, at first and at most.
 const BACK_OFF: (Duration, Duration) = (Duration::from_millis(2), Duration::from_millis(100));
@@ -107,7 +107,7 @@ impl Agenda {
 impl Head {
     /// Warns, once, when claim after claim finds the same due record locked.
     fn watch_for_stall(&mut self, passed_over: bool) {
-        let head = self.at.filter(|_| passed_over && self.route.lane != Lane::Chores);
+        let head = self.at.filter(|_| passed_over && self.route.lane != QueueLane::Chores);
         match &mut self.passed {
             Some((at, since)) if Some(*at) == head => {
                 if since.take_if(|since| since.elapsed() > STALLED).is_some() {
@@ -129,7 +129,7 @@ impl Head {
     }
 
     /// The lane whose slots its runs take.
-    pub fn lane(&self) -> Lane {
-        if self.route.lane == Lane::Preempt { Lane::Scheduled } else { self.route.lane }
+    pub fn lane(&self) -> QueueLane {
+        if self.route.lane == QueueLane::Preempt { QueueLane::Scheduled } else { self.route.lane }
     }
 }

@@ -87,23 +87,24 @@ fn next_patience(interval: Duration, took: Duration) -> Duration {
 /// One transaction, which also reads all that an idle node needs to know.
 async fn check_in(core: &Core) -> Result<()> {
     let (host, id) = (&core.host, RecordId::node(core.host.id));
-    let mut txn = host.ledger.within(core.presence.begin().await?);
-    txn.checks_view = false;
+    let mut txn = host.repository.within(core.presence.begin().await?);
+    txn.checks_cluster = false;
     let sent = host.lease.uptime();
     txn.load(vec![id.clone()], Lock::Wait).await?;
-    let reading = CheckIn { sent, received: host.lease.uptime(), at: txn.sheet.now };
-    txn.refresh_view().await?;
+    let reading = CheckIn { sent, received: host.lease.uptime(), at: txn.records.now };
+    txn.refresh_cluster().await?;
     let (roster, heads) = (txn.nodes().await?, txn.heads().await?);
 
-    let stored = txn.sheet.get::<Node>(&id).filter(|node| !membership::is_stand_in(node)).cloned();
+    let stored =
+        txn.records.get::<Node>(&id).filter(|node| !membership::is_stand_in(node)).cloned();
     let alive = stored.as_ref().is_some_and(|node| node.gone.is_none());
     let (own, manifest) = core.declaring.identity();
     let node = stamped(core, stored.unwrap_or(own), reading.at);
     if alive {
-        txn.sheet.put(&id, node);
+        txn.records.put(&id, node);
     } else {
         txn.load(membership::needs(&node), Lock::Wait).await?;
-        membership::join(&mut txn.sheet, &node, &manifest);
+        membership::join(&mut txn.records, &node, &manifest);
     }
     host.lease.attempt(reading.at);
     let committed = txn.commit().await?;
@@ -128,7 +129,8 @@ async fn check_in(core: &Core) -> Result<()> {
 
 /// A node's record as of a check-in at `now`.
 pub(super) fn stamped(core: &Core, node: Node, now: Moment) -> Node {
-    let skew_ms = (Timestamp::now().as_microsecond() - core.ledger().clock.now().micros()) / 1000;
+    let skew_ms =
+        (Timestamp::now().as_microsecond() - core.repository().clock.now().micros()) / 1000;
     let running = core.runs.executing.load(Relaxed);
     Node {
         gone: None,

@@ -6,8 +6,8 @@ use super::agenda::{Found, Head};
 use super::core::Core;
 use super::dispatch::Taken;
 use crate::error::Result;
-use crate::ledger::Txn;
 use crate::model::{Chore, Entry, Moment, RecordId};
+use crate::repository::Txn;
 use crate::rules::chores::BATCH;
 use crate::rules::route;
 use crate::store::{Lock, QueueRange};
@@ -18,11 +18,11 @@ const CHORES_AT_ONCE: usize = 200;
 pub(super) async fn perform(core: Arc<Core>, head: Head) -> Result<Taken> {
     let (core, Head { queue, route, .. }) = (&core, &head);
     let attempt = |_| async move {
-        let mut txn = core.ledger().write().await?;
-        let view = txn.refresh_view().await?;
-        let (from, until) = (Moment::MIN.into(), txn.sheet.now.into());
+        let mut txn = core.repository().write().await?;
+        let cluster = txn.refresh_cluster().await?;
+        let (from, until) = (Moment::MIN.into(), txn.records.now.into());
         // It may be for a node that has only now come into view.
-        if !view.node(core.host.id).is_some_and(|me| route::serves(me, route, &view)) {
+        if !cluster.node(core.host.id).is_some_and(|me| route::serves(me, route, &cluster)) {
             return Ok(Found::Nothing);
         }
         let limit = CHORES_AT_ONCE;
@@ -38,13 +38,13 @@ pub(super) async fn perform(core: Arc<Core>, head: Head) -> Result<Taken> {
         core.committed(&txn.commit().await?);
         Ok(if due.is_empty() { Found::Nothing } else { Found::All })
     };
-    let found = core.ledger().retry(attempt).await?;
+    let found = core.repository().retry(attempt).await?;
     Ok(Taken { found: vec![(head.queue.clone(), found)], moved: 0 })
 }
 
 /// Passes on the stops that have been asked for among this node's runs of a job.
 async fn heed(core: &Core, txn: &mut Txn<'_>, id: &RecordId) -> Result<()> {
-    let Some(Chore::Heed { job: Some(job) }) = txn.sheet.get::<Chore>(id).cloned() else {
+    let Some(Chore::NotifyNode { job: Some(job) }) = txn.records.get::<Chore>(id).cloned() else {
         return Ok(());
     };
     let record = txn.get(std::slice::from_ref(&job), Lock::None).await?.pop();

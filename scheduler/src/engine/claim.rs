@@ -10,15 +10,15 @@ use super::dispatch::Taken;
 use super::launch::launch;
 use super::run::Started;
 use crate::error::{Error, Result};
-use crate::ledger::Txn;
 use crate::model::key::SEPARATOR;
-use crate::model::{Claim, Lane, Moment, Record, RecordId, Space};
+use crate::model::{Claim, Moment, QueueLane, Record, RecordId, Space};
+use crate::repository::Txn;
 use crate::rules::claim::{self, Step};
-use crate::rules::{Sheet, dispatch};
+use crate::rules::{WorkingSet, dispatch};
 use crate::store::{Lock, QueueRange, StoreError};
 
 pub(super) struct Order {
-    pub lane: Lane,
+    pub lane: QueueLane,
     /// The slots that are set aside for it.
     pub slots: usize,
     /// How many records to lock.
@@ -38,7 +38,7 @@ struct Candidate {
 type Batch = Option<(Record, Vec<Started>)>;
 
 pub(super) async fn claim(core: Arc<Core>, order: Order) -> Result<Taken> {
-    let outcome = core.ledger().retry(|_| attempt(&core, &order)).await;
+    let outcome = core.repository().retry(|_| attempt(&core, &order)).await;
     let (taken, batch) = match outcome {
         Ok((taken, batch)) => (Ok(taken), batch),
         Err(error) => (Err(error), None),
@@ -52,14 +52,14 @@ pub(super) async fn claim(core: Arc<Core>, order: Order) -> Result<Taken> {
 }
 
 async fn attempt(core: &Core, order: &Order) -> Result<(Taken, Batch)> {
-    let mut txn = core.ledger().write().await?;
+    let mut txn = core.repository().write().await?;
     let (candidates, mut found) = lock_due(&mut txn, order).await?;
-    txn.gather(Lock::Skip, |sheet, needed| {
-        candidates.iter().for_each(|candidate| claim::needs(sheet, &candidate.id, needed));
+    txn.gather(Lock::Skip, |records, needed| {
+        candidates.iter().for_each(|candidate| claim::needs(records, &candidate.id, needed));
     })
     .await?;
-    let view = txn.sheet.view.clone();
-    let Some(me) = view.node(core.host.id).filter(|_| !core.host.lease.secure_for().is_zero())
+    let cluster = txn.records.cluster.clone();
+    let Some(me) = cluster.node(core.host.id).filter(|_| !core.host.lease.secure_for().is_zero())
     else {
         return Ok((Taken::default(), None));
     };
@@ -67,7 +67,7 @@ async fn attempt(core: &Core, order: &Order) -> Result<(Taken, Batch)> {
     let (mut runs, mut moved) = (Vec::with_capacity(candidates.len().min(order.slots)), 0);
     for Candidate { id, at, head } in candidates {
         let has_slot = runs.len() < order.slots && me.takes_work();
-        match claim::step(&mut txn.sheet, &id, me, has_slot) {
+        match claim::step(&mut txn.records, &id, me, has_slot) {
             Step::Started(job, number) => runs.push((job, number)),
             Step::Moved => moved += 1,
             Step::Broken(why) => {
@@ -91,10 +91,10 @@ async fn attempt(core: &Core, order: &Order) -> Result<(Taken, Batch)> {
         .zip(found)
         .filter_map(|(head, found)| Some((head.queue.clone(), found?)));
     let taken = Taken { found: found.collect(), moved };
-    let id = list_runs(&mut txn.sheet, core, &runs);
-    let started = started_runs(&txn.sheet, core, &runs);
+    let id = list_runs(&mut txn.records, core, &runs);
+    let started = started_runs(&txn.records, core, &runs);
 
-    match txn.commit_waking(|queue| !core.serves(queue, &view)).await {
+    match txn.commit_waking(|queue| !core.serves(queue, &cluster)).await {
         Ok(committed) => {
             core.claimed(&committed, &started);
             let record = id.and_then(|id| committed.record(&id).cloned());
@@ -120,16 +120,17 @@ async fn lock_due(
     txn: &mut Txn<'_>,
     order: &Order,
 ) -> Result<(Vec<Candidate>, Vec<Option<Found>>)> {
-    let until = txn.sheet.now.into();
+    let until = txn.records.now.into();
     let (mut candidates, mut found) = (Vec::<Candidate>::new(), vec![None; order.heads.len()]);
     let mut lowest = i16::MAX;
     for (index, head) in order.heads.iter().enumerate() {
         // A fire of higher priority may displace those locked so far; its equals only fill up.
-        let outranks = order.lane == Lane::Scheduled && head.route.priority > lowest;
+        let outranks = order.lane == QueueLane::Scheduled && head.route.priority > lowest;
         let limit =
             if outranks { order.limit } else { order.limit.saturating_sub(candidates.len()) };
         // Beyond a group's limit, records would only be locked and let go again.
-        let allowed = head.route.limited.as_ref().and_then(|group| txn.sheet.view.limit(group));
+        let allowed =
+            head.route.limited.as_ref().and_then(|group| txn.records.cluster.limit(group));
         let allowed =
             allowed.into_iter().flat_map(|limit| [limit.per_node, limit.cluster]).flatten();
         let limit = allowed.fold(limit, |limit, most| limit.min(most as usize + 1));
@@ -155,19 +156,19 @@ async fn lock_due(
 }
 
 /// Stores the record by which peers find these runs should this node die.
-fn list_runs(sheet: &mut Sheet, core: &Core, runs: &[(RecordId, i64)]) -> Option<RecordId> {
+fn list_runs(records: &mut WorkingSet, core: &Core, runs: &[(RecordId, i64)]) -> Option<RecordId> {
     runs.first()?;
     let node = core.host.id;
-    let id = RecordId::new(Space::CLAIM, format!("{node}{SEPARATOR}{:016x}", sheet.stamp.0));
-    sheet.put(&id, Claim { node, jobs: runs.iter().map(|(job, _)| job.clone()).collect() });
+    let id = RecordId::new(Space::CLAIM, format!("{node}{SEPARATOR}{:016x}", records.stamp.0));
+    records.put(&id, Claim { node, jobs: runs.iter().map(|(job, _)| job.clone()).collect() });
     Some(id)
 }
 
 /// Those of these runs that their jobs list as this node's.
-fn started_runs(sheet: &Sheet, core: &Core, runs: &[(RecordId, i64)]) -> Vec<Started> {
+fn started_runs(records: &WorkingSet, core: &Core, runs: &[(RecordId, i64)]) -> Vec<Started> {
     let mut started = Vec::with_capacity(runs.len());
     started.extend(runs.iter().filter_map(|(job, number)| {
-        Started::find(sheet.row(job)?.record(sheet.stamp)?, *number, core.host.id)
+        Started::find(records.row(job)?.record(records.stamp)?, *number, core.host.id)
     }));
     started
 }
@@ -178,10 +179,10 @@ async fn read_back(core: &Core, id: &RecordId, runs: &[(RecordId, i64)]) -> Batc
     let mut trouble = Trouble::default();
     loop {
         let read = async {
-            let mut txn = core.ledger().write().await?;
+            let mut txn = core.repository().write().await?;
             txn.load(runs.iter().map(|(job, _)| job.clone()).collect(), Lock::Wait).await?;
             let record = txn.get(std::slice::from_ref(id), Lock::None).await?.pop();
-            Ok(record.map(|record| (record, started_runs(&txn.sheet, core, runs))))
+            Ok(record.map(|record| (record, started_runs(&txn.records, core, runs))))
         };
         match trouble.note("reading a claim back", read.await) {
             Some(batch) => return batch,

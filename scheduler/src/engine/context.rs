@@ -12,8 +12,8 @@ use crate::client::Client;
 use crate::error::{Error, Noun, Result};
 use crate::model::key::clip;
 use crate::model::{Cause, Exit, Json, Progress, RunId};
-use crate::rules::finish::{self, Extras, Finished};
-use crate::rules::retry::End;
+use crate::rules::finish::{self, Extras, WriteOutcome};
+use crate::rules::retry::RunResult;
 use crate::rules::takeover;
 use crate::store::{Enlist, Lock};
 
@@ -72,7 +72,7 @@ impl<S> Context<S> {
 
     /// A client of this namespace, to enqueue or schedule more work.
     pub fn client(&self) -> Client {
-        Client::on(self.active.host().ledger.clone())
+        Client::on(self.active.host().repository.clone())
     }
 
     /// The job's key.
@@ -130,7 +130,7 @@ impl<S> Context<S> {
     /// The same for every attempt at one occurrence or enqueued job, and for nothing else. Hand
     /// it to whatever must not act twice.
     pub fn idempotency_key(&self) -> Uuid {
-        self.active.run().fire.idempotency_key(&self.active.host().ledger.namespace, self.job())
+        self.active.run().fire.idempotency_key(&self.active.host().repository.namespace, self.job())
     }
 
     /// A number that grows with each run of this job, or of its exclusive key. A resource that
@@ -234,18 +234,19 @@ impl<S> Context<S> {
         open: &mut C,
         result: &(impl Serialize + Sync),
     ) -> Result<()> {
-        let ledger = &self.active.host().ledger;
+        let repository = &self.active.host().repository;
         let invalid = |fault| Error::invalid(Noun::Job, self.job(), format!("the results {fault}"));
         let mut extras = self.active.state.lock().extras.clone();
         extras.get_or_insert_default().result = Json::encode(result).map_err(invalid)?;
-        let report = self.active.report(End::Succeeded, extras);
-        let mut txn = ledger.enlist(open).await?;
-        txn.checks_view = false;
-        txn.gather(Lock::Wait, |sheet, needed| finish::needs(sheet, &report, needed)).await?;
-        if finish::apply(&mut txn.sheet, &report) != Finished::Recorded {
+        let report = self.active.report(RunResult::Succeeded, extras);
+        let mut txn = repository.enlist(open).await?;
+        txn.checks_cluster = false;
+        txn.gather(Lock::Wait, |records, needed| finish::needs(records, &report, needed)).await?;
+        if finish::apply(&mut txn.records, &report) != WriteOutcome::Recorded {
             return Err(Error::Refused(format!("run {} no longer holds its job", self.run_id())));
         }
-        let success = txn.commit().await?.history.into_iter().find(|past| past.started.is_some());
+        let success =
+            txn.commit().await?.history.into_iter().find(|recorded| recorded.started.is_some());
         self.active.state.lock().enlisted = success.map(Box::new);
         Ok(())
     }

@@ -16,12 +16,12 @@ use super::health::Vitals;
 use super::lease::Lease;
 use super::listeners::Listeners;
 use super::meters::Meters;
-use super::run::{Ended, Started};
+use super::run::{Completion, Started};
 use super::runs::Runs;
-use crate::ledger::{Committed, Ledger};
-use crate::model::{Node, Past, Place, Queue, Route};
+use crate::model::{HistoryRecord, Node, Place, Queue, Route};
+use crate::repository::{Committed, Repository};
 use crate::rules::trim::Retention;
-use crate::rules::{View, route};
+use crate::rules::{ClusterState, route};
 use crate::store::Presence;
 
 /// How soon a call to a store that has failed is made again.
@@ -48,7 +48,7 @@ pub(super) struct Core {
     pub held: AtomicBool,
     pub declaring: Declaring,
     pub runs: Runs,
-    pub ended: mpsc::UnboundedSender<Ended>,
+    pub ended: mpsc::UnboundedSender<Completion>,
     pub hints: Mutex<Hints>,
     /// Wakes the dispatcher.
     pub stir: Notify,
@@ -66,7 +66,7 @@ pub(super) struct Core {
 pub(super) struct Host {
     pub id: Uuid,
     pub name: Arc<str>,
-    pub ledger: Ledger,
+    pub repository: Repository,
     pub lease: Lease,
     /// The node claims no more.
     pub stopping: CancellationToken,
@@ -81,15 +81,15 @@ pub(super) struct Hints {
     pub places: Vec<Place>,
     /// The queues must be read afresh.
     pub look: bool,
-    /// So must the view.
+    /// So must the cluster state.
     pub news: bool,
     /// A run that passed a gate has been recorded.
     pub freed: bool,
 }
 
 impl Core {
-    pub fn ledger(&self) -> &Ledger {
-        &self.host.ledger
+    pub fn repository(&self) -> &Repository {
+        &self.host.repository
     }
 
     pub fn hint(&self, places: impl IntoIterator<Item = Place>) {
@@ -115,9 +115,9 @@ impl Core {
     }
 
     /// Whether this node will itself look at a queue, so that no other need be woken for it.
-    pub fn serves(&self, queue: &Queue, view: &View) -> bool {
-        let route = Route::of(queue).zip(view.node(self.host.id));
-        self.is_open() && route.is_some_and(|(route, me)| route::serves(me, &route, view))
+    pub fn serves(&self, queue: &Queue, cluster: &ClusterState) -> bool {
+        let route = Route::of(queue).zip(cluster.node(self.host.id));
+        self.is_open() && route.is_some_and(|(route, me)| route::serves(me, &route, cluster))
     }
 
     /// Whether it may claim runs: not before its start-up work is done, nor once it is stopping.
@@ -140,7 +140,7 @@ impl Core {
     }
 
     /// Counts new history, for the charts and towards the next trim.
-    pub fn recorded(&self, history: &[Past]) {
+    pub fn recorded(&self, history: &[HistoryRecord]) {
         self.counted.count(history);
         let written = history.len() as u64;
         if self.untrimmed.fetch_add(written, Relaxed) + written > self.config.retention.records / 20

@@ -12,7 +12,7 @@ use super::chores;
 use super::claim::{self, Order};
 use super::core::{Core, RETRY, Trouble};
 use crate::error::Result;
-use crate::model::{Lane, NodeMode, Queue};
+use crate::model::{NodeMode, Queue, QueueLane};
 use crate::rules::dispatch::{self, Demand};
 use crate::rules::route;
 use crate::store::Wake;
@@ -43,7 +43,7 @@ struct Dispatcher {
     chores: JoinSet<Result<Taken>>,
     /// Records that cannot start need no slots, so after meeting them a claim reaches further.
     reach: usize,
-    last_lane: Lane,
+    last_lane: QueueLane,
     /// After a failure, when to turn to the store again.
     resting_until: Option<Instant>,
     trouble: Trouble,
@@ -70,7 +70,7 @@ pub(super) async fn dispatch(core: Arc<Core>, quiet: tokio_util::sync::Cancellat
         claims: JoinSet::new(),
         chores: JoinSet::new(),
         reach: 0,
-        last_lane: Lane::Backlog,
+        last_lane: QueueLane::Backlog,
         resting_until: None,
         trouble: Trouble::default(),
     };
@@ -109,27 +109,29 @@ impl Dispatcher {
             self.absorb(caught_up.map(|()| Taken::default()));
             return RETRY;
         }
-        let (core, view) = (self.core.clone(), self.core.ledger().view());
-        // A node that is missing from the view has been declared dead, and rejoins at its check-in.
-        let Some(me) = view.node(core.host.id).filter(|_| !core.host.lease.secure_for().is_zero())
+        let (core, cluster) = (self.core.clone(), self.core.repository().cluster());
+        // A node that is missing from the cluster state has been declared dead, and rejoins at its check-in.
+        let Some(me) =
+            cluster.node(core.host.id).filter(|_| !core.host.lease.secure_for().is_zero())
         else {
             return RETRY;
         };
         if me.mode == NodeMode::Draining {
             core.host.stopping.cancel();
         }
-        let (now, open) = (core.ledger().clock.now(), core.is_open());
+        let (now, open) = (core.repository().clock.now(), core.is_open());
         let served = self.agenda.heads().filter(|head| {
-            route::serves(me, &head.route, &view) && (open || head.route.lane == Lane::Chores)
+            route::serves(me, &head.route, &cluster)
+                && (open || head.route.lane == QueueLane::Chores)
         });
         let (mut due, mut wait, mut scheduled_ahead) = (Vec::new(), LONGEST_SLEEP, false);
         for head in served {
-            scheduled_ahead |= head.lane() == Lane::Scheduled;
+            scheduled_ahead |= head.lane() == QueueLane::Scheduled;
             match head.due_in(now) {
                 Some(Duration::ZERO) => {
                     // Every claim steps over the rows of all others, and peers keep the store busy.
-                    let mut peers = view.nodes.iter().filter(|node| node.id != me.id);
-                    let shared = peers.any(|peer| route::serves(peer, &head.route, &view));
+                    let mut peers = cluster.nodes.iter().filter(|node| node.id != me.id);
+                    let shared = peers.any(|peer| route::serves(peer, &head.route, &cluster));
                     let mut head = head.clone();
                     head.deep &= !shared;
                     due.push(head);
@@ -139,7 +141,7 @@ impl Dispatcher {
         }
         due.sort_by_key(|head| head.at.map(|at| dispatch::order(&head.route, at)));
 
-        if let Some(head) = due.iter().find(|head| head.lane() == Lane::Chores)
+        if let Some(head) = due.iter().find(|head| head.lane() == QueueLane::Chores)
             && self.chores.is_empty()
         {
             self.chores.spawn(chores::perform(core.clone(), head.clone()));
@@ -161,9 +163,9 @@ impl Dispatcher {
     async fn catch_up(&mut self) -> Result<()> {
         let hints = std::mem::take(&mut *self.core.hints.lock());
         if hints.look {
-            let mut txn = self.core.ledger().read().await?;
+            let mut txn = self.core.repository().read().await?;
             if hints.news {
-                txn.refresh_view().await?;
+                txn.refresh_cluster().await?;
             }
             self.agenda.replace(txn.heads().await?);
             self.read_at = Instant::now();
@@ -188,17 +190,17 @@ impl Dispatcher {
         let due: Vec<_> = due.map(|(head, _)| head).collect();
         let any = |lane| due.iter().any(|head| head.lane() == lane);
         let demand = Demand {
-            scheduled_due: any(Lane::Scheduled),
+            scheduled_due: any(QueueLane::Scheduled),
             scheduled_ahead,
-            backlog_due: any(Lane::Backlog),
+            backlog_due: any(QueueLane::Backlog),
         };
         let share = dispatch::share(core.runs.load(slots), demand, self.last_lane);
-        let (lane, room) = share.unwrap_or((Lane::Scheduled, 0));
+        let (lane, room) = share.unwrap_or((QueueLane::Scheduled, 0));
         if !first && room < (slots / 4).clamp(1, BATCH / 2) {
             return None;
         }
         let wanted = |head: &&Head| {
-            if room == 0 { head.route.lane == Lane::Preempt } else { head.lane() == lane }
+            if room == 0 { head.route.lane == QueueLane::Preempt } else { head.lane() == lane }
         };
         let heads: Vec<_> =
             due.into_iter().filter(wanted).take(QUEUES_PER_CLAIM).cloned().collect();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::model::{Outcome, Past, RunId};
+use crate::model::{HistoryRecord, Outcome, RunId};
 use crate::schedule::Stretch;
 
 /// Something that this node did or recorded. See [`Builder::listen`](crate::Builder::listen).
@@ -98,24 +98,24 @@ pub struct EndedRun {
 }
 
 impl Event {
-    pub(super) fn of(past: &Past, kind: Option<&Arc<str>>) -> Option<Self> {
-        let detail = past.detail.as_deref();
-        let Some(started) = past.started else {
-            let (trigger, stretch) = (past.trigger_key()?.clone(), occurrences(past));
-            return match past.outcome {
+    pub(super) fn of(record: &HistoryRecord, kind: Option<&Arc<str>>) -> Option<Self> {
+        let detail = record.detail.as_deref();
+        let Some(started) = record.started else {
+            let (trigger, stretch) = (record.trigger_key()?.clone(), occurrences(record));
+            return match record.outcome {
                 Outcome::Missed => Some(Self::TriggerMisfired { trigger, missed: stretch }),
                 Outcome::Skipped => Some(Self::TriggerSkipped { trigger, skipped: stretch }),
                 _ => None,
             };
         };
         Some(Self::RunEnded(EndedRun {
-            run: past.id(),
+            run: record.id(),
             kind: kind.cloned(),
-            scheduled_at: past.scheduled.into(),
+            scheduled_at: record.scheduled.into(),
             started_at: started.into(),
-            ended_at: past.ended.into(),
-            attempt: past.attempt,
-            outcome: past.outcome,
+            ended_at: record.ended.into(),
+            attempt: record.attempt,
+            outcome: record.outcome,
             error: detail.and_then(|detail| detail.message.clone()),
             retry_at: detail.and_then(|detail| detail.again).map(Into::into),
             dead_letter: detail.is_some_and(|detail| detail.dead),
@@ -124,8 +124,8 @@ impl Event {
 }
 
 /// What a record of something that did not run stands for.
-pub(super) fn occurrences(past: &Past) -> Stretch {
-    let at = past.scheduled.into();
-    let stretch = past.detail.as_ref().and_then(|detail| detail.stretch);
+pub(super) fn occurrences(record: &HistoryRecord) -> Stretch {
+    let at = record.scheduled.into();
+    let stretch = record.detail.as_ref().and_then(|detail| detail.stretch);
     stretch.unwrap_or(Stretch { first: at, last: at, count: Some(1) })
 }

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use super::context::Context;
 use super::run::Active;
 use crate::model::Json;
-use crate::rules::retry::End;
+use crate::rules::retry::RunResult;
 
 /// What a handler returns. A value other than `()` is stored as the run's result.
 pub type JobResult<T = ()> = Result<T, JobError>;
@@ -46,22 +46,22 @@ impl<T, F: Future<Output = JobResult<T>>> JobFuture<T> for F {}
 /// assert_eq!(judge("404").unwrap_err().to_string(), "the account is gone");
 /// ```
 #[derive(Clone, Debug)]
-pub struct JobError(pub(super) End);
+pub struct JobError(pub(super) RunResult);
 
 impl JobError {
     /// A failure, which is retried if the job has retries left.
     pub fn msg(message: impl fmt::Display) -> Self {
-        Self(End::Failed(message.to_string()))
+        Self(RunResult::Failed(message.to_string()))
     }
 
     /// A failure that no retry can mend.
     pub fn give_up(message: impl fmt::Display) -> Self {
-        Self(End::GaveUp(message.to_string()))
+        Self(RunResult::GaveUp(message.to_string()))
     }
 
     /// No failure: the same attempt is made again after this long.
     pub fn snooze(wait: Duration) -> Self {
-        Self(End::Snoozed(wait))
+        Self(RunResult::Snoozed(wait))
     }
 }
 
@@ -75,14 +75,14 @@ impl<E: Into<Box<dyn Error + Send + Sync>>> From<E> for JobError {
                 message = format!("{message}: {cause}");
             }
         }
-        Self(End::Failed(message))
+        Self(RunResult::Failed(message))
     }
 }
 
 impl fmt::Display for JobError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            End::Snoozed(wait) => {
+            RunResult::Snoozed(wait) => {
                 write!(f, "snoozed for {}", crate::schedule::format_duration(*wait))
             }
             end => f.write_str(&end.message().unwrap_or_default()),

@@ -15,13 +15,13 @@ use tokio::time::Instant;
 
 use super::core::Core;
 use super::run::{self, Active, Listing, Started};
-use crate::model::{Lane, Record, Stop};
+use crate::model::{QueueLane, Record, Stop};
 use crate::rules::takeover;
 
 /// How long a task goes on taking runs.
 const TURN: Duration = Duration::from_micros(200);
 
-pub(super) fn launch(core: &Arc<Core>, lane: Lane, record: Record, runs: Vec<Started>) {
+pub(super) fn launch(core: &Arc<Core>, lane: QueueLane, record: Record, runs: Vec<Started>) {
     let listing = Arc::new(Listing::new(core.host.clone(), record, runs.len()));
     let actives = core.runs.hold(runs, |started, seat| Active::new(started, seat, listing.clone()));
     // The claim may have taken so long that peers are about to take these over.
@@ -43,7 +43,7 @@ pub(super) fn launch(core: &Arc<Core>, lane: Lane, record: Record, runs: Vec<Sta
 
 struct Batch {
     core: Arc<Core>,
-    lane: Lane,
+    lane: QueueLane,
     reserve: usize,
     line: Mutex<Line>,
 }

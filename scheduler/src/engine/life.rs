@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::core::Core;
 use super::events::Event;
 use super::listeners::Listening;
-use super::run::{Ended, KILL_AFTER_DEADLINE};
+use super::run::{Completion, KILL_AFTER_DEADLINE};
 use super::services::{self, Definition};
 use super::{check_in, declare, dispatch, meters, record, recover, survey, tally, trim};
 use crate::error::{Error, Result};
@@ -62,7 +62,7 @@ impl Life {
 
     pub async fn live(
         mut self,
-        ended: mpsc::UnboundedReceiver<Ended>,
+        ended: mpsc::UnboundedReceiver<Completion>,
         services: Vec<Definition>,
         own_thread: bool,
     ) {
@@ -144,8 +144,8 @@ async fn wind_down(core: &Core, control: &Control, quiet: &CancellationToken) ->
     let announce = async {
         // Peers take on what is routed to this node only once they know.
         if core.runs.len() > 0 {
-            let _ = change_own(core, |sheet| {
-                membership::set_mode(sheet, core.host.id, NodeMode::Draining)
+            let _ = change_own(core, |records| {
+                membership::set_mode(records, core.host.id, NodeMode::Draining)
             })
             .await;
         }
@@ -208,12 +208,20 @@ pub(super) async fn leave(core: &Core) -> Result<()> {
 async fn leave_within(core: &Core, spare: impl Future<Output = ()>) -> Result<()> {
     let prefix = RecordId::prefix_under(&core.host.id.to_string());
     let leave = async {
-        let claims =
-            core.ledger().read().await?.scan(&Scan { prefix, ..Scan::of(Space::CLAIM) }, 1).await?;
+        let claims = core
+            .repository()
+            .read()
+            .await?
+            .scan(&Scan { prefix, ..Scan::of(Space::CLAIM) }, 1)
+            .await?;
         let settled =
             claims.is_empty() && core.runs.load(0).scheduled + core.runs.load(0).backlog == 0;
-        change_own(core, |sheet| {
-            membership::leave(sheet, core.host.id, Gone { at: sheet.now, cleanly: true, settled });
+        change_own(core, |records| {
+            membership::leave(
+                records,
+                core.host.id,
+                Gone { at: records.now, cleanly: true, settled },
+            );
         })
         .await
     };
@@ -228,13 +236,13 @@ async fn leave_within(core: &Core, spare: impl Future<Output = ()>) -> Result<()
     }
 }
 
-async fn change_own(core: &Core, change: impl Fn(&mut crate::rules::Sheet)) -> Result<()> {
+async fn change_own(core: &Core, change: impl Fn(&mut crate::rules::WorkingSet)) -> Result<()> {
     let attempt = |_| async {
-        let mut txn = core.ledger().write().await?;
-        txn.refresh_view().await?;
+        let mut txn = core.repository().write().await?;
+        txn.refresh_cluster().await?;
         txn.load(vec![RecordId::node(core.host.id)], Lock::Wait).await?;
-        change(&mut txn.sheet);
+        change(&mut txn.records);
         txn.commit().await.map(drop)
     };
-    core.ledger().retry(attempt).await
+    core.repository().retry(attempt).await
 }

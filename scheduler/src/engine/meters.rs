@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 use super::core::{Core, Trouble};
 use super::events::occurrences;
 use crate::error::Result;
-use crate::model::{Cause, Lane, Moment, Outcome, Past, RecordId, Route, Run, Space};
+use crate::model::{Cause, HistoryRecord, Moment, Outcome, QueueLane, RecordId, Route, Run, Space};
 use crate::store::{Lock, QueueRange, Scan};
 
 /// The label of the kinds that this node has no handler for. No kind can hold a `/`.
@@ -59,7 +59,8 @@ struct Series {
 }
 
 fn labels(core: &Core, more: &[(&'static str, &str)]) -> Vec<Label> {
-    let all = [("namespace", &*core.ledger().namespace)].into_iter().chain(more.iter().copied());
+    let all =
+        [("namespace", &*core.repository().namespace)].into_iter().chain(more.iter().copied());
     all.map(|(name, value)| Label::new(name, value.to_owned())).collect()
 }
 
@@ -105,15 +106,15 @@ impl Meters {
         }
     }
 
-    pub fn ended(&self, kind: Option<&Arc<str>>, past: &Past) {
+    pub fn ended(&self, kind: Option<&Arc<str>>, recorded: &HistoryRecord) {
         let series = self.series(kind);
-        if let Some(started) = past.started {
-            series.outcomes[past.outcome as usize].increment(1);
-            series.duration.record(past.ended.since(started));
-        } else if past.outcome == Outcome::Missed {
-            series.misfires.increment(occurrences(past).count.unwrap_or(1));
+        if let Some(started) = recorded.started {
+            series.outcomes[recorded.outcome as usize].increment(1);
+            series.duration.record(recorded.ended.since(started));
+        } else if recorded.outcome == Outcome::Missed {
+            series.misfires.increment(occurrences(recorded).count.unwrap_or(1));
         }
-        if past.detail.as_ref().is_some_and(|detail| detail.dead) {
+        if recorded.detail.as_ref().is_some_and(|detail| detail.dead) {
             series.dead_letters.increment(1);
         }
     }
@@ -167,15 +168,15 @@ pub(super) async fn measure(core: Arc<Core>) {
 /// Sets the gauges of the whole namespace.
 async fn read_gauges(core: &Core) -> Result<()> {
     let declared = core.declaring.jobs(MOST_JOBS).await;
-    let mut txn = core.ledger().read().await?;
+    let mut txn = core.repository().read().await?;
     let heads = txn.heads().await?;
-    let now = txn.sheet.now;
+    let now = txn.records.now;
 
     // Every series is set, so that those of queues that have emptied return to zero.
     let kinds = core.handlers.keys().map(|kind| &**kind).chain([OTHER_KINDS]);
     let mut waiting: HashMap<_, _> = kinds.map(|kind| (kind, [(0, Duration::ZERO); 2])).collect();
     for head in heads.into_iter().filter(|head| Moment::from(head.at) <= now) {
-        let route = Route::of(&head.queue).filter(|route| route.lane != Lane::Chores);
+        let route = Route::of(&head.queue).filter(|route| route.lane != QueueLane::Chores);
         let Some(route) = route else { continue };
         let range = QueueRange {
             queue: head.queue,
@@ -186,7 +187,7 @@ async fn read_gauges(core: &Core) -> Result<()> {
         let count = txn.tx.queue_len(&range).await?;
         let kind = core.handlers.get_key_value(&route.kind).map_or(OTHER_KINDS, |(kind, _)| kind);
         let (length, oldest) =
-            &mut waiting.entry(kind).or_default()[usize::from(route.lane == Lane::Backlog)];
+            &mut waiting.entry(kind).or_default()[usize::from(route.lane == QueueLane::Backlog)];
         (*length, *oldest) = (*length + count, now.since(head.at.into()).max(*oldest));
     }
     for (kind, lanes) in waiting {
@@ -202,7 +203,7 @@ async fn read_gauges(core: &Core) -> Result<()> {
 
     txn.load(declared.clone(), Lock::None).await?;
     for id in &declared {
-        let last = txn.sheet.job(id).and_then(|job| job.state.last_success);
+        let last = txn.records.job(id).and_then(|job| job.state.last_success);
         last_success(core, id).set(last.unwrap_or_default().since(Moment::default()));
     }
     Ok(())

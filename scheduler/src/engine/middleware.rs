@@ -15,7 +15,7 @@ use super::listeners::PATIENCE;
 use super::run::{Active, panicked};
 use crate::define::Job;
 use crate::model::Json;
-use crate::rules::retry::End;
+use crate::rules::retry::RunResult;
 
 pub(super) type Middleware =
     Arc<dyn Fn(Arc<Active>, Next) -> BoxFuture<'static, JobResult> + Send + Sync>;
@@ -133,7 +133,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
             async move {
                 match verdict.await {
                     Ok(None) => next.run().await,
-                    Ok(Some(reason)) => Err(JobError(End::Vetoed(reason))),
+                    Ok(Some(reason)) => Err(JobError(RunResult::Vetoed(reason))),
                     Err(_) => Err(JobError::msg("a veto gave no answer within 10s")),
                 }
             }

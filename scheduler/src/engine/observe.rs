@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::core::Core;
 use super::events::Event;
 use super::run::Started;
-use crate::ledger::Committed;
-use crate::model::{Cause, Entry, Past, RunId};
+use crate::model::{Cause, Entry, HistoryRecord, RunId};
+use crate::repository::Committed;
 
 impl Core {
     fn is_observed(&self) -> bool {
@@ -17,10 +17,11 @@ impl Core {
         if !self.is_observed() {
             return;
         }
-        for past in &committed.history {
-            let entry = committed.record(&past.job).and_then(|record| record.body.get::<Entry>());
+        for recorded in &committed.history {
+            let entry =
+                committed.record(&recorded.job).and_then(|record| record.body.get::<Entry>());
             let job = entry.and_then(|entry| entry.job.as_ref());
-            self.observe_past(past, job.map(|job| &job.spec.kind));
+            self.observe_history(recorded, job.map(|job| &job.spec.kind));
         }
         self.observe_starts(runs);
         for trigger in committed.finished() {
@@ -53,10 +54,10 @@ impl Core {
         }
     }
 
-    pub fn observe_past(&self, past: &Past, kind: Option<&Arc<str>>) {
-        self.meters.get().inspect(|meters| meters.ended(kind, past));
+    pub fn observe_history(&self, recorded: &HistoryRecord, kind: Option<&Arc<str>>) {
+        self.meters.get().inspect(|meters| meters.ended(kind, recorded));
         if !self.listeners.is_empty()
-            && let Some(event) = Event::of(past, kind)
+            && let Some(event) = Event::of(recorded, kind)
         {
             self.listeners.tell(event);
         }

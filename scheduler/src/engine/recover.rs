@@ -7,11 +7,11 @@ use tokio::time::{sleep, timeout};
 
 use super::core::{Core, RETRY, Trouble};
 use crate::error::Result;
-use crate::ledger::Txn;
-use crate::model::{Claim, Gone, Moment, Node, Record, RecordId, Run, Space, Underway};
+use crate::model::{Claim, Gone, Moment, Node, Record, RecordId, Run, RunProgress, Space};
+use crate::repository::Txn;
 use crate::rules::finish::{self, Extras, Report};
 use crate::rules::membership;
-use crate::rules::retry::End;
+use crate::rules::retry::RunResult;
 use crate::rules::takeover::{self, Steady};
 use crate::store::{Lock, Scan};
 
@@ -26,10 +26,10 @@ const CLAIMS_AT_ONCE: usize = 8;
 pub(super) async fn recover(core: Arc<Core>) {
     let (mut roster, mut trouble) = (core.roster.subscribe(), Trouble::default());
     loop {
-        let view_change = core.ledger().view_change();
+        let cluster_change = core.repository().cluster_change();
         let mut peers = roster.borrow_and_update().clone();
         // A peer may have come, and gone again, between two check-ins.
-        let seen = core.ledger().view().nodes.clone();
+        let seen = core.repository().cluster().nodes.clone();
         peers.extend(
             seen.into_iter().filter(|node| !roster.borrow().iter().any(|peer| peer.id == node.id)),
         );
@@ -43,7 +43,7 @@ pub(super) async fn recover(core: Arc<Core>) {
             tokio::select! {
                 biased;
                 _ = roster.changed() => {}
-                () = view_change => {}
+                () = cluster_change => {}
             }
         };
         let _ = timeout(wait, changed).await;
@@ -52,7 +52,7 @@ pub(super) async fn recover(core: Arc<Core>) {
 
 /// Does what is due about one peer, and returns how long nothing more can be.
 async fn look_after(core: &Core, peer: &Node) -> Result<Duration> {
-    let (ledger, lease) = (core.ledger(), &core.host.lease);
+    let (repository, lease) = (core.repository(), &core.host.lease);
     if peer.gone.is_none() && lease.exact {
         if core.presence.attends(peer.id).await? {
             return Ok(EXACT_POLL);
@@ -60,7 +60,7 @@ async fn look_after(core: &Core, peer: &Node) -> Result<Duration> {
         sleep(WATCHDOG_TIME).await;
     } else if !lease.exact && !peer.gone.is_some_and(|gone| gone.cleanly) {
         let trusted_in = lease.until_trusted(lease.length.max(peer.lease)).unwrap_or(RETRY);
-        let wait = peer.lease_ends().since(ledger.clock.now()).max(trusted_in);
+        let wait = peer.lease_ends().since(repository.clock.now()).max(trusted_in);
         if !wait.is_zero() {
             return Ok(wait);
         }
@@ -68,7 +68,7 @@ async fn look_after(core: &Core, peer: &Node) -> Result<Duration> {
     let mut after = None;
     let mut wait = Duration::MAX;
     loop {
-        let (next, last) = ledger.retry(|_| take_over(core, peer.id, after.clone())).await?;
+        let (next, last) = repository.retry(|_| take_over(core, peer.id, after.clone())).await?;
         wait = wait.min(next);
         match last {
             Some(last) => after = Some(last),
@@ -85,12 +85,14 @@ async fn take_over(
     after: Option<Arc<str>>,
 ) -> Result<(Duration, Option<Arc<str>>)> {
     let (lease, id) = (&core.host.lease, RecordId::node(peer));
-    let mut txn = core.ledger().write().await?;
+    let mut txn = core.repository().write().await?;
     let sent = lease.uptime();
     // Holding this keeps the node from checking in until the verdict stands.
     txn.load(vec![id.clone()], Lock::Wait).await?;
-    let now = txn.sheet.now;
-    let Some(node) = txn.sheet.get::<Node>(&id).cloned() else { return Ok((Duration::MAX, None)) };
+    let now = txn.records.now;
+    let Some(node) = txn.records.get::<Node>(&id).cloned() else {
+        return Ok((Duration::MAX, None));
+    };
     let certain = lease.exact || node.gone.is_some_and(|gone| gone.cleanly);
     if !certain && now < node.lease_ends() {
         return Ok((node.lease_ends().since(now), None));
@@ -99,7 +101,7 @@ async fn take_over(
     }
     let gone = node.gone.unwrap_or(Gone { at: now, cleanly: false, settled: false });
     if node.gone.is_none() {
-        membership::leave(&mut txn.sheet, peer, gone);
+        membership::leave(&mut txn.records, peer, gone);
     }
 
     let prefix = RecordId::prefix_under(&peer.to_string());
@@ -119,7 +121,7 @@ async fn take_over(
         if now < quiet_from {
             next = quiet_from;
         } else if !gone.settled
-            && let Some(node) = txn.sheet.edit::<Node>(&id)
+            && let Some(node) = txn.records.edit::<Node>(&id)
         {
             node.gone = Some(Gone { settled: true, ..gone });
         }
@@ -149,10 +151,10 @@ async fn end_runs(
 
     let (mut reports, mut next) = (Vec::new(), Moment::MAX);
     for job in &jobs {
-        if txn.sheet.fault(job).is_some() {
+        if txn.records.fault(job).is_some() {
             next = next.min(now + crate::rules::claim::WHILE_BROKEN);
         }
-        let runs = txn.sheet.job(job).into_iter().flat_map(|job| &job.state.running);
+        let runs = txn.records.job(job).into_iter().flat_map(|job| &job.state.running);
         for run in runs.filter(|run| run.node == node.id) {
             if now < takeover_at(run) {
                 next = next.min(takeover_at(run));
@@ -164,32 +166,32 @@ async fn end_runs(
                 node: node.id,
                 node_name: node.name.clone(),
                 ended: node.checked_in,
-                end: End::Lost,
+                end: RunResult::Lost,
                 extras: Some(Box::new(Extras { reported: true, ..Extras::default() })),
             });
         }
     }
-    txn.gather(Lock::Wait, |sheet, needed| {
-        reports.iter().for_each(|report| finish::needs(sheet, report, needed))
+    txn.gather(Lock::Wait, |records, needed| {
+        reports.iter().for_each(|report| finish::needs(records, report, needed))
     })
     .await?;
     for report in &mut reports {
-        let underway =
-            txn.sheet.get::<Underway>(&RecordId::progress(&report.job.key, report.number));
+        let reported =
+            txn.records.get::<RunProgress>(&RecordId::progress(&report.job.key, report.number));
         report.extras.get_or_insert_default().output =
-            underway.and_then(|underway| underway.output.clone());
-        finish::apply(&mut txn.sheet, report);
+            reported.and_then(|reported| reported.output.clone());
+        finish::apply(&mut txn.records, report);
     }
 
     for claim in claims {
         let open = |job: &RecordId| {
-            let mut runs = txn.sheet.job(job).into_iter().flat_map(|job| &job.state.running);
-            txn.sheet.fault(job).is_some() || runs.any(|run| run.node == node.id)
+            let mut runs = txn.records.job(job).into_iter().flat_map(|job| &job.state.running);
+            txn.records.fault(job).is_some() || runs.any(|run| run.node == node.id)
         };
         if listed(&claim).is_some_and(|jobs| !jobs.iter().any(open)) {
             let id = claim.id.clone();
-            txn.sheet.learn(claim);
-            txn.sheet.remove(&id);
+            txn.records.learn(claim);
+            txn.records.remove(&id);
         }
     }
     Ok((reports.len(), next))

@@ -19,11 +19,11 @@ use uuid::Uuid;
 use super::core::{Core, Host};
 use super::handler::{Ending, Handler, JobError};
 use crate::model::{
-    Body, Cause, Content, Entry, Fire, Flags, Job, JobSpec, Json, Lane, Outcome, Past, Progress,
-    Record, RecordId, Run, Stop, Takeover, Version,
+    Body, Cause, Content, Entry, Firing, Flags, HistoryRecord, JobSpec, Json, Outcome, Progress,
+    QueueLane, Record, RecordId, Run, Stop, StoredJob, Takeover, Version,
 };
 use crate::rules::finish::{Extras, Report};
-use crate::rules::retry::End;
+use crate::rules::retry::RunResult;
 use crate::rules::takeover;
 
 /// How long a cancelled run has to end by itself.
@@ -45,7 +45,7 @@ impl Started {
         Some(Self { record, nth })
     }
 
-    pub fn job(&self) -> &Job {
+    pub fn job(&self) -> &StoredJob {
         let job = self.record.body.get::<Entry>().and_then(|entry| entry.job.as_ref());
         job.expect("a run is made from its job's record")
     }
@@ -92,7 +92,7 @@ pub(super) struct State {
     /// The handler has seen that it is to stop, so an `Ok` does not mean that its work is done.
     pub heeded: bool,
     /// Its success, as written in the handler's own transaction, which may yet roll back.
-    pub enlisted: Option<Box<Past>>,
+    pub enlisted: Option<Box<HistoryRecord>>,
     pub extras: Option<Box<Extras>>,
     pub progress: Option<Box<Progress>>,
     /// Whether its progress or output has changed since it was stored.
@@ -102,7 +102,7 @@ pub(super) struct State {
 }
 
 /// A run that has ended, on its way to the store.
-pub(super) struct Ended {
+pub(super) struct Completion {
     pub active: Arc<Active>,
     pub report: Report,
 }
@@ -115,18 +115,21 @@ impl Active {
 
     /// A run that the store knows nothing of, for calling a handler alone.
     pub fn unstored(host: Arc<Host>, spec: JobSpec) -> Self {
-        let (now, id) = (host.ledger.clock.now(), RecordId::job(spec.kind.clone()));
+        let (now, id) = (host.repository.clock.now(), RecordId::job(spec.kind.clone()));
         let run = Run {
             number: now.micros(),
             node: host.id,
-            fire: Fire { nonce: host.ledger.rng().i64(..), ..Fire::new(Cause::Manual, now) },
+            fire: Firing {
+                nonce: host.repository.rng().i64(..),
+                ..Firing::new(Cause::Manual, now)
+            },
             started: now,
             takeover: Takeover::ByAge,
             gates: Vec::new(),
             awaited: false,
             stop: None,
         };
-        let mut job = Job { spec: spec.into(), state: Default::default() };
+        let mut job = StoredJob { spec: spec.into(), state: Default::default() };
         job.state.running.push(run);
         let body = Body(Arc::new(Content::Entry(Entry { job: Some(job), ..Entry::default() })));
         let record = Record { id, version: Version(0), place: None, flags: Flags::JOB, body };
@@ -172,22 +175,22 @@ impl Active {
         }
     }
 
-    pub fn report(&self, end: End, extras: Option<Box<Extras>>) -> Report {
-        let Host { id: node, name, ledger, .. } = self.host();
+    pub fn report(&self, end: RunResult, extras: Option<Box<Extras>>) -> Report {
+        let Host { id: node, name, repository, .. } = self.host();
         let (job, number) = (self.record.id.clone(), self.run().number);
         Report {
             job,
             number,
             node: *node,
             node_name: name.clone(),
-            ended: ledger.clock.now(),
+            ended: repository.clock.now(),
             end,
             extras,
         }
     }
 }
 
-pub(super) async fn execute(core: &Core, lane: Lane, active: Arc<Active>) {
+pub(super) async fn execute(core: &Core, lane: QueueLane, active: Arc<Active>) {
     let (job, run) = (&*active.record.id.key, active.run());
     let (attempt, traceparent) =
         (run.fire.attempt, active.job().spec.options.traceparent.as_deref());
@@ -210,10 +213,10 @@ pub(super) async fn execute(core: &Core, lane: Lane, active: Arc<Active>) {
             result
                 .into_iter()
                 .for_each(|result| extras.get_or_insert_default().result = Some(result));
-            End::Succeeded
+            RunResult::Succeeded
         }
         (Some(Err(JobError(end))), None) => end,
-        (_, stop) => End::Stopped(stop.unwrap_or(Stop::Shutdown)),
+        (_, stop) => RunResult::Stopped(stop.unwrap_or(Stop::Shutdown)),
     };
     span.in_scope(|| match end.outcome() {
         Outcome::Succeeded => tracing::debug!("run succeeded"),
@@ -224,7 +227,7 @@ pub(super) async fn execute(core: &Core, lane: Lane, active: Arc<Active>) {
     });
 
     let report = active.report(end, extras);
-    let _ = core.ended.send(Ended { active, report });
+    let _ = core.ended.send(Completion { active, report });
     core.runs.executing.fetch_sub(1, Relaxed);
     core.runs.free_slots(lane, 1);
     if core.runs.slots_wanted.load(SeqCst) && core.runs.slots_wanted.swap(false, SeqCst) {

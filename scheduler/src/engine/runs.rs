@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::run::Active;
-use crate::model::{Lane, RecordId, Stop};
+use crate::model::{QueueLane, RecordId, Stop};
 use crate::rules::dispatch::Load;
 
 const LULL: Duration = Duration::from_millis(1);
@@ -40,8 +40,8 @@ struct Held {
 }
 
 impl Runs {
-    fn taken(&self, lane: Lane) -> &AtomicUsize {
-        &self.taken[usize::from(lane == Lane::Backlog)]
+    fn taken(&self, lane: QueueLane) -> &AtomicUsize {
+        &self.taken[usize::from(lane == QueueLane::Backlog)]
     }
 
     pub fn load(&self, slots: usize) -> Load {
@@ -49,11 +49,11 @@ impl Runs {
         Load { slots, scheduled, backlog }
     }
 
-    pub fn take_slots(&self, lane: Lane, count: usize) {
+    pub fn take_slots(&self, lane: QueueLane, count: usize) {
         self.taken(lane).fetch_add(count, Relaxed);
     }
 
-    pub fn free_slots(&self, lane: Lane, count: usize) {
+    pub fn free_slots(&self, lane: QueueLane, count: usize) {
         self.taken(lane).fetch_sub(count, SeqCst);
     }
 

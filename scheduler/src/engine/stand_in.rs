@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::core::Core;
 use super::start::CHECK_INS;
 use crate::model::{Record, RecordId, Version};
-use crate::rules::{Sheet, membership};
+use crate::rules::{WorkingSet, membership};
 
 /// The unreadable records of nodes, and since when each has been seen unchanged.
 #[derive(Default)]
@@ -16,7 +16,7 @@ pub(super) struct Suspects(Mutex<HashMap<(RecordId, Version), Instant>>);
 
 impl Suspects {
     /// A live node of any release rewrites its record at each check-in.
-    pub fn replace_the_silent(&self, core: &Core, sheet: &mut Sheet, nodes: &[Record]) {
+    pub fn replace_the_silent(&self, core: &Core, records: &mut WorkingSet, nodes: &[Record]) {
         let (mut suspects, longest_lease) = (self.0.lock(), 2 * *CHECK_INS.end());
         let known = std::mem::take(&mut *suspects);
         for record in nodes.iter().filter(|record| record.body.fault().is_some()) {
@@ -26,9 +26,9 @@ impl Suspects {
             if let Ok(id) = record.id.key.parse()
                 && since.elapsed() > longest_lease
             {
-                let stand_in = membership::stand_in(id, core.declaring.identity().0, sheet.now);
-                sheet.learn(record.clone());
-                sheet.put(&record.id, stand_in);
+                let stand_in = membership::stand_in(id, core.declaring.identity().0, records.now);
+                records.learn(record.clone());
+                records.put(&record.id, stand_in);
             }
         }
     }

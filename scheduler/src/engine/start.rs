@@ -15,9 +15,9 @@ use super::scheduler::{Handle, Scheduler};
 use super::{meters, services};
 use crate::client::{Client, check_namespace};
 use crate::error::{Error, Noun, Problem, Result};
-use crate::ledger::Ledger;
 use crate::model::key::{name_fault, word_fault};
 use crate::model::{Moment, Node, NodeMode};
+use crate::repository::Repository;
 use crate::schedule::Zone;
 
 const MOST_SLOTS: usize = 1_000_000;
@@ -38,15 +38,16 @@ impl<S: Send + Sync + 'static> Builder<S> {
         // One that is out of range has been noted, and must not upset the other checks.
         self.config.check_in = self.config.check_in.clamp(*CHECK_INS.start(), *CHECK_INS.end());
 
-        let ledger = Ledger::new(self.store.clone(), &self.namespace, self.seed);
+        let repository = Repository::new(self.store.clone(), &self.namespace, self.seed);
         if self.config.stepped {
-            ledger.clock.stand_still();
+            repository.clock.stand_still();
         }
         for handler in self.handlers.values_mut() {
             *handler = self.middleware.iter().rev().fold(handler.clone(), Handler::within);
         }
-        let seeded =
-            |_| uuid::Builder::from_random_bytes(ledger.rng().u128(..).to_le_bytes()).into_uuid();
+        let seeded = |_| {
+            uuid::Builder::from_random_bytes(repository.rng().u128(..).to_le_bytes()).into_uuid()
+        };
         let id = self.seed.map_or_else(uuid::Uuid::new_v4, seeded);
         let presence = self.store.attend(&self.namespace, id).await?;
         let own_thread = !presence.is_exact() && self.seed.is_none();
@@ -55,7 +56,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
         let host = Arc::new(Host {
             id,
             name,
-            ledger: ledger.clone(),
+            repository: repository.clone(),
             lease,
             stopping: Default::default(),
             reported: Default::default(),
@@ -94,7 +95,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
         let handle = Handle {
             core: Arc::downgrade(&core),
             host,
-            client: Client::on(ledger),
+            client: Client::on(repository),
             control: control.clone(),
         };
         let life = Life::new(core, control, self.listening);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::core::{Core, Trouble};
 use super::health::Overdue;
 use crate::error::Result;
-use crate::model::{Chore, Entry, Lane, Moment, Place, Record, RecordId, Route};
+use crate::model::{Chore, Entry, Moment, Place, QueueLane, Record, RecordId, Route};
 use crate::rules::chores;
 use crate::store::{Lock, QueueRange};
 
@@ -41,12 +41,12 @@ fn oldest(mut overdue: Vec<Overdue>) -> Vec<Overdue> {
 
 async fn read(core: &Core, head: &Place, until: Moment, limit: usize) -> Result<Vec<Record>> {
     let range = QueueRange { queue: head.queue.clone(), from: head.at, until: until.into(), limit };
-    Ok(core.ledger().read().await?.tx.queue(&range, Lock::None).await?.items)
+    Ok(core.repository().read().await?.tx.queue(&range, Lock::None).await?.items)
 }
 
 async fn overdue_triggers(core: &Core, heads: &[Place]) -> Result<Vec<Overdue>> {
-    let limit = core.ledger().clock.now() - OVERDUE_AFTER;
-    let scheduled = |route: Route| matches!(route.lane, Lane::Scheduled | Lane::Preempt);
+    let limit = core.repository().clock.now() - OVERDUE_AFTER;
+    let scheduled = |route: Route| matches!(route.lane, QueueLane::Scheduled | QueueLane::Preempt);
     let late = |head: &&Place| {
         Moment::from(head.at) <= limit && Route::of(&head.queue).is_some_and(scheduled)
     };
@@ -74,11 +74,11 @@ async fn overdue_jobs(core: &Core, heads: &[Place]) -> Result<Vec<Overdue>> {
         _ => None,
     };
     let jobs: std::collections::BTreeSet<_> = watches.iter().filter_map(watched).collect();
-    let mut txn = core.ledger().read().await?;
+    let mut txn = core.repository().read().await?;
     txn.load(jobs.iter().cloned().collect(), Lock::None).await?;
     let overdue = |id: RecordId| {
-        let due = chores::success_due(txn.sheet.live_job(&id)?)?;
-        (due <= txn.sheet.now).then(|| Overdue { key: id.key, since: due.into() })
+        let due = chores::success_due(txn.records.live_job(&id)?)?;
+        (due <= txn.records.now).then(|| Overdue { key: id.key, since: due.into() })
     };
     Ok(jobs.into_iter().filter_map(overdue).collect())
 }

@@ -10,7 +10,7 @@ use tokio::time::sleep;
 
 use super::core::Core;
 use crate::error::{Error, Result};
-use crate::model::{Past, Tally};
+use crate::model::{HistoryRecord, Tally};
 use crate::rules::tally;
 use crate::store::{Lock, StoreError};
 
@@ -24,7 +24,7 @@ pub(super) struct Counted {
 }
 
 impl Counted {
-    pub fn count(&self, history: &[Past]) {
+    pub fn count(&self, history: &[HistoryRecord]) {
         if !history.is_empty() {
             self.change(|unsaved| tally::count(unsaved, history));
         }
@@ -67,13 +67,13 @@ pub(super) async fn save(core: &Core) {
 }
 
 async fn write(core: &Core, counted: &Tally) -> Result<()> {
-    let mut txn = core.ledger().write().await?;
-    txn.checks_view = false;
+    let mut txn = core.repository().write().await?;
+    txn.checks_cluster = false;
     txn.load(counted.0.keys().copied().map(Tally::id).collect(), Lock::Wait).await?;
     for (&minute, &totals) in &counted.0 {
         let id = Tally::id(minute);
-        if txn.sheet.fault(&id).is_none() {
-            tally::add(txn.sheet.edit_or_new(&id), minute, totals);
+        if txn.records.fault(&id).is_none() {
+            tally::add(txn.records.edit_or_new(&id), minute, totals);
         }
     }
     txn.commit().await.map(drop)

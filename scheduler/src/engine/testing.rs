@@ -137,7 +137,7 @@ impl TestKit {
     /// The arguments of every job of this kind that has been enqueued, whether or not it has run
     /// since, in the order of enqueueing.
     pub async fn enqueued<J: Job>(&self) -> Vec<J> {
-        let mut txn = self.client().ledger.read().await.expect(STORE_WORKS);
+        let mut txn = self.client().repository.read().await.expect(STORE_WORKS);
         let mut records = txn.scan_all(Scan::of(Space::ENQUEUED)).await.expect(STORE_WORKS);
         records.sort_by_cached_key(|it| it.id.key.rsplit('/').next().map(str::to_owned));
         let jobs = records.iter().filter_map(|it| it.body.get::<Entry>()?.job.as_ref());
@@ -166,7 +166,7 @@ impl TestKit {
     async fn set(&self, now: Moment) {
         *self.clock.0.lock() = now;
         let core = self.core();
-        let mut txn = core.ledger().read().await.expect(STORE_WORKS);
+        let mut txn = core.repository().read().await.expect(STORE_WORKS);
         let heads = txn.heads().await.expect(STORE_WORKS);
         core.heads.send_replace(heads.clone());
         survey::round(&core, &heads).await.expect(STORE_WORKS);
@@ -180,12 +180,12 @@ impl TestKit {
         loop {
             assert!(!core.host.stopping.is_cancelled(), "the test's node has stopped");
             if let Some(before) = core.runs.idle_after() {
-                let mut txn = core.ledger().read().await.expect(STORE_WORKS);
+                let mut txn = core.repository().read().await.expect(STORE_WORKS);
                 let heads = txn.heads().await.expect(STORE_WORKS);
-                let view = txn.refresh_view().await.expect(STORE_WORKS);
+                let cluster = txn.refresh_cluster().await.expect(STORE_WORKS);
                 let served = heads.iter().filter(|head| {
-                    let route = Route::of(&head.queue).zip(view.node(core.host.id));
-                    route.is_some_and(|(route, me)| route::serves(me, &route, &view))
+                    let route = Route::of(&head.queue).zip(cluster.node(core.host.id));
+                    route.is_some_and(|(route, me)| route::serves(me, &route, &cluster))
                 });
                 let next = served.map(|head| Moment::from(head.at)).min();
                 if next.is_none_or(|next| now < next) && core.runs.idle_after() == Some(before) {

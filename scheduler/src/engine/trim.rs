@@ -10,8 +10,8 @@ use tokio::time::{Instant, sleep, timeout};
 use super::core::{Core, Trouble};
 use super::stand_in::Suspects;
 use crate::error::{Error, Result};
-use crate::ledger::{Txn, pages};
 use crate::model::{Action, Moment, Node, Record, RecordId, Space, Tally};
+use crate::repository::{Txn, pages};
 use crate::rules::trim;
 use crate::store::{Lock, Page, PageId, PageQuery, Scan, StoreError};
 
@@ -50,19 +50,19 @@ pub(super) async fn trim(core: Arc<Core>) {
 /// Says whether it got to the end.
 async fn round(core: &Core, suspects: &Suspects, last_excess: &mut u64) -> Result<bool> {
     let retention = core.config.retention;
-    let now = match core.ledger().retry(|_| begin(core, suspects)).await? {
+    let now = match core.repository().retry(|_| begin(core, suspects)).await? {
         Begun::Untrusted => return Ok(false),
         Begun::NoHistory => return Ok(true),
         Begun::At(now) => now,
     };
-    let stored = core.ledger().read().await?.tx.history_len(now.into()).await?;
+    let stored = core.repository().read().await?.tx.history_len(now.into()).await?;
     let mut excess = stored.saturating_sub(retention.records);
     let is_falling_behind = excess > std::mem::replace(last_excess, excess);
     let mut query =
         PageQuery { newest_first: false, released_by: Some(now.into()), ..PageQuery::newest(4) };
     loop {
         let began = Instant::now();
-        let mut pages = core.ledger().read().await?.tx.pages(&query).await?;
+        let mut pages = core.repository().read().await?.tx.pages(&query).await?;
         let mut records = 0;
         let doomed = pages.iter().take_while(|page| {
             let goes = records < BATCH
@@ -102,38 +102,38 @@ enum Begun {
 
 /// Reads the clock and tidies, in the one transaction that a round costs an idle namespace.
 async fn begin(core: &Core, suspects: &Suspects) -> Result<Begun> {
-    let (lease, mut txn) = (&core.host.lease, core.ledger().write().await?);
+    let (lease, mut txn) = (&core.host.lease, core.repository().write().await?);
     let sent = lease.uptime();
     txn.get(&[], Lock::Wait).await?;
-    let now = txn.sheet.now;
+    let now = txn.records.now;
     if !lease.trusts(now, sent, lease.length) {
         return Ok(Begun::Untrusted);
     }
     let has_history = !txn.tx.pages(&PageQuery::newest(1)).await?.is_empty();
     let nodes = txn.scan_all(Scan::of(Space::NODE)).await?;
-    suspects.replace_the_silent(core, &mut txn.sheet, &nodes);
+    suspects.replace_the_silent(core, &mut txn.records, &nodes);
     tidy(txn, nodes, now, core.config.retention.age).await?;
     Ok(if has_history { Begun::At(now) } else { Begun::NoHistory })
 }
 
 async fn trim_pages(core: &Core, doomed: &[Page], lock: Lock) -> Result<()> {
-    let mut txn = core.ledger().write().await?;
-    txn.refresh_view().await?;
+    let mut txn = core.repository().write().await?;
+    txn.refresh_cluster().await?;
     let contents: Vec<_> =
         doomed.iter().map(|page| pages::unpack(page).unwrap_or_default()).collect();
-    txn.gather(lock, |sheet, needed| {
-        contents.iter().flatten().for_each(|past| trim::needs(sheet, past, needed))
+    txn.gather(lock, |records, needed| {
+        contents.iter().flatten().for_each(|recorded| trim::needs(records, recorded, needed))
     })
     .await?;
-    contents.iter().flatten().for_each(|past| trim::remove_with(&mut txn.sheet, past));
+    contents.iter().flatten().for_each(|recorded| trim::remove_with(&mut txn.records, recorded));
     for (page, records) in doomed.iter().zip(&contents) {
         let kept: Vec<_> = records
             .iter()
-            .filter(|past| trim::keeps(&txn.sheet, past, core.config.retention))
+            .filter(|recorded| trim::keeps(&txn.records, recorded, core.config.retention))
             .collect();
         txn.remove_pages.push(page.id);
         if !kept.is_empty() {
-            let held_until = trim::held_until(page.id.at.into(), txn.sheet.now);
+            let held_until = trim::held_until(page.id.at.into(), txn.records.now);
             txn.add_pages.push(pages::page(page.id, &kept, held_until.into()));
         }
     }
@@ -149,13 +149,14 @@ async fn tidy(mut txn: Txn<'_>, nodes: Vec<Record>, now: Moment, age: Duration) 
 
     let manifests = Scan::of(Space::MANIFEST);
     let stored: u64 = txn.tx.count(&manifests).await?.iter().map(|(_, count)| count).sum();
-    let view = txn.refresh_view().await?;
-    if stored > view.manifests.len() as u64 {
-        let used =
-            |id: &RecordId| view.nodes.iter().any(|node| RecordId::manifest(node.manifest) == *id);
+    let cluster = txn.refresh_cluster().await?;
+    if stored > cluster.manifests.len() as u64 {
+        let used = |id: &RecordId| {
+            cluster.nodes.iter().any(|node| RecordId::manifest(node.manifest) == *id)
+        };
         doomed
             .extend(txn.scan_all(manifests).await?.into_iter().filter(|record| !used(&record.id)));
-        txn.sheet.leans_on_view = true;
+        txn.records.locks_cluster = true;
     }
 
     let actions = txn.scan_all(Scan::of(Space::ACTION)).await?.into_iter().enumerate();
@@ -169,8 +170,8 @@ async fn tidy(mut txn: Txn<'_>, nodes: Vec<Record>, now: Moment, age: Duration) 
     doomed.extend(tallies.into_iter().filter(|record| record.id < oldest_kept));
     for record in doomed.into_iter().take(5 * BATCH as usize) {
         let id = record.id.clone();
-        txn.sheet.learn(record);
-        txn.sheet.remove(&id);
+        txn.records.learn(record);
+        txn.records.remove(&id);
     }
     txn.commit().await.map(drop)
 }

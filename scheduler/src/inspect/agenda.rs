@@ -10,8 +10,8 @@ use super::walk::{self, Keys};
 use super::{Agenda, AgendaEntry, AgendaFilter, Lane, queues, triggers};
 use crate::client::Client;
 use crate::error::Result;
-use crate::ledger::Txn;
 use crate::model::{Flags, Key, Moment, Record, Space};
+use crate::repository::Txn;
 
 /// Up to this many triggers are simply all read.
 const FEW: usize = 1000;
@@ -21,7 +21,7 @@ impl Client {
     /// waiting fire and then those to come; a paused one shows those after the pause expires.
     pub async fn agenda(&self, filter: &AgendaFilter) -> Result<Agenda> {
         let mut txn = self.look().await?;
-        let now = txn.sheet.now;
+        let now = txn.records.now;
         let end = filter.until.map_or(now + Duration::from_secs(86_400), Moment::from);
         let mut fires = Earliest {
             keys: Keys::new(&filter.group, &None, &None),
@@ -91,12 +91,12 @@ impl Earliest<'_> {
         records.retain(|Record { id, .. }| {
             id.space == Space::JOB && self.keys.admit(&id.key) && self.seen.insert(id.key.clone())
         });
-        txn.sheet.take_rows();
+        txn.records.take_rows();
         for id in walk::learn(txn, records).await? {
-            let Some(job) = txn.sheet.subject(&id).map(|subject| &subject.job_id.key) else {
+            let Some(job) = txn.records.subject(&id).map(|subject| &subject.job_id.key) else {
                 continue;
             };
-            triggers::fires(&txn.sheet, &id, |fires| {
+            triggers::fires(&txn.records, &id, |fires| {
                 for fire in fires.take(self.per_trigger) {
                     if self.until < fire.due.into() {
                         break;

@@ -6,7 +6,7 @@ use crate::client::{Client, could_be_key, lookup};
 use crate::error::{Error, Noun, Result};
 use crate::model::key::group_of;
 use crate::model::{Dead, Json, Moment, RecordId, RunId, Space};
-use crate::rules::Sheet;
+use crate::rules::WorkingSet;
 use crate::store::{Lock, Scan};
 
 impl Client {
@@ -19,8 +19,8 @@ impl Client {
         let prefix = filter.job.as_deref().filter(|job| could_be_key(job));
         let prefix = prefix.map(|job| format!("{job}@"));
         let pass = Keys::new(&filter.group, &prefix, &None).pass(Space::DEAD);
-        walk::walk(&mut self.look().await?, pass.as_slice(), paging, |sheet, id| {
-            info(sheet, id).filter(|letter| filter.admits(letter))
+        walk::walk(&mut self.look().await?, pass.as_slice(), paging, |records, id| {
+            info(records, id).filter(|letter| filter.admits(letter))
         })
         .await
     }
@@ -28,15 +28,15 @@ impl Client {
     /// One dead letter, by the id of its last run.
     pub async fn dead_letter(&self, id: &RunId) -> Result<DeadLetter> {
         let record = RecordId::new(Space::DEAD, lookup(Noun::DeadLetter, &id.to_string())?);
-        let mut txn = self.ledger.read().await?;
+        let mut txn = self.repository.read().await?;
         txn.load(vec![record.clone()], Lock::None).await?;
-        info(&txn.sheet, &record).ok_or_else(|| Error::not_found(Noun::DeadLetter, id))
+        info(&txn.records, &record).ok_or_else(|| Error::not_found(Noun::DeadLetter, id))
     }
 
     /// How many dead letters match. With a filter, it takes as long as listing them all.
     pub async fn count_dead(&self, filter: &DeadFilter) -> Result<u64> {
         if *filter == DeadFilter::default() {
-            let counts = self.ledger.read().await?.tx.count(&Scan::of(Space::DEAD)).await?;
+            let counts = self.repository.read().await?.tx.count(&Scan::of(Space::DEAD)).await?;
             return Ok(counts.iter().map(|(_, count)| count).sum());
         }
         self.each_dead(filter, Bulk::Count).await
@@ -109,9 +109,9 @@ impl DeadFilter {
     }
 }
 
-fn info(sheet: &Sheet, record: &RecordId) -> Option<DeadLetter> {
-    let id: RunId = record.key.parse().ok().filter(|_| sheet.exists(record))?;
-    let dead = sheet.get::<Dead>(record);
+fn info(records: &WorkingSet, record: &RecordId) -> Option<DeadLetter> {
+    let id: RunId = record.key.parse().ok().filter(|_| records.exists(record))?;
+    let dead = records.get::<Dead>(record);
     Some(DeadLetter {
         job: id.job().into(),
         kind: dead.map(|dead| dead.spec.kind.to_string()),
@@ -121,7 +121,7 @@ fn info(sheet: &Sheet, record: &RecordId) -> Option<DeadLetter> {
         died_at: dead.map(|dead| dead.at.into()),
         attempts: dead.map_or(0, |dead| dead.fire.attempt),
         errors: dead.map(|dead| dead.fire.errors.clone()).unwrap_or_default(),
-        problem: sheet.fault(record).map(String::from),
+        problem: records.fault(record).map(String::from),
         id,
     })
 }

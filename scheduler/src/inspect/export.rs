@@ -9,9 +9,9 @@ use super::{
 };
 use crate::client::Client;
 use crate::error::Result;
-use crate::model::{JobOptions, Moment, RecordId, Space, TriggerOptions, TriggerState};
+use crate::model::{JobOptions, Moment, RecordId, Space, StoredTriggerState, TriggerOptions};
 use crate::model::{from_binary, to_binary};
-use crate::rules::{Sheet, triggers};
+use crate::rules::{WorkingSet, triggers};
 use crate::schedule::{Cursor, Timing};
 
 impl Export {
@@ -25,16 +25,16 @@ impl Client {
     /// may run on both stores.
     pub async fn export(&self) -> Result<Export> {
         let txn = self.look().await?;
-        let view = &txn.sheet.view;
+        let cluster = &txn.records.cluster;
         let mut export = Export {
             format: Export::FORMAT,
-            exported_at: Some(txn.sheet.now.into()),
-            calendars: view
+            exported_at: Some(txn.records.now.into()),
+            calendars: cluster
                 .calendars
                 .iter()
                 .map(|(name, it)| (name.to_string(), it.clone()))
                 .collect(),
-            limits: view
+            limits: cluster
                 .settings
                 .limits
                 .iter()
@@ -42,15 +42,15 @@ impl Client {
                 .collect(),
             jobs: Vec::new(),
             triggers: Vec::new(),
-            pauses: settings::wide_pauses(&txn.sheet).into_iter().map(exported).collect(),
+            pauses: settings::wide_pauses(&txn.records).into_iter().map(exported).collect(),
             unreadable: Vec::new(),
         };
         drop(txn);
         let (passes, mut paging) =
             ([Space::CALENDAR, Space::JOB].map(Pass::over), Paging::first(Paging::MOST));
         loop {
-            let add = |sheet: &Sheet, id: &RecordId| {
-                add(&mut export, sheet, id);
+            let add = |records: &WorkingSet, id: &RecordId| {
+                add(&mut export, records, id);
                 None::<()>
             };
             paging.cursor = walk::walk(&mut self.look().await?, &passes, &paging, add).await?.next;
@@ -61,9 +61,9 @@ impl Client {
     }
 }
 
-fn add(export: &mut Export, sheet: &Sheet, id: &RecordId) {
+fn add(export: &mut Export, records: &WorkingSet, id: &RecordId) {
     let key = || id.key.to_string();
-    if let Some(job) = sheet.live_job(id) {
+    if let Some(job) = records.live_job(id) {
         export.jobs.push(ExportedJob {
             key: key(),
             kind: job.spec.kind.to_string(),
@@ -75,25 +75,26 @@ fn add(export: &mut Export, sheet: &Sheet, id: &RecordId) {
             last_success_at: instant(job.state.last_success),
         });
     }
-    let trigger = sheet.trigger(id).map(|_| trigger(sheet, id));
-    if sheet.fault(id).is_some() || matches!(trigger, Some(None)) {
+    let trigger = records.trigger(id).map(|_| trigger(records, id));
+    if records.fault(id).is_some() || matches!(trigger, Some(None)) {
         export.unreadable.push(key());
     } else if id.space == Space::JOB {
         export.triggers.extend(trigger.flatten());
-        export.pauses.extend(settings::own_pauses(sheet, id).into_iter().map(exported));
+        export.pauses.extend(settings::own_pauses(records, id).into_iter().map(exported));
     }
 }
 
 /// `None` if its job or its calendar cannot be read.
-fn trigger(sheet: &Sheet, id: &RecordId) -> Option<ExportedTrigger> {
-    let subject = sheet.subject(id)?;
+fn trigger(records: &WorkingSet, id: &RecordId) -> Option<ExportedTrigger> {
+    let subject = records.subject(id)?;
     let (spec, state) = subject.trigger.map(|(_, trigger)| (&trigger.spec, &trigger.state))?;
-    let table = spec.timing.table(&id.key, &sheet.view.calendars).ok()?;
+    let table = spec.timing.table(&id.key, &records.cluster.calendars).ok()?;
     // What is going to be dropped here must not run there, and no run will end there.
-    let dropped = triggers::not_owed(subject, sheet).into_iter().filter_map(|(through, _)| through);
-    let through = dropped.chain(state.orphaned.then_some(sheet.now)).max();
+    let dropped =
+        triggers::not_owed(subject, records).into_iter().filter_map(|(through, _)| through);
+    let through = dropped.chain(state.orphaned.then_some(records.now)).max();
     let cursor = through.map_or(state.cursor, |at| table.skip_through(state.cursor, at.into()).0);
-    let cursor = table.after_run(cursor, sheet.now.into());
+    let cursor = table.after_run(cursor, records.now.into());
     let position =
         Position { cursor, since: state.since, streak: state.streak, ended: state.ended };
     Some(ExportedTrigger {
@@ -129,14 +130,14 @@ impl Position {
 
 impl ExportedTrigger {
     /// The state that it goes on from, unless it starts afresh.
-    pub(super) fn state(&self) -> Option<TriggerState> {
+    pub(super) fn state(&self) -> Option<StoredTriggerState> {
         let sealed = self.position.as_deref()?;
         let (position, _): (Position, u64) = from_binary(&hex::decode(sealed).ok()?).ok()?;
         let Position { cursor, since, streak, ended } = position;
-        (position.seal(&self.key, &self.timing) == sealed).then(|| TriggerState {
+        (position.seal(&self.key, &self.timing) == sealed).then(|| StoredTriggerState {
             streak,
             ended,
-            ..TriggerState::new(cursor, since)
+            ..StoredTriggerState::new(cursor, since)
         })
     }
 }

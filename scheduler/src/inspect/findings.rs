@@ -10,7 +10,7 @@ use super::{Finding, FindingKind, Paging, Seconds, queues};
 use crate::client::{Client, orphaned};
 use crate::error::Result;
 use crate::model::{Declared, Entry, Flags, Moment, Node, RecordId, Space};
-use crate::rules::{Sheet, View};
+use crate::rules::{ClusterState, WorkingSet};
 use crate::schedule::Zone;
 
 const TOLERATED_SKEW: Duration = Duration::from_secs(2);
@@ -28,8 +28,8 @@ impl Client {
         passes.extend([Space::JOB, Space::REQUEST, Space::CALENDAR, Space::NODE].map(Pass::over));
         let (mut audit, mut paging) = (Audit::default(), Paging::first(Paging::MOST));
         loop {
-            let judge = |sheet: &Sheet, id: &RecordId| {
-                audit.judge(sheet, id);
+            let judge = |records: &WorkingSet, id: &RecordId| {
+                audit.judge(records, id);
                 None::<()>
             };
             paging.cursor =
@@ -45,7 +45,7 @@ impl Client {
         let mut txn = self.look().await?;
         let (roster, heads) = (Roster::read(&mut txn).await?, queues::heads(&mut txn).await?);
         found.staffing(&roster, &heads, audit.has_triggers);
-        of_nodes(&mut found, &roster, &txn.sheet.view);
+        of_nodes(&mut found, &roster, &txn.records.cluster);
         audit.report(&mut found);
         Ok(found.sorted())
     }
@@ -74,21 +74,22 @@ struct Audit {
 }
 
 impl Audit {
-    fn judge(&mut self, sheet: &Sheet, id: &RecordId) {
-        let (view, entry) = (&sheet.view, sheet.get::<Entry>(id));
+    fn judge(&mut self, records: &WorkingSet, id: &RecordId) {
+        let (cluster, entry) = (&records.cluster, records.get::<Entry>(id));
         let trigger = entry.and_then(|entry| entry.trigger.as_ref());
         let unusable = trigger.is_some_and(|trigger| {
-            sheet.subject(id).is_none()
-                || trigger.spec.timing.table(&id.key, &view.calendars).is_err()
+            records.subject(id).is_none()
+                || trigger.spec.timing.table(&id.key, &cluster.calendars).is_err()
         });
-        self.unreadable.note(id, unusable || sheet.fault(id).is_some());
+        self.unreadable.note(id, unusable || records.fault(id).is_some());
         self.has_triggers |=
             trigger.is_some_and(|it| !it.state.is_finished() && !it.state.orphaned);
         self.orphans
-            .note(id, entry.is_some_and(|entry| orphaned(sheet, id, entry) != (false, false)));
+            .note(id, entry.is_some_and(|entry| orphaned(records, id, entry) != (false, false)));
 
         let differs = |what| {
-            let mut definitions = view.declarers(what, &id.key).map(|(_, definition)| definition);
+            let mut definitions =
+                cluster.declarers(what, &id.key).map(|(_, definition)| definition);
             definitions.next().is_some_and(|first| definitions.any(|other| other != first))
         };
         self.differing.note(
@@ -106,7 +107,8 @@ impl Audit {
             waiting.and_then(|trigger| trigger.state.last()),
             entry.and_then(|entry| entry.request.as_ref()).map(|request| request.made),
         ];
-        self.ahead.note(id, stamps.into_iter().flatten().any(|at| at > sheet.now + TOLERATED_LEAD));
+        self.ahead
+            .note(id, stamps.into_iter().flatten().any(|at| at > records.now + TOLERATED_LEAD));
     }
 
     fn report(self, found: &mut Findings) {
@@ -140,7 +142,7 @@ impl Audit {
     }
 }
 
-fn of_nodes(found: &mut Findings, roster: &Roster, view: &View) {
+fn of_nodes(found: &mut Findings, roster: &Roster, cluster: &ClusterState) {
     let names = || roster.alive().map(|node| &node.name);
     for node in roster.alive() {
         let skew = Duration::from_millis(node.skew_ms.unsigned_abs());
@@ -169,7 +171,7 @@ fn of_nodes(found: &mut Findings, roster: &Roster, view: &View) {
     }
     let known = distinct(|node| &node.zone_data).into_iter();
     let newest =
-        known.chain([&*view.settings.zone_data, Zone::data_version()]).max().unwrap_or_default();
+        known.chain([&*cluster.settings.zone_data, Zone::data_version()]).max().unwrap_or_default();
     let behind: Vec<_> = roster.alive().filter(|node| node.zone_data != newest).collect();
     if let Some(oldest) = behind.iter().map(|node| &node.zone_data).min() {
         let message =

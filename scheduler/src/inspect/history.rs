@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use crate::error::Result;
-use crate::ledger::{Txn, pages};
-use crate::model::{Moment, Past};
+use crate::model::{HistoryRecord, Moment};
+use crate::repository::{Txn, pages};
 use crate::store::{Page, PageId, PageQuery};
 
 /// About the most records that one call reads. A page counts as several more than it holds.
@@ -78,11 +78,11 @@ impl Reader {
     }
 
     /// The job's records in the next batch, in the reader's order. Unreadable pages hold none.
-    pub async fn records(&mut self, txn: &mut Txn<'_>) -> Result<Vec<Past>> {
+    pub async fn records(&mut self, txn: &mut Txn<'_>) -> Result<Vec<HistoryRecord>> {
         let mut records = Vec::new();
         for page in self.next(txn).await? {
             let mut own = pages::unpack(&page).unwrap_or_default();
-            own.retain(|past| self.job.as_deref().is_none_or(|job| *past.job.key == *job));
+            own.retain(|record| self.job.as_deref().is_none_or(|job| *record.job.key == *job));
             if self.query.newest_first {
                 own.reverse();
             }
@@ -94,11 +94,11 @@ impl Reader {
     pub async fn find(
         &mut self,
         txn: &mut Txn<'_>,
-        is_it: impl Fn(&Past) -> bool,
-    ) -> Result<Option<Past>> {
+        is_it: impl Fn(&HistoryRecord) -> bool,
+    ) -> Result<Option<HistoryRecord>> {
         while !self.done {
-            if let Some(past) = self.records(txn).await?.into_iter().find(&is_it) {
-                return Ok(Some(past));
+            if let Some(record) = self.records(txn).await?.into_iter().find(&is_it) {
+                return Ok(Some(record));
             }
         }
         Ok(None)
@@ -120,19 +120,20 @@ pub(super) async fn of_fire(
     txn: &mut Txn<'_>,
     job: &str,
     scheduled: Moment,
-    belongs: impl Fn(&Past) -> bool,
-) -> Result<Vec<Past>> {
+    belongs: impl Fn(&HistoryRecord) -> bool,
+) -> Result<Vec<HistoryRecord>> {
     let (mut reader, mut found) = (Reader::since(job, scheduled), Vec::new());
-    let goes_on = |past: &Past| {
-        past.started.is_none() || past.detail.as_ref().is_some_and(|d| d.again.is_some() || d.dead)
+    let goes_on = |record: &HistoryRecord| {
+        record.started.is_none()
+            || record.detail.as_ref().is_some_and(|d| d.again.is_some() || d.dead)
     };
     while reader.may_go_on() && found.last().is_none_or(goes_on) {
         found.extend(reader.records(txn).await?.into_iter().filter(&belongs));
         // Nothing of this fire is written before its next attempt is due.
-        if let Some(again) = found.last().and_then(|past| past.detail.as_ref()?.again) {
+        if let Some(again) = found.last().and_then(|record| record.detail.as_ref()?.again) {
             reader.query.from = reader.query.from.max(first_at(again - SLACK));
         }
     }
-    found.sort_by_key(|past| past.number);
+    found.sort_by_key(|record| record.number);
     Ok(found)
 }

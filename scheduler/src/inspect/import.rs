@@ -8,11 +8,13 @@ use super::{Export, ExportedJob, ExportedTrigger, ImportOptions, Imported};
 use crate::client::{Client, Deed, LONGEST_REASON, checked, lease};
 use crate::define::{Declarations, JobDef, Trigger};
 use crate::error::{Error, Noun, Result};
-use crate::ledger::Txn;
-use crate::ledger::define::trigger_needs;
 use crate::model::key::clip;
-use crate::model::{Declared, JobSpec, Key, Moment, Pause, RecordId, Review, TriggerSpec, Via};
-use crate::rules::{Sheet, edit, membership, pause, route};
+use crate::model::{
+    Declared, JobSpec, Key, Moment, RecordId, Review, StoredPause, TriggerSpec, Via,
+};
+use crate::repository::Txn;
+use crate::repository::define::trigger_needs;
+use crate::rules::{WorkingSet, edit, membership, pause, route};
 use crate::store::Lock;
 
 impl Client {
@@ -29,8 +31,8 @@ impl Client {
             let message = format!("the export has format {found}, and this release reads {known}");
             return Err(Error::Refused(message));
         }
-        let view = self.ledger.refresh().await?;
-        Error::unless(declarations(export).check(&view.calendars, lease(&view)))?;
+        let cluster = self.repository.refresh().await?;
+        Error::unless(declarations(export).check(&cluster.calendars, lease(&cluster)))?;
         export.pauses.iter().try_for_each(|pause| checked(pause.scope.clone()).map(drop))?;
         let import = |mut txn, _| async move {
             let mut import = Import { replace: options.replace, ..Import::default() };
@@ -39,8 +41,8 @@ impl Client {
         };
         if options.preview {
             let rehearse =
-                |attempt| async move { import(self.ledger.write().await?, attempt).await };
-            let (_, (done, _)) = self.ledger.retry(rehearse).await?;
+                |attempt| async move { import(self.repository.write().await?, attempt).await };
+            let (_, (done, _)) = self.repository.retry(rehearse).await?;
             return Ok(done);
         }
         let (jobs, triggers) = (export.jobs.len(), export.triggers.len());
@@ -98,24 +100,24 @@ struct Import {
 
 impl Import {
     async fn run(&mut self, txn: &mut Txn<'_>, export: &Export) -> Result<()> {
-        let view = txn.sheet.view.clone();
+        let cluster = txn.records.cluster.clone();
         for (name, new) in &export.calendars {
-            let declared = view.declarers(Declared::Calendar, name).next().is_some();
-            if self.admits(Noun::Calendar, name, view.calendars.get(name), new, declared) {
+            let declared = cluster.declarers(Declared::Calendar, name).next().is_some();
+            if self.admits(Noun::Calendar, name, cluster.calendars.get(name), new, declared) {
                 self.chores.extend(txn.put_calendar(&name.as_str().into(), Some(new)).await?);
             }
         }
         for (group, new) in &export.limits {
-            let declared = view.nodes.iter().any(|node| node.limits.contains_key(&**group));
-            if self.admits(Noun::Group, group, view.limit(group).as_ref(), new, declared) {
-                txn.sheet.settings_mut().limits.insert(group.as_str().into(), *new);
+            let declared = cluster.nodes.iter().any(|node| node.limits.contains_key(&**group));
+            if self.admits(Noun::Group, group, cluster.limit(group).as_ref(), new, declared) {
+                txn.records.settings_mut().limits.insert(group.as_str().into(), *new);
             }
         }
         let specs = export.triggers.iter().map(|it| (Key::from(&*it.key), trigger_spec(it)));
         let specs: Vec<_> = specs.collect();
-        txn.gather(Lock::Wait, |sheet, needed| {
+        txn.gather(Lock::Wait, |records, needed| {
             needed.extend(export.jobs.iter().map(|job| RecordId::job(&*job.key)));
-            specs.iter().for_each(|(key, spec)| trigger_needs(sheet, key, spec, needed));
+            specs.iter().for_each(|(key, spec)| trigger_needs(records, key, spec, needed));
             let keepers = export.pauses.iter().map(|it| pause::keeper(&it.scope));
             needed.extend(keepers.filter(|id| *id != RecordId::settings()));
         })
@@ -124,7 +126,7 @@ impl Import {
             self.job(txn, job).await?;
         }
         for (trigger, (_, spec)) in export.triggers.iter().zip(specs) {
-            self.trigger(&mut txn.sheet, trigger, spec)?;
+            self.trigger(&mut txn.records, trigger, spec)?;
         }
         if !self.clashes.is_empty() {
             let (count, first) = (self.clashes.len(), &self.clashes[..self.clashes.len().min(10)]);
@@ -134,12 +136,12 @@ impl Import {
             );
             return Err(Error::Refused(message));
         }
-        if !view.nodes.is_empty() && export.triggers.iter().any(|trigger| trigger.declared) {
-            self.chores.push(membership::review(&mut txn.sheet, Review::Orphans, Via::Any));
+        if !cluster.nodes.is_empty() && export.triggers.iter().any(|trigger| trigger.declared) {
+            self.chores.push(membership::review(&mut txn.records, Review::Orphans, Via::Any));
         }
         self.done.left_to_nodes.sort();
         self.done.left_to_nodes.dedup();
-        self.pauses(&mut txn.sheet, export)
+        self.pauses(&mut txn.records, export)
     }
 
     /// Counts a definition, and says whether it is to be stored.
@@ -165,14 +167,14 @@ impl Import {
 
     async fn job(&mut self, txn: &mut Txn<'_>, job: &ExportedJob) -> Result<()> {
         let (id, new) = (RecordId::job(&*job.key), job_spec(job));
-        if txn.sheet.fault(&id).is_some() {
-            return Err(txn.sheet.missing(Noun::Job, &job.key, &id));
+        if txn.records.fault(&id).is_some() {
+            return Err(txn.records.missing(Noun::Job, &job.key, &id));
         }
-        let old = txn.sheet.live_job(&id).map(|old| old.spec.clone());
-        let declared = txn.sheet.view.declarers(Declared::Job, &job.key).next().is_some();
+        let old = txn.records.live_job(&id).map(|old| old.spec.clone());
+        let declared = txn.records.cluster.declarers(Declared::Job, &job.key).next().is_some();
         if self.admits(Noun::Job, &job.key, old.as_deref(), &new, declared) {
             txn.put_job(&id, &Arc::new(new)).await?;
-            if let Some(stored) = txn.sheet.job_mut(&id).filter(|_| old.is_none()) {
+            if let Some(stored) = txn.records.job_mut(&id).filter(|_| old.is_none()) {
                 stored.state.last_success = job.last_success_at.map(Moment::from);
                 if job.carried.is_some() {
                     stored.state.rare_mut().carried = job.carried.clone();
@@ -184,47 +186,47 @@ impl Import {
 
     fn trigger(
         &mut self,
-        sheet: &mut Sheet,
+        records: &mut WorkingSet,
         trigger: &ExportedTrigger,
         new: TriggerSpec,
     ) -> Result<()> {
         let (key, id, job) =
             (&trigger.key, RecordId::job(&*trigger.key), RecordId::job(&*trigger.job));
-        let old = sheet.trigger(&id).map(|old| old.spec.clone());
-        let declared = sheet.view.declarers(Declared::Trigger, key).next().is_some();
+        let old = records.trigger(&id).map(|old| old.spec.clone());
+        let declared = records.cluster.declarers(Declared::Trigger, key).next().is_some();
         if !self.admits(Noun::Trigger, key, old.as_deref(), &new, declared) {
             return Ok(());
-        } else if sheet.fault(&id).is_some() {
-            return Err(sheet.missing(Noun::Trigger, key, &id));
-        } else if sheet.live_job(&job).is_none() {
-            return Err(sheet.missing(Noun::Job, &job.key, &job));
+        } else if records.fault(&id).is_some() {
+            return Err(records.missing(Noun::Trigger, key, &id));
+        } else if records.live_job(&job).is_none() {
+            return Err(records.missing(Noun::Job, &job.key, &job));
         }
         let Some(state) = trigger.state().filter(|_| old.is_none()) else {
-            return edit::put_trigger(sheet, &id, &Arc::new(new));
+            return edit::put_trigger(records, &id, &Arc::new(new));
         };
         // Stored as declared, a one-shot of the past would be recorded as missed.
-        edit::put_trigger(sheet, &id, &Arc::new(TriggerSpec { declared: false, ..new.clone() }))?;
-        if let Some(stored) = sheet.trigger_mut(&id) {
+        edit::put_trigger(records, &id, &Arc::new(TriggerSpec { declared: false, ..new.clone() }))?;
+        if let Some(stored) = records.trigger_mut(&id) {
             (stored.spec, stored.state) = (Arc::new(new), state);
         }
-        route::place(sheet, &id);
+        route::place(records, &id);
         Ok(())
     }
 
     /// One that has expired since is stored too, so that nothing is made up for its time.
-    fn pauses(&mut self, sheet: &mut Sheet, export: &Export) -> Result<()> {
+    fn pauses(&mut self, records: &mut WorkingSet, export: &Export) -> Result<()> {
         for exported in &export.pauses {
-            let new = Pause {
-                since: sheet.now.min(exported.since.into()),
+            let new = StoredPause {
+                since: records.now.min(exported.since.into()),
                 until: exported.until.map(Moment::from),
                 reason: exported.reason.as_deref().map(|reason| clip(reason, LONGEST_REASON)),
                 by: exported.by.as_deref().map(|name| clip(name, 200).into()),
                 dated: exported.until.is_some(),
                 resumed: false,
             };
-            let old = pause::get(sheet, &exported.scope)?;
-            if !old.is_some_and(|old| old == new || old.holds(sheet.now)) {
-                pause::put(sheet, &exported.scope, new);
+            let old = pause::get(records, &exported.scope)?;
+            if !old.is_some_and(|old| old == new || old.holds(records.now)) {
+                pause::put(records, &exported.scope, new);
                 self.done.pauses += 1;
             }
         }

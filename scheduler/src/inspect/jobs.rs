@@ -6,9 +6,9 @@ use super::{JobDetail, JobFilter, JobInfo, JobOrigin, JobState, Listing, Paging,
 use super::{WaitingStart, declared_by, instant, passes, runs, standing, triggers};
 use crate::client::Client;
 use crate::error::{Error, Noun, Result};
-use crate::ledger::Txn;
 use crate::model::{Declared, Entry, Flags, JobOptions, RecordId, Request, Space};
-use crate::rules::{Sheet, Subject, chores};
+use crate::repository::Txn;
+use crate::rules::{Subject, WorkingSet, chores};
 use crate::store::Scan;
 
 /// The most triggers, and the most waiting starts, that are shown with a job.
@@ -27,11 +27,11 @@ impl Client {
             if let Some(all) =
                 keys.pass(space).filter(|_| filter.origin.is_none_or(|o| o == origin))
             {
-                plan.extend(narrow(&all.with(Flags::JOB | failing), filter.state, &txn.sheet));
+                plan.extend(narrow(&all.with(Flags::JOB | failing), filter.state, &txn.records));
             }
         }
-        walk::walk(&mut txn, &plan, paging, |sheet, id| {
-            keys.admit(&id.key).then(|| info(sheet, id))?.filter(|job| {
+        walk::walk(&mut txn, &plan, paging, |records, id| {
+            keys.admit(&id.key).then(|| info(records, id))?.filter(|job| {
                 passes(&filter.kind, job.kind.as_deref())
                     && filter.state.is_none_or(|state| state == job.state)
             })
@@ -43,8 +43,8 @@ impl Client {
     pub async fn job(&self, key: &str) -> Result<JobDetail> {
         let mut txn = self.look().await?;
         let id = walk::load_job(&mut txn, Noun::Job, key).await?;
-        let job = info(&txn.sheet, &id).ok_or_else(|| Error::not_found(Noun::Job, key))?;
-        let rare = txn.sheet.job(&id).map(|job| job.state.rare().clone()).unwrap_or_default();
+        let job = info(&txn.records, &id).ok_or_else(|| Error::not_found(Noun::Job, key))?;
+        let rare = txn.records.job(&id).map(|job| job.state.rare().clone()).unwrap_or_default();
         let runs = runs::of_jobs(&mut txn, std::slice::from_ref(&id)).await?;
         let waiting = waiting(&mut txn, &id).await?;
         let mut schedules = Vec::new();
@@ -52,20 +52,20 @@ impl Client {
             let filter = TriggerFilter { job: Some(key.into()), ..TriggerFilter::default() };
             schedules = triggers::list(&mut txn, &filter, &Paging::first(MOST_SHOWN)).await?.items;
         }
-        let declared_by = declared_by(&txn.sheet.view, Declared::Job, key);
+        let declared_by = declared_by(&txn.records.cluster, Declared::Job, key);
         let (result, carried) = (rare.result, rare.carried);
         Ok(JobDetail { job, schedules, runs, waiting, result, carried, declared_by })
     }
 }
 
-/// The starts that a job in the sheet is owed, earliest first.
+/// The starts that a job in the working set is owed, earliest first.
 pub(super) async fn waiting(txn: &mut Txn<'_>, id: &RecordId) -> Result<Vec<WaitingStart>> {
     let mut stored = Vec::new();
-    if txn.sheet.job(id).is_some_and(|job| job.state.rare().requests > 0) {
+    if txn.records.job(id).is_some_and(|job| job.state.rare().requests > 0) {
         let scan = Scan { prefix: RecordId::prefix_under(&id.key), ..Scan::of(Space::REQUEST) };
         stored = txn.scan(&scan, MOST_SHOWN).await?;
     }
-    let entries = stored.iter().filter_map(|record| record.body.get()).chain(txn.sheet.get(id));
+    let entries = stored.iter().filter_map(|record| record.body.get()).chain(txn.records.get(id));
     let start = |request: &Request| WaitingStart {
         cause: request.fire.cause,
         scheduled_at: request.fire.scheduled.into(),
@@ -79,7 +79,7 @@ pub(super) async fn waiting(txn: &mut Txn<'_>, id: &RecordId) -> Result<Vec<Wait
     Ok(starts)
 }
 
-fn narrow(all: &Pass, state: Option<JobState>, sheet: &Sheet) -> Vec<Pass> {
+fn narrow(all: &Pass, state: Option<JobState>, records: &WorkingSet) -> Vec<Pass> {
     let waiting = all.with(Flags::PENDING).without(Flags::RUNNING);
     match (state, all.scan.space == Space::ENQUEUED) {
         (None, _) => vec![all.clone()],
@@ -90,9 +90,9 @@ fn narrow(all: &Pass, state: Option<JobState>, sheet: &Sheet) -> Vec<Pass> {
             vec![all.with(Flags::ORPHANED), all.with(Flags::DECLARED)]
         }
         (Some(JobState::Paused), false) => {
-            [vec![all.with(Flags::PAUSED)], all.widely_paused(sheet)].concat()
+            [vec![all.with(Flags::PAUSED)], all.widely_paused(records)].concat()
         }
-        (Some(JobState::Paused), true) => waiting.widely_paused(sheet),
+        (Some(JobState::Paused), true) => waiting.widely_paused(records),
         (Some(JobState::Waiting), true) => vec![waiting],
         (Some(JobState::Retrying), true) => vec![waiting.with(Flags::FAILING), waiting],
         (Some(JobState::Succeeded), true) => {
@@ -105,12 +105,18 @@ fn narrow(all: &Pass, state: Option<JobState>, sheet: &Sheet) -> Vec<Pass> {
 }
 
 /// A job by itself, apart from any trigger that shares its record.
-pub(super) fn subject<'a>(sheet: &'a Sheet, id: &'a RecordId) -> Option<Subject<'a>> {
-    Some(Subject { id, entry: sheet.get(id)?, job_id: id, job: sheet.live_job(id)?, trigger: None })
+pub(super) fn subject<'a>(records: &'a WorkingSet, id: &'a RecordId) -> Option<Subject<'a>> {
+    Some(Subject {
+        id,
+        entry: records.get(id)?,
+        job_id: id,
+        job: records.live_job(id)?,
+        trigger: None,
+    })
 }
 
 /// `None` if the record holds no job.
-pub(super) fn info(sheet: &Sheet, id: &RecordId) -> Option<JobInfo> {
+pub(super) fn info(records: &WorkingSet, id: &RecordId) -> Option<JobInfo> {
     let enqueued = id.space == Space::ENQUEUED;
     let unreadable = JobInfo {
         key: id.key.to_string(),
@@ -131,19 +137,19 @@ pub(super) fn info(sheet: &Sheet, id: &RecordId) -> Option<JobInfo> {
         success_due_at: None,
         recent: Vec::new(),
         error: None,
-        problem: sheet.fault(id).map(String::from),
+        problem: records.fault(id).map(String::from),
     };
     if unreadable.problem.is_some() {
         return Some(unreadable);
     }
-    let subject = subject(sheet, id)?;
+    let subject = subject(records, id)?;
     let (spec, state, request) = (&subject.job.spec, &subject.job.state, subject.request());
     let own = subject.entry.trigger.as_ref().is_some_and(|trigger| trigger.spec.job.is_none());
     let running = state.running.first().filter(|_| enqueued);
     let fire = request.map(|request| &request.fire).or(running.map(|run| &run.fire));
     Some(JobInfo {
         kind: Some(spec.kind.to_string()),
-        state: standing::job(subject, sheet),
+        state: standing::job(subject, records),
         args: spec.args.clone(),
         options: JobOptions::clone(&spec.options),
         declared: spec.declared,
@@ -151,7 +157,7 @@ pub(super) fn info(sheet: &Sheet, id: &RecordId) -> Option<JobInfo> {
         running: state.running.len(),
         due_at: request.map(|request| request.due.into()),
         attempt: fire.map(|fire| fire.attempt),
-        pause: pause_of(subject, sheet).filter(|_| state.ended.is_none()),
+        pause: pause_of(subject, records).filter(|_| state.ended.is_none()),
         failing: state.failing,
         last_ended_at: instant(Some(state.last_ended).filter(|ended| ended.micros() != 0)),
         last_success_at: instant(state.last_success),

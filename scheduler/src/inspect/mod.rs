@@ -48,21 +48,21 @@ pub use report::*;
 
 use crate::client::Client;
 use crate::error::Result;
-use crate::ledger::Txn;
 use crate::model::{Declared, Moment};
-use crate::rules::View;
+use crate::repository::Txn;
+use crate::rules::ClusterState;
 
 impl Client {
-    /// Opens a reading transaction, with the view and the clock up to date.
+    /// Opens a reading transaction, with the cluster state and the clock up to date.
     async fn look(&self) -> Result<Txn<'static>> {
-        let mut txn = self.ledger.read().await?;
-        txn.refresh_view().await?;
+        let mut txn = self.repository.read().await?;
+        txn.refresh_cluster().await?;
         Ok(txn)
     }
 }
 
-fn declared_by(view: &View, what: Declared, key: &str) -> Vec<String> {
-    view.declarers(what, key).map(|(node, _)| node.name.to_string()).collect()
+fn declared_by(cluster: &ClusterState, what: Declared, key: &str) -> Vec<String> {
+    cluster.declarers(what, key).map(|(node, _)| node.name.to_string()).collect()
 }
 
 /// Whether a value passes a filter's field.

@@ -7,9 +7,9 @@ use uuid::Uuid;
 use super::{NodeInfo, NodeState, Seconds, standing};
 use crate::client::Client;
 use crate::error::{Error, Noun, Result};
-use crate::ledger::Txn;
 use crate::model::key::clip;
 use crate::model::{Moment, Node, Space};
+use crate::repository::Txn;
 use crate::rules::membership;
 use crate::store::Scan;
 
@@ -17,8 +17,8 @@ impl Client {
     /// Every node on record: the living first, and then by name and newest first. Unreadable ones
     /// come last.
     pub async fn nodes(&self) -> Result<Vec<NodeInfo>> {
-        let mut txn = self.ledger.read().await?;
-        Ok(Roster::read(&mut txn).await?.infos(txn.sheet.now))
+        let mut txn = self.repository.read().await?;
+        Ok(Roster::read(&mut txn).await?.infos(txn.records.now))
     }
 
     /// One node, by its id, the first eight or more characters of that, or its name. Of several
@@ -33,7 +33,7 @@ impl Client {
     }
 }
 
-/// The nodes as of their latest check-ins, which the view does not follow.
+/// The nodes as of their latest check-ins, which the cluster state does not follow.
 pub(super) struct Roster {
     pub nodes: Vec<(Node, NodeState)>,
     /// The others, each with what is wrong.
@@ -42,7 +42,8 @@ pub(super) struct Roster {
 
 impl Roster {
     pub async fn read(txn: &mut Txn<'_>) -> Result<Self> {
-        let (mut all, mut unreadable, ledger) = (Vec::new(), Vec::new(), txn.ledger.clone());
+        let (mut all, mut unreadable, repository) =
+            (Vec::new(), Vec::new(), txn.repository.clone());
         for record in txn.scan_all(Scan::of(Space::NODE)).await? {
             let Some(node) = record.body.get::<Node>().cloned() else {
                 let why = record.body.fault().unwrap_or_default();
@@ -51,10 +52,12 @@ impl Roster {
             };
             let attends = match node.gone {
                 // Whoever may not look at the locks still has the leases to go by.
-                None => ledger.store.attends(&ledger.namespace, node.id).await.unwrap_or(None),
+                None => {
+                    repository.store.attends(&repository.namespace, node.id).await.unwrap_or(None)
+                }
                 Some(_) => None,
             };
-            let state = standing::node(&node, attends, txn.sheet.now);
+            let state = standing::node(&node, attends, txn.records.now);
             all.push((node, state));
         }
         all.sort_by_key(|(node, state)| {

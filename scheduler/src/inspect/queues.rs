@@ -6,8 +6,8 @@ use super::nodes::Roster;
 use super::{Count, Lane, QueueInfo, Seconds};
 use crate::client::Client;
 use crate::error::Result;
-use crate::ledger::Txn;
 use crate::model::{self, Moment, Place, Record, Route};
+use crate::repository::Txn;
 use crate::store::{Lock, QueueRange};
 
 /// About the most rows that one call counts, and the most of any one queue.
@@ -19,7 +19,7 @@ impl Client {
     pub async fn queues(&self) -> Result<Vec<QueueInfo>> {
         let mut txn = self.look().await?;
         let (roster, heads) = (Roster::read(&mut txn).await?, heads(&mut txn).await?);
-        let (now, mut queues) = (txn.sheet.now, BTreeMap::new());
+        let (now, mut queues) = (txn.records.now, BTreeMap::new());
         for head in &heads {
             let (at, Route { kind, tag, .. }) = (head.at(), &head.route);
             let key = (kind.clone(), head.lane(), tag.clone());
@@ -52,7 +52,7 @@ pub(super) struct Head {
 pub(super) async fn heads(txn: &mut Txn<'_>) -> Result<Vec<Head>> {
     let head = |place: Place| Some(Head { route: Route::of(&place.queue)?, place });
     let mut heads: Vec<_> = txn.heads().await?.into_iter().filter_map(head).collect();
-    heads.retain(|head| head.route.lane != model::Lane::Chores);
+    heads.retain(|head| head.route.lane != model::QueueLane::Chores);
     heads.sort_by_key(Head::at);
     Ok(heads)
 }
@@ -63,7 +63,7 @@ impl Head {
     }
 
     pub fn lane(&self) -> Lane {
-        if self.route.lane == model::Lane::Backlog { Lane::Backlog } else { Lane::Scheduled }
+        if self.route.lane == model::QueueLane::Backlog { Lane::Backlog } else { Lane::Scheduled }
     }
 
     pub async fn read(

@@ -10,11 +10,13 @@ use super::{Listing, Paging, RunDetail, RunFilter, RunInfo, RunOutput, Seconds};
 use super::{instant, passes};
 use crate::client::{Client, could_be_key};
 use crate::error::{Error, Noun, Result};
-use crate::ledger::{Txn, pages};
-use crate::model::{Claim, Detail, Entry, Json, Moment, Node, Outcome, Past, RecordId, Run, RunId};
-use crate::model::{Space, Underway, from_binary, to_binary};
-use crate::rules::retry::End;
-use crate::rules::{Sheet, tally};
+use crate::model::{
+    Claim, Detail, Entry, HistoryRecord, Json, Moment, Node, Outcome, RecordId, Run, RunId,
+};
+use crate::model::{RunProgress, Space, from_binary, to_binary};
+use crate::repository::{Txn, pages};
+use crate::rules::retry::RunResult;
+use crate::rules::{WorkingSet, tally};
 use crate::store::{Lock, PageId, Scan};
 
 /// Where a listing of runs goes on.
@@ -78,7 +80,7 @@ impl Client {
     pub async fn run(&self, id: &RunId) -> Result<RunDetail> {
         let mut txn = self.look().await?;
         let (job, run, detail) = find(&mut txn, id).await?;
-        let stored = txn.sheet.job(&job).cloned();
+        let stored = txn.records.job(&job).cloned();
         let mut live = stored.iter().flat_map(|job| &job.state.running);
         let live = live.find(|live| live.number == id.number);
         let spec = stored.as_ref().map(|job| &job.spec);
@@ -89,10 +91,10 @@ impl Client {
         };
         let mut attempts = vec![run.clone()];
         if run.attempt > 1 || run.retry_at.is_some() || run.dead_letter {
-            let belongs = |past: &Past| is_same(&past_info(past));
-            let past =
+            let belongs = |recorded: &HistoryRecord| is_same(&past_info(recorded));
+            let recorded =
                 history::of_fire(&mut txn, id.job(), run.scheduled_at.into(), belongs).await?;
-            attempts.extend(past.iter().map(past_info));
+            attempts.extend(recorded.iter().map(past_info));
             attempts.extend(of_jobs(&mut txn, &[job]).await?.into_iter().filter(is_same));
             attempts.sort_by_key(|attempt| attempt.id.number);
             attempts.dedup_by_key(|attempt| attempt.id.number);
@@ -121,15 +123,15 @@ impl Client {
     }
 }
 
-/// A run, with its job's id and its details. The job is left in the sheet.
+/// A run, with its job's id and its details. The job is left in the working set.
 async fn find(txn: &mut Txn<'_>, id: &RunId) -> Result<(RecordId, RunInfo, Detail)> {
     let job = walk::load_job(txn, Noun::Run, id.job()).await?;
     let live = of_jobs(txn, std::slice::from_ref(&job)).await?;
     if let Some(run) = live.into_iter().find(|run| run.id == *id) {
-        let mut runs = txn.sheet.job(&job).into_iter().flat_map(|job| &job.state.running);
+        let mut runs = txn.records.job(&job).into_iter().flat_map(|job| &job.state.running);
         let args = runs.find(|run| run.number == id.number).and_then(|run| run.fire.args.clone());
-        let underway = txn.sheet.get::<Underway>(&RecordId::progress(id.job(), id.number));
-        let output = underway.and_then(|underway| underway.output.clone());
+        let reported = txn.records.get::<RunProgress>(&RecordId::progress(id.job(), id.number));
+        let output = reported.and_then(|reported| reported.output.clone());
         return Ok((job, run, Detail { args, output, ..Detail::default() }));
     }
     // A run's number is the instant of its start, unless the store's clock has been set back.
@@ -137,8 +139,12 @@ async fn find(txn: &mut Txn<'_>, id: &RunId) -> Result<(RecordId, RunInfo, Detai
     let mut earlier = Reader::newest(Some(id.job()), 8);
     earlier.query.until = last_at(started);
     for mut reader in [Reader::since(id.job(), started), earlier] {
-        if let Some(past) = reader.find(txn, |past| past.number == id.number).await? {
-            return Ok((job, past_info(&past), past.detail.map(|d| *d).unwrap_or_default()));
+        if let Some(recorded) = reader.find(txn, |recorded| recorded.number == id.number).await? {
+            return Ok((
+                job,
+                past_info(&recorded),
+                recorded.detail.map(|d| *d).unwrap_or_default(),
+            ));
         }
     }
     Err(Error::not_found(Noun::Run, id))
@@ -150,7 +156,7 @@ async fn job_of(txn: &mut Txn<'_>, filter: &RunFilter) -> Result<Option<String>>
     let (None, Some(trigger)) = (&filter.job, trigger) else { return Ok(filter.job.clone()) };
     let id = RecordId::job(trigger);
     txn.load(vec![id.clone()], Lock::None).await?;
-    Ok(txn.sheet.get::<Entry>(&id).map(|entry| entry.job_id(&id).key.to_string()))
+    Ok(txn.records.get::<Entry>(&id).map(|entry| entry.job_id(&id).key.to_string()))
 }
 
 fn reader(filter: &RunFilter, job: Option<&str>, wanted: usize) -> Reader {
@@ -200,17 +206,21 @@ async fn fill(
                 Vec::new()
             });
             let skip = resume.filter(|(id, _)| *id == page.id).map_or(0, |(_, skip)| skip);
-            for (nth, past) in records.iter().rev().enumerate().skip(skip) {
-                let trigger = past.trigger_key().map(|key| &**key);
-                if !filter.admits(&past.job.key, trigger, past.node.as_deref(), past.outcome)
-                    || live.contains(&past.id())
+            for (nth, recorded) in records.iter().rev().enumerate().skip(skip) {
+                let trigger = recorded.trigger_key().map(|key| &**key);
+                if !filter.admits(
+                    &recorded.job.key,
+                    trigger,
+                    recorded.node.as_deref(),
+                    recorded.outcome,
+                ) || live.contains(&recorded.id())
                 {
                     continue;
                 } else if listing.items.len() == size {
                     listing.next = Position::history(page.id, nth).cursor();
                     return Ok(());
                 }
-                listing.items.push(past_info(past));
+                listing.items.push(past_info(recorded));
             }
         }
     }
@@ -266,15 +276,15 @@ pub(super) async fn of_jobs(txn: &mut Txn<'_>, jobs: &[RecordId]) -> Result<Vec<
 
 pub(super) async fn in_progress(txn: &mut Txn<'_>, jobs: &[RecordId]) -> Result<Vec<RunInfo>> {
     txn.load(jobs.to_vec(), Lock::None).await?;
-    let stored = |sheet: &'_ Sheet| -> Vec<(RecordId, Run)> {
-        let jobs = jobs.iter().filter_map(|id| Some((id, sheet.job(id)?)));
+    let stored = |records: &'_ WorkingSet| -> Vec<(RecordId, Run)> {
+        let jobs = jobs.iter().filter_map(|id| Some((id, records.job(id)?)));
         jobs.flat_map(|(id, job)| job.state.running.iter().map(|run| (id.clone(), run.clone())))
             .collect()
     };
-    let stored = stored(&txn.sheet);
+    let stored = stored(&txn.records);
     txn.load(stored.iter().map(|(_, run)| RecordId::node(run.node)).collect(), Lock::None).await?;
     let mut runs: Vec<_> =
-        stored.iter().map(|(job, run)| live_info(&txn.sheet, job, run)).collect();
+        stored.iter().map(|(job, run)| live_info(&txn.records, job, run)).collect();
     runs.sort_by_key(|run| Reverse((run.id.number, run.id.job.clone())));
     Ok(runs)
 }
@@ -283,13 +293,14 @@ pub(super) async fn add_progress(txn: &mut Txn<'_>, runs: &mut [RunInfo]) -> Res
     let id = |run: &RunInfo| RecordId::progress(&run.job, run.id.number);
     txn.load(runs.iter().map(id).collect(), Lock::None).await?;
     for run in runs {
-        run.progress = txn.sheet.get::<Underway>(&id(run)).and_then(|found| found.progress.clone());
+        run.progress =
+            txn.records.get::<RunProgress>(&id(run)).and_then(|found| found.progress.clone());
     }
     Ok(())
 }
 
-fn live_info(sheet: &Sheet, job: &RecordId, run: &Run) -> RunInfo {
-    let past = Past {
+fn live_info(records: &WorkingSet, job: &RecordId, run: &Run) -> RunInfo {
+    let recorded = HistoryRecord {
         job: job.clone(),
         number: run.number,
         position: 0,
@@ -297,32 +308,35 @@ fn live_info(sheet: &Sheet, job: &RecordId, run: &Run) -> RunInfo {
         trigger: run.fire.trigger.clone(),
         scheduled: run.fire.scheduled,
         started: Some(run.started),
-        ended: sheet.now,
-        node: sheet.get::<Node>(&RecordId::node(run.node)).map(|node| node.name.clone()),
+        ended: records.now,
+        node: records.get::<Node>(&RecordId::node(run.node)).map(|node| node.name.clone()),
         attempt: run.fire.attempt,
         outcome: Outcome::Running,
         detail: None,
     };
-    RunInfo { ended_at: None, stopping: run.stop.is_some(), ..past_info(&past) }
+    RunInfo { ended_at: None, stopping: run.stop.is_some(), ..past_info(&recorded) }
 }
 
-pub(super) fn past_info(past: &Past) -> RunInfo {
-    let detail = past.detail.as_deref();
+pub(super) fn past_info(recorded: &HistoryRecord) -> RunInfo {
+    let detail = recorded.detail.as_deref();
     let error = detail.and_then(|detail| detail.message.clone());
-    let lost = past.outcome == End::Lost.outcome() && error == End::Lost.message();
+    let lost = recorded.outcome == RunResult::Lost.outcome() && error == RunResult::Lost.message();
     RunInfo {
-        id: past.id(),
-        job: past.job.key.to_string(),
-        trigger: past.trigger_key().map(|key| key.to_string()),
-        cause: past.cause,
-        outcome: past.outcome,
-        attempt: past.attempt,
-        node: past.node.as_deref().map(String::from),
-        scheduled_at: past.scheduled.into(),
-        started_at: instant(past.started),
-        ended_at: Some(past.ended.into()),
-        lateness: tally::lateness(past).map(Seconds),
-        duration: past.started.filter(|_| !lost).map(|started| Seconds(past.ended.since(started))),
+        id: recorded.id(),
+        job: recorded.job.key.to_string(),
+        trigger: recorded.trigger_key().map(|key| key.to_string()),
+        cause: recorded.cause,
+        outcome: recorded.outcome,
+        attempt: recorded.attempt,
+        node: recorded.node.as_deref().map(String::from),
+        scheduled_at: recorded.scheduled.into(),
+        started_at: instant(recorded.started),
+        ended_at: Some(recorded.ended.into()),
+        lateness: tally::lateness(recorded).map(Seconds),
+        duration: recorded
+            .started
+            .filter(|_| !lost)
+            .map(|started| Seconds(recorded.ended.since(started))),
         error,
         exit: detail.and_then(|detail| detail.exit),
         stretch: detail.and_then(|detail| detail.stretch),

@@ -16,9 +16,9 @@ impl Client {
         let minutes = 60 * filter.hours.unwrap_or(24).clamp(1, 2160);
         let step = minutes.div_ceil(filter.buckets.unwrap_or(48).clamp(1, 1000));
         let (count, step) = (i64::from(minutes.div_ceil(step)), i64::from(step));
-        let mut txn = self.ledger.read().await?;
+        let mut txn = self.repository.read().await?;
         txn.get(&[], Lock::None).await?;
-        let first = ((Tally::minute_of(txn.sheet.now) / step + 1 - count) * step).max(0);
+        let first = ((Tally::minute_of(txn.records.now) / step + 1 - count) * step).max(0);
 
         let mut sums = vec![Totals::default(); count as usize];
         let after = (first >= 60).then(|| Tally::id(first - 60).key);

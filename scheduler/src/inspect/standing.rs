@@ -6,8 +6,8 @@
 use std::time::Duration;
 
 use super::{JobState, NodeState, TriggerState};
-use crate::model::{Declared, Ended, Moment, Node, NodeMode, Run, Space, Trigger};
-use crate::rules::{Sheet, Subject, declared, every_node, hold, pause, triggers};
+use crate::model::{Declared, FinalState, Moment, Node, NodeMode, Run, Space, StoredTrigger};
+use crate::rules::{Subject, WorkingSet, declared, every_node, hold, pause, triggers};
 use crate::schedule::{Cursor, Timetable};
 
 /// However low a trigger's misfire threshold, it is not overdue before this.
@@ -32,23 +32,28 @@ impl Outlook {
     }
 }
 
-pub(super) fn is_orphan(subject: Subject, trigger: &Trigger, sheet: &Sheet) -> bool {
-    trigger.state.orphaned || declared::is_orphan(sheet, &subject.id.key, trigger)
+pub(super) fn is_orphan(subject: Subject, trigger: &StoredTrigger, records: &WorkingSet) -> bool {
+    trigger.state.orphaned || declared::is_orphan(records, &subject.id.key, trigger)
 }
 
 /// `None` if it does not fire until someone acts.
-pub(super) fn outlook(subject: Subject, table: &Timetable, sheet: &Sheet) -> Option<Outlook> {
+pub(super) fn outlook(
+    subject: Subject,
+    table: &Timetable,
+    records: &WorkingSet,
+) -> Option<Outlook> {
     let (_, trigger) = subject.trigger?;
-    if trigger.state.ended || is_orphan(subject, trigger, sheet) {
+    if trigger.state.ended || is_orphan(subject, trigger, records) {
         return None;
     }
     let mut paused_until = None;
     let holding =
-        |at: Option<Moment>| pause::holding(subject, &sheet.view, at.unwrap_or(sheet.now));
+        |at: Option<Moment>| pause::holding(subject, &records.cluster, at.unwrap_or(records.now));
     while let Some((_, pause)) = holding(paused_until) {
         paused_until = Some(pause.until?);
     }
-    let dropped = triggers::not_owed(subject, sheet).into_iter().filter_map(|(through, _)| through);
+    let dropped =
+        triggers::not_owed(subject, records).into_iter().filter_map(|(through, _)| through);
     let paused = paused_until.filter(|_| !trigger.spec.timing.is_one_shot());
     let mut cursor = trigger.state.cursor;
     if let Some(through) = dropped.chain(paused).max() {
@@ -65,24 +70,24 @@ pub(super) fn outlook(subject: Subject, table: &Timetable, sheet: &Sheet) -> Opt
 /// `due` is what the trigger's [`outlook`] says.
 pub(super) fn trigger(
     subject: Subject,
-    trigger: &Trigger,
+    trigger: &StoredTrigger,
     due: Option<Moment>,
-    sheet: &Sheet,
+    records: &WorkingSet,
 ) -> TriggerState {
     let is_its = |run: &Run| run.fire.trigger_id(subject.job_id).is_none_or(|id| id == *subject.id);
     let finished = trigger.state.is_finished();
-    let due = due.filter(|&due| due <= sheet.now);
-    if is_orphan(subject, trigger, sheet) {
+    let due = due.filter(|&due| due <= records.now);
+    if is_orphan(subject, trigger, records) {
         TriggerState::Orphaned
-    } else if !finished && pause::holding(subject, &sheet.view, sheet.now).is_some() {
+    } else if !finished && pause::holding(subject, &records.cluster, records.now).is_some() {
         TriggerState::Paused
     } else if subject.job.state.running.iter().any(is_its) {
         TriggerState::Running
     } else if finished {
         TriggerState::Finished
-    } else if due.is_some() && by_runs(subject, sheet).is_some() {
+    } else if due.is_some() && by_runs(subject, records).is_some() {
         TriggerState::Blocked
-    } else if due.is_some_and(|due| is_overdue(subject, trigger, due, sheet)) {
+    } else if due.is_some_and(|due| is_overdue(subject, trigger, due, records)) {
         TriggerState::Overdue
     } else {
         TriggerState::Active
@@ -90,28 +95,35 @@ pub(super) fn trigger(
 }
 
 /// What other runs do to a fire on every node. An every-node trigger fans out regardless.
-pub(super) fn by_runs(subject: Subject, sheet: &Sheet) -> Option<hold::Hold> {
-    hold::by_runs(subject, sheet, None).filter(|_| !every_node::is_every_node(subject))
+pub(super) fn by_runs(subject: Subject, records: &WorkingSet) -> Option<hold::Blocker> {
+    hold::by_runs(subject, records, None).filter(|_| !every_node::is_every_node(subject))
 }
 
-fn is_overdue(subject: Subject, trigger: &Trigger, due: Moment, sheet: &Sheet) -> bool {
+fn is_overdue(
+    subject: Subject,
+    trigger: &StoredTrigger,
+    due: Moment,
+    records: &WorkingSet,
+) -> bool {
     let threshold = hold::policy(&trigger.spec.options).threshold.max(LEAST_OVERDUE);
-    sheet.now.since(due).saturating_sub(triggers::excused(subject, due, sheet)) > threshold
+    records.now.since(due).saturating_sub(triggers::excused(subject, due, records)) > threshold
 }
 
 /// A stored job is given as a subject without a trigger.
-pub(super) fn job(subject: Subject, sheet: &Sheet) -> JobState {
+pub(super) fn job(subject: Subject, records: &WorkingSet) -> JobState {
     let Subject { job, job_id, .. } = subject;
-    let undeclared = || sheet.view.declarers(Declared::Job, &job_id.key).next().is_none();
+    let undeclared = || records.cluster.declarers(Declared::Job, &job_id.key).next().is_none();
     match job.state.ended {
-        Some(Ended::Succeeded) => JobState::Succeeded,
-        Some(Ended::Cancelled) => JobState::Cancelled,
-        Some(Ended::Dead) => JobState::Dead,
+        Some(FinalState::Succeeded) => JobState::Succeeded,
+        Some(FinalState::Cancelled) => JobState::Cancelled,
+        Some(FinalState::Dead) => JobState::Dead,
         None if !job.state.running.is_empty() => JobState::Running,
-        None if job.spec.declared && !sheet.view.nodes.is_empty() && undeclared() => {
+        None if job.spec.declared && !records.cluster.nodes.is_empty() && undeclared() => {
             JobState::Orphaned
         }
-        None if pause::holding(subject, &sheet.view, sheet.now).is_some() => JobState::Paused,
+        None if pause::holding(subject, &records.cluster, records.now).is_some() => {
+            JobState::Paused
+        }
         None if job_id.space != Space::ENQUEUED => JobState::Idle,
         None if subject.request().is_some_and(|r| r.fire.attempt > 1) => JobState::Retrying,
         None => JobState::Waiting,

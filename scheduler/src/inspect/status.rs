@@ -10,9 +10,9 @@ use super::{Count, JobInfo, Lane, PauseInfo, Sample, Seconds, Status, TriggerInf
 use super::{concerns, jobs, runs, settings, triggers, walk};
 use crate::client::Client;
 use crate::error::Result;
-use crate::ledger::Txn;
 use crate::model::{Chore, Flags, Moment, Queue, Record, RecordId, Route, Space, Wait};
-use crate::rules::Sheet;
+use crate::repository::Txn;
+use crate::rules::WorkingSet;
 use crate::store::{Lock, QueueRange, Scan};
 
 /// The most records of one sort that are read in order to count them.
@@ -48,7 +48,7 @@ impl Client {
     /// Whether the namespace has no node, job, trigger or dead letter on record. Any name is a
     /// namespace, so this is all that gives a mistyped one away.
     pub async fn is_empty(&self) -> Result<bool> {
-        let mut txn = self.ledger.read().await?;
+        let mut txn = self.repository.read().await?;
         for space in [Space::NODE, Space::JOB, Space::ENQUEUED, Space::DEAD] {
             if !txn.scan(&Scan::of(space), 1).await?.is_empty() {
                 return Ok(false);
@@ -61,7 +61,7 @@ impl Client {
     async fn cluster(&self) -> Result<(Status, Roster, Vec<Head>)> {
         let mut txn = self.look().await?;
         let (roster, heads) = (Roster::read(&mut txn).await?, queues::heads(&mut txn).await?);
-        let now = txn.sheet.now;
+        let now = txn.records.now;
         let due = |head: &&Head| head.lane() == Lane::Backlog && head.at() <= now;
         let (due, mut backlog) = (heads.iter().filter(due).collect::<Vec<_>>(), Count::default());
         for head in &due {
@@ -97,7 +97,7 @@ impl Client {
     async fn stored(
         &self,
     ) -> Result<(Census, Sample<JobInfo>, Sample<JobInfo>, Sample<PauseInfo>)> {
-        let census = Census(self.ledger.read().await?.tx.count(&Scan::of(Space::JOB)).await?);
+        let census = Census(self.repository.read().await?.tx.count(&Scan::of(Space::JOB)).await?);
         let (failing, overdue, pauses) = futures_util::try_join!(
             self.failing(&census),
             self.overdue_jobs(&census),
@@ -111,7 +111,7 @@ impl Client {
         let count = census.count(with, without);
         let mut txn = self.look().await?;
         let ids = flagged(&mut txn, with, without, count.min(SHOWN as u64)).await?;
-        let first = ids.iter().filter_map(|id| jobs::info(&txn.sheet, id)).collect();
+        let first = ids.iter().filter_map(|id| jobs::info(&txn.records, id)).collect();
         Ok(Sample { total: Count { count, capped: false }, first })
     }
 
@@ -132,8 +132,8 @@ impl Client {
             ids.dedup();
             txn.load(ids.clone(), Lock::None).await?;
         }
-        let now = txn.sheet.now;
-        let mut jobs: Vec<_> = ids.iter().filter_map(|id| jobs::info(&txn.sheet, id)).collect();
+        let now = txn.records.now;
+        let mut jobs: Vec<_> = ids.iter().filter_map(|id| jobs::info(&txn.records, id)).collect();
         jobs.retain(|job| job.success_due_at.is_some_and(|due| due <= now.into()));
         jobs.sort_by_key(|job| job.success_due_at);
         Ok(sample(jobs, capped))
@@ -143,8 +143,8 @@ impl Client {
         let count = census.with(Flags::PAUSED);
         let mut txn = self.look().await?;
         let ids = flagged(&mut txn, Flags::PAUSED, Flags::empty(), count).await?;
-        let own = ids.iter().flat_map(|id| settings::own_pauses(&txn.sheet, id));
-        let all = settings::wide_pauses(&txn.sheet).into_iter().chain(own);
+        let own = ids.iter().flat_map(|id| settings::own_pauses(&txn.records, id));
+        let all = settings::wide_pauses(&txn.records).into_iter().chain(own);
         Ok(sample(all, count > MOST_JUDGED as u64))
     }
 }
@@ -171,7 +171,7 @@ async fn front(txn: &mut Txn<'_>, queue: Queue) -> Result<Vec<Record>> {
 }
 
 async fn overdue_triggers(txn: &mut Txn<'_>, heads: &[Head]) -> Result<Sample<TriggerInfo>> {
-    let until = txn.sheet.now - LEAST_OVERDUE;
+    let until = txn.records.now - LEAST_OVERDUE;
     let mut records = front(txn, Wait::Declarer.queue()).await?;
     for head in heads.iter().filter(|head| head.lane() == Lane::Scheduled && head.at() <= until) {
         let room = MOST_JUDGED.saturating_sub(records.len());
@@ -182,10 +182,10 @@ async fn overdue_triggers(txn: &mut Txn<'_>, heads: &[Head]) -> Result<Sample<Tr
     let capped = records.len() >= MOST_JUDGED;
     records.retain(|record| record.id.space == Space::JOB);
     let ids = walk::learn(txn, records).await?;
-    let overdue = |sheet: &Sheet, id| {
-        triggers::info(sheet, id).filter(|it| it.state == TriggerState::Overdue)
+    let overdue = |records: &WorkingSet, id| {
+        triggers::info(records, id).filter(|it| it.state == TriggerState::Overdue)
     };
-    let mut found: Vec<_> = ids.iter().filter_map(|id| overdue(&txn.sheet, id)).collect();
+    let mut found: Vec<_> = ids.iter().filter_map(|id| overdue(&txn.records, id)).collect();
     found.sort_by_key(|trigger| trigger.next_fire_at);
     Ok(sample(found, capped))
 }

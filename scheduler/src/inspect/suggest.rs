@@ -33,7 +33,7 @@ impl Client {
         with: Flags,
         typed: &str,
     ) -> Result<Option<String>> {
-        let (mut txn, all) = (self.ledger.read().await?, Scan { with, ..Scan::of(space) });
+        let (mut txn, all) = (self.repository.read().await?, Scan { with, ..Scan::of(space) });
         let mut records = txn.scan(&all, FEW).await?;
         if records.len() == FEW && could_be_key(typed) {
             // One slip leaves either the start of a key or its end as it should be.

@@ -7,9 +7,9 @@ use super::{Listing, Paging, TriggerDetail, TriggerFilter, TriggerInfo, TriggerS
 use super::{declared_by, instant, passes, standing};
 use crate::client::{Client, could_be_key, lookup};
 use crate::error::{Error, Noun, Result};
-use crate::ledger::Txn;
 use crate::model::{Declared, Entry, Flags, RecordId, Space, TriggerOptions};
-use crate::rules::Sheet;
+use crate::repository::Txn;
+use crate::rules::WorkingSet;
 use crate::schedule::Fire;
 
 impl Client {
@@ -28,11 +28,11 @@ impl Client {
         let id = RecordId::job(lookup(Noun::Trigger, key)?);
         let mut txn = self.look().await?;
         walk::load(&mut txn, std::slice::from_ref(&id)).await?;
-        let sheet = &txn.sheet;
+        let records = &txn.records;
         Ok(TriggerDetail {
-            trigger: info(sheet, &id).ok_or_else(|| Error::not_found(Noun::Trigger, key))?,
-            coming: fires(sheet, &id, |fires| fires.take(coming.min(Paging::MOST)).collect()),
-            declared_by: declared_by(&sheet.view, Declared::Trigger, key),
+            trigger: info(records, &id).ok_or_else(|| Error::not_found(Noun::Trigger, key))?,
+            coming: fires(records, &id, |fires| fires.take(coming.min(Paging::MOST)).collect()),
+            declared_by: declared_by(&records.cluster, Declared::Trigger, key),
         })
     }
 }
@@ -46,20 +46,20 @@ pub(super) async fn list(
     let mut queues_lag = false;
     if filter.state == Some(TriggerState::Overdue) {
         let earliest = queues::heads(txn).await?.first().map(Head::at);
-        queues_lag = earliest.is_some_and(|at| at + standing::LEAST_OVERDUE <= txn.sheet.now);
+        queues_lag = earliest.is_some_and(|at| at + standing::LEAST_OVERDUE <= txn.records.now);
     }
     let plan = match &filter.job {
         Some(job) => passes_of_job(job),
         None => keys
             .pass(Space::JOB)
-            .map(|all| narrow(&all, filter, queues_lag, &txn.sheet))
+            .map(|all| narrow(&all, filter, queues_lag, &txn.records))
             .unwrap_or_default(),
     };
-    walk::walk(txn, &plan, paging, |sheet, id| {
-        let trigger = keys.admit(&id.key).then(|| info(sheet, id))??;
+    walk::walk(txn, &plan, paging, |records, id| {
+        let trigger = keys.admit(&id.key).then(|| info(records, id))??;
         let follows = |name: &String| {
             let own = trigger.timing.as_ref().and_then(|timing| timing.calendar.as_ref());
-            own.is_some_and(|own| sheet.view.calendars.depends_on(own, name))
+            own.is_some_and(|own| records.cluster.calendars.depends_on(own, name))
         };
         (passes(&filter.job, Some(&trigger.job))
             && filter.state.is_none_or(|state| state == trigger.state)
@@ -78,7 +78,7 @@ fn passes_of_job(job: &str) -> Vec<Pass> {
 }
 
 /// A job's flags are not on the record of a trigger with another key, so those are all read.
-fn narrow(all: &Pass, filter: &TriggerFilter, queues_lag: bool, sheet: &Sheet) -> Vec<Pass> {
+fn narrow(all: &Pass, filter: &TriggerFilter, queues_lag: bool, records: &WorkingSet) -> Vec<Pass> {
     let civil = if filter.calendar.is_some() { Flags::CIVIL } else { Flags::empty() };
     let all = all.with(Flags::TRIGGER | civil);
     let any = |flags: &[Flags]| flags.iter().map(|&flag| all.with(flag)).collect::<Vec<_>>();
@@ -91,13 +91,13 @@ fn narrow(all: &Pass, filter: &TriggerFilter, queues_lag: bool, sheet: &Sheet) -
         Some(TriggerState::Overdue) => any(&[Flags::PARKED]),
         Some(TriggerState::Running) => any(&[Flags::RUNNING, Flags::LINKED]),
         Some(TriggerState::Blocked) => {
-            let limited = super::settings::limited_groups(&sheet.view).into_iter();
+            let limited = super::settings::limited_groups(&records.cluster).into_iter();
             let mut passes = any(&[Flags::PARKED, Flags::LINKED]);
             passes.extend(limited.filter_map(|group| all.in_group(group)));
             passes
         }
         Some(TriggerState::Paused) => {
-            [any(&[Flags::PAUSED]), all.widely_paused(sheet), any(&[Flags::LINKED])].concat()
+            [any(&[Flags::PAUSED]), all.widely_paused(records), any(&[Flags::LINKED])].concat()
         }
         Some(TriggerState::Orphaned) => any(&[Flags::ORPHANED, Flags::DECLARED]),
         Some(TriggerState::Finished) => any(&[Flags::FINISHED]),
@@ -106,7 +106,7 @@ fn narrow(all: &Pass, filter: &TriggerFilter, queues_lag: bool, sheet: &Sheet) -
 }
 
 /// `None` if the record holds no trigger.
-pub(super) fn info(sheet: &Sheet, id: &RecordId) -> Option<TriggerInfo> {
+pub(super) fn info(records: &WorkingSet, id: &RecordId) -> Option<TriggerInfo> {
     let mut info = TriggerInfo {
         key: id.key.to_string(),
         job: id.key.to_string(),
@@ -123,12 +123,12 @@ pub(super) fn info(sheet: &Sheet, id: &RecordId) -> Option<TriggerInfo> {
         failing: false,
         last_success_at: None,
         recent: Vec::new(),
-        problem: sheet.fault(id).map(String::from),
+        problem: records.fault(id).map(String::from),
     };
     if info.problem.is_some() {
         return Some(info);
     }
-    let entry = sheet.get::<Entry>(id)?;
+    let entry = records.get::<Entry>(id)?;
     let (trigger, job_id) = (entry.trigger.as_ref()?, entry.job_id(id));
     let timing = &trigger.spec.timing;
     info.job = job_id.key.to_string();
@@ -138,8 +138,8 @@ pub(super) fn info(sheet: &Sheet, id: &RecordId) -> Option<TriggerInfo> {
     info.last_fire_at = instant(trigger.state.last());
     info.declared = trigger.spec.declared;
 
-    let Some(subject) = sheet.subject(id) else {
-        info.problem = Some(match sheet.fault(&job_id) {
+    let Some(subject) = records.subject(id) else {
+        info.problem = Some(match records.fault(&job_id) {
             Some(why) => format!("its job cannot be read: {why}"),
             None => "its job does not exist".into(),
         });
@@ -147,17 +147,17 @@ pub(super) fn info(sheet: &Sheet, id: &RecordId) -> Option<TriggerInfo> {
     };
     let job = &subject.job.state;
     info.kind = Some(subject.job.spec.kind.to_string());
-    info.pause = pause_of(subject, sheet);
+    info.pause = pause_of(subject, records);
     info.running = job.running.len();
     info.failing = job.failing;
     info.last_success_at = instant(job.last_success);
     info.recent = job.recent().collect();
-    match timing.table(&id.key, &sheet.view.calendars) {
+    match timing.table(&id.key, &records.cluster.calendars) {
         Ok(table) => {
-            let outlook = standing::outlook(subject, &table, sheet);
+            let outlook = standing::outlook(subject, &table, records);
             let due = outlook.and_then(|outlook| outlook.next_due(&table));
             info.next_fire_at = instant(due);
-            info.state = standing::trigger(subject, trigger, due, sheet);
+            info.state = standing::trigger(subject, trigger, due, records);
         }
         Err(error) => info.problem = Some(error.to_string()),
     }
@@ -166,16 +166,16 @@ pub(super) fn info(sheet: &Sheet, id: &RecordId) -> Option<TriggerInfo> {
 
 /// Calls `take` with a trigger's coming fires. Of those that are due, only the oldest is given.
 pub(super) fn fires<T: Default>(
-    sheet: &Sheet,
+    records: &WorkingSet,
     id: &RecordId,
     take: impl FnOnce(&mut dyn Iterator<Item = Fire>) -> T,
 ) -> T {
-    let taken = sheet.subject(id).and_then(|subject| {
+    let taken = records.subject(id).and_then(|subject| {
         let timing = &subject.entry.trigger.as_ref()?.spec.timing;
-        let table = timing.table(&id.key, &sheet.view.calendars).ok()?;
-        let outlook = standing::outlook(subject, &table, sheet)?;
+        let table = timing.table(&id.key, &records.cluster.calendars).ok()?;
+        let outlook = standing::outlook(subject, &table, records)?;
         let (rest, behind) =
-            table.skip_through(outlook.cursor, table.due_through(sheet.now.into()));
+            table.skip_through(outlook.cursor, table.due_through(records.now.into()));
         let waiting = table.preview_from(outlook.cursor).take(behind.map_or(0, |_| 1));
         let fires = waiting.chain(table.preview_from(rest));
         Some(take(&mut fires.map(|fire| Fire { due: outlook.due(&table, fire.at).into(), ..fire })))

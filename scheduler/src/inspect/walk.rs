@@ -6,10 +6,10 @@
 use super::{Listing, Paging};
 use crate::client::{could_be_key, lookup};
 use crate::error::{Error, Noun, Result};
-use crate::ledger::Txn;
 use crate::model::key::{DEFAULT_GROUP, SEPARATOR, group_of};
 use crate::model::{Flags, Gate, Key, Record, RecordId, Space};
-use crate::rules::{Sheet, Subject, View, claim, hold};
+use crate::repository::Txn;
+use crate::rules::{ClusterState, Subject, WorkingSet, claim, hold};
 use crate::store::{Lock, Scan};
 
 /// About the most records that one call reads.
@@ -54,12 +54,12 @@ impl Pass {
     }
 
     /// The passes that meet every record under a pause of a group or of everything.
-    pub fn widely_paused(&self, sheet: &Sheet) -> Vec<Self> {
-        let View { settings, .. } = &*sheet.view;
-        if settings.pause.as_ref().is_some_and(|pause| pause.holds(sheet.now)) {
+    pub fn widely_paused(&self, records: &WorkingSet) -> Vec<Self> {
+        let ClusterState { settings, .. } = &*records.cluster;
+        if settings.pause.as_ref().is_some_and(|pause| pause.holds(records.now)) {
             return vec![self.clone()];
         }
-        let groups = settings.group_pauses.iter().filter(|(_, pause)| pause.holds(sheet.now));
+        let groups = settings.group_pauses.iter().filter(|(_, pause)| pause.holds(records.now));
         groups.filter_map(|(group, _)| self.in_group(group)).collect()
     }
 
@@ -106,25 +106,25 @@ impl<'a> Keys<'a> {
     }
 }
 
-/// Reads entries into the sheet, with all that the rules need to judge them.
+/// Reads entries into the working set, with all that the rules need to judge them.
 pub(super) async fn load(txn: &mut Txn<'_>, ids: &[RecordId]) -> Result<()> {
     txn.load(ids.to_vec(), Lock::None).await?;
-    txn.gather(Lock::None, |sheet, needed| {
-        ids.iter().for_each(|id| claim::needs(sheet, id, needed));
+    txn.gather(Lock::None, |records, needed| {
+        ids.iter().for_each(|id| claim::needs(records, id, needed));
     })
     .await?;
-    ids.iter().for_each(|id| forget_later_runs(&mut txn.sheet, id));
+    ids.iter().for_each(|id| forget_later_runs(&mut txn.records, id));
     Ok(())
 }
 
 /// Nothing is locked, so a gate may hold a run that began after its job was read. The job would
 /// then seem to be held back by that run of its own.
-fn forget_later_runs(sheet: &mut Sheet, id: &RecordId) {
-    let Some(Subject { job_id, job, .. }) = sheet.subject(id) else { return };
-    let (gates, key) = (hold::gates(job_id, job, sheet), job_id.key.clone());
+fn forget_later_runs(records: &mut WorkingSet, id: &RecordId) {
+    let Some(Subject { job_id, job, .. }) = records.subject(id) else { return };
+    let (gates, key) = (hold::gates(job_id, job, records), job_id.key.clone());
     let known: Vec<_> = job.state.running.iter().map(|run| run.number).collect();
     for gate in gates {
-        if let Some(gate) = sheet.edit::<Gate>(&gate) {
+        if let Some(gate) = records.edit::<Gate>(&gate) {
             gate.holders.retain(|holder| holder.job != key || known.contains(&holder.number));
         }
     }
@@ -136,17 +136,17 @@ pub(super) async fn load_job(txn: &mut Txn<'_>, what: Noun, key: &str) -> Result
     let ids = [RecordId::enqueued(key.clone()), RecordId::job(key)];
     load(txn, &ids).await?;
     let [enqueued, stored] = ids;
-    Ok(if txn.sheet.exists(&enqueued) { enqueued } else { stored })
+    Ok(if txn.records.exists(&enqueued) { enqueued } else { stored })
 }
 
-/// Takes records into the sheet like [`load`]. A link stands for its trigger.
+/// Takes records into the working set like [`load`]. A link stands for its trigger.
 pub(super) async fn learn(txn: &mut Txn<'_>, records: Vec<Record>) -> Result<Vec<RecordId>> {
     let learn = |record: Record| {
         let id = match record.id.key.split_once(SEPARATOR) {
             Some((_, trigger)) if record.id.space == Space::LINK => RecordId::job(trigger),
             _ => record.id.clone(),
         };
-        txn.sheet.learn(record);
+        txn.records.learn(record);
         id
     };
     let ids: Vec<_> = records.into_iter().map(learn).collect();
@@ -154,12 +154,12 @@ pub(super) async fn learn(txn: &mut Txn<'_>, records: Vec<Record>) -> Result<Vec
     Ok(ids)
 }
 
-/// One page of what `pick` makes of the records that the passes meet. It empties the sheet.
+/// One page of what `pick` makes of the records that the passes meet. It empties the working set.
 pub(super) async fn walk<T>(
     txn: &mut Txn<'_>,
     passes: &[Pass],
     paging: &Paging,
-    mut pick: impl FnMut(&Sheet, &RecordId) -> Option<T>,
+    mut pick: impl FnMut(&WorkingSet, &RecordId) -> Option<T>,
 ) -> Result<Listing<T>> {
     let (mut at, mut after) = match &paging.cursor {
         Some(cursor) => parse_cursor(cursor).ok_or_else(bad_cursor)?,
@@ -183,9 +183,9 @@ pub(super) async fn walk<T>(
         read += records.len();
         records.retain(|record| !passes[..at].iter().any(|earlier| earlier.meets(record)));
         let keys: Vec<_> = records.iter().map(|record| record.id.key.clone()).collect();
-        txn.sheet.take_rows();
+        txn.records.take_rows();
         for (id, key) in learn(txn, records).await?.iter().zip(keys) {
-            if let Some(item) = pick(&txn.sheet, id) {
+            if let Some(item) = pick(&txn.records, id) {
                 if items.len() == size {
                     return stop(items, at, after);
                 }

@@ -12,11 +12,13 @@ pub(crate) enum Chore {
     /// Tells the jobs that follow an enqueued job how it ended.
     Follow { job: Key, succeeded: bool },
     /// Wakes more of those who wait for a job or gate, should the last one woken not have taken it.
-    Mind { holder: RecordId, count: usize },
+    #[serde(alias = "mind")]
+    WakeWaiters { holder: RecordId, count: usize },
     /// Raises an alert if the job has gone too long without a success.
     Watch { job: Key, since: Moment },
     /// Asks one node to look at a job's runs or, with no job, at its own mode.
-    Heed { job: Option<RecordId> },
+    #[serde(alias = "heed")]
+    NotifyNode { job: Option<RecordId> },
     /// Goes over the triggers, from a key on.
     Review { what: Review, after: Option<Key> },
 }

@@ -9,10 +9,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::entry::Routing;
-use super::job::JobState;
+use super::job::StoredJobState;
 use super::{
-    Action, Chore, Claim, Dead, Entry, Gate, Job, JobSpec, Manifest, Node, Request, Settings,
-    Space, Tally, Trigger, TriggerSpec, TriggerState, Underway, Unique,
+    Action, Chore, Claim, Dead, Entry, Gate, JobSpec, Manifest, Node, Request, RunProgress,
+    Settings, Space, StoredJob, StoredTrigger, StoredTriggerState, Tally, TriggerSpec, Unique,
 };
 use crate::schedule::Calendar;
 
@@ -214,7 +214,7 @@ macro_rules! contents {
 contents! {
     json: Action in ACTION, Calendar in CALENDAR, Chore in CHORE, Dead in DEAD, Gate in GATE,
         Node in NODE, Settings in SETTINGS, Unique in UNIQUE;
-    binary: Claim in CLAIM, Manifest in MANIFEST, Tally in TALLY, Underway in PROGRESS;
+    binary: Claim in CLAIM, Manifest in MANIFEST, Tally in TALLY, RunProgress in PROGRESS;
 }
 
 type SharedSpecs = Specs<Arc<JobSpec>, Arc<TriggerSpec>>;
@@ -248,13 +248,14 @@ fn write_entry_state(entry: &Entry, to: &mut Vec<u8>) {
 }
 
 fn decode_entry(specs: SharedSpecs, state: &[u8]) -> Result<Entry, String> {
-    type States = (Option<JobState>, Option<TriggerState>, Option<Box<Request>>, Routing);
+    type States =
+        (Option<StoredJobState>, Option<StoredTriggerState>, Option<Box<Request>>, Routing);
     let (job, trigger, request, routing): States = from_binary(state)?;
     if specs.job.is_some() != job.is_some() || specs.trigger.is_some() != trigger.is_some() {
         return Err("its definition and its state do not match".into());
     }
-    let job = specs.job.zip(job).map(|(spec, state)| Job { spec, state });
-    let trigger = specs.trigger.zip(trigger).map(|(spec, state)| Trigger { spec, state });
+    let job = specs.job.zip(job).map(|(spec, state)| StoredJob { spec, state });
+    let trigger = specs.trigger.zip(trigger).map(|(spec, state)| StoredTrigger { spec, state });
     Ok(Entry { job, trigger, request, routing })
 }
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::key::SEPARATOR;
-use super::{Fire, Flags, Job, Key, Moment, RecordId, Space, Trigger, Via};
+use super::{Firing, Flags, Key, Moment, RecordId, Space, StoredJob, StoredTrigger, Via};
 use crate::schedule::{Cursor, Timing};
 
 /// What a claim works on: a job, something that starts a job, or both.
@@ -13,8 +13,8 @@ use crate::schedule::{Cursor, Timing};
 /// so the usual fire locks and rewrites a single row.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Entry {
-    pub job: Option<Job>,
-    pub trigger: Option<Trigger>,
+    pub job: Option<StoredJob>,
+    pub trigger: Option<StoredTrigger>,
     pub request: Option<Box<Request>>,
     pub routing: Routing,
 }
@@ -32,19 +32,19 @@ pub(crate) struct Routing {
 /// One start that is owed: an enqueued job, a manual start, a retry or a rerun.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Request {
-    pub fire: Fire,
+    pub fire: Firing,
     pub due: Moment,
     pub made: Moment,
     /// Whether `due` was given as an instant, rather than counted from `made`.
     pub dated: bool,
     /// The enqueued job that must succeed first.
     pub after: Option<Key>,
-    pub series: Option<Box<Series>>,
+    pub series: Option<Box<Occurrences>>,
 }
 
 /// The occurrences that follow a request's own: a backfill, or what an edit left behind.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Series {
+pub(crate) struct Occurrences {
     #[serde(with = "as_json")]
     pub timing: Timing,
     pub cursor: Cursor,
@@ -67,7 +67,7 @@ mod as_json {
 }
 
 impl Request {
-    pub fn new(fire: Fire, due: Moment, made: Moment) -> Self {
+    pub fn new(fire: Firing, due: Moment, made: Moment) -> Self {
         Self { fire, due, made, dated: false, after: None, series: None }
     }
 }
@@ -102,7 +102,7 @@ impl Entry {
     pub fn flags(&self, space: Space) -> Flags {
         let mut flags = Flags::empty();
         let mut mark = |flag, set: bool| flags |= if set { flag } else { Flags::empty() };
-        if let Some(Job { spec, state }) = &self.job {
+        if let Some(StoredJob { spec, state }) = &self.job {
             mark(Flags::JOB, !state.rare().deleted);
             mark(Flags::PENDING, space == Space::ENQUEUED && state.ended.is_none());
             mark(Flags::FINISHED, state.ended.is_some());
@@ -112,7 +112,7 @@ impl Entry {
             mark(Flags::DECLARED, spec.declared);
             mark(Flags::WATCHED, spec.options.must_succeed_within.is_some());
         }
-        if let Some(Trigger { spec, state }) = &self.trigger {
+        if let Some(StoredTrigger { spec, state }) = &self.trigger {
             mark(Flags::TRIGGER, true);
             mark(Flags::FINISHED, state.is_finished());
             mark(Flags::PAUSED, state.pause.is_some());
@@ -133,7 +133,8 @@ pub(crate) struct Waiters {
     /// Some are tied to nodes, so the first in line may not be the one that can go.
     pub mixed: bool,
     /// A chore is stored that will look at them again.
-    pub minded: bool,
+    #[serde(alias = "minded")]
+    pub recheck_stored: bool,
 }
 
 /// An exclusive key, a group's limit or a service, while it is held or waited for.

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Json, Key, Moment, Outcome, Pause, Run, Waiters, is_default};
+use super::{Json, Key, Moment, Outcome, Run, StoredPause, Waiters, is_default};
 use crate::schedule::duration_text;
 
 /// A stored piece of work.
 #[derive(Clone, Debug)]
-pub(crate) struct Job {
+pub(crate) struct StoredJob {
     pub spec: Arc<JobSpec>,
-    pub state: JobState,
+    pub state: StoredJobState,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -161,7 +161,7 @@ impl Default for Backoff {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct JobState {
+pub(crate) struct StoredJobState {
     /// The last number given to a run or a history record. It is the fencing token.
     pub number: i64,
     pub running: Vec<Run>,
@@ -176,14 +176,14 @@ pub(crate) struct JobState {
     pub failing: bool,
     pub waiters: Waiters,
     /// How an enqueued job ended.
-    pub ended: Option<Ended>,
+    pub ended: Option<FinalState>,
     rare: Option<Box<RareState>>,
 }
 
 /// What few jobs have, kept apart so that the rest stay small.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct RareState {
-    pub pause: Option<Pause>,
+    pub pause: Option<StoredPause>,
     pub carried: Option<Json>,
     /// Reruns and retries, which go before its other fires.
     pub owed: Vec<Owed>,
@@ -221,14 +221,14 @@ pub(crate) struct Owed {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Ended {
+pub(crate) enum FinalState {
     Succeeded,
     Cancelled,
     /// It is a dead letter, and may yet be retried.
     Dead,
 }
 
-impl JobState {
+impl StoredJobState {
     pub fn rare(&self) -> &RareState {
         self.rare.as_deref().unwrap_or(&NO_RARE_STATE)
     }

@@ -10,7 +10,7 @@ use super::{Key, ManifestId, Moment, Place, Queue, RecordId, Scope};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Route {
-    pub lane: Lane,
+    pub lane: QueueLane,
     pub priority: i16,
     pub kind: Arc<str>,
     pub tag: Option<Arc<str>>,
@@ -20,7 +20,7 @@ pub(crate) struct Route {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Lane {
+pub(crate) enum QueueLane {
     /// Housekeeping, which takes no slot.
     Chores,
     /// Scheduled fires that may have to cancel a run, which cannot wait for a free slot.
@@ -37,12 +37,23 @@ pub(crate) enum Via {
     Node(Uuid),
 }
 
-const LANES: [(Lane, char); 4] =
-    [(Lane::Chores, 'c'), (Lane::Preempt, 'p'), (Lane::Scheduled, 's'), (Lane::Backlog, 'b')];
+const LANES: [(QueueLane, char); 4] = [
+    (QueueLane::Chores, 'c'),
+    (QueueLane::Preempt, 'p'),
+    (QueueLane::Scheduled, 's'),
+    (QueueLane::Backlog, 'b'),
+];
 
 impl Route {
     pub fn chores(via: Via) -> Self {
-        Self { lane: Lane::Chores, priority: 0, kind: "".into(), tag: None, limited: None, via }
+        Self {
+            lane: QueueLane::Chores,
+            priority: 0,
+            kind: "".into(),
+            tag: None,
+            limited: None,
+            via,
+        }
     }
 
     /// Where a job's watch stands once it has found the job overdue, so that every node can tell

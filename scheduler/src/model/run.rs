@@ -86,7 +86,7 @@ impl Cause {
 
 /// One reason to run a job, carried through all attempts at it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Fire {
+pub(crate) struct Firing {
     pub cause: Cause,
     /// The trigger's key, unless it is the job's own.
     pub trigger: Option<Key>,
@@ -107,7 +107,7 @@ pub(crate) struct Fire {
     pub errors: Vec<String>,
 }
 
-impl Fire {
+impl Firing {
     pub fn new(cause: Cause, scheduled: Moment) -> Self {
         Self {
             cause,
@@ -143,7 +143,7 @@ impl Fire {
 pub(crate) struct Run {
     pub number: i64,
     pub node: Uuid,
-    pub fire: Fire,
+    pub fire: Firing,
     pub started: Moment,
     /// The terms of its takeover, fixed at its start so that its node and the peers agree.
     pub takeover: Takeover,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Moment;
 
 /// What holds for a whole namespace. It is rewritten whenever a node comes, goes or changes mode
-/// and whenever a calendar changes, so its version says whether a cached view is current.
+/// and whenever a calendar changes, so its version says whether a cached cluster state is current.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Settings {
@@ -17,8 +17,8 @@ pub(crate) struct Settings {
     pub calendars_epoch: u64,
     /// The epoch at which it last changed whose declarations are in force.
     pub declarations_epoch: u64,
-    pub pause: Option<Pause>,
-    pub group_pauses: BTreeMap<Arc<str>, Pause>,
+    pub pause: Option<StoredPause>,
+    pub group_pauses: BTreeMap<Arc<str>, StoredPause>,
     pub limits: BTreeMap<Arc<str>, Limit>,
     /// The zone data that stored next fires follow.
     pub zone_data: String,
@@ -27,7 +27,7 @@ pub(crate) struct Settings {
 /// A pause is kept after it ends: a trigger that nobody looked at meanwhile must still make up
 /// nothing. Resuming is thus the same as expiring now.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Pause {
+pub(crate) struct StoredPause {
     pub since: Moment,
     pub until: Option<Moment>,
     /// Whether `until` was given as an instant, rather than counted from `since`.
@@ -38,7 +38,7 @@ pub(crate) struct Pause {
     pub resumed: bool,
 }
 
-impl Pause {
+impl StoredPause {
     pub fn holds(&self, now: Moment) -> bool {
         !self.resumed && self.until.is_none_or(|until| now < until)
     }

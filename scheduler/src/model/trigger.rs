@@ -3,17 +3,17 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Json, Key, Moment, Pause, is_default};
+use super::{Json, Key, Moment, StoredPause, is_default};
 use crate::schedule::{Cursor, Misfire, Timing, duration_text};
 
 /// A stored schedule for one job.
 #[derive(Clone, Debug)]
-pub(crate) struct Trigger {
+pub(crate) struct StoredTrigger {
     pub spec: Arc<TriggerSpec>,
-    pub state: TriggerState,
+    pub state: StoredTriggerState,
 }
 
-impl Trigger {
+impl StoredTrigger {
     /// When its oldest unhandled occurrence is to start, given its own key.
     pub fn due(&self, key: &str) -> Option<Moment> {
         Some(self.state.next()? + self.spec.timing.jitter_for(key))
@@ -78,7 +78,7 @@ impl TriggerOptions {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct TriggerState {
+pub(crate) struct StoredTriggerState {
     pub cursor: Cursor,
     /// When it got its present schedule.
     pub since: Moment,
@@ -86,13 +86,13 @@ pub(crate) struct TriggerState {
     pub streak: Option<(Moment, Moment)>,
     /// Occurrences that were handled while the store's clock was ahead, and must not come again.
     pub spent: Option<Box<(Moment, Moment)>>,
-    pub pause: Option<Box<Pause>>,
+    pub pause: Option<Box<StoredPause>>,
     pub orphaned: bool,
     /// Its handler asked that it never fire again.
     pub ended: bool,
 }
 
-impl TriggerState {
+impl StoredTriggerState {
     pub fn new(cursor: Cursor, now: Moment) -> Self {
         let (streak, spent, pause) = (None, None, None);
         Self { cursor, since: now, streak, spent, pause, orphaned: false, ended: false }

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::history::Why;
-use super::hold::{self, Hold};
-use super::{Sheet, declared, every_node, pause, request, route, runs, triggers};
+use super::hold::{self, Blocker};
+use super::{WorkingSet, declared, every_node, pause, request, route, runs, triggers};
 use crate::model::{
-    Cause, Entry, Fire, Gate, Lane, Moment, Node, Overlap, RecordId, Request, Space, Stop, Via,
-    Wait,
+    Cause, Entry, Firing, Gate, Moment, Node, Overlap, QueueLane, RecordId, Request, Space, Stop,
+    Via, Wait,
 };
 
 /// How long an entry steps aside for a record that another transaction holds.
@@ -31,142 +31,153 @@ pub(crate) enum Step {
 }
 
 /// The other records that `step` reads. Some are known only once others have been read.
-pub(crate) fn needs(sheet: &Sheet, id: &RecordId, needed: &mut Vec<RecordId>) {
-    let Some(entry) = sheet.get::<Entry>(id) else { return };
+pub(crate) fn needs(records: &WorkingSet, id: &RecordId, needed: &mut Vec<RecordId>) {
+    let Some(entry) = records.get::<Entry>(id) else { return };
     if !entry.starts_own_job(id) {
         let job_id = entry.job_id(id);
         needed.extend(entry.request.as_ref().and_then(|request| request.fire.trigger_id(&job_id)));
         needed.push(job_id);
     }
-    let Some(subject) = sheet.subject(id) else { return };
-    needed.extend(hold::gates(subject.job_id, subject.job, sheet));
+    let Some(subject) = records.subject(id) else { return };
+    needed.extend(hold::gates(subject.job_id, subject.job, records));
     if every_node::is_every_node(subject) {
-        needed
-            .extend(every_node::recipients(subject, sheet).into_iter().map(|(_, request)| request));
+        needed.extend(
+            every_node::recipients(subject, records).into_iter().map(|(_, request)| request),
+        );
     }
 }
 
-pub(crate) fn step(sheet: &mut Sheet, id: &RecordId, node: &Node, has_slot: bool) -> Step {
-    if sheet.any_busy(|needed| needs(sheet, id, needed)) {
-        route::defer(sheet, id, WHILE_BUSY);
+pub(crate) fn step(records: &mut WorkingSet, id: &RecordId, node: &Node, has_slot: bool) -> Step {
+    if records.any_busy(|needed| needs(records, id, needed)) {
+        route::defer(records, id, WHILE_BUSY);
         return Step::Moved;
     }
-    let fault = sheet.any_fault(|needed| needs(sheet, id, needed)).or_else(|| sheet.fault(id));
-    match fault.map(String::from).map_or_else(|| decide(sheet, id, node, has_slot), Err) {
+    let fault =
+        records.any_fault(|needed| needs(records, id, needed)).or_else(|| records.fault(id));
+    match fault.map(String::from).map_or_else(|| decide(records, id, node, has_slot), Err) {
         Ok(step) => step,
         Err(why) => {
-            route::defer(sheet, id, WHILE_BROKEN);
+            route::defer(records, id, WHILE_BROKEN);
             Step::Broken(why)
         }
     }
 }
 
-fn decide(sheet: &mut Sheet, id: &RecordId, node: &Node, has_slot: bool) -> Result<Step, String> {
-    let Some(subject) = sheet.subject(id) else {
+fn decide(
+    records: &mut WorkingSet,
+    id: &RecordId,
+    node: &Node,
+    has_slot: bool,
+) -> Result<Step, String> {
+    let Some(subject) = records.subject(id) else {
         if id.space != Space::REQUEST {
             return Err("its job does not exist".into());
         }
-        sheet.remove(id);
+        records.remove(id);
         return Ok(Step::Moved);
     };
     let job_id = subject.job_id.clone();
-    let route = route::of(subject, &sheet.view, sheet.now).filter(|&(_, due)| due <= sheet.now);
-    let Some((route, _)) = route else { return Ok(moved(sheet, id)) };
+    let route =
+        route::of(subject, &records.cluster, records.now).filter(|&(_, due)| due <= records.now);
+    let Some((route, _)) = route else { return Ok(moved(records, id)) };
     if let Via::Node(tied) = route.via
         && tied != node.id
     {
-        if sheet.view.node(tied).is_none() {
-            sheet.leans_on_view = true;
-            request::withdraw(sheet, id, Why::NodeGone);
+        if records.cluster.node(tied).is_none() {
+            records.locks_cluster = true;
+            request::withdraw(records, id, Why::NodeGone);
         }
-        return Ok(moved(sheet, id));
+        return Ok(moved(records, id));
     }
     if !node.can_run(&route.kind, route.tag.as_deref()) {
-        return Ok(moved(sheet, id));
+        return Ok(moved(records, id));
     }
-    if !declared::declares(sheet, node, subject) {
-        declared::pass_on(sheet, id);
+    if !declared::declares(records, node, subject) {
+        declared::pass_on(records, id);
         return Ok(Step::Moved);
     }
-    if let Some(hold) = hold::by_order(subject, sheet) {
-        return Ok(wait(sheet, id, &job_id, hold));
+    if let Some(hold) = hold::by_order(subject, records) {
+        return Ok(wait(records, id, &job_id, hold));
     }
-    if subject.entry.trigger.is_some() && triggers::drop_what_is_not_owed(sheet, id)? {
-        return Ok(moved(sheet, id));
+    if subject.entry.trigger.is_some() && triggers::drop_what_is_not_owed(records, id)? {
+        return Ok(moved(records, id));
     }
 
-    let Some(subject) = sheet.subject(id) else { return Ok(Step::Moved) };
+    let Some(subject) = records.subject(id) else { return Ok(Step::Moved) };
     if every_node::is_every_node(subject) {
-        every_node::fan_out(sheet, id, &job_id)?;
-        return Ok(moved(sheet, id));
+        every_node::fan_out(records, id, &job_id)?;
+        return Ok(moved(records, id));
     }
     let is_trigger = subject.entry.trigger.is_some();
     let waits = subject.job.spec.options.overlap == Overlap::Wait;
-    match hold::by_runs(subject, sheet, Some(node.id)) {
+    match hold::by_runs(subject, records, Some(node.id)) {
         // An entry queued before its group had a limit must not block the common queue.
-        Some(Hold::Limit(_)) => {
-            let queue = sheet.queue_of(route);
-            let in_place = sheet.place_of(id).is_some_and(|place| place.queue == queue);
-            return Ok(if in_place { Step::Limited } else { moved(sheet, id) });
+        Some(Blocker::Limit(_)) => {
+            let queue = records.queue_of(route);
+            let in_place = records.place_of(id).is_some_and(|place| place.queue == queue);
+            return Ok(if in_place { Step::Limited } else { moved(records, id) });
         }
-        Some(hold) => return Ok(wait(sheet, id, &job_id, hold)),
+        Some(hold) => return Ok(wait(records, id, &job_id, hold)),
         None if has_slot => {}
-        None if route.lane == Lane::Preempt => {
-            sheet.edit_or_new::<Entry>(id).routing.preempted = true;
-            return Ok(moved(sheet, id));
+        None if route.lane == QueueLane::Preempt => {
+            records.edit_or_new::<Entry>(id).routing.preempted = true;
+            return Ok(moved(records, id));
         }
         None => return Ok(Step::NoSlot),
     }
 
-    let fire =
-        if is_trigger { triggers::advance(sheet, id, &job_id)? } else { take_request(sheet, id)? };
-    let Some(fire) = fire else { return Ok(moved(sheet, id)) };
-    let Some(number) = runs::start(sheet, id, &job_id, fire, node.id) else {
+    let fire = if is_trigger {
+        triggers::advance(records, id, &job_id)?
+    } else {
+        take_request(records, id)?
+    };
+    let Some(fire) = fire else { return Ok(moved(records, id)) };
+    let Some(number) = runs::start(records, id, &job_id, fire, node.id) else {
         return Ok(Step::Moved);
     };
-    if let Some(entry) = sheet.edit::<Entry>(id) {
+    if let Some(entry) = records.edit::<Entry>(id) {
         entry.routing.preempted = false;
     }
-    route::place(sheet, id);
+    route::place(records, id);
     // Spares the next claim from finding that a fire which is already due has to wait.
-    if waits && sheet.place_of(id).is_some_and(|place| Moment::from(place.at) <= sheet.now) {
-        meet_running(sheet, id, &job_id, number);
+    if waits && records.place_of(id).is_some_and(|place| Moment::from(place.at) <= records.now) {
+        meet_running(records, id, &job_id, number);
     }
     Ok(Step::Started(job_id, number))
 }
 
-fn moved(sheet: &mut Sheet, id: &RecordId) -> Step {
-    route::place(sheet, id);
+fn moved(records: &mut WorkingSet, id: &RecordId) -> Step {
+    route::place(records, id);
     Step::Moved
 }
 
-fn wait(sheet: &mut Sheet, id: &RecordId, job_id: &RecordId, hold: Hold) -> Step {
+fn wait(records: &mut WorkingSet, id: &RecordId, job_id: &RecordId, hold: Blocker) -> Step {
     match hold {
-        Hold::After(parent) => route::park(sheet, id, &Wait::Success(parent)),
-        Hold::Paused(scope, pause) => {
+        Blocker::After(parent) => route::park(records, id, &Wait::Success(parent)),
+        Blocker::Paused(scope, pause) => {
             // The chore stored with the pause may have come and gone before this commits.
-            if let Some(until) = pause.until.filter(|_| !sheet.expiring.contains(&scope)) {
-                sheet.expiring.push(scope.clone());
-                pause::release(sheet, &scope, until);
+            if let Some(until) = pause.until.filter(|_| !records.expiring.contains(&scope)) {
+                records.expiring.push(scope.clone());
+                pause::release(records, &scope, until);
             }
-            sheet.leans_on_view |= pause::keeper(&scope).space == Space::SETTINGS;
-            request::yield_precedence(sheet, id, job_id);
-            route::park(sheet, id, &Wait::Pause(scope));
+            records.locks_cluster |= pause::keeper(&scope).space == Space::SETTINGS;
+            request::yield_precedence(records, id, job_id);
+            route::park(records, id, &Wait::Pause(scope));
         }
-        Hold::Running(run) => meet_running(sheet, id, job_id, run.number),
-        Hold::Owed => route::defer(sheet, id, WHILE_OWED),
-        Hold::Key(gate, _) => {
-            sheet.edit_or_new::<Gate>(&gate).waiters.any = true;
-            route::park(sheet, id, &Wait::Turn(gate));
+        Blocker::Running(run) => meet_running(records, id, job_id, run.number),
+        Blocker::Owed => route::defer(records, id, WHILE_OWED),
+        Blocker::Key(gate, _) => {
+            records.edit_or_new::<Gate>(&gate).waiters.any = true;
+            route::park(records, id, &Wait::Turn(gate));
         }
-        Hold::Limit(_) => return Step::Limited,
+        Blocker::Limit(_) => return Step::Limited,
     }
     Step::Moved
 }
 
 /// The overlap rule, for a fire whose job is running.
-fn meet_running(sheet: &mut Sheet, id: &RecordId, job_id: &RecordId, number: i64) {
-    let Some(subject) = sheet.subject(id) else { return };
+fn meet_running(records: &mut WorkingSet, id: &RecordId, job_id: &RecordId, number: i64) {
+    let Some(subject) = records.subject(id) else { return };
     let request = subject.request();
     let tied = request.is_some_and(|request| request.fire.node.is_some());
     // Retries, backfills and alerts always wait their turn.
@@ -175,41 +186,41 @@ fn meet_running(sheet: &mut Sheet, id: &RecordId, job_id: &RecordId, number: i64
     });
     match (subject.job.spec.options.overlap, cause) {
         (Overlap::Skip, Some(Cause::Schedule)) => {
-            if !request::withdraw(sheet, id, Why::Overlapped) {
-                let _ = triggers::skip_through(sheet, id, sheet.now, Why::Overlapped);
-                route::place(sheet, id);
+            if !request::withdraw(records, id, Why::Overlapped) {
+                let _ = triggers::skip_through(records, id, records.now, Why::Overlapped);
+                route::place(records, id);
             }
             return;
         }
         (Overlap::Replace, Some(Cause::Schedule | Cause::Manual)) => {
-            runs::stop(sheet, job_id, number, Stop::Replaced);
+            runs::stop(records, job_id, number, Stop::Replaced);
         }
         _ => {}
     }
     if id != job_id
-        && let Some(job) = sheet.job_mut(job_id)
+        && let Some(job) = records.job_mut(job_id)
     {
         job.state.waiters.any = true;
         job.state.waiters.mixed |= tied;
     }
-    route::park(sheet, id, &Wait::Turn(job_id.clone()));
+    route::park(records, id, &Wait::Turn(job_id.clone()));
 }
 
 /// Takes a request's fire, and leaves the next of its series in its place.
-fn take_request(sheet: &mut Sheet, id: &RecordId) -> Result<Option<Fire>, String> {
-    let Some(subject) = sheet.subject(id) else { return Ok(None) };
+fn take_request(records: &mut WorkingSet, id: &RecordId) -> Result<Option<Firing>, String> {
+    let Some(subject) = records.subject(id) else { return Ok(None) };
     let mut following = None;
     if let Some(Request { fire, series: Some(series), .. }) = subject.request() {
         let key = fire.trigger.as_ref().unwrap_or(&subject.job_id.key);
-        let table = series.timing.table(key, &sheet.view.calendars);
+        let table = series.timing.table(key, &records.cluster.calendars);
         let next =
             table.map_err(|e| e.to_string())?.next_after(series.cursor, fire.scheduled.into());
         following = next.map(Moment::from).filter(|&next| next <= series.until);
     }
     let Some(next) = following else {
-        return Ok(request::take(sheet, id).map(|request| request.fire));
+        return Ok(request::take(records, id).map(|request| request.fire));
     };
-    Ok(sheet.edit_or_new::<Entry>(id).request.as_mut().map(|request| {
+    Ok(records.edit_or_new::<Entry>(id).request.as_mut().map(|request| {
         let fire = request.fire.clone();
         (request.fire.scheduled, request.due) = (next, next);
         fire

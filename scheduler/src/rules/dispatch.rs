@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::model::{Lane, Moment, Route};
+use crate::model::{Moment, QueueLane, Route};
 
 /// A node's slots.
 #[derive(Clone, Copy, Debug)]
@@ -45,14 +45,17 @@ pub(crate) struct Demand {
 }
 
 /// The lane to claim from next, and for how many slots. Each lane is assured a quarter of them.
-pub(crate) fn share(load: Load, demand: Demand, last: Lane) -> Option<(Lane, usize)> {
+pub(crate) fn share(load: Load, demand: Demand, last: QueueLane) -> Option<(QueueLane, usize)> {
     let assured = load.assured();
     let scheduled = load.scheduled_room(demand.backlog_due);
     let backlog = load.backlog_room(demand.scheduled_ahead);
-    let scheduled = (demand.scheduled_due && scheduled > 0).then_some((Lane::Scheduled, scheduled));
-    let backlog = (demand.backlog_due && backlog > 0).then_some((Lane::Backlog, backlog));
+    let scheduled =
+        (demand.scheduled_due && scheduled > 0).then_some((QueueLane::Scheduled, scheduled));
+    let backlog = (demand.backlog_due && backlog > 0).then_some((QueueLane::Backlog, backlog));
     match (scheduled, backlog) {
-        (Some(_), Some((lane, room))) if last != Lane::Backlog && load.backlog < assured.max(1) => {
+        (Some(_), Some((lane, room)))
+            if last != QueueLane::Backlog && load.backlog < assured.max(1) =>
+        {
             Some((lane, room.min(assured.max(1) - load.backlog)))
         }
         _ => scheduled.or(backlog),
@@ -61,7 +64,7 @@ pub(crate) fn share(load: Load, demand: Demand, last: Lane) -> Option<(Lane, usi
 
 /// Scheduled fires go by instant and then priority; the backlog by priority and then instant.
 pub(crate) fn order(route: &Route, at: Moment) -> (Reverse<i16>, Moment, Reverse<i16>) {
-    let first = if route.lane == Lane::Backlog { route.priority } else { 0 };
+    let first = if route.lane == QueueLane::Backlog { route.priority } else { 0 };
     (Reverse(first), at, Reverse(route.priority))
 }
 
@@ -71,15 +74,15 @@ pub(crate) fn order(route: &Route, at: Moment) -> (Reverse<i16>, Moment, Reverse
 /// A shallow queue waits until no claim is under way. Nothing behind it in its lane may overtake
 /// it meanwhile, and a backlog must not put off a scheduled fire's turn.
 pub(crate) fn may_overlap(
-    due: impl Iterator<Item = (Lane, bool)> + Clone,
+    due: impl Iterator<Item = (QueueLane, bool)> + Clone,
 ) -> impl Iterator<Item = bool> {
     let mut scheduled_waits = false;
-    let mut backlog_waits = due.clone().any(|queue| queue == (Lane::Scheduled, false));
+    let mut backlog_waits = due.clone().any(|queue| queue == (QueueLane::Scheduled, false));
     due.map(move |(lane, deep)| {
         let waits = match lane {
-            Lane::Chores => return false,
-            Lane::Preempt | Lane::Scheduled => &mut scheduled_waits,
-            Lane::Backlog => &mut backlog_waits,
+            QueueLane::Chores => return false,
+            QueueLane::Preempt | QueueLane::Scheduled => &mut scheduled_waits,
+            QueueLane::Backlog => &mut backlog_waits,
         };
         *waits |= !deep;
         !*waits
@@ -99,21 +102,27 @@ mod tests {
     #[test]
     fn a_backlog_leaves_a_quarter_free_for_coming_fires() {
         let demand = Demand { scheduled_due: false, ..BOTH };
-        assert_eq!(share(load(0, 0), demand, Lane::Backlog), Some((Lane::Backlog, 75)));
-        assert_eq!(share(load(0, 75), demand, Lane::Backlog), None);
+        assert_eq!(share(load(0, 0), demand, QueueLane::Backlog), Some((QueueLane::Backlog, 75)));
+        assert_eq!(share(load(0, 75), demand, QueueLane::Backlog), None);
         let nothing_coming = Demand { scheduled_ahead: false, ..demand };
-        assert_eq!(share(load(0, 75), nothing_coming, Lane::Backlog), Some((Lane::Backlog, 25)));
+        assert_eq!(
+            share(load(0, 75), nothing_coming, QueueLane::Backlog),
+            Some((QueueLane::Backlog, 25))
+        );
     }
 
     #[test]
     fn a_flood_of_fires_leaves_the_backlog_its_quarter() {
-        assert_eq!(share(load(90, 0), BOTH, Lane::Scheduled), Some((Lane::Backlog, 10)));
-        assert_eq!(share(load(0, 25), BOTH, Lane::Scheduled), Some((Lane::Scheduled, 75)));
+        assert_eq!(share(load(90, 0), BOTH, QueueLane::Scheduled), Some((QueueLane::Backlog, 10)));
+        assert_eq!(
+            share(load(0, 25), BOTH, QueueLane::Scheduled),
+            Some((QueueLane::Scheduled, 75))
+        );
     }
 
     #[test]
     fn a_second_claim_overtakes_no_shallow_queue() {
-        use Lane::{Backlog, Scheduled};
+        use QueueLane::{Backlog, Scheduled};
         let overlaps = |due: &[_]| Vec::from_iter(may_overlap(due.iter().copied()));
         for lane in [Scheduled, Backlog] {
             assert_eq!(
@@ -128,7 +137,7 @@ mod tests {
     #[test]
     fn the_lanes_take_turns_at_a_single_slot() {
         let load = Load { slots: 1, scheduled: 0, backlog: 0 };
-        assert_eq!(share(load, BOTH, Lane::Scheduled), Some((Lane::Backlog, 1)));
-        assert_eq!(share(load, BOTH, Lane::Backlog), Some((Lane::Scheduled, 1)));
+        assert_eq!(share(load, BOTH, QueueLane::Scheduled), Some((QueueLane::Backlog, 1)));
+        assert_eq!(share(load, BOTH, QueueLane::Backlog), Some((QueueLane::Scheduled, 1)));
     }
 }

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use super::history::Why;
-use super::{Sheet, hold, pause, request, route, triggers};
+use super::{WorkingSet, hold, pause, request, route, triggers};
 use crate::error::{Error, Noun, Result};
 use crate::model::{
-    Chore, Content, Declared, Entry, Job, JobSpec, Moment, RecordId, Request, Scope, Series,
-    Trigger, TriggerSpec, TriggerState, Via,
+    Chore, Content, Declared, Entry, JobSpec, Moment, Occurrences, RecordId, Request, Scope,
+    StoredJob, StoredTrigger, StoredTriggerState, TriggerSpec, Via,
 };
 use crate::schedule::{Timetable, Timing};
 
 /// Refuses an operator's change to what a live node declares.
-pub(crate) fn check_undeclared(sheet: &Sheet, what: Declared, key: &str) -> Result<()> {
-    let mut declarers = sheet.view.declarers(what, key);
+pub(crate) fn check_undeclared(records: &WorkingSet, what: Declared, key: &str) -> Result<()> {
+    let mut declarers = records.cluster.declarers(what, key);
     let Some((node, _)) = declarers.next() else { return Ok(()) };
     let what = match what {
         Declared::Job => Noun::Job,
@@ -24,9 +24,9 @@ pub(crate) fn check_undeclared(sheet: &Sheet, what: Declared, key: &str) -> Resu
 }
 
 /// The records that storing or deleting this trigger reads, beside its new job and link.
-pub(crate) fn needs(sheet: &Sheet, id: &RecordId, needed: &mut Vec<RecordId>) {
+pub(crate) fn needs(records: &WorkingSet, id: &RecordId, needed: &mut Vec<RecordId>) {
     needed.push(id.clone());
-    if let Some(job) = sheet.trigger(id).and_then(|trigger| trigger.spec.job.clone()) {
+    if let Some(job) = records.trigger(id).and_then(|trigger| trigger.spec.job.clone()) {
         needed.extend([RecordId::link(&job, &id.key), RecordId::job(job)]);
     }
 }
@@ -39,15 +39,16 @@ pub(crate) fn reroutes(old: &JobSpec, new: &JobSpec) -> bool {
 }
 
 /// Stores a job, keeping the state of one that is there.
-pub(crate) fn put_job(sheet: &mut Sheet, id: &RecordId, spec: &Arc<JobSpec>) {
-    let now = sheet.now;
-    let old = sheet.live_job(id).map(|job| job.spec.clone());
+pub(crate) fn put_job(records: &mut WorkingSet, id: &RecordId, spec: &Arc<JobSpec>) {
+    let now = records.now;
+    let old = records.live_job(id).map(|job| job.spec.clone());
     if old.as_ref() == Some(spec) {
         return;
     }
-    let entry = sheet.edit_or_new::<Entry>(id);
-    let job =
-        entry.job.get_or_insert_with(|| Job { spec: spec.clone(), state: Default::default() });
+    let entry = records.edit_or_new::<Entry>(id);
+    let job = entry
+        .job
+        .get_or_insert_with(|| StoredJob { spec: spec.clone(), state: Default::default() });
     job.spec = spec.clone();
     if job.state.rare().deleted {
         job.state.rare_mut().deleted = false;
@@ -56,66 +57,73 @@ pub(crate) fn put_job(sheet: &mut Sheet, id: &RecordId, spec: &Arc<JobSpec>) {
     if old.as_ref().and_then(|old| old.options.must_succeed_within) != within {
         job.state.rare_mut().watched_since = within.map(|_| now);
         if within.is_some() {
-            sheet.add_chore(Chore::Watch { job: id.key.clone(), since: now }, Via::Any, now);
+            records.add_chore(Chore::Watch { job: id.key.clone(), since: now }, Via::Any, now);
         }
     }
     if old.is_some_and(|old| reroutes(&old, spec)) {
-        route::place(sheet, id);
+        route::place(records, id);
     }
 }
 
 /// Stores a trigger, whose job must be there. The same schedule keeps its place; a changed one
 /// counts from now, and keeps the pause and any fire that was already due.
-pub(crate) fn put_trigger(sheet: &mut Sheet, id: &RecordId, spec: &Arc<TriggerSpec>) -> Result<()> {
-    let (now, view) = (sheet.now, sheet.view.clone());
+pub(crate) fn put_trigger(
+    records: &mut WorkingSet,
+    id: &RecordId,
+    spec: &Arc<TriggerSpec>,
+) -> Result<()> {
+    let (now, cluster) = (records.now, records.cluster.clone());
     let invalid = |why: String| Error::invalid(Noun::Trigger, &id.key, why);
-    let table = spec.timing.table(&id.key, &view.calendars).map_err(|e| invalid(e.to_string()))?;
-    let old = sheet.trigger(id).cloned();
+    let table =
+        spec.timing.table(&id.key, &cluster.calendars).map_err(|e| invalid(e.to_string()))?;
+    let old = records.trigger(id).cloned();
     if let Some(old) = &old {
         if old.state.orphaned {
-            let _ = triggers::skip_through(sheet, id, now, Why::Orphaned);
+            let _ = triggers::skip_through(records, id, now, Why::Orphaned);
         } else if old.spec == *spec {
             return Ok(());
         }
     }
-    sheet.leans_on_view |= spec.timing.calendar.is_some();
+    records.locks_cluster |= spec.timing.calendar.is_some();
     let changed = |old: &TriggerSpec| old.timing != spec.timing || old.job != spec.job;
     let state = match &old {
-        None => TriggerState::new(table.begin(now.into()), now),
-        Some(old) if changed(&old.spec) => restart(sheet, id, &spec.timing, &table, old),
-        Some(old) => sheet.trigger(id).map_or(&old.state, |trigger| &trigger.state).clone(),
+        None => StoredTriggerState::new(table.begin(now.into()), now),
+        Some(old) if changed(&old.spec) => restart(records, id, &spec.timing, &table, old),
+        Some(old) => records.trigger(id).map_or(&old.state, |trigger| &trigger.state).clone(),
     };
     let fresh = old.as_ref().is_none_or(|old| changed(&old.spec));
     let old_job = old.map(|old| old.spec.job.clone());
     if old_job.as_ref() != Some(&spec.job) {
-        old_job.flatten().inspect(|job| unlink(sheet, job, id));
-        spec.job.iter().for_each(|job| link(sheet, job, id));
+        old_job.flatten().inspect(|job| unlink(records, job, id));
+        spec.job.iter().for_each(|job| link(records, job, id));
     }
-    let entry = sheet.edit_or_new::<Entry>(id);
+    let entry = records.edit_or_new::<Entry>(id);
     entry.routing = Default::default();
-    entry.trigger =
-        Some(Trigger { spec: spec.clone(), state: TriggerState { orphaned: false, ..state } });
+    entry.trigger = Some(StoredTrigger {
+        spec: spec.clone(),
+        state: StoredTriggerState { orphaned: false, ..state },
+    });
 
     // A line left in a file must not fire each time it meets a new store.
     if fresh && spec.declared && spec.timing.is_one_shot() {
         let too_late = now - hold::policy(&spec.options).threshold - Moment::TICK;
-        triggers::skip_through(sheet, id, too_late, Why::Misfired).map_err(invalid)?;
+        triggers::skip_through(records, id, too_late, Why::Misfired).map_err(invalid)?;
     }
-    route::place(sheet, id);
+    route::place(records, id);
     Ok(())
 }
 
 /// Settles what the old schedule owes, and returns the state that the new one starts from.
 fn restart(
-    sheet: &mut Sheet,
+    records: &mut WorkingSet,
     id: &RecordId,
     timing: &Timing,
     table: &Timetable,
-    old: &Trigger,
-) -> TriggerState {
-    let now = sheet.now;
-    let _ = keep_due_fires(sheet, id);
-    let state = &sheet.trigger(id).unwrap_or(old).state;
+    old: &StoredTrigger,
+) -> StoredTriggerState {
+    let now = records.now;
+    let _ = keep_due_fires(records, id);
+    let state = &records.trigger(id).unwrap_or(old).state;
     let mut cursor = table.begin(now.into());
     let next = cursor.next().map(Moment::from);
     // No instant comes twice, even if the new schedule starts a little in the past.
@@ -126,84 +134,85 @@ fn restart(
     if let Some(through) = through.filter(|&through| next.is_some_and(|next| next <= through)) {
         cursor = table.after_run(table.skip_through(cursor, through.into()).0, through.into());
     }
-    TriggerState { cursor, since: now, ended: false, ..state.clone() }
+    StoredTriggerState { cursor, since: now, ended: false, ..state.clone() }
 }
 
 /// Turns the fires that are due under a trigger's present schedule into a request.
-fn keep_due_fires(sheet: &mut Sheet, id: &RecordId) -> Result<(), String> {
-    let now = sheet.now;
-    let is_due = |sheet: &Sheet| {
-        let route = sheet.subject(id).and_then(|subject| route::of(subject, &sheet.view, now));
+fn keep_due_fires(records: &mut WorkingSet, id: &RecordId) -> Result<(), String> {
+    let now = records.now;
+    let is_due = |records: &WorkingSet| {
+        let route =
+            records.subject(id).and_then(|subject| route::of(subject, &records.cluster, now));
         route.is_some_and(|(_, due)| due <= now)
     };
-    let Some(subject) = sheet.subject(id).filter(|_| is_due(sheet)) else { return Ok(()) };
-    let Some((_, Trigger { spec, .. })) = subject.trigger else { return Ok(()) };
+    let Some(subject) = records.subject(id).filter(|_| is_due(records)) else { return Ok(()) };
+    let Some((_, StoredTrigger { spec, .. })) = subject.trigger else { return Ok(()) };
     let (job_id, spec) = (subject.job_id.clone(), spec.clone());
-    if pause::holding(subject, &sheet.view, now).is_some() && !spec.timing.is_one_shot() {
-        return triggers::skip_through(sheet, id, now, Why::Paused);
+    if pause::holding(subject, &records.cluster, now).is_some() && !spec.timing.is_one_shot() {
+        return triggers::skip_through(records, id, now, Why::Paused);
     }
     if spec.options.every_node {
-        return triggers::skip_through(sheet, id, now, Why::Superseded);
+        return triggers::skip_through(records, id, now, Why::Superseded);
     }
-    triggers::drop_what_is_not_owed(sheet, id)?;
-    let fire = if is_due(sheet) { triggers::advance(sheet, id, &job_id)? } else { None };
+    triggers::drop_what_is_not_owed(records, id)?;
+    let fire = if is_due(records) { triggers::advance(records, id, &job_id)? } else { None };
     if let Some(fire) = fire {
         let cursor =
-            sheet.trigger(id).filter(|_| is_due(sheet)).map(|trigger| trigger.state.cursor);
+            records.trigger(id).filter(|_| is_due(records)).map(|trigger| trigger.state.cursor);
         let series =
-            cursor.map(|cursor| Series { timing: spec.timing.clone(), cursor, until: now });
+            cursor.map(|cursor| Occurrences { timing: spec.timing.clone(), cursor, until: now });
         let request = Request::new(fire.clone(), fire.scheduled, now);
-        request::add(sheet, &job_id, Request { series: series.map(Box::new), ..request });
+        request::add(records, &job_id, Request { series: series.map(Box::new), ..request });
     }
     Ok(())
 }
 
-fn link(sheet: &mut Sheet, job: &str, trigger: &RecordId) {
-    sheet.put_content(&RecordId::link(job, &trigger.key), Content::Link);
-    if let Some(job) = sheet.job_mut(&RecordId::job(job)) {
+fn link(records: &mut WorkingSet, job: &str, trigger: &RecordId) {
+    records.put_content(&RecordId::link(job, &trigger.key), Content::Link);
+    if let Some(job) = records.job_mut(&RecordId::job(job)) {
         job.state.rare_mut().links += 1;
     }
 }
 
-fn unlink(sheet: &mut Sheet, job: &str, trigger: &RecordId) {
-    sheet.remove(&RecordId::link(job, &trigger.key));
-    if let Some(job) = sheet.job_mut(&RecordId::job(job)) {
+fn unlink(records: &mut WorkingSet, job: &str, trigger: &RecordId) {
+    records.remove(&RecordId::link(job, &trigger.key));
+    if let Some(job) = records.job_mut(&RecordId::job(job)) {
         job.state.rare_mut().links = job.state.rare().links.saturating_sub(1);
     }
 }
 
 /// Removes a trigger, and returns the id of its job. Runs and retries that it began go on.
-pub(crate) fn delete_trigger(sheet: &mut Sheet, id: &RecordId) -> Option<RecordId> {
-    sheet.trigger(id)?;
-    let entry = sheet.edit::<Entry>(id)?;
+pub(crate) fn delete_trigger(records: &mut WorkingSet, id: &RecordId) -> Option<RecordId> {
+    records.trigger(id)?;
+    let entry = records.edit::<Entry>(id)?;
     let (job_id, trigger) = (entry.job_id(id), entry.trigger.take()?);
     entry.routing = Default::default();
     if entry.is_empty() {
-        sheet.remove(id)
+        records.remove(id)
     } else {
-        sheet.set_place(id, None)
+        records.set_place(id, None)
     }
-    trigger.spec.job.iter().for_each(|job| unlink(sheet, job, id));
+    trigger.spec.job.iter().for_each(|job| unlink(records, job, id));
     if trigger.state.pause.is_some() {
-        pause::release(sheet, &Scope::Trigger(id.key.clone()), sheet.now);
+        pause::release(records, &Scope::Trigger(id.key.clone()), records.now);
     }
     Some(job_id)
 }
 
 /// Whether a job has nothing left to do: it came with its triggers, and they are gone.
-pub(crate) fn is_spent(sheet: &Sheet, id: &RecordId) -> bool {
-    let own_trigger = sheet.trigger(id).is_some_and(|trigger| trigger.spec.job.is_none());
-    sheet.job(id).is_some_and(|Job { spec, state }| {
+pub(crate) fn is_spent(records: &WorkingSet, id: &RecordId) -> bool {
+    let own_trigger = records.trigger(id).is_some_and(|trigger| trigger.spec.job.is_none());
+    records.job(id).is_some_and(|StoredJob { spec, state }| {
         let declared =
-            spec.declared && sheet.view.declarers(Declared::Job, &id.key).next().is_some();
+            spec.declared && records.cluster.declarers(Declared::Job, &id.key).next().is_some();
         !(own_trigger || spec.durable || declared)
             && state.rare().links + state.rare().requests == 0
     })
 }
 
 /// Removes a job that has no triggers or requests: now, or when its last run ends.
-pub(crate) fn bury_job(sheet: &mut Sheet, id: &RecordId) {
-    let Some(entry) = sheet.edit::<Entry>(id) else { return };
+pub(crate) fn bury_job(records: &mut WorkingSet, id: &RecordId) {
+    let Some(entry) = records.edit::<Entry>(id) else { return };
     if let Some(job) = entry.job.as_mut().filter(|job| !job.state.running.is_empty()) {
         let rare = job.state.rare_mut();
         (rare.deleted, rare.pause, rare.carried, rare.watched_since) = (true, None, None, None);
@@ -211,22 +220,23 @@ pub(crate) fn bury_job(sheet: &mut Sheet, id: &RecordId) {
     }
     entry.job = None;
     if entry.is_empty() {
-        sheet.remove(id);
+        records.remove(id);
     }
 }
 
 /// Works out a trigger's next fire again, after a change of its calendar or of zone data.
-pub(crate) fn retime(sheet: &mut Sheet, id: &RecordId) {
-    let _ = triggers::with_table(sheet, id, |sheet, table, Trigger { state, .. }| {
+pub(crate) fn retime(records: &mut WorkingSet, id: &RecordId) {
+    let _ = triggers::with_table(records, id, |records, table, StoredTrigger { state, .. }| {
         if state.cursor.awaits_run() {
             return;
         }
-        let unhandled = state.next().map_or(sheet.now, |next| sheet.now.min(next - Moment::TICK));
+        let unhandled =
+            state.next().map_or(records.now, |next| records.now.min(next - Moment::TICK));
         let handled = state.last().map_or(unhandled, |last| last.max(unhandled));
         let cursor = table.rewind(state.cursor, handled.into());
         if cursor != state.cursor {
-            sheet.trigger_mut(id).into_iter().for_each(|trigger| trigger.state.cursor = cursor);
-            route::place(sheet, id);
+            records.trigger_mut(id).into_iter().for_each(|trigger| trigger.state.cursor = cursor);
+            route::place(records, id);
         }
     });
 }

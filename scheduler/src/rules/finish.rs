@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::retry::{self, End, Next};
-use super::{Sheet, chores, edit, request, route, triggers};
+use super::retry::{self, NextAttempt, RunResult};
+use super::{WorkingSet, chores, edit, request, route, triggers};
 use crate::model::{
-    Alert, AlertKind, Cause, Dead, Detail, Ended, Entry, Exit, Gate, Json, Moment, Outcome, Output,
-    Past, RecordId, Request, Run, Space,
+    Alert, AlertKind, Cause, Dead, Detail, Entry, Exit, FinalState, Gate, HistoryRecord, Json,
+    Moment, Outcome, Output, RecordId, Request, Run, Space,
 };
 
 /// How a run ended, as its node or a peer reports it.
@@ -19,7 +19,7 @@ pub(crate) struct Report {
     pub node: Uuid,
     pub node_name: Arc<str>,
     pub ended: Moment,
-    pub end: End,
+    pub end: RunResult,
     pub extras: Option<Box<Extras>>,
 }
 
@@ -37,7 +37,7 @@ pub(crate) struct Extras {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Finished {
+pub(crate) enum WriteOutcome {
     Recorded,
     /// The run no longer holds its job: it was taken over, or has been recorded before.
     Refused,
@@ -45,17 +45,17 @@ pub(crate) enum Finished {
     Stalled,
 }
 
-fn run_of<'a>(sheet: &'a Sheet, report: &Report) -> Option<(usize, &'a Run)> {
-    let mut runs = sheet.job(&report.job)?.state.running.iter().enumerate();
+fn run_of<'a>(records: &'a WorkingSet, report: &Report) -> Option<(usize, &'a Run)> {
+    let mut runs = records.job(&report.job)?.state.running.iter().enumerate();
     runs.find(|(_, run)| run.number == report.number && run.node == report.node)
 }
 
 /// The records that `apply` reads. Some are known only once others have been read.
-pub(crate) fn needs(sheet: &Sheet, report: &Report, needed: &mut Vec<RecordId>) {
+pub(crate) fn needs(records: &WorkingSet, report: &Report, needed: &mut Vec<RecordId>) {
     if report.extras.as_ref().is_some_and(|extras| extras.reported) {
         needed.push(RecordId::progress(&report.job.key, report.number));
     }
-    let Some((job, (_, run))) = sheet.job(&report.job).zip(run_of(sheet, report)) else {
+    let Some((job, (_, run))) = records.job(&report.job).zip(run_of(records, report)) else {
         return needed.push(report.job.clone());
     };
     needed.extend(run.gates.iter().map(|key| RecordId::new(Space::GATE, key.clone())));
@@ -67,30 +67,35 @@ pub(crate) fn needs(sheet: &Sheet, report: &Report, needed: &mut Vec<RecordId>) 
     needed.extend(request::alerted(&job.spec).filter(|_| report.end.outcome().is_failure()));
 }
 
-pub(crate) fn apply(sheet: &mut Sheet, report: &Report) -> Finished {
-    if sheet.any_busy(|needed| needs(sheet, report, needed)) {
-        return Finished::Stalled;
+pub(crate) fn apply(records: &mut WorkingSet, report: &Report) -> WriteOutcome {
+    if records.any_busy(|needed| needs(records, report, needed)) {
+        return WriteOutcome::Stalled;
     }
     let (job_id, none) = (&report.job, Extras::default());
     let extras = report.extras.as_deref().unwrap_or(&none);
     if extras.reported {
-        sheet.remove(&RecordId::progress(&job_id.key, report.number));
+        records.remove(&RecordId::progress(&job_id.key, report.number));
     }
-    let found = run_of(sheet, report).map(|(index, _)| index);
-    let (now, chance) = (sheet.now, sheet.rng.f64());
-    let Some((index, job)) = found.and_then(|index| Some((index, sheet.job_mut(job_id)?))) else {
-        return if sheet.fault(job_id).is_some() { Finished::Stalled } else { Finished::Refused };
+    let found = run_of(records, report).map(|(index, _)| index);
+    let (now, chance) = (records.now, records.rng.f64());
+    let Some((index, job)) = found.and_then(|index| Some((index, records.job_mut(job_id)?))) else {
+        return if records.fault(job_id).is_some() {
+            WriteOutcome::Stalled
+        } else {
+            WriteOutcome::Refused
+        };
     };
     let run = job.state.running.remove(index);
     if job.state.running.is_empty() {
         job.state.running = Vec::new();
     }
     // A run that someone wanted ended is not brought back by a retry or a rerun.
-    let stopped = run.stop.filter(|_| !matches!(report.end, End::Succeeded)).map(End::Stopped);
+    let stopped =
+        run.stop.filter(|_| !matches!(report.end, RunResult::Succeeded)).map(RunResult::Stopped);
     let end = stopped.as_ref().unwrap_or(&report.end);
     let (outcome, message, ended) = (end.outcome(), end.message(), report.ended.max(run.started));
     let next = match job.state.rare().deleted {
-        true => Next::Done,
+        true => NextAttempt::Done,
         false => retry::next(&job.spec.options, &run.fire, end, chance),
     };
 
@@ -100,7 +105,7 @@ pub(crate) fn apply(sheet: &mut Sheet, report: &Report) -> Finished {
     if outcome == Outcome::Succeeded {
         (job.state.last_success, job.state.failing) = (Some(over), false);
     }
-    let handed_back = outcome == Outcome::Interrupted && matches!(next, Next::Again(..));
+    let handed_back = outcome == Outcome::Interrupted && matches!(next, NextAttempt::Again(..));
     job.state.failing |= outcome.is_failure() && !handed_back;
     if let Some(carry) = &extras.carry {
         job.state.rare_mut().carried = carry.clone();
@@ -112,10 +117,10 @@ pub(crate) fn apply(sheet: &mut Sheet, report: &Report) -> Finished {
         result: extras.result.clone(),
         exit: extras.exit,
         output: extras.output.clone(),
-        again: if let Next::Again(_, wait) = &next { Some(now + *wait) } else { None },
-        dead: matches!(next, Next::Dead(_)),
+        again: if let NextAttempt::Again(_, wait) = &next { Some(now + *wait) } else { None },
+        dead: matches!(next, NextAttempt::Dead(_)),
     };
-    let past = Past {
+    let record = HistoryRecord {
         job: job_id.clone(),
         number: run.number,
         position: job.state.count(outcome),
@@ -130,84 +135,86 @@ pub(crate) fn apply(sheet: &mut Sheet, report: &Report) -> Finished {
         detail: (detail != Detail::default()).then(|| Box::new(detail)),
     };
 
-    follow_up(sheet, &past, next, extras.result.clone(), message);
-    sheet.history.push(past);
-    tell_trigger(sheet, job_id, &run, over, extras.ends_trigger);
-    let_go(sheet, job_id, &run);
-    Finished::Recorded
+    follow_up(records, &record, next, extras.result.clone(), message);
+    records.history.push(record);
+    tell_trigger(records, job_id, &run, over, extras.ends_trigger);
+    let_go(records, job_id, &run);
+    WriteOutcome::Recorded
 }
 
 /// Stores the next attempt or the dead letter, ends an enqueued job, and raises any alert.
 fn follow_up(
-    sheet: &mut Sheet,
-    past: &Past,
-    next: Next,
+    records: &mut WorkingSet,
+    record: &HistoryRecord,
+    next: NextAttempt,
     result: Option<Json>,
     error: Option<String>,
 ) {
-    let (job_id, now) = (&past.job, sheet.now);
+    let (job_id, now) = (&record.job, records.now);
     let (ended, event) = match next {
-        Next::Again(fire, wait) => {
-            request::add(sheet, job_id, Request::new(fire, now + wait, now));
+        NextAttempt::Again(fire, wait) => {
+            request::add(records, job_id, Request::new(fire, now + wait, now));
             return;
         }
-        Next::Dead(fire) => {
-            let Some(spec) = sheet.job(job_id).map(|job| job.spec.clone()) else { return };
-            let id = RecordId::new(Space::DEAD, past.id().to_string());
-            sheet.put(&id, Dead { job: job_id.clone(), spec, fire, at: now });
-            (Ended::Dead, Some(AlertKind::DeadLetter))
+        NextAttempt::Dead(fire) => {
+            let Some(spec) = records.job(job_id).map(|job| job.spec.clone()) else { return };
+            let id = RecordId::new(Space::DEAD, record.id().to_string());
+            records.put(&id, Dead { job: job_id.clone(), spec, fire, at: now });
+            (FinalState::Dead, Some(AlertKind::DeadLetter))
         }
-        Next::Done if past.outcome == Outcome::Succeeded => (Ended::Succeeded, None),
-        Next::Done => (Ended::Cancelled, past.outcome.is_failure().then_some(AlertKind::Failure)),
+        NextAttempt::Done if record.outcome == Outcome::Succeeded => (FinalState::Succeeded, None),
+        NextAttempt::Done => {
+            (FinalState::Cancelled, record.outcome.is_failure().then_some(AlertKind::Failure))
+        }
     };
     // An alert that fails raises no other, or two jobs could alert each other for ever.
-    if let Some(event) = event.filter(|_| past.cause != Cause::Alert)
-        && let Some(hook) = sheet.job(job_id).and_then(|job| request::alerted(&job.spec))
+    if let Some(event) = event.filter(|_| record.cause != Cause::Alert)
+        && let Some(hook) = records.job(job_id).and_then(|job| request::alerted(&job.spec))
     {
         let (job, message) = (job_id.key.to_string(), error.clone().unwrap_or_default());
-        let alert = Alert { event, job, run: Some(past.id()), at: now.into(), message };
-        request::alert(sheet, &hook, &alert);
+        let alert = Alert { event, job, run: Some(record.id()), at: now.into(), message };
+        request::alert(records, &hook, &alert);
     }
     if job_id.space == Space::ENQUEUED {
-        request::conclude(sheet, job_id, ended, result, error);
+        request::conclude(records, job_id, ended, result, error);
     }
 }
 
 /// Arms a fixed delay, or ends the trigger if the handler asked for that.
-fn tell_trigger(sheet: &mut Sheet, job_id: &RecordId, run: &Run, ended: Moment, ends: bool) {
+fn tell_trigger(records: &mut WorkingSet, job_id: &RecordId, run: &Run, ended: Moment, ends: bool) {
     let Some(id) = run.fire.trigger_id(job_id) else { return };
-    let awaits = sheet.trigger(&id).is_some_and(|trigger| trigger.state.cursor.awaits_run());
+    let awaits = records.trigger(&id).is_some_and(|trigger| trigger.state.cursor.awaits_run());
     if ends || awaits && run.fire.cause == Cause::Schedule {
-        let _ = triggers::with_table(sheet, &id, |sheet, table, _| {
-            if let Some(trigger) = sheet.trigger_mut(&id) {
+        let _ = triggers::with_table(records, &id, |records, table, _| {
+            if let Some(trigger) = records.trigger_mut(&id) {
                 trigger.state.cursor = table.after_run(trigger.state.cursor, ended.into());
                 trigger.state.ended |= ends;
             }
         });
-        route::place(sheet, &id);
+        route::place(records, &id);
     }
 }
 
-fn let_go(sheet: &mut Sheet, job_id: &RecordId, run: &Run) {
+fn let_go(records: &mut WorkingSet, job_id: &RecordId, run: &Run) {
     for key in &run.gates {
         let id = RecordId::new(Space::GATE, key.clone());
-        let Some(gate) = sheet.edit::<Gate>(&id) else { continue };
+        let Some(gate) = records.edit::<Gate>(&id) else { continue };
         gate.holders.retain(|holder| (&holder.job, holder.number) != (&job_id.key, run.number));
         if gate.waiters.any {
-            sheet.released.push(id);
+            records.released.push(id);
         } else {
-            chores::retire_gate(sheet, &id);
+            chores::retire_gate(records, &id);
         }
     }
-    let Some(entry) = sheet.get::<Entry>(job_id) else { return };
+    let Some(entry) = records.get::<Entry>(job_id) else { return };
     let Some(job) = &entry.job else { return };
     let (waited_for, deleted) = (job.state.waiters.any, job.state.rare().deleted);
-    if entry.routing.parked_from.is_some() && sheet.place_of(job_id).is_none() {
-        route::place(sheet, job_id);
+    if entry.routing.parked_from.is_some() && records.place_of(job_id).is_none() {
+        route::place(records, job_id);
     }
     if deleted {
-        edit::bury_job(sheet, job_id);
+        edit::bury_job(records, job_id);
     } else if waited_for {
-        sheet.released.push(job_id.clone());
+        records.released.push(job_id.clone());
     }
 }

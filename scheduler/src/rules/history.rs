@@ -1,7 +1,7 @@
 //! Writing down what did not run, and why.
 
-use super::Sheet;
-use crate::model::{Cause, Detail, Fire, Outcome, Past, RecordId};
+use super::WorkingSet;
+use crate::model::{Cause, Detail, Firing, HistoryRecord, Outcome, RecordId};
 use crate::schedule::Stretch;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,26 +46,31 @@ impl Why {
 }
 
 /// Records a stretch of a trigger's occurrences as one.
-pub(crate) fn dropped(sheet: &mut Sheet, trigger: &RecordId, stretch: Option<Stretch>, why: Why) {
-    let Some((stretch, subject)) = stretch.zip(sheet.subject(trigger)) else { return };
-    let job_id = subject.job_id.clone();
-    let mut fire = Fire::new(Cause::Schedule, stretch.last.into());
-    fire.trigger = (job_id != *trigger).then(|| trigger.key.clone());
-    not_run(sheet, &job_id, &fire, Some(stretch), why);
-}
-
-pub(crate) fn not_run(
-    sheet: &mut Sheet,
-    job_id: &RecordId,
-    fire: &Fire,
+pub(crate) fn dropped(
+    records: &mut WorkingSet,
+    trigger: &RecordId,
     stretch: Option<Stretch>,
     why: Why,
 ) {
-    let now = sheet.now;
-    let node = fire.node.and_then(|node| sheet.view.node(node)).map(|node| node.name.clone());
-    let Some(job) = sheet.job_mut(job_id) else { return };
+    let Some((stretch, subject)) = stretch.zip(records.subject(trigger)) else { return };
+    let job_id = subject.job_id.clone();
+    let mut fire = Firing::new(Cause::Schedule, stretch.last.into());
+    fire.trigger = (job_id != *trigger).then(|| trigger.key.clone());
+    not_run(records, &job_id, &fire, Some(stretch), why);
+}
+
+pub(crate) fn not_run(
+    records: &mut WorkingSet,
+    job_id: &RecordId,
+    fire: &Firing,
+    stretch: Option<Stretch>,
+    why: Why,
+) {
+    let now = records.now;
+    let node = fire.node.and_then(|node| records.cluster.node(node)).map(|node| node.name.clone());
+    let Some(job) = records.job_mut(job_id) else { return };
     let detail = Detail { message: Some(why.words().into()), stretch, ..Detail::default() };
-    let past = Past {
+    let record = HistoryRecord {
         job: job_id.clone(),
         number: job.state.next_number(now),
         position: job.state.count(why.outcome()),
@@ -79,5 +84,5 @@ pub(crate) fn not_run(
         outcome: why.outcome(),
         detail: Some(Box::new(detail)),
     };
-    sheet.history.push(past);
+    records.history.push(record);
 }

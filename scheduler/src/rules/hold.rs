@@ -5,10 +5,11 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use super::misfire::Policy;
-use super::{Sheet, Subject, pause};
+use super::{Subject, WorkingSet, pause};
 
 use crate::model::{
-    Declared, Gate, Holder, Job, Key, Limit, Moment, Pause, RecordId, Run, Scope, TriggerOptions,
+    Declared, Gate, Holder, Key, Limit, Moment, RecordId, Run, Scope, StoredJob, StoredPause,
+    TriggerOptions,
 };
 
 pub(crate) const MISFIRE_THRESHOLD: Duration = Duration::from_secs(60);
@@ -16,10 +17,10 @@ pub(crate) const MISFIRE_THRESHOLD: Duration = Duration::from_secs(60);
 const PRECEDENCE: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Debug)]
-pub(crate) enum Hold {
+pub(crate) enum Blocker {
     /// An enqueued job that must succeed first.
     After(Key),
-    Paused(Scope, Pause),
+    Paused(Scope, StoredPause),
     /// A run of the same job.
     Running(Run),
     /// A rerun or retry of the same job, which goes first.
@@ -44,16 +45,20 @@ pub(crate) fn declarations<'a>(subject: Subject<'a>) -> impl Iterator<Item = (De
 }
 
 /// What holds a fire back however idle the cluster is.
-pub(crate) fn by_order(subject: Subject, sheet: &Sheet) -> Option<Hold> {
+pub(crate) fn by_order(subject: Subject, records: &WorkingSet) -> Option<Blocker> {
     if let Some(parent) = subject.request().and_then(|request| request.after.clone()) {
-        return Some(Hold::After(parent));
+        return Some(Blocker::After(parent));
     }
-    let (scope, pause) = pause::holding(subject, &sheet.view, sheet.now)?;
-    Some(Hold::Paused(scope, pause.clone()))
+    let (scope, pause) = pause::holding(subject, &records.cluster, records.now)?;
+    Some(Blocker::Paused(scope, pause.clone()))
 }
 
 /// What holds a fire back because of other runs: on `node` or, without one, on every node.
-pub(crate) fn by_runs(subject: Subject, sheet: &Sheet, node: Option<Uuid>) -> Option<Hold> {
+pub(crate) fn by_runs(
+    subject: Subject,
+    records: &WorkingSet,
+    node: Option<Uuid>,
+) -> Option<Blocker> {
     let Subject { job, job_id, .. } = subject;
     let fire = subject.request().map(|request| &request.fire);
     if job.spec.options.overlap.is_exclusive() {
@@ -62,53 +67,54 @@ pub(crate) fn by_runs(subject: Subject, sheet: &Sheet, node: Option<Uuid>) -> Op
         let excludes =
             |run: &&Run| tied.is_none() || run.fire.node.is_none() || run.fire.node == tied;
         if let Some(run) = job.state.running.iter().find(excludes) {
-            return Some(Hold::Running(run.clone()));
+            return Some(Blocker::Running(run.clone()));
         }
         let owed = &job.state.rare().owed;
-        let presses = |due| due <= sheet.now && sheet.now < due + PRECEDENCE;
+        let presses = |due| due <= records.now && records.now < due + PRECEDENCE;
         if owed.iter().any(|owed| presses(owed.due))
             && !owed.iter().any(|owed| owed.request == subject.id.key)
             && fire.is_none_or(|fire| fire.attempt == 1)
         {
-            return Some(Hold::Owed);
+            return Some(Blocker::Owed);
         }
     }
-    let holders = |id: &RecordId| sheet.get::<Gate>(id).into_iter().flat_map(|gate| &gate.holders);
+    let holders =
+        |id: &RecordId| records.get::<Gate>(id).into_iter().flat_map(|gate| &gate.holders);
     if let Some(key) = &job.spec.options.exclusive_key {
         let id = RecordId::exclusive_key(key);
         if let Some(holder) = holders(&id).next() {
-            return Some(Hold::Key(id.clone(), holder.clone()));
+            return Some(Blocker::Key(id.clone(), holder.clone()));
         }
     }
-    let (group, limit) = sheet.view.limit_on(&job_id.key)?;
+    let (group, limit) = records.cluster.limit_on(&job_id.key)?;
     let gate = RecordId::limit(group);
     let full = |node: Uuid| {
         let here = holders(&gate).filter(|holder| holder.node == node).count();
         limit.per_node.is_some_and(|most| here >= most as usize)
     };
-    let mut workers = sheet.view.nodes.iter().filter(|node| node.takes_work()).peekable();
+    let mut workers = records.cluster.nodes.iter().filter(|node| node.takes_work()).peekable();
     let nodes_full = match node {
         Some(node) => full(node),
         None => workers.peek().is_some() && workers.all(|node| full(node.id)),
     };
     (nodes_full || limit.cluster.is_some_and(|most| holders(&gate).count() >= most as usize))
-        .then_some(Hold::Limit(limit))
+        .then_some(Blocker::Limit(limit))
 }
 
 /// The gates that a run of this job passes.
-pub(crate) fn gates(job_id: &RecordId, job: &Job, sheet: &Sheet) -> Vec<RecordId> {
+pub(crate) fn gates(job_id: &RecordId, job: &StoredJob, records: &WorkingSet) -> Vec<RecordId> {
     let mut gates = Vec::new();
     if let Some(key) = &job.spec.options.exclusive_key {
         gates.push(RecordId::exclusive_key(key));
     }
-    if let Some((group, _)) = sheet.view.limit_on(&job_id.key) {
+    if let Some((group, _)) = records.cluster.limit_on(&job_id.key) {
         gates.push(RecordId::limit(group));
     }
     gates
 }
 
 /// How much of the time since `due` a fire has spent behind its job's own runs.
-pub(crate) fn behind_own_runs(job: &Job, due: Moment) -> Duration {
+pub(crate) fn behind_own_runs(job: &StoredJob, due: Moment) -> Duration {
     if !job.spec.options.overlap.is_exclusive() {
         return Duration::ZERO;
     }

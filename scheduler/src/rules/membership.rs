@@ -1,6 +1,6 @@
 //! Nodes coming, going and changing mode.
 
-use super::Sheet;
+use super::WorkingSet;
 use crate::model::{Chore, Gone, Manifest, Moment, Node, NodeMode, RecordId, Review, Via, Wait};
 
 /// The records that the rules here read for a node.
@@ -14,34 +14,34 @@ pub(crate) fn answers_to(id: uuid::Uuid, name: &str, typed: &str) -> bool {
 }
 
 /// Stores a node that has started, reloaded or come back, with what it declares.
-pub(crate) fn join(sheet: &mut Sheet, node: &Node, manifest: &Manifest) {
-    let (now, view) = (sheet.now, sheet.view.clone());
-    sheet.settings_mut();
-    sheet.put(&RecordId::node(node.id), node.clone());
-    if sheet.get::<Manifest>(&RecordId::manifest(node.manifest)).is_none() {
-        sheet.put(&RecordId::manifest(node.manifest), manifest.clone());
+pub(crate) fn join(records: &mut WorkingSet, node: &Node, manifest: &Manifest) {
+    let (now, cluster) = (records.now, records.cluster.clone());
+    records.settings_mut();
+    records.put(&RecordId::node(node.id), node.clone());
+    if records.get::<Manifest>(&RecordId::manifest(node.manifest)).is_none() {
+        records.put(&RecordId::manifest(node.manifest), manifest.clone());
     }
-    if view.nodes.is_empty() || view.nodes.iter().any(|peer| peer.manifest != node.manifest) {
-        redeclare(sheet, node.id);
-        review(sheet, Review::Orphans, Via::Any);
+    if cluster.nodes.is_empty() || cluster.nodes.iter().any(|peer| peer.manifest != node.manifest) {
+        redeclare(records, node.id);
+        review(records, Review::Orphans, Via::Any);
     }
-    if view.settings.zone_data.is_empty() {
-        sheet.settings_mut().zone_data = node.zone_data.clone();
-    } else if node.zone_data > view.settings.zone_data {
-        review(sheet, Review::Zones, Via::Node(node.id));
+    if cluster.settings.zone_data.is_empty() {
+        records.settings_mut().zone_data = node.zone_data.clone();
+    } else if node.zone_data > cluster.settings.zone_data {
+        review(records, Review::Zones, Via::Node(node.id));
     }
-    sheet.add_chore(Chore::Release { queue: Wait::Declarer.queue().0 }, Via::Any, now);
+    records.add_chore(Chore::Release { queue: Wait::Declarer.queue().0 }, Via::Any, now);
 }
 
 /// Marks a node as stopped or dead.
-pub(crate) fn leave(sheet: &mut Sheet, id: uuid::Uuid, gone: Gone) {
-    let Some(node) = sheet.edit::<Node>(&RecordId::node(id)) else { return };
+pub(crate) fn leave(records: &mut WorkingSet, id: uuid::Uuid, gone: Gone) {
+    let Some(node) = records.edit::<Node>(&RecordId::node(id)) else { return };
     (node.gone, node.running) = (Some(gone), 0);
     let manifest = node.manifest;
-    sheet.settings_mut();
-    if sheet.view.nodes.iter().any(|peer| peer.manifest != manifest) {
-        redeclare(sheet, id);
-        review(sheet, Review::Orphans, Via::Any);
+    records.settings_mut();
+    if records.cluster.nodes.iter().any(|peer| peer.manifest != manifest) {
+        redeclare(records, id);
+        review(records, Review::Orphans, Via::Any);
     }
 }
 
@@ -59,34 +59,34 @@ pub(crate) fn is_stand_in(node: &Node) -> bool {
 }
 
 /// Has every node check that what it declares, and is in force for, is what is stored.
-fn redeclare(sheet: &mut Sheet, because_of: uuid::Uuid) {
-    let settings = sheet.settings_mut();
+fn redeclare(records: &mut WorkingSet, because_of: uuid::Uuid) {
+    let settings = records.settings_mut();
     settings.declarations_epoch = settings.epoch;
     // A node that polls sees only the queues, and would not hear of this before its next check-in.
-    let (now, view) = (sheet.now, sheet.view.clone());
-    for peer in view.nodes.iter().filter(|peer| peer.id != because_of) {
-        sheet.add_chore(Chore::Heed { job: None }, Via::Node(peer.id), now);
+    let (now, cluster) = (records.now, records.cluster.clone());
+    for peer in cluster.nodes.iter().filter(|peer| peer.id != because_of) {
+        records.add_chore(Chore::NotifyNode { job: None }, Via::Node(peer.id), now);
     }
 }
 
-pub(crate) fn set_mode(sheet: &mut Sheet, id: uuid::Uuid, mode: NodeMode) {
-    let now = sheet.now;
-    let Some(node) = sheet.edit::<Node>(&RecordId::node(id)) else { return };
+pub(crate) fn set_mode(records: &mut WorkingSet, id: uuid::Uuid, mode: NodeMode) {
+    let now = records.now;
+    let Some(node) = records.edit::<Node>(&RecordId::node(id)) else { return };
     node.mode = mode;
-    sheet.settings_mut();
-    sheet.add_chore(Chore::Heed { job: None }, Via::Node(id), now);
+    records.settings_mut();
+    records.add_chore(Chore::NotifyNode { job: None }, Via::Node(id), now);
     if mode == NodeMode::Active {
-        sheet.add_chore(Chore::Release { queue: Wait::Declarer.queue().0 }, Via::Any, now);
+        records.add_chore(Chore::Release { queue: Wait::Declarer.queue().0 }, Via::Any, now);
     }
 }
 
 /// Whether every live node now has zone data that stored next fires do not yet follow. Until
 /// then, older nodes go on writing next fires by the old data.
-pub(crate) fn zones_have_moved_on(view: &super::View, zone_data: &str) -> bool {
-    *view.settings.zone_data < *zone_data
-        && view.nodes.iter().all(|node| node.zone_data == zone_data)
+pub(crate) fn zones_have_moved_on(cluster: &super::ClusterState, zone_data: &str) -> bool {
+    *cluster.settings.zone_data < *zone_data
+        && cluster.nodes.iter().all(|node| node.zone_data == zone_data)
 }
 
-pub(crate) fn review(sheet: &mut Sheet, what: Review, via: Via) -> RecordId {
-    sheet.add_chore(Chore::Review { what, after: None }, via, sheet.now)
+pub(crate) fn review(records: &mut WorkingSet, what: Review, via: Via) -> RecordId {
+    records.add_chore(Chore::Review { what, after: None }, via, records.now)
 }

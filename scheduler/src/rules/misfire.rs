@@ -31,7 +31,7 @@ pub(crate) struct Verdict {
 }
 
 /// What a [`Misfire`] comes to for a given kind of schedule.
-enum Action {
+enum MisfireAction {
     RunOldest,
     RunLatest,
     RunNone,
@@ -61,14 +61,16 @@ pub(crate) fn decide(
         return if each { due.run_oldest(None) } else { due.run_latest() };
     }
     match action(policy.misfire, table.timing()) {
-        Action::RunOldest => due.run_oldest(policy.horizon),
-        Action::RunNone => due.run_none(),
+        MisfireAction::RunOldest => due.run_oldest(policy.horizon),
+        MisfireAction::RunNone => due.run_none(),
         // A catch-up fire happens now, so now must be a time at which the trigger may fire.
-        Action::RunLatest if table.excludes(now) => due.run_none(),
-        Action::RunLatest if due.is_past_end() && !table.timing().is_one_shot() => due.run_none(),
-        Action::RunLatest => due.run_latest(),
-        Action::Restart { .. } if due.is_past_end() => due.run_none(),
-        Action::Restart { forfeit } => due.restart(forfeit, table.excludes(now)),
+        MisfireAction::RunLatest if table.excludes(now) => due.run_none(),
+        MisfireAction::RunLatest if due.is_past_end() && !table.timing().is_one_shot() => {
+            due.run_none()
+        }
+        MisfireAction::RunLatest => due.run_latest(),
+        MisfireAction::Restart { .. } if due.is_past_end() => due.run_none(),
+        MisfireAction::Restart { forfeit } => due.restart(forfeit, table.excludes(now)),
     }
 }
 
@@ -96,20 +98,20 @@ pub(crate) fn problems(timing: &Timing, policy: Policy) -> Vec<ScheduleError> {
     problems.into_iter().map(ScheduleError::new).collect()
 }
 
-fn action(misfire: Misfire, timing: &Timing) -> Action {
+fn action(misfire: Misfire, timing: &Timing) -> MisfireAction {
     let interval = matches!(timing.schedule, Schedule::Every { .. });
     let repeats = interval && !timing.is_one_shot();
     match misfire {
-        Misfire::FireAll => Action::RunOldest,
-        Misfire::Skip => Action::RunNone,
-        Misfire::RestartWithExistingCount if interval => Action::Restart { forfeit: false },
-        Misfire::RestartWithRemainingCount if interval => Action::Restart { forfeit: true },
-        Misfire::FireNow if repeats => Action::Restart { forfeit: true },
+        Misfire::FireAll => MisfireAction::RunOldest,
+        Misfire::Skip => MisfireAction::RunNone,
+        Misfire::RestartWithExistingCount if interval => MisfireAction::Restart { forfeit: false },
+        Misfire::RestartWithRemainingCount if interval => MisfireAction::Restart { forfeit: true },
+        Misfire::FireNow if repeats => MisfireAction::Restart { forfeit: true },
         Misfire::Smart if repeats => match timing.schedule.repeat() {
-            Some(_) => Action::Restart { forfeit: false },
-            None => Action::RunNone,
+            Some(_) => MisfireAction::Restart { forfeit: false },
+            None => MisfireAction::RunNone,
         },
-        _ => Action::RunLatest,
+        _ => MisfireAction::RunLatest,
     }
 }
 

@@ -1,9 +1,10 @@
 //! Every rule, as a pure function of state and a given `now`.
 //!
-//! The rules that change things work on a [`Sheet`]: the records that one transaction has read.
+//! The rules that change things work on a [`WorkingSet`]: the records that one transaction has read.
 
 pub(crate) mod chores;
 pub(crate) mod claim;
+mod cluster;
 pub(crate) mod declared;
 pub(crate) mod dispatch;
 pub(crate) mod edit;
@@ -20,12 +21,11 @@ pub(crate) mod retry;
 pub(crate) mod route;
 pub(crate) mod runs;
 pub(crate) mod service;
-mod sheet;
 pub(crate) mod takeover;
 pub(crate) mod tally;
 pub(crate) mod triggers;
 pub(crate) mod trim;
-mod view;
+mod working_set;
 
-pub(crate) use sheet::{Sheet, Subject};
-pub(crate) use view::View;
+pub(crate) use cluster::ClusterState;
+pub(crate) use working_set::{Subject, WorkingSet};

@@ -1,13 +1,13 @@
 //! Pauses, of a trigger, a job, a group or everything.
 
-use super::{Sheet, Subject, View};
+use super::{ClusterState, Subject, WorkingSet};
 use crate::error::{Error, Noun, Result};
 use crate::model::key::group_of;
-use crate::model::{Cause, Chore, Moment, Pause, RecordId, Scope, Via, Wait};
+use crate::model::{Cause, Chore, Moment, RecordId, Scope, StoredPause, Via, Wait};
 
 /// Every pause that covers a subject, ended or not, the narrowest first.
-fn covering<'a>(subject: Subject<'a>, view: &'a View) -> Vec<(Scope, &'a Pause)> {
-    let (mut pauses, job_key, settings) = (Vec::new(), &subject.job_id.key, &view.settings);
+fn covering<'a>(subject: Subject<'a>, cluster: &'a ClusterState) -> Vec<(Scope, &'a StoredPause)> {
+    let (mut pauses, job_key, settings) = (Vec::new(), &subject.job_id.key, &cluster.settings);
     if let Some((key, trigger)) = subject.trigger
         && let Some(pause) = trigger.state.pause.as_deref()
     {
@@ -31,21 +31,21 @@ fn covering<'a>(subject: Subject<'a>, view: &'a View) -> Vec<(Scope, &'a Pause)>
 /// manual start or a backfill obeys only pauses that came after it.
 pub(crate) fn holding<'a>(
     subject: Subject<'a>,
-    view: &'a View,
+    cluster: &'a ClusterState,
     now: Moment,
-) -> Option<(Scope, &'a Pause)> {
+) -> Option<(Scope, &'a StoredPause)> {
     let asked = subject.request().filter(|request| {
         matches!(request.fire.cause, Cause::Manual | Cause::Backfill) && request.fire.attempt == 1
     });
-    covering(subject, view).into_iter().find(|(_, pause)| {
+    covering(subject, cluster).into_iter().find(|(_, pause)| {
         pause.holds(now) && asked.is_none_or(|request| request.made < pause.since)
     })
 }
 
 /// When the last pause that covered a trigger ended.
-pub(crate) fn resumed_at(subject: Subject, view: &View, now: Moment) -> Option<Moment> {
+pub(crate) fn resumed_at(subject: Subject, cluster: &ClusterState, now: Moment) -> Option<Moment> {
     let since = subject.trigger?.1.state.since;
-    let ends = covering(subject, view).into_iter().filter_map(|(_, pause)| pause.until);
+    let ends = covering(subject, cluster).into_iter().filter_map(|(_, pause)| pause.until);
     ends.filter(|&until| since < until && until <= now).max()
 }
 
@@ -57,59 +57,61 @@ pub(crate) fn keeper(scope: &Scope) -> RecordId {
     }
 }
 
-pub(crate) fn get(sheet: &Sheet, scope: &Scope) -> Result<Option<Pause>> {
-    let (id, settings) = (keeper(scope), &sheet.view.settings);
+pub(crate) fn get(records: &WorkingSet, scope: &Scope) -> Result<Option<StoredPause>> {
+    let (id, settings) = (keeper(scope), &records.cluster.settings);
     Ok(match scope {
         Scope::All => settings.pause.clone(),
         Scope::Group(name) => settings.group_pauses.get(name).cloned(),
         Scope::Job(key) => {
-            let job = sheet.live_job(&id).ok_or_else(|| sheet.missing(Noun::Job, key, &id))?;
+            let job = records.live_job(&id).ok_or_else(|| records.missing(Noun::Job, key, &id))?;
             job.state.rare().pause.clone()
         }
         Scope::Trigger(key) => {
-            let found = sheet.trigger(&id).ok_or_else(|| sheet.missing(Noun::Trigger, key, &id))?;
+            let found =
+                records.trigger(&id).ok_or_else(|| records.missing(Noun::Trigger, key, &id))?;
             found.state.pause.as_deref().cloned()
         }
     })
 }
 
 /// Stores a pause, with the chore that lets its waiters go when it ends.
-pub(crate) fn put(sheet: &mut Sheet, scope: &Scope, pause: Pause) -> Option<RecordId> {
+pub(crate) fn put(records: &mut WorkingSet, scope: &Scope, pause: StoredPause) -> Option<RecordId> {
     let (id, until) = (keeper(scope), pause.until);
     match scope {
-        Scope::All => sheet.settings_mut().pause = Some(pause),
-        Scope::Group(name) => _ = sheet.settings_mut().group_pauses.insert(name.clone(), pause),
-        Scope::Job(_) => sheet.job_mut(&id)?.state.rare_mut().pause = Some(pause),
-        Scope::Trigger(_) => sheet.trigger_mut(&id)?.state.pause = Some(Box::new(pause)),
+        Scope::All => records.settings_mut().pause = Some(pause),
+        Scope::Group(name) => _ = records.settings_mut().group_pauses.insert(name.clone(), pause),
+        Scope::Job(_) => records.job_mut(&id)?.state.rare_mut().pause = Some(pause),
+        Scope::Trigger(_) => records.trigger_mut(&id)?.state.pause = Some(Box::new(pause)),
     }
-    until.map(|until| release(sheet, scope, until))
+    until.map(|until| release(records, scope, until))
 }
 
-pub(crate) fn release(sheet: &mut Sheet, scope: &Scope, at: Moment) -> RecordId {
-    sheet.add_chore(Chore::Release { queue: Wait::Pause(scope.clone()).queue().0 }, Via::Any, at)
+pub(crate) fn release(records: &mut WorkingSet, scope: &Scope, at: Moment) -> RecordId {
+    records.add_chore(Chore::Release { queue: Wait::Pause(scope.clone()).queue().0 }, Via::Any, at)
 }
 
 /// Pausing what is paused gives it the new expiry, and the new reason if there is one.
 pub(crate) fn begin(
-    sheet: &mut Sheet,
+    records: &mut WorkingSet,
     scope: &Scope,
-    mut pause: Pause,
+    mut pause: StoredPause,
     invalid: impl Fn(String) -> Error,
 ) -> Result<()> {
-    if !pause.holds(sheet.now) {
+    if !pause.holds(records.now) {
         return Err(invalid("the pause would end in the past".into()));
     }
-    if let Some(current) = get(sheet, scope)?.filter(|current| current.holds(sheet.now)) {
+    if let Some(current) = get(records, scope)?.filter(|current| current.holds(records.now)) {
         pause.reason = pause.reason.or(current.reason);
     }
-    put(sheet, scope, pause);
+    put(records, scope, pause);
     Ok(())
 }
 
 /// Returns the chore that lets the waiters go, or `None` if the scope had no pause of its own.
-pub(crate) fn end(sheet: &mut Sheet, scope: &Scope) -> Result<Option<RecordId>> {
-    let now = sheet.now;
-    let pause = get(sheet, scope)?.filter(|pause| pause.holds(now));
-    Ok(pause
-        .and_then(|pause| put(sheet, scope, Pause { until: Some(now), resumed: true, ..pause })))
+pub(crate) fn end(records: &mut WorkingSet, scope: &Scope) -> Result<Option<RecordId>> {
+    let now = records.now;
+    let pause = get(records, scope)?.filter(|pause| pause.holds(now));
+    Ok(pause.and_then(|pause| {
+        put(records, scope, StoredPause { until: Some(now), resumed: true, ..pause })
+    }))
 }

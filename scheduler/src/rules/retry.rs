@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::model::key::clip;
-use crate::model::{Backoff, Cause, Fire, JobOptions, Outcome, Stop};
+use crate::model::{Backoff, Cause, Firing, JobOptions, Outcome, Stop};
 
 const ENQUEUED_RETRIES: u32 = 10;
 /// A run under which this many nodes have died is taken to be what kills them.
@@ -13,7 +13,7 @@ pub(crate) const LONGEST_ERROR: usize = 2000;
 
 /// How a run came to its end.
 #[derive(Clone, Debug)]
-pub(crate) enum End {
+pub(crate) enum RunResult {
     Succeeded,
     Failed(String),
     /// It failed in a way that another attempt cannot mend.
@@ -25,7 +25,7 @@ pub(crate) enum End {
     Lost,
 }
 
-impl End {
+impl RunResult {
     pub fn outcome(&self) -> Outcome {
         match self {
             Self::Succeeded => Outcome::Succeeded,
@@ -53,21 +53,26 @@ impl End {
     }
 }
 
-pub(crate) enum Next {
+pub(crate) enum NextAttempt {
     Done,
     /// This fire, after this long.
-    Again(Fire, Duration),
-    Dead(Fire),
+    Again(Firing, Duration),
+    Dead(Firing),
 }
 
 /// `chance` is a random number from 0 to 1.
-pub(crate) fn next(options: &JobOptions, fire: &Fire, end: &End, chance: f64) -> Next {
+pub(crate) fn next(
+    options: &JobOptions,
+    fire: &Firing,
+    end: &RunResult,
+    chance: f64,
+) -> NextAttempt {
     let outcome = end.outcome();
-    if let End::Snoozed(wait) = end {
-        return Next::Again(fire.clone(), *wait);
+    if let RunResult::Snoozed(wait) = end {
+        return NextAttempt::Again(fire.clone(), *wait);
     }
     if !outcome.is_failure() {
-        return Next::Done;
+        return NextAttempt::Done;
     }
     let enqueued = fire.cause == Cause::Enqueued;
     let retries = options.retries.unwrap_or(if enqueued { ENQUEUED_RETRIES } else { 0 });
@@ -75,20 +80,25 @@ pub(crate) fn next(options: &JobOptions, fire: &Fire, end: &End, chance: f64) ->
     fire.errors.extend(end.message());
     fire.errors.drain(..fire.errors.len().saturating_sub(ERRORS_KEPT));
     // A schedule brings the job round again, so its failures are kept only where retries were asked for.
-    let give_up = |fire: Fire| {
-        if enqueued || retries > 0 && fire.node.is_none() { Next::Dead(fire) } else { Next::Done }
+    let give_up = |fire: Firing| {
+        if enqueued || retries > 0 && fire.node.is_none() {
+            NextAttempt::Dead(fire)
+        } else {
+            NextAttempt::Done
+        }
     };
-    let again = |fire: Fire, wait| Next::Again(Fire { attempt: fire.attempt + 1, ..fire }, wait);
+    let again =
+        |fire: Firing, wait| NextAttempt::Again(Firing { attempt: fire.attempt + 1, ..fire }, wait);
     if outcome == Outcome::Interrupted {
-        fire.crashes += u32::from(matches!(end, End::Lost));
+        fire.crashes += u32::from(matches!(end, RunResult::Lost));
         return match (options.reruns() && fire.node.is_none(), fire.crashes < MOST_CRASHES) {
             (true, true) => again(fire, Duration::ZERO),
-            (true, false) => Next::Dead(fire),
+            (true, false) => NextAttempt::Dead(fire),
             (false, _) => give_up(fire),
         };
     }
     fire.failures += 1;
-    if matches!(end, End::GaveUp(_)) || fire.failures > retries {
+    if matches!(end, RunResult::GaveUp(_)) || fire.failures > retries {
         return give_up(fire);
     }
     let wait = backoff(options.backoff, fire.failures, chance);
@@ -106,19 +116,19 @@ mod tests {
     use crate::model::Moment;
 
     /// The waits between the attempts at a fire that always ends in this way, and whether it dies.
-    fn attempts(options: &JobOptions, cause: Cause, end: &End) -> (Vec<u64>, bool) {
-        let (mut fire, mut waits) = (Fire::new(cause, Moment::default()), Vec::new());
+    fn attempts(options: &JobOptions, cause: Cause, end: &RunResult) -> (Vec<u64>, bool) {
+        let (mut fire, mut waits) = (Firing::new(cause, Moment::default()), Vec::new());
         loop {
             match next(options, &fire, end, 0.0) {
-                Next::Again(again, wait) => (fire, _) = (again, waits.push(wait.as_secs())),
-                last => return (waits, matches!(last, Next::Dead(_))),
+                NextAttempt::Again(again, wait) => (fire, _) = (again, waits.push(wait.as_secs())),
+                last => return (waits, matches!(last, NextAttempt::Dead(_))),
             }
         }
     }
 
     #[test]
     fn an_enqueued_job_gets_ten_doubling_retries_and_a_scheduled_one_none() {
-        let (options, failed) = (JobOptions::default(), End::Failed("no".into()));
+        let (options, failed) = (JobOptions::default(), RunResult::Failed("no".into()));
         let doubling = (0..10).map(|n| 10 << n).collect();
         assert_eq!(attempts(&options, Cause::Enqueued, &failed), (doubling, true));
         assert_eq!(attempts(&options, Cause::Schedule, &failed), (vec![], false));
@@ -127,9 +137,9 @@ mod tests {
     #[test]
     fn a_run_that_keeps_killing_its_node_dies_and_one_that_opted_out_is_never_repeated() {
         let options = JobOptions::default();
-        assert_eq!(attempts(&options, Cause::Schedule, &End::Lost), (vec![0; 4], true));
+        assert_eq!(attempts(&options, Cause::Schedule, &RunResult::Lost), (vec![0; 4], true));
         let once = JobOptions { rerun: Some(false), retries: Some(3), ..options };
-        assert_eq!(attempts(&once, Cause::Schedule, &End::Lost), (vec![], true));
+        assert_eq!(attempts(&once, Cause::Schedule, &RunResult::Lost), (vec![], true));
     }
 
     #[test]

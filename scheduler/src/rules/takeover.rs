@@ -71,11 +71,11 @@ pub(crate) fn kept_pace(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Cause, Fire};
+    use crate::model::{Cause, Firing};
 
     fn seconds(takeover: Takeover, age: u64) -> u64 {
         let started = Moment::default();
-        let (node, fire) = (uuid::Uuid::nil(), Fire::new(Cause::Schedule, started));
+        let (node, fire) = (uuid::Uuid::nil(), Firing::new(Cause::Schedule, started));
         let run = Run {
             number: 1,
             node,

@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
-use crate::model::{Cause, Outcome, Past, Tally, Totals};
+use crate::model::{Cause, HistoryRecord, Outcome, Tally, Totals};
 
 /// How long after its instant a run started. Later attempts and backfills are late on purpose.
-pub(crate) fn lateness(past: &Past) -> Option<Duration> {
-    let started = past.started.filter(|_| past.attempt == 1 && past.cause != Cause::Backfill)?;
-    Some(started.since(past.scheduled))
+pub(crate) fn lateness(record: &HistoryRecord) -> Option<Duration> {
+    let started =
+        record.started.filter(|_| record.attempt == 1 && record.cause != Cause::Backfill)?;
+    Some(started.since(record.scheduled))
 }
 
-pub(crate) fn count(tally: &mut Tally, history: &[Past]) {
-    let minute = |past: &Past| Tally::minute_of(past.ended);
+pub(crate) fn count(tally: &mut Tally, history: &[HistoryRecord]) {
+    let minute = |record: &HistoryRecord| Tally::minute_of(record.ended);
     for records in history.chunk_by(|a, b| minute(a) == minute(b)) {
         let sum = records.iter().map(totals).fold(Totals::default(), sum);
         if sum.runs > 0 || sum.missed > 0 {
@@ -25,17 +26,20 @@ pub(crate) fn add(tally: &mut Tally, minute: i64, more: Totals) {
     *totals = sum(*totals, more);
 }
 
-fn totals(past: &Past) -> Totals {
-    let late = lateness(past).map(|late| late.as_micros() as u64);
-    let occurrences = || past.detail.as_ref().and_then(|detail| detail.stretch?.count).unwrap_or(1);
+fn totals(record: &HistoryRecord) -> Totals {
+    let late = lateness(record).map(|late| late.as_micros() as u64);
+    let occurrences =
+        || record.detail.as_ref().and_then(|detail| detail.stretch?.count).unwrap_or(1);
     Totals {
-        runs: past.started.is_some().into(),
-        failures: past.outcome.is_failure().into(),
-        missed: if past.outcome == Outcome::Missed { occurrences() } else { 0 },
+        runs: record.started.is_some().into(),
+        failures: record.outcome.is_failure().into(),
+        missed: if record.outcome == Outcome::Missed { occurrences() } else { 0 },
         timed: late.is_some().into(),
         lateness: late.unwrap_or(0),
         max_lateness: late.unwrap_or(0),
-        duration: past.started.map_or(0, |started| past.ended.since(started).as_micros() as u64),
+        duration: record
+            .started
+            .map_or(0, |started| record.ended.since(started).as_micros() as u64),
     }
 }
 

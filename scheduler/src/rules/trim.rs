@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Sheet, edit};
-use crate::model::{Ended, Job, Moment, Past, RecordId, Space};
+use super::{WorkingSet, edit};
+use crate::model::{FinalState, HistoryRecord, Moment, RecordId, Space, StoredJob};
 use crate::setters::setters;
 
 /// How much history a namespace keeps. Each recurring job's last runs are kept whatever it says.
@@ -31,55 +31,59 @@ impl Default for Retention {
 }
 
 /// The records that judging this one reads.
-pub(crate) fn needs(sheet: &Sheet, past: &Past, needed: &mut Vec<RecordId>) {
-    needed.push(past.job.clone());
-    if let Some(id) = past.trigger.clone().map(RecordId::job) {
-        edit::needs(sheet, &id, needed);
+pub(crate) fn needs(records: &WorkingSet, record: &HistoryRecord, needed: &mut Vec<RecordId>) {
+    needed.push(record.job.clone());
+    if let Some(id) = record.trigger.clone().map(RecordId::job) {
+        edit::needs(records, &id, needed);
     }
 }
 
 /// The added trigger that has run out, and so goes with this record.
-fn spent_trigger(sheet: &Sheet, past: &Past) -> Option<RecordId> {
-    let id = RecordId::job(past.trigger_key()?.clone());
-    let (trigger, job) = (sheet.trigger(&id)?, sheet.job(&past.job)?);
-    let is_last = trigger.state.last().is_none_or(|last| last <= past.scheduled);
+fn spent_trigger(records: &WorkingSet, record: &HistoryRecord) -> Option<RecordId> {
+    let id = RecordId::job(record.trigger_key()?.clone());
+    let (trigger, job) = (records.trigger(&id)?, records.job(&record.job)?);
+    let is_last = trigger.state.last().is_none_or(|last| last <= record.scheduled);
     let at_rest = match trigger.spec.job {
-        None => is_latest(job, past) && job.state.rare().requests == 0,
-        Some(_) => !job.state.running.iter().any(|run| run.fire.trigger == past.trigger),
+        None => is_latest(job, record) && job.state.rare().requests == 0,
+        Some(_) => !job.state.running.iter().any(|run| run.fire.trigger == record.trigger),
     };
-    let is_its_job = trigger.spec.job.as_ref().unwrap_or(&id.key) == &past.job.key;
+    let is_its_job = trigger.spec.job.as_ref().unwrap_or(&id.key) == &record.job.key;
     (is_its_job && trigger.state.is_finished() && !trigger.spec.declared && is_last && at_rest)
         .then_some(id)
 }
 
-fn is_latest(job: &Job, past: &Past) -> bool {
-    job.state.recorded == past.position && job.state.running.is_empty()
+fn is_latest(job: &StoredJob, record: &HistoryRecord) -> bool {
+    job.state.recorded == record.position && job.state.running.is_empty()
 }
 
 /// Whether this is the last record of a job that will not run again.
-fn is_over(sheet: &Sheet, past: &Past) -> bool {
-    let Some(job) = sheet.job(&past.job).filter(|job| is_latest(job, past)) else { return false };
-    match past.job.space {
-        Space::ENQUEUED => matches!(job.state.ended, Some(Ended::Succeeded | Ended::Cancelled)),
-        _ => edit::is_spent(sheet, &past.job),
+fn is_over(records: &WorkingSet, record: &HistoryRecord) -> bool {
+    let Some(job) = records.job(&record.job).filter(|job| is_latest(job, record)) else {
+        return false;
+    };
+    match record.job.space {
+        Space::ENQUEUED => {
+            matches!(job.state.ended, Some(FinalState::Succeeded | FinalState::Cancelled))
+        }
+        _ => edit::is_spent(records, &record.job),
     }
 }
 
 /// Removes the one-shot, and the job, that live only as long as this record.
-pub(crate) fn remove_with(sheet: &mut Sheet, past: &Past) {
-    if let Some(id) = spent_trigger(sheet, past) {
-        edit::delete_trigger(sheet, &id);
+pub(crate) fn remove_with(records: &mut WorkingSet, record: &HistoryRecord) {
+    if let Some(id) = spent_trigger(records, record) {
+        edit::delete_trigger(records, &id);
     }
-    if is_over(sheet, past) {
-        edit::bury_job(sheet, &past.job);
+    if is_over(records, record) {
+        edit::bury_job(records, &record.job);
     }
 }
 
 /// Whether a record that is past the limits is still among its recurring job's last.
-pub(crate) fn keeps(sheet: &Sheet, past: &Past, retention: Retention) -> bool {
-    past.job.space == Space::JOB
-        && sheet.job(&past.job).is_some_and(|job| {
-            let newer = job.state.recorded.checked_sub(past.position);
+pub(crate) fn keeps(records: &WorkingSet, record: &HistoryRecord, retention: Retention) -> bool {
+    record.job.space == Space::JOB
+        && records.job(&record.job).is_some_and(|job| {
+            let newer = job.state.recorded.checked_sub(record.position);
             newer.is_some_and(|newer| newer < retention.per_job)
         })
 }

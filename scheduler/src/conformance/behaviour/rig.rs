@@ -162,7 +162,7 @@ impl Rig {
         // A node that polls would learn only at its check-in that a peer's queues are now its own.
         let clients = self.clients.lock().clone();
         for client in clients {
-            let _ = client.ledger.refresh().await;
+            let _ = client.repository.refresh().await;
         }
         self.clock.alarm.send_replace(());
         until("the nodes to settle", async || {

@@ -43,7 +43,7 @@ impl<S> ServiceContext<S> {
 
     /// A client of this namespace, to enqueue or schedule work.
     pub fn client(&self) -> Client {
-        Client::on(self.term.host.ledger.clone())
+        Client::on(self.term.host.repository.clone())
     }
 
     /// The name of this node.

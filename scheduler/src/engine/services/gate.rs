@@ -39,7 +39,7 @@ fn secure_until(lease: &Lease) -> Duration {
 pub(super) async fn acquire(core: &Core, name: &str, elsewhere: impl Fn()) -> Tenure {
     let (lease, mut trouble) = (&core.host.lease, Trouble::default());
     loop {
-        let view_change = core.ledger().view_change();
+        let cluster_change = core.repository().cluster_change();
         let secure_until = secure_until(lease);
         if lease.secure_for().is_zero() {
             sleep(RETRY).await;
@@ -52,7 +52,7 @@ pub(super) async fn acquire(core: &Core, name: &str, elsewhere: impl Fn()) -> Te
             }
             Some(None) => {
                 elsewhere();
-                view_change.await;
+                cluster_change.await;
             }
             _ => sleep(RETRY).await,
         }
@@ -68,15 +68,15 @@ pub(super) async fn release(core: &Core, name: &str) {
 async fn settle(core: &Core, name: &str, wants: bool) -> Result<Option<i64>> {
     let id = &RecordId::service(name);
     let attempt = |_| async move {
-        let mut txn = core.ledger().write().await?;
+        let mut txn = core.repository().write().await?;
         txn.load(vec![id.clone()], Lock::Wait).await?;
-        if txn.sheet.fault(id).is_some() {
-            return Err(txn.sheet.missing(crate::Noun::Service, name, id));
+        if txn.records.fault(id).is_some() {
+            return Err(txn.records.missing(crate::Noun::Service, name, id));
         }
-        // After the lock, so that whoever holds the gate has joined in this view.
-        txn.refresh_view().await?;
-        let token = service::settle(&mut txn.sheet, id, core.host.id, wants);
+        // After the lock, so that whoever holds the gate has joined in this cluster state.
+        txn.refresh_cluster().await?;
+        let token = service::settle(&mut txn.records, id, core.host.id, wants);
         txn.commit().await.map(|_| token)
     };
-    core.ledger().retry(attempt).await
+    core.repository().retry(attempt).await
 }

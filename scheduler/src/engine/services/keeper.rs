@@ -76,7 +76,7 @@ impl Keeper {
                 return core.host.stopping.cancel();
             };
             failures = if began.elapsed() > backoff.longest { 1 } else { failures + 1 };
-            let wait = retry::backoff(backoff, failures, core.ledger().rng().f64());
+            let wait = retry::backoff(backoff, failures, core.repository().rng().f64());
             stop.run_until_cancelled(sleep(wait)).await;
         }
     }
@@ -140,8 +140,8 @@ impl Keeper {
         poll_fn(|cx| {
             while ticks.poll_tick(cx).is_ready() {}
             let lapsed = tenure.lapsed_for(lease);
-            let view = host.ledger.view();
-            let deposed = view.node(host.id).is_none_or(|me| me.mode == NodeMode::Standby);
+            let cluster = host.repository.cluster();
+            let deposed = cluster.node(host.id).is_none_or(|me| me.mode == NodeMode::Standby);
             if lapsed.is_some() || deposed {
                 term.cancelled.cancel();
             }

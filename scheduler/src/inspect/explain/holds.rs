@@ -7,36 +7,41 @@ use crate::inspect::queues::Head;
 use crate::inspect::settings::pause_info;
 use crate::inspect::{Hold, standing};
 use crate::model::key::group_of;
-use crate::model::{Lane, Moment, Node, RecordId, Route, RunId, Space};
+use crate::model::{Moment, Node, QueueLane, RecordId, Route, RunId, Space};
 use crate::rules::dispatch::Load;
-use crate::rules::{Sheet, Subject, declared, hold, route};
+use crate::rules::{Subject, WorkingSet, declared, hold, route};
 use crate::schedule::{Cursor, Timing};
 
-pub(super) fn of(sheet: &Sheet, id: &RecordId, roster: &Roster, heads: &[Head]) -> Vec<Hold> {
-    let Some(subject) = sheet.subject(id) else { return Vec::new() };
+pub(super) fn of(
+    records: &WorkingSet,
+    id: &RecordId,
+    roster: &Roster,
+    heads: &[Head],
+) -> Vec<Hold> {
+    let Some(subject) = records.subject(id) else { return Vec::new() };
     let trigger = subject.entry.trigger.as_ref();
     let begun = id.space == Space::ENQUEUED && subject.request().is_none();
-    if trigger.is_some_and(|trigger| standing::is_orphan(subject, trigger, sheet)) {
+    if trigger.is_some_and(|trigger| standing::is_orphan(subject, trigger, records)) {
         return vec![Hold::Orphaned];
     } else if begun || trigger.is_some_and(|trigger| trigger.state.is_finished()) {
         return Vec::new();
     }
-    let ruled = [hold::by_order(subject, sheet), standing::by_runs(subject, sheet)];
+    let ruled = [hold::by_order(subject, records), standing::by_runs(subject, records)];
     let ruled = ruled.into_iter().flatten().map(|hold| reported(hold, subject, roster));
-    let by_nodes = by_nodes(subject, sheet, roster, heads);
-    ruled.chain(by_nodes).chain(by_calendar(subject, sheet)).collect()
+    let by_nodes = by_nodes(subject, records, roster, heads);
+    ruled.chain(by_nodes).chain(by_calendar(subject, records)).collect()
 }
 
-fn reported(hold: hold::Hold, subject: Subject, roster: &Roster) -> Hold {
+fn reported(hold: hold::Blocker, subject: Subject, roster: &Roster) -> Hold {
     let name = |id: Uuid| {
         let node = roster.nodes.iter().find(|(node, _)| node.id == id);
         node.map_or_else(|| id.to_string(), |(node, _)| node.name.to_string())
     };
     let job = &subject.job_id.key;
     match hold {
-        hold::Hold::After(parent) => Hold::After { job: parent.to_string() },
-        hold::Hold::Paused(scope, pause) => Hold::Paused { pause: pause_info(scope, &pause) },
-        hold::Hold::Running(run) => Hold::Running {
+        hold::Blocker::After(parent) => Hold::After { job: parent.to_string() },
+        hold::Blocker::Paused(scope, pause) => Hold::Paused { pause: pause_info(scope, &pause) },
+        hold::Blocker::Running(run) => Hold::Running {
             run: RunId { job: job.clone(), number: run.number },
             node: name(run.node),
             node_alive: roster
@@ -45,25 +50,30 @@ fn reported(hold: hold::Hold, subject: Subject, roster: &Roster) -> Hold {
                 .any(|(node, state)| node.id == run.node && state.is_alive()),
             since: run.started.into(),
         },
-        hold::Hold::Owed => Hold::RetryFirst,
-        hold::Hold::Key(_, holder) => Hold::ExclusiveKey {
+        hold::Blocker::Owed => Hold::RetryFirst,
+        hold::Blocker::Key(_, holder) => Hold::ExclusiveKey {
             key: subject.job.spec.options.exclusive_key.as_deref().unwrap_or_default().into(),
             node: name(holder.node),
             run: RunId { job: holder.job, number: holder.number },
         },
-        hold::Hold::Limit(limit) => Hold::Limit { group: group_of(job).into(), limit },
+        hold::Blocker::Limit(limit) => Hold::Limit { group: group_of(job).into(), limit },
     }
 }
 
 /// Why no node suits it, by the first requirement that none meets, or why none has room.
-fn by_nodes(subject: Subject, sheet: &Sheet, roster: &Roster, heads: &[Head]) -> Option<Hold> {
+fn by_nodes(
+    subject: Subject,
+    records: &WorkingSet,
+    roster: &Roster,
+    heads: &[Head],
+) -> Option<Hold> {
     let (kind, tag) = (&subject.job.spec.kind, subject.job.spec.options.requires_tag.as_deref());
     let suited: Vec<&Node> =
-        roster.workers().filter(|node| declared::suits(sheet, node, subject)).collect();
+        roster.workers().filter(|node| declared::suits(records, node, subject)).collect();
     let none_runs = |tag| !roster.workers().any(|node| node.can_run(kind, tag));
     if !suited.is_empty() {
         let nodes = suited.iter().map(|node| node.name.to_string()).collect();
-        let full = suited.iter().all(|node| !has_slot(node, subject, sheet, heads));
+        let full = suited.iter().all(|node| !has_slot(node, subject, records, heads));
         full.then_some(Hold::NoSlot { nodes })
     } else if roster.workers().next().is_none() {
         Some(Hold::NoNode)
@@ -77,35 +87,37 @@ fn by_nodes(subject: Subject, sheet: &Sheet, roster: &Roster, heads: &[Head]) ->
 }
 
 /// Whether a node has a free slot that is not kept for the other lane.
-fn has_slot(node: &Node, subject: Subject, sheet: &Sheet, heads: &[Head]) -> bool {
-    let served = || heads.iter().filter(|head| route::serves(node, &head.route, &sheet.view));
-    let is_backlog = |route: &Route| route.lane == Lane::Backlog;
+fn has_slot(node: &Node, subject: Subject, records: &WorkingSet, heads: &[Head]) -> bool {
+    let served = || heads.iter().filter(|head| route::serves(node, &head.route, &records.cluster));
+    let is_backlog = |route: &Route| route.lane == QueueLane::Backlog;
     let (slots, backlog) = (node.slots, node.backlog);
     let load = Load { slots, scheduled: node.running.saturating_sub(backlog), backlog };
-    if route::of(subject, &sheet.view, sheet.now).is_some_and(|(route, _)| is_backlog(&route)) {
+    if route::of(subject, &records.cluster, records.now)
+        .is_some_and(|(route, _)| is_backlog(&route))
+    {
         load.backlog_room(served().any(|head| !is_backlog(&head.route))) > 0
     } else {
-        let backlog_due = served().any(|head| is_backlog(&head.route) && head.at() <= sheet.now);
+        let backlog_due = served().any(|head| is_backlog(&head.route) && head.at() <= records.now);
         load.scheduled_room(backlog_due) > 0
     }
 }
 
-fn by_calendar(subject: Subject, sheet: &Sheet) -> Option<Hold> {
+fn by_calendar(subject: Subject, records: &WorkingSet) -> Option<Hold> {
     let (key, trigger) = (&subject.id.key, subject.entry.trigger.as_ref()?);
     let (slot, calendar) =
-        excluded_after(sheet, key, &trigger.spec.timing, trigger.state.cursor, sheet.now)?;
+        excluded_after(records, key, &trigger.spec.timing, trigger.state.cursor, records.now)?;
     Some(Hold::Calendar { calendar, excluded: slot.into() })
 }
 
 /// The schedule's first slot after an instant, if a calendar excludes it, and that calendar.
 pub(super) fn excluded_after(
-    sheet: &Sheet,
+    records: &WorkingSet,
     key: &str,
     timing: &Timing,
     cursor: Cursor,
     after: Moment,
 ) -> Option<(Moment, String)> {
-    let (name, calendars) = (timing.calendar.as_ref()?, &sheet.view.calendars);
+    let (name, calendars) = (timing.calendar.as_ref()?, &records.cluster.calendars);
     let bare = Timing { calendar: None, ..timing.clone() };
     let slot = bare.table(key, calendars).ok()?.next_after(cursor, after.into())?;
     Some((slot.into(), calendars.excluded_by(name, slot)?.into()))

@@ -11,8 +11,8 @@ use super::nodes::Roster;
 use super::{Explanation, Paging, TriggerFilter, TriggerInfo, jobs, queues, runs, triggers, walk};
 use crate::client::Client;
 use crate::error::{Error, Noun, Result};
-use crate::ledger::Txn;
 use crate::model::{Flags, RecordId, Space};
+use crate::repository::Txn;
 
 impl Client {
     /// Explains a trigger, a stored job or an enqueued one: when it fires next and why, what holds
@@ -34,9 +34,9 @@ async fn explain(
     at: Option<Timestamp>,
 ) -> Result<Option<Explanation>> {
     let id = walk::load_job(txn, Noun::Trigger, key).await?;
-    let own = triggers::info(&txn.sheet, &id).filter(|_| id.space == Space::JOB);
+    let own = triggers::info(&txn.records, &id).filter(|_| id.space == Space::JOB);
     let job_id = own.as_ref().map_or(id.clone(), |trigger| RecordId::job(&*trigger.job));
-    let job = jobs::info(&txn.sheet, &job_id);
+    let job = jobs::info(&txn.records, &job_id);
     if own.is_none() && job.is_none() {
         return Ok(None);
     }
@@ -67,17 +67,17 @@ async fn explain(
         occurrence = Some(question.answer(txn, at.into(), &running, &waiting).await?);
     }
 
-    let sheet = &txn.sheet;
+    let records = &txn.records;
     let problem = trigger.as_ref().and_then(|it| it.problem.clone());
     let problem = problem.or_else(|| job.as_ref()?.problem.clone());
     let mut explanation = Explanation {
         key: key.into(),
-        at: sheet.now.into(),
+        at: records.now.into(),
         sentences: Vec::new(),
-        next: triggers::fires(sheet, &source, |fires| fires.next()),
+        next: triggers::fires(records, &source, |fires| fires.next()),
         holds: match problem {
             Some(why) => vec![super::Hold::Unreadable { why }],
-            None => holds::of(sheet, &source, &roster, &heads),
+            None => holds::of(records, &source, &roster, &heads),
         },
         trigger,
         job,

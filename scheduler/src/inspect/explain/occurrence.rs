@@ -8,9 +8,9 @@ use jiff::Timestamp;
 use super::holds::excluded_after;
 use crate::error::Result;
 use crate::inspect::{Fate, Occurrence, RunInfo, WaitingStart, history, runs, standing};
-use crate::ledger::Txn;
-use crate::model::{Moment, Past, RecordId, Trigger};
-use crate::rules::Sheet;
+use crate::model::{HistoryRecord, Moment, RecordId, StoredTrigger};
+use crate::repository::Txn;
+use crate::rules::WorkingSet;
 use crate::schedule::Timetable;
 
 pub(super) struct Question<'a> {
@@ -30,11 +30,11 @@ impl Question<'_> {
     ) -> Result<Occurrence> {
         let whole_second = at.micros() % 1_000_000 == 0;
         let asked = at..=if whole_second { at + Duration::from_secs(1) - Moment::TICK } else { at };
-        let mut answer = self.by_schedule(&txn.sheet, &asked);
+        let mut answer = self.by_schedule(&txn.records, &asked);
         let is_occurrence = !matches!(answer.fate, Fate::NotScheduled | Fate::Excluded);
         let at = Moment::from(answer.at);
         let span = if asked.contains(&at) { asked } else { at..=at };
-        if txn.sheet.now < at {
+        if txn.records.now < at {
             return Ok(answer);
         }
         let belongs = |run: &RunInfo| {
@@ -43,8 +43,9 @@ impl Question<'_> {
             (self.whole_job || self.triggers.iter().any(is_ours))
                 && (span.contains(&run.scheduled_at.into()) || covered && is_occurrence)
         };
-        let may_belong =
-            |past: &Past| past.scheduled >= *span.start() && belongs(&runs::past_info(past));
+        let may_belong = |record: &HistoryRecord| {
+            record.scheduled >= *span.start() && belongs(&runs::past_info(record))
+        };
         let recorded = history::of_fire(txn, &self.job.key, *span.start(), may_belong).await?;
         answer.runs = recorded.iter().map(runs::past_info).collect();
         answer.runs.extend(running.iter().filter(|run| belongs(run)).cloned());
@@ -64,11 +65,11 @@ impl Question<'_> {
     }
 
     /// What the schedules say without history: of several, the one that says most.
-    fn by_schedule(&self, sheet: &Sheet, asked: &RangeInclusive<Moment>) -> Occurrence {
+    fn by_schedule(&self, records: &WorkingSet, asked: &RangeInclusive<Moment>) -> Occurrence {
         let answers = self.triggers.iter().filter_map(|id| {
-            let trigger = sheet.trigger(id)?;
-            let table = trigger.spec.timing.table(&id.key, &sheet.view.calendars).ok()?;
-            Some(of_trigger(sheet, id, trigger, &table, asked))
+            let trigger = records.trigger(id)?;
+            let table = trigger.spec.timing.table(&id.key, &records.cluster.calendars).ok()?;
+            Some(of_trigger(records, id, trigger, &table, asked))
         });
         let best = answers.min_by_key(|it| match it.fate {
             Fate::Excluded => 1,
@@ -92,9 +93,9 @@ fn plain(at: Moment, fate: Fate) -> Occurrence {
 }
 
 fn of_trigger(
-    sheet: &Sheet,
+    records: &WorkingSet,
     id: &RecordId,
-    Trigger { spec, state }: &Trigger,
+    StoredTrigger { spec, state }: &StoredTrigger,
     table: &Timetable,
     asked: &RangeInclusive<Moment>,
 ) -> Occurrence {
@@ -104,7 +105,7 @@ fn of_trigger(
     let within = |instant: Timestamp| asked.contains(&instant.into());
     let found = scheduled.filter(|&it| within(it)).or(due.filter(|&it| within(table.due(it))));
     let Some(found) = found.map(Moment::from) else {
-        let excluded = excluded_after(sheet, &id.key, &spec.timing, state.cursor, before);
+        let excluded = excluded_after(records, &id.key, &spec.timing, state.cursor, before);
         if let Some((slot, calendar)) = excluded.filter(|(slot, _)| asked.contains(slot)) {
             return Occurrence { calendar: Some(calendar), ..plain(slot, Fate::Excluded) };
         } else if *asked.end() < state.since {
@@ -115,9 +116,10 @@ fn of_trigger(
         return Occurrence { previous, following: scheduled, ..plain(at, Fate::NotScheduled) };
     };
     let unhandled = state.next().is_some_and(|next| next <= found);
-    let outlook = sheet.subject(id).and_then(|subject| standing::outlook(subject, table, sheet));
+    let outlook =
+        records.subject(id).and_then(|subject| standing::outlook(subject, table, records));
     let owed = outlook.and_then(|it| it.cursor.next()).is_some_and(|next| next <= found.into());
-    let fate = if sheet.now < table.due(found.into()).into() {
+    let fate = if records.now < table.due(found.into()).into() {
         if state.is_finished() { Fate::NotScheduled } else { Fate::Coming }
     } else if unhandled {
         if owed || spec.timing.is_one_shot() { Fate::Waiting } else { Fate::Dropped }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Ledger, Txn};
+use super::{Repository, Txn};
 use crate::error::Result;
 use crate::model::{Chore, Entry, Flags, Gate, Key, Queue, RecordId, Review, Space, Unique, Wait};
 use crate::rules::chores::{self, BATCH};
@@ -13,16 +13,16 @@ use crate::store::{Lock, Scan};
 /// How long a chore waits for records that another transaction holds.
 const WHILE_BUSY: Duration = Duration::from_millis(50);
 
-impl Ledger {
+impl Repository {
     /// Does a chore to its end, unless a node gets there first.
     pub async fn complete(&self, chore: &RecordId) -> Result<()> {
         loop {
             let step = self.retry(|_| async {
                 let mut txn = self.write().await?;
-                txn.refresh_view().await?;
+                txn.refresh_cluster().await?;
                 txn.load(vec![chore.clone()], Lock::Wait).await?;
                 let moved = txn.perform(chore).await?;
-                let more = txn.sheet.exists(chore) && moved > 0;
+                let more = txn.records.exists(chore) && moved > 0;
                 txn.commit().await.map(|_| more)
             });
             if !step.await? {
@@ -36,99 +36,100 @@ impl Txn<'_> {
     /// Does one batch of what a locked record of the chores lane asks for, and says how many
     /// records that took.
     pub async fn perform(&mut self, id: &RecordId) -> Result<usize> {
-        let Some(chore) = self.sheet.get::<Chore>(id).cloned() else {
+        let Some(chore) = self.records.get::<Chore>(id).cloned() else {
             self.tidy(id).await?;
             return Ok(1);
         };
         let (moved, more) = match chore {
             Chore::Release { queue } => {
                 let (waiting, more) = self.take_waiting(Queue(queue), BATCH).await?;
-                waiting.iter().for_each(|id| route::unpark(&mut self.sheet, id));
+                waiting.iter().for_each(|id| route::unpark(&mut self.records, id));
                 (waiting.len(), more)
             }
             Chore::Follow { job, succeeded } => {
                 let (waiting, more) = self.take_waiting(Wait::Success(job).queue(), BATCH).await?;
-                let specs = waiting.iter().filter_map(|id| self.sheet.job(id)).map(|job| &job.spec);
+                let specs =
+                    waiting.iter().filter_map(|id| self.records.job(id)).map(|job| &job.spec);
                 self.load(specs.filter_map(|spec| request::unique_id(spec)).collect(), Lock::Wait)
                     .await?;
-                waiting.iter().for_each(|id| chores::follow(&mut self.sheet, id, succeeded));
+                waiting.iter().for_each(|id| chores::follow(&mut self.records, id, succeeded));
                 (waiting.len(), more)
             }
-            Chore::Mind { holder, count } => {
+            Chore::WakeWaiters { holder, count } => {
                 self.load(vec![holder.clone()], Lock::Skip).await?;
-                let busy = self.sheet.row(&holder).is_some_and(|row| row.busy);
-                chores::waiters(&mut self.sheet, &holder)
+                let busy = self.records.row(&holder).is_some_and(|row| row.busy);
+                chores::waiters(&mut self.records, &holder)
                     .into_iter()
-                    .for_each(|w| w.minded = false);
-                if !busy && !chores::is_held(&self.sheet, &holder) {
+                    .for_each(|w| w.recheck_stored = false);
+                if !busy && !chores::is_held(&self.records, &holder) {
                     self.wake(&holder, count).await?;
                 }
                 (0, busy)
             }
             Chore::Watch { job, since } => {
                 let job = RecordId::job(job);
-                self.gather(Lock::Wait, |sheet, needed| {
+                self.gather(Lock::Wait, |records, needed| {
                     needed.push(job.clone());
-                    needed.extend(sheet.job(&job).and_then(|job| request::alerted(&job.spec)));
+                    needed.extend(records.job(&job).and_then(|job| request::alerted(&job.spec)));
                 })
                 .await?;
-                chores::watch(&mut self.sheet, id, &job, since);
+                chores::watch(&mut self.records, id, &job, since);
                 return Ok(1);
             }
             Chore::Review { what, after } => {
                 let last = self.review(&what, after).await?;
                 let more = last.is_some();
-                self.sheet.put(id, Chore::Review { what, after: last });
+                self.records.put(id, Chore::Review { what, after: last });
                 (BATCH, more)
             }
             // The node that it is for has acted on it before this, or is gone.
-            Chore::Heed { .. } => (0, false),
+            Chore::NotifyNode { .. } => (0, false),
         };
         match (more, moved) {
-            (false, _) => self.sheet.remove(id),
-            (true, 0) => route::defer(&mut self.sheet, id, WHILE_BUSY),
-            (true, _) => route::defer(&mut self.sheet, id, Duration::ZERO),
+            (false, _) => self.records.remove(id),
+            (true, 0) => route::defer(&mut self.records, id, WHILE_BUSY),
+            (true, _) => route::defer(&mut self.records, id, Duration::ZERO),
         }
         Ok(moved)
     }
 
     /// Deals with what stands among the chores without being one.
     async fn tidy(&mut self, id: &RecordId) -> Result<()> {
-        if self.sheet.get::<Unique>(id).is_some() {
-            self.sheet.remove(id);
-        } else if self.sheet.get::<Gate>(id).is_some() {
-            chores::sweep_gate(&mut self.sheet, id);
-        } else if self.sheet.exists(id) {
-            route::defer(&mut self.sheet, id, WHILE_BROKEN);
-            let job = self.sheet.get::<Entry>(id).map(|entry| entry.job_id(id));
+        if self.records.get::<Unique>(id).is_some() {
+            self.records.remove(id);
+        } else if self.records.get::<Gate>(id).is_some() {
+            chores::sweep_gate(&mut self.records, id);
+        } else if self.records.exists(id) {
+            route::defer(&mut self.records, id, WHILE_BROKEN);
+            let job = self.records.get::<Entry>(id).map(|entry| entry.job_id(id));
             self.load(job.into_iter().collect(), Lock::None).await?;
-            route::place(&mut self.sheet, id);
+            route::place(&mut self.records, id);
         }
         Ok(())
     }
 
     /// Reviews a batch of triggers, and returns the last key unless they were the last.
     async fn review(&mut self, what: &Review, after: Option<Key>) -> Result<Option<Key>> {
-        self.refresh_view().await?;
+        self.refresh_cluster().await?;
         let with = Flags::TRIGGER
             | if matches!(what, Review::Orphans) { Flags::DECLARED } else { Flags::CIVIL };
         let records = self.scan(&Scan { after, with, ..Scan::of(Space::JOB) }, BATCH).await?;
         let concerned = records.iter().filter(|record| {
             let entry = record.body.get::<Entry>();
-            entry.is_some_and(|entry| chores::concerns(&self.sheet, what, &record.id.key, entry))
+            entry.is_some_and(|entry| chores::concerns(&self.records, what, &record.id.key, entry))
         });
         let ids: Vec<_> = concerned.map(|record| record.id.clone()).collect();
-        self.gather(Lock::Wait, |sheet, needed| {
-            ids.iter().for_each(|id| edit::needs(sheet, id, needed))
+        self.gather(Lock::Wait, |records, needed| {
+            ids.iter().for_each(|id| edit::needs(records, id, needed))
         })
         .await?;
-        ids.iter().for_each(|id| chores::review(&mut self.sheet, what, id));
+        ids.iter().for_each(|id| chores::review(&mut self.records, what, id));
         Ok(records.get(BATCH - 1).map(|last| last.id.key.clone()))
     }
 
     /// Wakes the next in line for each job and gate that this transaction let go.
     pub(super) async fn wake_released(&mut self) -> Result<()> {
-        let mut released = std::mem::take(&mut self.sheet.released);
+        let mut released = std::mem::take(&mut self.records.released);
         released.sort_unstable();
         released.dedup();
         for holder in released {
@@ -138,11 +139,11 @@ impl Txn<'_> {
     }
 
     async fn wake(&mut self, holder: &RecordId, count: usize) -> Result<()> {
-        let mixed = chores::waiters(&mut self.sheet, holder).is_some_and(|waiters| waiters.mixed);
+        let mixed = chores::waiters(&mut self.records, holder).is_some_and(|waiters| waiters.mixed);
         let queue = Wait::Turn(holder.clone()).queue();
         let (woken, more) = self.take_waiting(queue, if mixed { BATCH } else { count }).await?;
-        woken.iter().for_each(|id| route::unpark(&mut self.sheet, id));
-        chores::after_waking(&mut self.sheet, holder, woken.len(), more);
+        woken.iter().for_each(|id| route::unpark(&mut self.records, id));
+        chores::after_waking(&mut self.records, holder, woken.len(), more);
         Ok(())
     }
 }

@@ -6,26 +6,26 @@ use super::Txn;
 use crate::error::{Error, Noun, Result};
 use crate::model::key::SEPARATOR;
 use crate::model::{JobSpec, Key, RecordId, Review, Space, TriggerSpec, Via};
-use crate::rules::{Sheet, edit, membership, route};
+use crate::rules::{WorkingSet, edit, membership, route};
 use crate::schedule::Calendar;
 use crate::store::{Lock, Scan};
 
 /// The records that storing this trigger reads.
 pub(crate) fn trigger_needs(
-    sheet: &Sheet,
+    records: &WorkingSet,
     key: &Key,
     spec: &TriggerSpec,
     needed: &mut Vec<RecordId>,
 ) {
-    edit::needs(sheet, &RecordId::job(key.clone()), needed);
+    edit::needs(records, &RecordId::job(key.clone()), needed);
     needed.extend(spec.job.clone().map(RecordId::job));
 }
 
 impl Txn<'_> {
-    /// Locks a job's requests, and those of its triggers that have another key, into the sheet.
+    /// Locks a job's requests, and those of its triggers that have another key, into the working set.
     pub async fn load_sources(&mut self, job: &RecordId) -> Result<Vec<RecordId>> {
         let counts =
-            self.sheet.job(job).map(|job| (job.state.rare().links, job.state.rare().requests));
+            self.records.job(job).map(|job| (job.state.rare().links, job.state.rare().requests));
         let (links, requests) = counts.unwrap_or_default();
         let under = |space| Scan { prefix: RecordId::prefix_under(&job.key), ..Scan::of(space) };
         let mut sources = Vec::new();
@@ -33,7 +33,7 @@ impl Txn<'_> {
             for link in self.scan_all(under(Space::LINK)).await? {
                 sources
                     .extend(link.id.key.split_once(SEPARATOR).map(|(_, key)| RecordId::job(key)));
-                self.sheet.learn(link);
+                self.records.learn(link);
             }
         }
         if requests > 0 {
@@ -46,7 +46,7 @@ impl Txn<'_> {
     /// Refuses jobs whose alerts would go nowhere.
     pub async fn check_alerted(&mut self, hooks: Vec<RecordId>) -> Result<()> {
         self.load(hooks.clone(), Lock::None).await?;
-        match hooks.iter().find(|hook| self.sheet.live_job(hook).is_none()) {
+        match hooks.iter().find(|hook| self.records.live_job(hook).is_none()) {
             Some(hook) => {
                 let why = "it is named by on_failure, but is not stored";
                 Err(Error::invalid(Noun::Job, &hook.key, why))
@@ -57,11 +57,11 @@ impl Txn<'_> {
 
     /// Stores a job, and moves what starts it to the queues that it now belongs in.
     pub async fn put_job(&mut self, id: &RecordId, spec: &Arc<JobSpec>) -> Result<()> {
-        let reroutes = self.sheet.job(id).is_some_and(|old| edit::reroutes(&old.spec, spec));
-        edit::put_job(&mut self.sheet, id, spec);
+        let reroutes = self.records.job(id).is_some_and(|old| edit::reroutes(&old.spec, spec));
+        edit::put_job(&mut self.records, id, spec);
         if reroutes {
             let sources = self.load_sources(id).await?;
-            sources.iter().for_each(|source| route::place(&mut self.sheet, source));
+            sources.iter().for_each(|source| route::place(&mut self.records, source));
         }
         Ok(())
     }
@@ -74,26 +74,26 @@ impl Txn<'_> {
     ) -> Result<Option<RecordId>> {
         let id = RecordId::new(Space::CALENDAR, name.clone());
         self.load(vec![id.clone()], Lock::Wait).await?;
-        let sheet = &mut self.sheet;
-        let existed = sheet.exists(&id);
-        if sheet.get::<Calendar>(&id) == calendar && existed == calendar.is_some() {
+        let records = &mut self.records;
+        let existed = records.exists(&id);
+        if records.get::<Calendar>(&id) == calendar && existed == calendar.is_some() {
             return Ok(None);
         }
-        let settings = sheet.settings_mut();
+        let settings = records.settings_mut();
         settings.calendars_epoch = settings.epoch;
         // Triggers stored in this same transaction must see it.
-        let calendars = Arc::make_mut(&mut Arc::make_mut(&mut sheet.view).calendars);
+        let calendars = Arc::make_mut(&mut Arc::make_mut(&mut records.cluster).calendars);
         match calendar {
             Some(calendar) => {
                 calendars.insert(name.clone(), calendar.clone());
-                sheet.put(&id, calendar.clone());
+                records.put(&id, calendar.clone());
             }
             None => {
                 calendars.remove(name);
-                sheet.remove(&id);
+                records.remove(&id);
             }
         }
         let changed = existed && calendar.is_some();
-        Ok(changed.then(|| membership::review(sheet, Review::Calendar(name.clone()), Via::Any)))
+        Ok(changed.then(|| membership::review(records, Review::Calendar(name.clone()), Via::Any)))
     }
 }

@@ -1,20 +1,20 @@
-//! Reading the view.
+//! Reading the cluster state.
 
 use std::sync::Arc;
 
 use super::Txn;
 use crate::error::{Error, Result};
 use crate::model::{Manifest, Node, RecordId, Settings, Space};
-use crate::rules::View;
+use crate::rules::ClusterState;
 use crate::schedule::{Calendar, Calendars};
 use crate::store::{Lock, Scan};
 
 impl Txn<'_> {
-    /// Brings this transaction's view, and the shared one, up to date.
-    pub async fn refresh_view(&mut self) -> Result<Arc<View>> {
-        let known = self.ledger.view();
+    /// Brings this transaction's cluster state, and the shared one, up to date.
+    pub async fn refresh_cluster(&mut self) -> Result<Arc<ClusterState>> {
+        let known = self.repository.cluster();
         let record = self.get(&[RecordId::settings()], Lock::None).await?.pop();
-        self.sheet.view = known.clone();
+        self.records.cluster = known.clone();
         if record.as_ref().map(|record| record.version) == known.version() {
             return Ok(known);
         }
@@ -41,10 +41,10 @@ impl Txn<'_> {
             false => Arc::new(self.calendars().await?),
         };
 
-        let view = Arc::new(View { record, settings, calendars, nodes, manifests });
-        self.ledger.share_view(&view, &known);
-        self.sheet.view = view.clone();
-        Ok(view)
+        let cluster = Arc::new(ClusterState { record, settings, calendars, nodes, manifests });
+        self.repository.share_cluster(&cluster, &known);
+        self.records.cluster = cluster.clone();
+        Ok(cluster)
     }
 
     /// Every node that is on record, also those that are gone.

@@ -9,7 +9,7 @@ use crate::schedule::Calendars;
 
 /// What holds for a whole namespace, as of one version of its settings.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct View {
+pub(crate) struct ClusterState {
     /// `None` while no settings are stored.
     pub record: Option<Record>,
     pub settings: Settings,
@@ -19,7 +19,7 @@ pub(crate) struct View {
     pub manifests: BTreeMap<ManifestId, Arc<Manifest>>,
 }
 
-impl View {
+impl ClusterState {
     pub fn version(&self) -> Option<Version> {
         self.record.as_ref().map(|record| record.version)
     }

@@ -1,12 +1,12 @@
-//! Transactions on one namespace: reading records into a sheet for the rules, and writing back
+//! Transactions on one namespace: reading records into a working set for the rules, and writing back
 //! what they decided. Nodes and clients both work through it.
 
 pub(crate) mod chores;
 mod clock;
+mod cluster;
 pub(crate) mod define;
 pub(crate) mod pages;
 mod txn;
-mod view;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -21,7 +21,7 @@ pub(crate) use clock::StoreClock;
 pub(crate) use txn::{Committed, Txn};
 
 use crate::error::{Error, Result};
-use crate::rules::View;
+use crate::rules::ClusterState;
 use crate::store::{Access, Enlist, JobStore, StoreError, Transaction};
 
 /// How long a transaction is tried again while others keep getting in its way.
@@ -30,20 +30,20 @@ const CONFLICT_PATIENCE: Duration = Duration::from_secs(30);
 const DOUBT_PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
-pub(crate) struct Ledger(Arc<Shared>);
+pub(crate) struct Repository(Arc<Shared>);
 
 pub(crate) struct Shared {
     pub store: Arc<dyn JobStore>,
     pub namespace: Arc<str>,
     pub clock: StoreClock,
-    view: Mutex<Arc<View>>,
+    cluster: Mutex<Arc<ClusterState>>,
     /// A `watch` would wake its waiters in a random order, which no seed could replay.
-    view_changed: Notify,
+    cluster_changed: Notify,
     rng: Mutex<fastrand::Rng>,
     serial: AtomicU64,
 }
 
-impl std::ops::Deref for Ledger {
+impl std::ops::Deref for Repository {
     type Target = Shared;
 
     fn deref(&self) -> &Shared {
@@ -60,15 +60,15 @@ pub(crate) struct Attempt {
     pub in_doubt: bool,
 }
 
-impl Ledger {
+impl Repository {
     pub fn new(store: Arc<dyn JobStore>, namespace: &str, seed: Option<u64>) -> Self {
         let seed = seed.unwrap_or_else(|| uuid::Uuid::new_v4().as_u64_pair().1);
         Self(Arc::new(Shared {
             store,
             namespace: namespace.into(),
             clock: StoreClock::new(),
-            view: Mutex::default(),
-            view_changed: Notify::new(),
+            cluster: Mutex::default(),
+            cluster_changed: Notify::new(),
             serial: fastrand::Rng::with_seed(!seed).u64(..1 << 59).into(),
             rng: Mutex::new(fastrand::Rng::with_seed(seed)),
         }))
@@ -83,22 +83,22 @@ impl Ledger {
         self.serial.fetch_add(count as u64, Relaxed)
     }
 
-    /// The view as last read. A commit fails if it has changed since.
-    pub fn view(&self) -> Arc<View> {
-        self.view.lock().clone()
+    /// The cluster state as last read. A commit fails if it has changed since.
+    pub fn cluster(&self) -> Arc<ClusterState> {
+        self.cluster.lock().clone()
     }
 
-    /// Ready once the view has changed, counting from this call.
-    pub fn view_change(&self) -> Notified<'_> {
-        self.view_changed.notified()
+    /// Ready once the cluster state has changed, counting from this call.
+    pub fn cluster_change(&self) -> Notified<'_> {
+        self.cluster_changed.notified()
     }
 
-    /// Shares a view that was read to replace `known`, unless a newer one has been meanwhile.
-    fn share_view(&self, view: &Arc<View>, known: &Arc<View>) {
-        let mut shared = self.view.lock();
-        if Arc::ptr_eq(&shared, known) || shared.settings.epoch < view.settings.epoch {
-            *shared = view.clone();
-            self.view_changed.notify_waiters();
+    /// Shares a cluster state that was read to replace `known`, unless a newer one has been meanwhile.
+    fn share_cluster(&self, cluster: &Arc<ClusterState>, known: &Arc<ClusterState>) {
+        let mut shared = self.cluster.lock();
+        if Arc::ptr_eq(&shared, known) || shared.settings.epoch < cluster.settings.epoch {
+            *shared = cluster.clone();
+            self.cluster_changed.notify_waiters();
         }
     }
 
@@ -124,9 +124,9 @@ impl Ledger {
         Ok(Txn { enlisted: true, ..self.within(open.enlist(&self.namespace).await?) })
     }
 
-    /// Reads the store's clock, and the view if it has changed.
-    pub async fn refresh(&self) -> Result<Arc<View>> {
-        self.read().await?.refresh_view().await
+    /// Reads the store's clock, and the cluster state if it has changed.
+    pub async fn refresh(&self) -> Result<Arc<ClusterState>> {
+        self.read().await?.refresh_cluster().await
     }
 
     /// Runs a transaction until no other gets in its way and its outcome is known.

@@ -3,10 +3,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::{Ledger, pages};
+use super::{Repository, pages};
 use crate::error::Result;
-use crate::model::{Flags, Key, Moment, Past, Place, Queue, Record, RecordId};
-use crate::rules::Sheet;
+use crate::model::{Flags, HistoryRecord, Key, Moment, Place, Queue, Record, RecordId};
+use crate::rules::WorkingSet;
 use crate::store::{
     Changes, Found, Lock, PageId, QueueRange, Scan, StoreError, StoreResult, Transaction, Update,
 };
@@ -15,13 +15,13 @@ use crate::store::{
 const WAKE_HORIZON: Duration = Duration::from_secs(60);
 const SCAN_BATCH: usize = 1000;
 
-/// A transaction, and the sheet of what it has read.
+/// A transaction, and the working set of what it has read.
 pub(crate) struct Txn<'a> {
-    pub sheet: Sheet,
-    pub ledger: Ledger,
+    pub records: WorkingSet,
+    pub repository: Repository,
     pub tx: Box<dyn Transaction + 'a>,
-    /// Whether the commit fails if the view has changed.
-    pub checks_view: bool,
+    /// Whether the commit fails if the cluster state has changed.
+    pub checks_cluster: bool,
     /// Whether it is inside a caller's, where a read without locks may see an old snapshot.
     pub enlisted: bool,
     pub remove_pages: Vec<PageId>,
@@ -31,7 +31,7 @@ pub(crate) struct Txn<'a> {
 /// What a transaction wrote.
 pub(crate) struct Committed {
     pub changes: Changes,
-    pub history: Vec<Past>,
+    pub history: Vec<HistoryRecord>,
     /// The earliest new place in each ready queue.
     pub places: Vec<Place>,
     /// Which of the updates finished a trigger.
@@ -53,13 +53,14 @@ impl Committed {
 }
 
 impl<'a> Txn<'a> {
-    pub(super) fn new(ledger: Ledger, tx: Box<dyn Transaction + 'a>) -> Self {
-        let sheet = Sheet::new(ledger.clock.now(), ledger.view(), ledger.rng());
+    pub(super) fn new(repository: Repository, tx: Box<dyn Transaction + 'a>) -> Self {
+        let records =
+            WorkingSet::new(repository.clock.now(), repository.cluster(), repository.rng());
         Self {
-            sheet,
-            ledger,
+            records,
+            repository,
             tx,
-            checks_view: true,
+            checks_cluster: true,
             enlisted: false,
             remove_pages: Vec::new(),
             add_pages: Vec::new(),
@@ -68,12 +69,12 @@ impl<'a> Txn<'a> {
 
     fn observe<T>(&mut self, sent: Instant, found: StoreResult<Found<T>>) -> Result<Vec<T>> {
         let Found { now, items } = found?;
-        self.sheet.now = now.into();
-        self.ledger.clock.observe(self.sheet.now, sent);
+        self.records.now = now.into();
+        self.repository.clock.observe(self.records.now, sent);
         Ok(items)
     }
 
-    /// Reads records past the sheet. `ids` must be sorted and free of repeats.
+    /// Reads records past the working set. `ids` must be sorted and free of repeats.
     pub async fn get(&mut self, ids: &[RecordId], lock: Lock) -> Result<Vec<Record>> {
         let (sent, found) = (Instant::now(), self.tx.get(ids, lock).await);
         self.observe(sent, found)
@@ -102,20 +103,20 @@ impl<'a> Txn<'a> {
         self.observe(sent, found)
     }
 
-    /// Locks a stretch of a queue into the sheet, past what others hold.
+    /// Locks a stretch of a queue into the working set, past what others hold.
     pub async fn take(&mut self, range: &QueueRange) -> Result<Vec<(RecordId, Moment)>> {
         let (sent, found) = (Instant::now(), self.tx.queue(range, Lock::Skip).await);
         let records = self.observe(sent, found)?;
-        self.sheet.reserve(records.len() + 1);
+        self.records.reserve(records.len() + 1);
         let take = |record: Record| {
             let taken = (record.id.clone(), record.place.as_ref()?.at.into());
-            self.sheet.learn(record);
+            self.records.learn(record);
             Some(taken)
         };
         Ok(records.into_iter().filter_map(take).collect())
     }
 
-    /// Locks the first of a wait queue into the sheet, and says whether more may stand in it.
+    /// Locks the first of a wait queue into the working set, and says whether more may stand in it.
     pub async fn take_waiting(
         &mut self,
         queue: Queue,
@@ -127,27 +128,28 @@ impl<'a> Txn<'a> {
         range.limit += 1;
         let more = self.enlisted || self.tx.queue_len(&range).await? > taken.len() as u64;
         // Some may have been moved by this very transaction.
-        let waits = |id: &RecordId| self.sheet.place_of(id).is_some_and(|p| p.queue == range.queue);
+        let waits =
+            |id: &RecordId| self.records.place_of(id).is_some_and(|p| p.queue == range.queue);
         Ok((taken.into_iter().map(|(id, _)| id).filter(waits).collect(), more))
     }
 
-    /// Reads into the sheet those of `ids` that it lacks, and says whether there were any.
+    /// Reads into the working set those of `ids` that it lacks, and says whether there were any.
     pub async fn load(&mut self, mut ids: Vec<RecordId>, lock: Lock) -> Result<bool> {
-        ids.retain(|id| self.sheet.row(id).is_none());
+        ids.retain(|id| self.records.row(id).is_none());
         if ids.is_empty() {
             return Ok(false);
         }
         ids.sort_unstable();
         ids.dedup();
-        self.sheet.reserve(ids.len());
+        self.records.reserve(ids.len());
         for record in self.get(&ids, lock).await? {
-            self.sheet.learn(record);
+            self.records.learn(record);
         }
-        ids.retain(|id| self.sheet.row(id).is_none());
-        ids.iter().for_each(|id| self.sheet.learn_missing(id, false));
+        ids.retain(|id| self.records.row(id).is_none());
+        ids.iter().for_each(|id| self.records.learn_missing(id, false));
         if lock == Lock::Skip && !ids.is_empty() {
             for record in self.get(&ids, Lock::None).await? {
-                self.sheet.learn_missing(&record.id, true);
+                self.records.learn_missing(&record.id, true);
             }
         }
         Ok(true)
@@ -157,57 +159,57 @@ impl<'a> Txn<'a> {
     pub async fn gather(
         &mut self,
         lock: Lock,
-        needs: impl Fn(&Sheet, &mut Vec<RecordId>),
+        needs: impl Fn(&WorkingSet, &mut Vec<RecordId>),
     ) -> Result<()> {
         loop {
             let mut needed = Vec::new();
-            needs(&self.sheet, &mut needed);
+            needs(&self.records, &mut needed);
             if !self.load(needed, lock).await? {
                 return Ok(());
             }
         }
     }
 
-    /// Writes the sheet's changes, and wakes the nodes for them.
+    /// Writes the working set's changes, and wakes the nodes for them.
     pub async fn commit(self) -> Result<Committed> {
         self.commit_waking(|_| true).await
     }
 
-    /// Writes the sheet's changes, and wakes the nodes only for the queues that `wakes` picks.
+    /// Writes the working set's changes, and wakes the nodes only for the queues that `wakes` picks.
     pub async fn commit_waking(mut self, wakes: impl Fn(&Queue) -> bool) -> Result<Committed> {
         self.wake_released().await?;
-        let (settings, version) = (RecordId::settings(), self.sheet.view.version());
-        let news = self.sheet.row(&settings).is_some_and(|row| row.changed);
-        if self.sheet.leans_on_view && !news {
+        let (settings, version) = (RecordId::settings(), self.records.cluster.version());
+        let news = self.records.row(&settings).is_some_and(|row| row.changed);
+        if self.records.locks_cluster && !news {
             let locked = self.get(std::slice::from_ref(&settings), Lock::Wait).await?;
             if locked.first().map(|record| record.version) != version {
                 return Err(StoreError::Conflict.into());
             }
         }
 
-        let (mut changes, places, finished) = diff(&mut self.sheet);
-        let history = std::mem::take(&mut self.sheet.history);
+        let (mut changes, places, finished) = diff(&mut self.records);
+        let history = std::mem::take(&mut self.records.history);
         changes.remove_pages = self.remove_pages;
         changes.add_pages = self.add_pages;
-        changes.add_pages.extend(pages::pack(&history, self.sheet.now, &mut self.sheet.rng));
+        changes.add_pages.extend(pages::pack(&history, self.records.now, &mut self.records.rng));
         let writes = changes.insert.len() + changes.update.len() + changes.delete.len();
         if writes + changes.add_pages.len() + changes.remove_pages.len() > 0 {
-            let soon = Timestamp::from(self.sheet.now + WAKE_HORIZON);
+            let soon = Timestamp::from(self.records.now + WAKE_HORIZON);
             let wake = places.iter().filter(|place| place.at < soon && wakes(&place.queue));
             changes.wake =
-                wake.cloned().chain(news.then(|| Queue::news().at(self.sheet.now))).collect();
-            changes.expect.extend((self.checks_view && !news).then_some((settings, version)));
+                wake.cloned().chain(news.then(|| Queue::news().at(self.records.now))).collect();
+            changes.expect.extend((self.checks_cluster && !news).then_some((settings, version)));
             self.tx.commit(&changes).await?;
         }
         Ok(Committed { changes, history, places, finished })
     }
 }
 
-/// The sheet's changes, the earliest new place in each ready queue, and the triggers it finished.
-fn diff(sheet: &mut Sheet) -> (Changes, Vec<Place>, Vec<usize>) {
+/// The working set's changes, the earliest new place in each ready queue, and the triggers it finished.
+fn diff(records: &mut WorkingSet) -> (Changes, Vec<Place>, Vec<usize>) {
     let mut finished = Vec::new();
     let (mut changes, mut places) = (Changes::default(), Vec::<Place>::new());
-    let mut rows = sheet.take_rows();
+    let mut rows = records.take_rows();
     let mut changed: Vec<_> = rows.iter_mut().filter(|row| row.changed).collect();
     // They come in a few sorted stretches, which this sort makes use of.
     changed.sort_by(|a, b| a.id.cmp(&b.id));
@@ -222,7 +224,7 @@ fn diff(sheet: &mut Sheet) -> (Changes, Vec<Place>, Vec<usize>) {
                 None => places.push(place.clone()),
             }
         }
-        let (flags, version, place) = (row.flags(), sheet.stamp, row.place.take());
+        let (flags, version, place) = (row.flags(), records.stamp, row.place.take());
         let after =
             row.body.take().map(|body| Record { id: row.id.clone(), version, place, flags, body });
         match (&row.before, after) {

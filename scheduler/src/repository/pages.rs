@@ -7,7 +7,7 @@
 use jiff::Timestamp;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::model::{Json, Moment, Outcome, Past, from_binary, to_binary};
+use crate::model::{HistoryRecord, Json, Moment, Outcome, from_binary, to_binary};
 use crate::store::{Mark, Page, PageId};
 
 const LEAST_MIXED: usize = 16;
@@ -34,38 +34,38 @@ fn mark(bytes: &[u8], seed: u64) -> Mark {
     (xxh3_64_with_seed(bytes, seed) as u32).to_le_bytes()
 }
 
-fn is_troubled(past: &Past) -> bool {
-    past.outcome != Outcome::Succeeded
+fn is_troubled(record: &HistoryRecord) -> bool {
+    record.outcome != Outcome::Succeeded
 }
 
 /// Near enough, and never much too small.
-fn size(past: &Past) -> usize {
+fn size(record: &HistoryRecord) -> usize {
     let text = |json: &Option<Json>| json.as_ref().map_or(0, |json| json.text().len());
-    let detail = past.detail.as_deref().map_or(0, |detail| {
+    let detail = record.detail.as_deref().map_or(0, |detail| {
         let output = detail.output.as_ref().map_or(0, |output| output.total().min(8192) as usize);
         text(&detail.args)
             + text(&detail.result)
             + detail.message.as_ref().map_or(0, String::len)
             + output
     });
-    64 + past.job.key.len() + detail
+    64 + record.job.key.len() + detail
 }
 
-pub(crate) fn pack(history: &[Past], at: Moment, rng: &mut fastrand::Rng) -> Vec<Page> {
+pub(crate) fn pack(history: &[HistoryRecord], at: Moment, rng: &mut fastrand::Rng) -> Vec<Page> {
     let mut pages = Vec::new();
     let mut serial = rng.i64(..i64::MAX / 2);
     for troubled in [true, false] {
         let mut records: Vec<_> =
-            history.iter().filter(|past| is_troubled(past) == troubled).collect();
+            history.iter().filter(|record| is_troubled(record) == troubled).collect();
         let mixed = records.len() >= LEAST_MIXED;
         if !mixed {
-            records.sort_by_key(|past| &past.job.key);
+            records.sort_by_key(|record| &record.job.key);
         }
         for mut rest in records.chunk_by(|a, b| mixed || a.job.key == b.job.key) {
             while !rest.is_empty() {
                 let mut bytes = 0;
-                let fits = |past: &&&Past| {
-                    bytes += size(past);
+                let fits = |record: &&&HistoryRecord| {
+                    bytes += size(record);
                     bytes <= MOST_BYTES
                 };
                 let count = rest.iter().take(MOST_RECORDS).take_while(fits).count().max(1);
@@ -83,30 +83,30 @@ pub(crate) fn pack(history: &[Past], at: Moment, rng: &mut fastrand::Rng) -> Vec
 }
 
 /// `records` must not be empty.
-pub(crate) fn page(id: PageId, records: &[&Past], held_until: Timestamp) -> Page {
+pub(crate) fn page(id: PageId, records: &[&HistoryRecord], held_until: Timestamp) -> Page {
     let mut marks = Vec::with_capacity(records.len() + 2);
-    let mut previous: Option<&Past> = None;
-    for past in records {
-        if previous.is_none_or(|previous| previous.job.key != past.job.key) {
-            marks.push(job_mark(&past.job.key));
+    let mut previous: Option<&HistoryRecord> = None;
+    for record in records {
+        if previous.is_none_or(|previous| previous.job.key != record.job.key) {
+            marks.push(job_mark(&record.job.key));
         }
-        if previous.is_none_or(|previous| previous.node != past.node) {
-            marks.extend(past.node.as_deref().map(node_mark));
+        if previous.is_none_or(|previous| previous.node != record.node) {
+            marks.extend(record.node.as_deref().map(node_mark));
         }
-        if previous.is_none_or(|previous| previous.outcome != past.outcome) {
-            marks.push(outcome_mark(past.outcome));
+        if previous.is_none_or(|previous| previous.outcome != record.outcome) {
+            marks.push(outcome_mark(record.outcome));
         }
-        previous = Some(past);
+        previous = Some(record);
     }
     let job = &records[0].job.key;
     Page {
         id,
-        shelf: if records.iter().all(|past| past.job.key == *job) {
+        shelf: if records.iter().all(|record| record.job.key == *job) {
             shelf(job)
         } else {
             Page::MIXED
         },
-        troubled: records.iter().any(|past| is_troubled(past)),
+        troubled: records.iter().any(|record| is_troubled(record)),
         marks: marks.as_flattened().into(),
         runs: records.len() as u32,
         held_until,
@@ -115,6 +115,6 @@ pub(crate) fn page(id: PageId, records: &[&Past], held_until: Timestamp) -> Page
 }
 
 /// A page's records, oldest first.
-pub(crate) fn unpack(page: &Page) -> Result<Vec<Past>, String> {
+pub(crate) fn unpack(page: &Page) -> Result<Vec<HistoryRecord>, String> {
     from_binary(&page.data)
 }

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Fire, JobSpec, Json, Key, Moment, RecordId, RunId};
+use super::{Cause, Firing, JobSpec, Json, Key, Moment, RecordId, RunId};
 use crate::schedule::Stretch;
 
 /// One record of history: a run that ended, or occurrences that did not run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Past {
+pub(crate) struct HistoryRecord {
     pub job: RecordId,
     pub number: i64,
     /// Its position among its job's records, from 1.
@@ -29,7 +29,7 @@ pub(crate) struct Past {
     pub detail: Option<Box<Detail>>,
 }
 
-impl Past {
+impl HistoryRecord {
     pub fn id(&self) -> RunId {
         RunId { job: self.job.key.clone(), number: self.number }
     }
@@ -190,7 +190,7 @@ pub struct Progress {
 
 /// What a run has reported before its end.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Underway {
+pub(crate) struct RunProgress {
     pub progress: Option<Progress>,
     pub output: Option<Output>,
 }
@@ -201,7 +201,7 @@ pub(crate) struct Dead {
     pub job: RecordId,
     /// The job as it was, in case it is gone by the time this is retried.
     pub spec: Arc<JobSpec>,
-    pub fire: Fire,
+    pub fire: Firing,
     pub at: Moment,
 }
 

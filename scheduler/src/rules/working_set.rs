@@ -5,25 +5,26 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use super::View;
+use super::ClusterState;
 use crate::error::{Error, Noun};
 use crate::model::{
-    Body, Chore, Content, Entry, Flags, Job, KeptSpec, Key, Moment, Past, Place, Queue, Record,
-    RecordId, Request, Route, Scope, Settings, Space, Stored, Trigger, Version, Via,
+    Body, Chore, Content, Entry, Flags, HistoryRecord, KeptSpec, Key, Moment, Place, Queue, Record,
+    RecordId, Request, Route, Scope, Settings, Space, Stored, StoredJob, StoredTrigger, Version,
+    Via,
 };
 
 /// The records that one transaction has read, and what the rules have made of them.
-pub(crate) struct Sheet {
+pub(crate) struct WorkingSet {
     pub now: Moment,
-    pub view: Arc<View>,
+    pub cluster: Arc<ClusterState>,
     /// The version that every record written gets.
     pub stamp: Version,
     pub rng: fastrand::Rng,
-    pub history: Vec<Past>,
+    pub history: Vec<HistoryRecord>,
     /// Jobs and gates that were let go, and whose waiters have yet to be woken.
     pub released: Vec<RecordId>,
-    /// Whether something was parked because of the view, which must then not change meanwhile.
-    pub leans_on_view: bool,
+    /// Whether something was parked because of the cluster state, which must then not change meanwhile.
+    pub locks_cluster: bool,
     /// The pauses for whose expiry this transaction has stored a chore.
     pub expiring: Vec<Scope>,
     rows: Vec<Row>,
@@ -63,9 +64,9 @@ pub(crate) struct Subject<'a> {
     pub id: &'a RecordId,
     pub entry: &'a Entry,
     pub job_id: &'a RecordId,
-    pub job: &'a Job,
+    pub job: &'a StoredJob,
     /// The entry's own trigger or, for a request, the one that it stems from.
-    pub trigger: Option<(&'a Key, &'a Trigger)>,
+    pub trigger: Option<(&'a Key, &'a StoredTrigger)>,
 }
 
 impl Subject<'_> {
@@ -74,16 +75,16 @@ impl Subject<'_> {
     }
 }
 
-impl Sheet {
-    pub fn new(now: Moment, view: Arc<View>, mut rng: fastrand::Rng) -> Self {
+impl WorkingSet {
+    pub fn new(now: Moment, cluster: Arc<ClusterState>, mut rng: fastrand::Rng) -> Self {
         Self {
             now,
-            view,
+            cluster,
             stamp: Version(rng.i64(..)),
             rng,
             history: Vec::new(),
             released: Vec::new(),
-            leans_on_view: false,
+            locks_cluster: false,
             expiring: Vec::new(),
             rows: Vec::new(),
             index: HashTable::new(),
@@ -258,24 +259,24 @@ impl Sheet {
         }
     }
 
-    pub fn job(&self, id: &RecordId) -> Option<&Job> {
+    pub fn job(&self, id: &RecordId) -> Option<&StoredJob> {
         self.get::<Entry>(id)?.job.as_ref()
     }
 
-    pub fn job_mut(&mut self, id: &RecordId) -> Option<&mut Job> {
+    pub fn job_mut(&mut self, id: &RecordId) -> Option<&mut StoredJob> {
         self.edit::<Entry>(id)?.job.as_mut()
     }
 
     /// A job that has not been deleted.
-    pub fn live_job(&self, id: &RecordId) -> Option<&Job> {
+    pub fn live_job(&self, id: &RecordId) -> Option<&StoredJob> {
         self.job(id).filter(|job| !job.state.rare().deleted)
     }
 
-    pub fn trigger(&self, id: &RecordId) -> Option<&Trigger> {
+    pub fn trigger(&self, id: &RecordId) -> Option<&StoredTrigger> {
         self.get::<Entry>(id)?.trigger.as_ref()
     }
 
-    pub fn trigger_mut(&mut self, id: &RecordId) -> Option<&mut Trigger> {
+    pub fn trigger_mut(&mut self, id: &RecordId) -> Option<&mut StoredTrigger> {
         self.edit::<Entry>(id)?.trigger.as_mut()
     }
 
@@ -296,10 +297,10 @@ impl Sheet {
         Some(Subject { id, entry, job_id, job: holder.job.as_ref()?, trigger })
     }
 
-    /// Rewrites the settings, which makes every cached view out of date.
+    /// Rewrites the settings, which makes every cached cluster state out of date.
     pub fn settings_mut(&mut self) -> &mut Settings {
-        self.view.record.clone().into_iter().for_each(|record| self.learn(record));
-        let epoch = self.view.settings.epoch + 1;
+        self.cluster.record.clone().into_iter().for_each(|record| self.learn(record));
+        let epoch = self.cluster.settings.epoch + 1;
         let settings = self.edit_or_new::<Settings>(&RecordId::settings());
         settings.epoch = epoch;
         settings
