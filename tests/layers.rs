@@ -47,3 +47,11 @@ fn the_command_is_layered() {
     let layers = "terminal error store process task plan cron check serve daemon operate";
     assert_layers("cli/src", layers);
 }
+
+#[test]
+fn the_sql_store_is_layered() {
+    let layers = "fault dialect driver encoding select stepwise inbox notice endpoint url \
+                  postgres mysql sqlite source pool execute bell shared schema transaction \
+                  session presence store outbox";
+    assert_layers("store-sql/src", layers);
+}

@@ -1,15 +1,4 @@
-//! All that differs between databases.
-
-use std::sync::Arc;
-
-use campanile::store::async_trait;
-use uuid::Uuid;
-
-use crate::driver::Driver;
-use crate::fault::Outcome;
-use crate::presence::Attendance;
-use crate::store::Shared;
-use crate::wake::Inbox;
+//! The SQL that differs between databases.
 
 /// The SQL of one kind of database.
 pub struct Dialect {
@@ -68,54 +57,4 @@ pub(crate) enum Index {
     PageKey,
     PageShelf,
     PageTroubled,
-}
-
-/// One database, and how to reach it.
-#[async_trait]
-pub trait Endpoint: Send + Sync {
-    fn dialect(&self) -> &'static Dialect;
-
-    /// Where it is, without secrets.
-    fn location(&self) -> String;
-
-    /// Makes the database exist, where that is the store's business.
-    async fn create(&self) -> Outcome<()> {
-        Ok(())
-    }
-
-    /// Opens a connection and sets it up. Refuses a server that is not supported.
-    async fn dial(&self) -> Outcome<Connection>;
-
-    /// Whether the last connection led to a pooler.
-    fn is_behind_pooler(&self) -> bool {
-        false
-    }
-
-    /// Tells `inbox` of other processes' commits, for as long as it is polled. Until it says
-    /// otherwise, the inbox assumes that it hears nothing.
-    async fn watch(&self, _store: &Shared, _inbox: &Inbox) {}
-
-    /// Registers a node, where liveness is exact.
-    fn attend(&self, _namespace: &str, _node: Uuid) -> Outcome<Option<Arc<dyn Attendance>>> {
-        Ok(None)
-    }
-
-    /// Whether a node is still registered, where liveness is exact.
-    fn attends(&self, _namespace: &str, _node: Uuid) -> Outcome<Option<bool>> {
-        Ok(None)
-    }
-}
-
-/// A connection that belongs to the store.
-pub struct Connection {
-    pub(crate) driver: Box<dyn Driver>,
-    /// Set behind a pooler, where nothing outlasts a transaction: no setting, and no prepared
-    /// statement. Every statement then needs a transaction, which this script opens.
-    pub(crate) pooler_begin: Option<&'static str>,
-}
-
-impl Connection {
-    pub(crate) fn is_direct(&self) -> bool {
-        self.pooler_begin.is_none()
-    }
 }

@@ -2,6 +2,7 @@
 
 use campanile::store::{Changes, async_trait};
 
+use crate::dialect::Dialect;
 use crate::fault::{Fault, Outcome};
 
 /// A connection of any dialect.
@@ -29,6 +30,17 @@ pub trait Driver: Writer {
 pub trait Writer: Send {
     /// Sends the changes, and neither begins nor ends a transaction.
     async fn write(&mut self, write: &Write<'_>) -> Outcome<()>;
+}
+
+/// An application's connection, on which the store may run statements.
+pub trait Borrow {
+    fn driver(&mut self) -> (&mut dyn Driver, &'static Dialect);
+}
+
+impl<DB: sqlx::Database<Connection: Borrow>> Borrow for sqlx::Transaction<'_, DB> {
+    fn driver(&mut self) -> (&mut dyn Driver, &'static Dialect) {
+        (**self).driver()
+    }
 }
 
 /// The changes of one commit.
@@ -63,6 +75,11 @@ impl Statement {
         self.sql.push_str(sql);
         self.values.extend(values);
     }
+}
+
+/// A statement that is not worth keeping prepared.
+pub(crate) fn once(sql: &str) -> Statement {
+    Statement { reusable: false, ..Statement::new(sql) }
 }
 
 #[allow(dead_code, reason = "no dialect uses every variant")]

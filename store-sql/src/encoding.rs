@@ -14,30 +14,16 @@ pub(crate) const RECORD_COLUMNS: &str = "id, version, queue, at, flags, state, s
 pub(crate) const PAGE_COLUMNS: &str = "at, serial, shelf, held_until, runs, troubled, marks, data";
 
 /// `namespace:letter:key`, which sorts as [`RecordId`] does.
-fn key_parts<'a>(namespace: &'a str, space: Space, key: &'a str) -> [&'a str; 3] {
-    const INFIXES: &str = ":a:b:c:d:e:f:g:h:i:j:k:l:m:n:o:p:q:r:s:t:u:v:w:x:y:z:";
-    let nth = space.letter() as usize - 'a' as usize;
-    [namespace, &INFIXES[2 * nth..][..3], key]
-}
-
 pub(crate) fn key(namespace: &str, space: Space, key: &str) -> String {
-    key_parts(namespace, space, key).concat()
-}
-
-pub(crate) fn id_parts<'a>(namespace: &'a str, id: &'a RecordId) -> [&'a str; 3] {
-    key_parts(namespace, id.space, &id.key)
+    [namespace, ":", space.letter().encode_utf8(&mut [0; 4]), ":", key].concat()
 }
 
 pub(crate) fn id(namespace: &str, id: &RecordId) -> String {
-    id_parts(namespace, id).concat()
-}
-
-pub(crate) fn queue_parts<'a>(namespace: &'a str, name: &'a str) -> [&'a str; 3] {
-    [namespace, ":", name]
+    key(namespace, id.space, &id.key)
 }
 
 pub(crate) fn queue(namespace: &str, name: &str) -> String {
-    queue_parts(namespace, name).concat()
+    [namespace, ":", name].concat()
 }
 
 /// The least text that sorts after all that start with `prefix`, which holds a namespace.

@@ -18,12 +18,17 @@
     allow(dead_code, unused_imports, unused_macros)
 )]
 
+mod bell;
 mod dialect;
 mod driver;
 mod encoding;
+mod endpoint;
+mod execute;
 mod fault;
+mod inbox;
 #[cfg(feature = "mysql")]
 mod mysql;
+mod notice;
 mod outbox;
 mod pool;
 #[cfg(feature = "postgres")]
@@ -32,6 +37,7 @@ mod presence;
 mod schema;
 mod select;
 mod session;
+mod shared;
 mod source;
 #[cfg(feature = "sqlite")]
 mod sqlite;
@@ -39,7 +45,7 @@ mod sqlite;
 mod stepwise;
 mod store;
 mod transaction;
-mod wake;
+mod url;
 
 pub use outbox::SqlConnection;
 pub use source::Source;

@@ -5,27 +5,16 @@ use std::sync::Arc;
 use campanile::store::{Changes, Enlist, StoreError, StoreResult, Transaction, async_trait};
 use campanile::{Client, Context, Enqueue, Enqueued};
 
-use crate::SqlStore;
-use crate::dialect::Dialect;
-use crate::driver::{Driver, Rows, Statement, Write};
+use crate::driver::{Borrow, Driver, Rows, Statement, Write};
 use crate::fault::{Fault, Outcome, STATEMENT_DEADLINE, within};
-use crate::store::Shared;
+use crate::shared::Shared;
+use crate::store::SqlStore;
 use crate::transaction::{Line, SqlTransaction};
 
 /// An application's open sqlx transaction, or the connection that it is open on.
 pub trait SqlConnection: Borrow + Send {}
 
 impl<T: Borrow + Send> SqlConnection for T {}
-
-pub trait Borrow {
-    fn driver(&mut self) -> (&mut dyn Driver, &'static Dialect);
-}
-
-impl<DB: sqlx::Database<Connection: Borrow>> Borrow for sqlx::Transaction<'_, DB> {
-    fn driver(&mut self) -> (&mut dyn Driver, &'static Dialect) {
-        (**self).driver()
-    }
-}
 
 impl SqlStore {
     /// Enqueues a job inside the application's transaction, which must be on this store's
@@ -178,7 +167,7 @@ impl Line for Guest<'_> {
         };
         within(STATEMENT_DEADLINE, write).await.map_err(|fault| fault.at(&self.store.location))?;
         if !changes.wake.is_empty() {
-            self.store.bell.forewarn(&self.store, namespace).await;
+            self.store.bell.forewarn(namespace).await;
         }
         Ok(())
     }

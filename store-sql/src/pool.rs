@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout};
 
-use crate::dialect::{Connection, Endpoint};
+use crate::endpoint::{Connection, Endpoint};
 use crate::fault::{Fault, Outcome, within};
 
 const WAIT_FOR_TURN: Duration = Duration::from_secs(5);

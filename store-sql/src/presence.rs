@@ -6,18 +6,12 @@ use campanile::store::{Presence, StoreResult, Transaction, Wake, async_trait};
 use tokio::task::JoinHandle;
 use uuid::Uuid;
 
-use crate::fault::Outcome;
+use crate::endpoint::Attendance;
+use crate::inbox::Inbox;
 use crate::pool::Pool;
 use crate::session::Session;
-use crate::store::Shared;
+use crate::shared::Shared;
 use crate::transaction::{SqlTransaction, check_namespace};
-use crate::wake::Inbox;
-
-/// Proof that a node lives, which lasts until it is dropped.
-pub trait Attendance: Send + Sync {
-    /// Whether another node of the namespace has one.
-    fn attends(&self, node: Uuid) -> Outcome<bool>;
-}
 
 pub(crate) struct SqlPresence {
     store: Arc<Shared>,
@@ -36,7 +30,7 @@ impl SqlPresence {
         let inbox = store.bell.subscribe(namespace);
         let watcher = tokio::spawn({
             let (store, inbox) = (store.clone(), inbox.clone());
-            async move { store.endpoint.watch(&store, &inbox).await }
+            async move { store.endpoint.watch(&store.bell, &inbox).await }
         });
         // With one writer, a fair turn at its connection beats competing for the file's lock.
         let own = (!store.dialect.has_one_writer).then(|| store.private_pool());
@@ -48,8 +42,8 @@ impl SqlPresence {
 impl Presence for SqlPresence {
     async fn begin(&self) -> StoreResult<Box<dyn Transaction>> {
         let session = match &self.own {
-            Some(own) => Session::new(self.store.clone(), own.clone(), own.clone()),
-            None => self.store.session(),
+            Some(own) => Session::on(&self.store, own),
+            None => Session::new(&self.store),
         };
         SqlTransaction::over(session, &self.store, &self.inbox.namespace)
     }

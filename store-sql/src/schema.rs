@@ -5,10 +5,10 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use crate::dialect::Dialect;
-use crate::driver::{Rows, Statement, only};
+use crate::driver::{Rows, once, only};
+use crate::execute::Open;
 use crate::fault::{Fault, Outcome};
-use crate::session::Open;
-use crate::store::Shared;
+use crate::shared::Shared;
 
 /// How long to wait for others that are migrating.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -98,8 +98,4 @@ fn usable_version(dialect: &Dialect, ledger: &Rows) -> Outcome<u32> {
         )));
     }
     Ok(version.try_into().unwrap_or_default())
-}
-
-pub(crate) fn once(sql: &str) -> Statement {
-    Statement { reusable: false, ..Statement::new(sql) }
 }

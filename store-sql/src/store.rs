@@ -7,19 +7,14 @@ use campanile::store::{Access, JobStore, Presence, StoreResult, Transaction, asy
 use serde::Serialize;
 use uuid::Uuid;
 
-use crate::dialect::{Dialect, Endpoint};
-use crate::driver::{Rows, Statement, only};
+use crate::driver::{once, only};
 use crate::fault::Outcome;
-use crate::pool::Pool;
 use crate::presence::SqlPresence;
 use crate::schema;
-use crate::session::{Session, fetch_alone};
+use crate::session::Session;
+use crate::shared::Shared;
 use crate::source::{self, Source};
-use crate::transaction::SqlTransaction;
-use crate::wake::Bell;
-
-/// The most connections that a store opens, besides two for each node.
-const CONNECTIONS: u32 = 10;
+use crate::transaction::{SqlTransaction, check_namespace};
 
 /// A store in PostgreSQL, MySQL, MariaDB or SQLite. Clones share their connections.
 #[derive(Clone)]
@@ -85,7 +80,7 @@ impl SqlStore {
 
     /// Asks the server what it is.
     pub async fn describe(&self) -> StoreResult<Description> {
-        self.shared.describe().await.map_err(|fault| fault.at(self.location()))
+        describe(&self.shared).await.map_err(|fault| fault.at(self.location()))
     }
 
     /// Closes the connections, after waiting a few seconds for those in use. Later calls fail,
@@ -99,7 +94,7 @@ impl SqlStore {
 #[async_trait]
 impl JobStore for SqlStore {
     async fn begin(&self, namespace: &str, _: Access) -> StoreResult<Box<dyn Transaction>> {
-        SqlTransaction::over(self.shared.session(), &self.shared, namespace)
+        SqlTransaction::over(Session::new(&self.shared), &self.shared, namespace)
     }
 
     async fn attend(&self, namespace: &str, node: Uuid) -> StoreResult<Box<dyn Presence>> {
@@ -107,7 +102,7 @@ impl JobStore for SqlStore {
     }
 
     async fn attends(&self, namespace: &str, node: Uuid) -> StoreResult<Option<bool>> {
-        crate::transaction::check_namespace(namespace)?;
+        check_namespace(namespace)?;
         let Shared { endpoint, location, .. } = &*self.shared;
         endpoint.attends(namespace, node).map_err(|fault| fault.at(location))
     }
@@ -119,50 +114,14 @@ impl fmt::Debug for SqlStore {
     }
 }
 
-/// What the clones, transactions and nodes of one store have in common.
-pub struct Shared {
-    pub(crate) endpoint: Arc<dyn Endpoint>,
-    pub(crate) dialect: &'static Dialect,
-    pub(crate) location: String,
-    pub(crate) bell: Bell,
-    readers: Arc<Pool>,
-    /// The same pool, unless the database takes one writer at a time.
-    writers: Arc<Pool>,
-}
-
-impl Shared {
-    fn new(endpoint: Arc<dyn Endpoint>) -> Arc<Self> {
-        let (dialect, location) = (endpoint.dialect(), endpoint.location());
-        let readers = Pool::new(endpoint.clone(), CONNECTIONS);
-        let writers =
-            if dialect.has_one_writer { Pool::new(endpoint.clone(), 1) } else { readers.clone() };
-        let bell = Bell::new(dialect.notifies);
-        Arc::new(Self { endpoint, dialect, location, bell, readers, writers })
-    }
-
-    pub(crate) fn session(self: &Arc<Self>) -> Session {
-        Session::new(self.clone(), self.readers.clone(), self.writers.clone())
-    }
-
-    /// One connection that nobody else uses.
-    pub(crate) fn private_pool(&self) -> Arc<Pool> {
-        Pool::new(self.endpoint.clone(), 1)
-    }
-
-    /// Runs a statement that may safely run twice.
-    pub(crate) async fn fetch(&self, statement: Statement) -> Outcome<Rows> {
-        fetch_alone(&self.readers, self.dialect, statement).await
-    }
-
-    async fn describe(&self) -> Outcome<Description> {
-        let server = self.fetch(schema::once(self.dialect.version)).await?;
-        let server = String::from_utf8_lossy(only(&server)?.bytes(0)?).into_owned();
-        Ok(Description {
-            location: self.location.clone(),
-            server,
-            schema_version: schema::version(self).await?,
-            latest_schema_version: schema::latest(self.dialect),
-            behind_pooler: self.endpoint.is_behind_pooler(),
-        })
-    }
+async fn describe(store: &Shared) -> Outcome<Description> {
+    let server = store.fetch(once(store.dialect.version)).await?;
+    let server = String::from_utf8_lossy(only(&server)?.bytes(0)?).into_owned();
+    Ok(Description {
+        location: store.location.clone(),
+        server,
+        schema_version: schema::version(store).await?,
+        latest_schema_version: schema::latest(store.dialect),
+        behind_pooler: store.endpoint.is_behind_pooler(),
+    })
 }

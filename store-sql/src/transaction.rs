@@ -12,7 +12,7 @@ use crate::driver::{Row, Rows, Statement, only};
 use crate::encoding::{self, Decoder, RECORD_COLUMNS};
 use crate::fault::Outcome;
 use crate::select::{LISTED_ROWS, STRIDE, Select};
-use crate::store::Shared;
+use crate::shared::Shared;
 
 /// Where a transaction's statements go: the store's connections, or an application's.
 #[async_trait]

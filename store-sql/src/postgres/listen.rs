@@ -4,24 +4,28 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use campanile::store::Wake;
-use sqlx::postgres::{PgListener, PgPoolOptions};
+use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
 use sqlx::{Acquire, PgConnection};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{Server, fault};
+use super::driver::fault;
 use crate::driver::{Driver, Statement, only};
 use crate::fault::{Fault, Outcome, within};
-use crate::store::Shared;
-use crate::wake::{EAGER_FOR, Inbox, Notice, POLL};
+use crate::inbox::{EAGER_FOR, Inbox, POLL};
+use crate::notice::{Notice, Notifier};
 
 /// How often the connection is pinged, which costs the server no transaction.
 const PING_EVERY: Duration = Duration::from_secs(2);
 const DEADLINE: Duration = Duration::from_secs(3);
 const RECONNECT_AFTER: Duration = Duration::from_secs(1);
 
-pub(super) async fn keep_listening(server: &Server, store: &Shared, inbox: &Inbox) {
+pub(super) async fn keep_listening(
+    options: impl Fn() -> PgConnectOptions,
+    notifier: &dyn Notifier,
+    inbox: &Inbox,
+) {
     loop {
-        let Err(fault) = listen(server, store, inbox).await;
+        let Err(fault) = listen(options(), notifier, inbox).await;
         tracing::debug!(?fault, "not listening for notifications; polling");
         inbox.set_complete(false);
         sleep(RECONNECT_AFTER).await;
@@ -39,10 +43,14 @@ enum Unannounced {
     None,
 }
 
-async fn listen(server: &Server, store: &Shared, inbox: &Inbox) -> Outcome<Infallible> {
-    let mut listener = within(DEADLINE, subscribe(server, inbox)).await?;
+async fn listen(
+    options: PgConnectOptions,
+    notifier: &dyn Notifier,
+    inbox: &Inbox,
+) -> Outcome<Infallible> {
+    let mut listener = within(DEADLINE, subscribe(options, inbox)).await?;
     let probe = fastrand::u64(..);
-    Notice::Probe(probe).send(store, &inbox.namespace).await?;
+    notifier.send(&inbox.namespace, Notice::Probe(probe)).await?;
 
     let mut hears = false;
     let mut unannounced = Unannounced::WrittenBy(Instant::now());
@@ -52,7 +60,7 @@ async fn listen(server: &Server, store: &Shared, inbox: &Inbox) -> Outcome<Infal
             let received = received.map_err(fault)?;
             let received = received.ok_or_else(|| Fault::Lost("the connection ended".into()))?;
             match serde_json::from_str(received.payload()).unwrap_or(Notice::Look) {
-                Notice::At { from, .. } if from == store.bell.origin => {}
+                Notice::At { from, .. } if from == notifier.origin() => {}
                 Notice::At { places, .. } => inbox.deliver(Notice::wake(places)),
                 Notice::Look => inbox.deliver(Wake::Look),
                 Notice::Probe(heard) => hears |= heard == probe,
@@ -72,9 +80,9 @@ async fn listen(server: &Server, store: &Shared, inbox: &Inbox) -> Outcome<Infal
     }
 }
 
-async fn subscribe(server: &Server, inbox: &Inbox) -> Outcome<PgListener> {
+async fn subscribe(options: PgConnectOptions, inbox: &Inbox) -> Outcome<PgListener> {
     let pool = PgPoolOptions::new().max_connections(1).max_lifetime(None).idle_timeout(None);
-    let pool = pool.connect_lazy_with(server.options());
+    let pool = pool.connect_lazy_with(options);
     let mut listener = PgListener::connect_with(&pool).await.map_err(fault)?;
     listener.eager_reconnect(false);
     listener.listen(&Notice::channel(&inbox.namespace)).await.map_err(fault)?;

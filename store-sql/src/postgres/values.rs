@@ -65,23 +65,12 @@ impl Values {
     }
 }
 
-/// Text in parts, which go straight into the message.
-#[derive(PartialEq)]
-pub(super) struct Joined<'a>(pub [&'a str; 3]);
-
 /// A record's spec, which is not encoded until it goes into the message.
 pub(super) struct Spec<'a>(pub &'a Body);
 
 impl PartialEq for Spec<'_> {
     fn eq(&self, other: &Self) -> bool {
         self.0.shares_spec_with(other.0)
-    }
-}
-
-impl Encode<'_, Postgres> for Joined<'_> {
-    fn encode_by_ref(&self, buffer: &mut PgArgumentBuffer) -> Built<IsNull> {
-        self.0.iter().for_each(|part| buffer.extend_from_slice(part.as_bytes()));
-        Ok(IsNull::No)
     }
 }
 
@@ -92,20 +81,14 @@ impl Encode<'_, Postgres> for Spec<'_> {
     }
 }
 
-macro_rules! same_type_as {
-    ($like:ty: $ours:ty) => {
-        impl Type<Postgres> for $ours {
-            fn type_info() -> PgTypeInfo {
-                <$like as Type<Postgres>>::type_info()
-            }
-        }
-
-        impl PgHasArrayType for $ours {
-            fn array_type_info() -> PgTypeInfo {
-                <$like>::array_type_info()
-            }
-        }
-    };
+impl Type<Postgres> for Spec<'_> {
+    fn type_info() -> PgTypeInfo {
+        <Vec<u8> as Type<Postgres>>::type_info()
+    }
 }
-same_type_as!(String: Joined<'_>);
-same_type_as!(Vec<u8>: Spec<'_>);
+
+impl PgHasArrayType for Spec<'_> {
+    fn array_type_info() -> PgTypeInfo {
+        <Vec<u8>>::array_type_info()
+    }
+}

@@ -5,11 +5,11 @@ use sqlx::Postgres;
 use sqlx::postgres::PgArguments;
 use sqlx::query::Query;
 
-use super::values::{Built, Column, Joined, Spec, Values};
+use super::values::{Built, Column, Spec, Values};
 use crate::driver::Write;
 use crate::encoding;
+use crate::notice::Notice;
 use crate::select::NOTABLE;
-use crate::wake::Notice;
 
 /// The error that a commit raises if a record or page is not as it expects. Plain SQL can raise one
 /// only by doing something wrong, so it casts a message to a number.
@@ -163,7 +163,7 @@ impl Commit<'_> {
     }
 
     fn ids<'r>(&mut self, ids: impl Column<Item = &'r RecordId>) -> Built<String> {
-        self.values.column(ids.map(|id| Joined(encoding::id_parts(self.namespace, id))))
+        self.values.column(ids.map(|id| encoding::id(self.namespace, id)))
     }
 
     /// All of the records' columns but the spec.
@@ -171,9 +171,9 @@ impl Commit<'_> {
         let id = self.ids(records.clone().map(|record| &record.id))?;
         let (values, namespace) = (&mut self.values, self.namespace);
         let places = records.clone().map(|record| record.place.as_ref());
-        let queues = places.clone().map(|place| {
-            place.map(|place| Joined(encoding::queue_parts(namespace, &place.queue.0)))
-        });
+        let queues = places
+            .clone()
+            .map(|place| place.map(|place| encoding::queue(namespace, &place.queue.0)));
         let mut states = Vec::new();
         let stretches = Vec::from_iter(records.clone().map(|record| {
             let start = states.len();

@@ -1,15 +1,14 @@
 //! Exact liveness on one host: a node lives while it holds the lock of a file of its own.
 
 use std::ffi::OsString;
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use uuid::Uuid;
 
-use super::private_file;
+use crate::endpoint::Attendance;
 use crate::fault::{Fault, Outcome};
-use crate::presence::Attendance;
 
 /// The file `DATABASE-node-NAMESPACE-UUID`, locked.
 pub(super) struct NodeLock {
@@ -100,6 +99,15 @@ fn remove_those_of_the_dead(database: &Path) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Options to write a file that only its owner may read.
+pub(super) fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true);
+    options
 }
 
 fn extended(name: &std::ffi::OsStr, suffix: &str) -> OsString {

@@ -1,0 +1,73 @@
+//! What the store needs of each kind of database, beside its SQL.
+
+use std::sync::Arc;
+
+use campanile::store::{StoreResult, async_trait};
+use uuid::Uuid;
+
+use crate::dialect::Dialect;
+use crate::driver::Driver;
+use crate::fault::Outcome;
+use crate::inbox::Inbox;
+use crate::notice::Notifier;
+
+/// Whatever names a database.
+pub trait Locate {
+    fn locate(self) -> StoreResult<Arc<dyn Endpoint>>;
+}
+
+/// One database, and how to reach it.
+#[async_trait]
+pub trait Endpoint: Send + Sync {
+    fn dialect(&self) -> &'static Dialect;
+
+    /// Where it is, without secrets.
+    fn location(&self) -> String;
+
+    /// Makes the database exist, where that is the store's business.
+    async fn create(&self) -> Outcome<()> {
+        Ok(())
+    }
+
+    /// Opens a connection and sets it up. Refuses a server that is not supported.
+    async fn dial(&self) -> Outcome<Connection>;
+
+    /// Whether the last connection led to a pooler.
+    fn is_behind_pooler(&self) -> bool {
+        false
+    }
+
+    /// Tells `inbox` of other processes' commits, for as long as it is polled. Until it says
+    /// otherwise, the inbox assumes that it hears nothing.
+    async fn watch(&self, _notifier: &dyn Notifier, _inbox: &Inbox) {}
+
+    /// Registers a node, where liveness is exact.
+    fn attend(&self, _namespace: &str, _node: Uuid) -> Outcome<Option<Arc<dyn Attendance>>> {
+        Ok(None)
+    }
+
+    /// Whether a node is still registered, where liveness is exact.
+    fn attends(&self, _namespace: &str, _node: Uuid) -> Outcome<Option<bool>> {
+        Ok(None)
+    }
+}
+
+/// A connection that belongs to the store.
+pub struct Connection {
+    pub(crate) driver: Box<dyn Driver>,
+    /// Set behind a pooler, where nothing outlasts a transaction: no setting, and no prepared
+    /// statement. Every statement then needs a transaction, which this script opens.
+    pub(crate) pooler_begin: Option<&'static str>,
+}
+
+impl Connection {
+    pub(crate) fn is_direct(&self) -> bool {
+        self.pooler_begin.is_none()
+    }
+}
+
+/// Proof that a node lives, which lasts until it is dropped.
+pub trait Attendance: Send + Sync {
+    /// Whether another node of the namespace has one.
+    fn attends(&self, node: Uuid) -> Outcome<bool>;
+}

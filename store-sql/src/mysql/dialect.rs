@@ -1,0 +1,54 @@
+//! The SQL of MySQL and MariaDB.
+
+use crate::dialect::{Dialect, Index};
+use crate::stepwise::Steps;
+
+pub(crate) static DIALECT: Dialect = Dialect {
+    name: "MySQL",
+    // The short `wait_timeout` frees the locks of a frozen client. It would close idle
+    // connections too, so it holds only during a transaction.
+    begin: "SET SESSION wait_timeout = 4; START TRANSACTION",
+    commit: "COMMIT; SET SESSION wait_timeout = DEFAULT",
+    rollback: "ROLLBACK; SET SESSION wait_timeout = DEFAULT",
+    join: None,
+    writes_at_once: false,
+    has_one_writer: false,
+    has_arrays: false,
+    notifies: false,
+    clock: Some("TIMESTAMPDIFF(MICROSECOND, '1970-01-01 00:00:00', UTC_TIMESTAMP(6))"),
+    operand: ("(", ")"),
+    lock_waiting: " FOR UPDATE",
+    lock_skipping: " FOR UPDATE SKIP LOCKED",
+    unheld: "",
+    locks_past_range: true,
+    // InnoDB locks every row that it reads, so a scan or a sort would lock too many.
+    through: |index| match index {
+        Index::RecordKey | Index::RecordNotable | Index::PageKey => " FORCE INDEX (PRIMARY)",
+        Index::RecordQueue => " FORCE INDEX (campanile_records_queue)",
+        Index::PageShelf => " FORCE INDEX (campanile_history_shelf)",
+        Index::PageTroubled => " FORCE INDEX (campanile_history_troubled)",
+    },
+    // It has no partial indexes.
+    notable: "",
+    contains: |whole, part| format!("INSTR({whole}, CAST({part} AS BINARY)) > 0"),
+    integer: "SIGNED",
+    // `GROUP BY` skips only while the statistics are fresh.
+    heads: None,
+    version: "SELECT CONCAT(IF(VERSION() LIKE '%MariaDB%', 'MariaDB ', 'MySQL '), \
+              SUBSTRING_INDEX(VERSION(), '-', 1))",
+    count_ledgers: "SELECT COUNT(*) FROM information_schema.tables \
+                    WHERE table_schema = DATABASE() AND table_name = 'campanile_migrations'",
+    lock_migrations: Some("SELECT GET_LOCK(LEFT(CONCAT('campanile.', DATABASE()), 64), 5)"),
+    migrations: &[
+        include_str!("../../migrations/mysql/0000_ledger.sql"),
+        include_str!("../../migrations/mysql/0001_records.sql"),
+    ],
+};
+
+pub(super) static STEPS: Steps = Steps {
+    dialect: &DIALECT,
+    or_update: " ON DUPLICATE KEY UPDATE version = VALUES(version), queue = VALUES(queue), \
+        at = VALUES(at), flags = VALUES(flags), state = VALUES(state)",
+    and_spec: ", spec = VALUES(spec)",
+    literal: |hex| format!("x'{hex}'"),
+};

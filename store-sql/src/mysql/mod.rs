@@ -1,0 +1,8 @@
+//! MySQL and MariaDB, on InnoDB.
+
+mod dialect;
+mod driver;
+mod server;
+
+pub(crate) use dialect::DIALECT;
+pub(crate) use server::from_url;

@@ -1,0 +1,42 @@
+//! PostgreSQL's SQL.
+
+use crate::dialect::Dialect;
+
+pub(crate) static DIALECT: Dialect = Dialect {
+    name: "PostgreSQL",
+    begin: "BEGIN",
+    commit: "COMMIT",
+    rollback: "ROLLBACK",
+    join: None,
+    writes_at_once: true,
+    has_one_writer: false,
+    has_arrays: true,
+    notifies: true,
+    clock: Some("(date_part('epoch', clock_timestamp()) * 1e6)::bigint"),
+    operand: ("SELECT * FROM (", ") found"),
+    lock_waiting: " FOR NO KEY UPDATE",
+    lock_skipping: " FOR NO KEY UPDATE SKIP LOCKED",
+    unheld: " AND xmax <> ALL (ARRAY(SELECT pg_snapshot_xip(pg_current_snapshot())::xid))",
+    locks_past_range: false,
+    through: |_| "",
+    notable: " AND notable",
+    contains: |whole, part| format!("position({part} IN {whole}) > 0"),
+    integer: "bigint",
+    heads: Some(
+        "WITH RECURSIVE heads AS (\
+            (SELECT queue, at FROM campanile_records \
+             WHERE queue >= ? AND queue < ? ORDER BY queue, at LIMIT 1) \
+            UNION ALL SELECT next.* FROM heads, LATERAL \
+            (SELECT queue, at FROM campanile_records \
+             WHERE queue > heads.queue AND queue < ? ORDER BY queue, at LIMIT 1) next\
+            ) SELECT * FROM heads",
+    ),
+    version: "SELECT 'PostgreSQL ' || current_setting('server_version')",
+    count_ledgers: "SELECT count(to_regclass('campanile_migrations'))",
+    // The key spells "campanil".
+    lock_migrations: Some("SELECT 1 FROM pg_advisory_xact_lock(7161124838205057388)"),
+    migrations: &[
+        include_str!("../../migrations/postgres/0000_ledger.sql"),
+        include_str!("../../migrations/postgres/0001_records.sql"),
+    ],
+};

@@ -1,0 +1,61 @@
+//! SQLite's SQL.
+
+use crate::dialect::{Dialect, Index};
+use crate::stepwise::Steps;
+
+pub(crate) static DIALECT: Dialect = Dialect {
+    name: "SQLite",
+    begin: "BEGIN IMMEDIATE",
+    commit: "COMMIT",
+    rollback: "ROLLBACK",
+    // Takes the write lock: a transaction that has read first cannot wait for it.
+    join: Some("DELETE FROM campanile_records WHERE 0"),
+    writes_at_once: false,
+    has_one_writer: true,
+    has_arrays: false,
+    notifies: false,
+    clock: None,
+    operand: ("", ""),
+    lock_waiting: "",
+    lock_skipping: "",
+    unheld: "",
+    locks_past_range: false,
+    through: |index| match index {
+        Index::RecordKey => " INDEXED BY campanile_records_key",
+        Index::RecordNotable => " INDEXED BY campanile_records_notable",
+        Index::RecordQueue => " INDEXED BY campanile_records_queue",
+        Index::PageKey => " INDEXED BY campanile_history_key",
+        Index::PageShelf => " INDEXED BY campanile_history_shelf",
+        Index::PageTroubled => " INDEXED BY campanile_history_troubled",
+    },
+    notable: " AND flags & 10064 <> 0",
+    contains: |whole, part| format!("instr({whole}, {part}) > 0"),
+    integer: "INTEGER",
+    heads: Some(
+        "WITH RECURSIVE heads (name) AS (\
+            SELECT (SELECT queue FROM campanile_records INDEXED BY campanile_records_queue \
+                    WHERE queue >= ? AND queue < ? ORDER BY queue LIMIT 1) \
+            UNION ALL \
+            SELECT (SELECT queue FROM campanile_records INDEXED BY campanile_records_queue \
+                    WHERE queue > name AND queue < ? ORDER BY queue LIMIT 1) \
+            FROM heads WHERE name IS NOT NULL) \
+            SELECT name, (SELECT at FROM campanile_records INDEXED BY campanile_records_queue \
+                          WHERE queue = name ORDER BY at LIMIT 1) \
+            FROM heads WHERE name IS NOT NULL",
+    ),
+    version: "SELECT 'SQLite ' || sqlite_version()",
+    count_ledgers: "SELECT count(*) FROM sqlite_schema WHERE name = 'campanile_migrations'",
+    lock_migrations: None,
+    migrations: &[
+        include_str!("../../migrations/sqlite/0000_ledger.sql"),
+        include_str!("../../migrations/sqlite/0001_records.sql"),
+    ],
+};
+
+pub(super) static STEPS: Steps = Steps {
+    dialect: &DIALECT,
+    or_update: " ON CONFLICT (id) DO UPDATE SET version = excluded.version, \
+        queue = excluded.queue, at = excluded.at, flags = excluded.flags, state = excluded.state",
+    and_spec: ", spec = excluded.spec",
+    literal: |hex| format!("CAST(x'{hex}' AS TEXT)"),
+};
