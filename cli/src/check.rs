@@ -40,8 +40,8 @@ impl CheckArgs {
         let (plan, source) = self.file.load()?;
         source.warn(&plan.warnings);
         let now = Timestamp::now();
-        let line = source.line_numbers();
-        let rows = plan.entries.iter().map(|entry| Row::new(entry, line(&entry.place), &plan, now));
+        let line = |entry: &Entry| source.line_number(&entry.place);
+        let rows = plan.entries.iter().map(|entry| Row::new(entry, line(entry), &plan, now));
 
         let mut out = terminal::stdout();
         if self.json {

@@ -2,6 +2,7 @@
 
 use std::io::{IsTerminal, Write};
 
+use campanile::inspect::WallClock;
 use campanile::schedule::{Calendars, Cron, Fire, IntoInstant, ScheduleError, Timing, Zone};
 use jiff::Timestamp;
 
@@ -90,5 +91,5 @@ fn write_fire(out: &mut impl Write, fire: Fire, zone: &Zone) -> std::io::Result<
 
 /// Such as `Mon 2027-01-04 09:00:00 CET`.
 pub(crate) fn local_time(at: Timestamp, zone: &Zone) -> String {
-    at.to_zoned_datetime(zone.time_zone().clone()).strftime("%a %F %T %Z").to_string()
+    WallClock::new(at, zone.clone()).exact(at)
 }

@@ -17,9 +17,9 @@ mod terminal;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
-use crate::error::{Error, Result};
+use crate::error::Error;
 #[cfg(any(test, fuzzing))]
 pub use crate::plan::fuzzing;
 use crate::store::StoreArgs;
@@ -63,13 +63,8 @@ pub fn main() -> ExitCode {
         Command::Check(check) => check.execute(),
         Command::Convert(convert) => convert.execute(),
         Command::Cron(cron) => cron.execute(),
-        Command::Operate(operate) => operate.execute(&store),
+        Command::Operate(operate) => operate.execute(&store, Cli::command),
         Command::Watchdog => task::watchdog::serve().map_err(Error::failed),
     };
     done.map_or_else(Error::report, |()| ExitCode::SUCCESS)
-}
-
-/// Runs a command that talks to the store, on the calling thread.
-fn block_on(command: impl Future<Output = Result>) -> Result {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
 }

@@ -12,6 +12,7 @@ use uuid::Uuid;
 
 use crate::error::{Error, Result};
 use crate::process::log::LogArgs;
+use crate::process::runtime::block_on;
 use crate::process::signals::Signals;
 use crate::process::systemd;
 use crate::store::StoreArgs;
@@ -52,7 +53,7 @@ pub(crate) struct ServeArgs {
 impl ServeArgs {
     pub(crate) fn execute(self, store: &StoreArgs) -> Result {
         let _log = self.log.install()?;
-        crate::block_on(async {
+        block_on(async {
             let Signals { mut stops, .. } = Signals::listen()?;
             let door = self.listen.open().await?.expect("clap requires --listen");
             let store_opened = tokio::select! {

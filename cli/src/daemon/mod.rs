@@ -1,8 +1,10 @@
 //! `campanile run`: a node that runs the jobs of one file.
 
 mod reload;
+mod warnings;
 
 use std::num::NonZero;
+use std::sync::Arc;
 use std::time::Duration;
 
 use campanile::schedule::parse_duration;
@@ -10,9 +12,9 @@ use campanile::{Client, Ending, Scheduler};
 use sd_notify::NotifyState;
 
 use self::reload::Reloader;
+use self::warnings::log_warnings;
 use crate::error::{Error, Result};
-use crate::plan::source::Source;
-use crate::plan::{FileArgs, Plan, When};
+use crate::plan::{FileArgs, When};
 use crate::process::log::LogArgs;
 use crate::process::signals::Signals;
 use crate::process::systemd;
@@ -132,9 +134,10 @@ impl RunArgs {
         let runner = Runner::start(plan.tasks, &store.url).await.map_err(|error| {
             Error::failed(format!("cannot start the watchdog process: {error}"))
         })?;
+        let runner = Arc::new(runner);
         let reloader = Reloader::new(self.file.clone(), runner.tasks.clone());
 
-        let mut builder = Scheduler::builder(created, runner)
+        let mut builder = Scheduler::builder(created, ())
             .namespace(&store.namespace)
             .slots(self.slots.get())
             .tags(&self.tags)
@@ -145,26 +148,14 @@ impl RunArgs {
             builder = builder.name(name);
         }
         for kind in task::KINDS {
-            builder = builder.handle_kind(kind, Ending::Itself, task::perform);
+            let runner = runner.clone();
+            let perform = move |arguments, cx| runner.clone().perform(arguments, cx);
+            builder = builder.handle_kind(kind, Ending::Itself, perform);
         }
         let scheduler = builder.start().await?;
 
         tracing::info!(file = %self.file.path().display(), jobs, "ready");
         let at_start = plan.entries.into_iter().filter(|entry| matches!(entry.when, When::AtStart));
         Ok((scheduler, reloader, at_start.map(|entry| entry.job).collect()))
-    }
-}
-
-fn log_warnings(plan: &Plan, source: Source) {
-    for warning in source.list(&plan.warnings) {
-        tracing::warn!("{warning}");
-    }
-    for entry in &plan.entries {
-        let note = match entry.when {
-            When::SwitchedOff => "a line is switched off: its schedule can never fire",
-            When::OnDemand => "has no schedule, and runs only when started by hand",
-            When::Scheduled(_) | When::AtStart => continue,
-        };
-        tracing::info!(job = entry.job, "{note}");
     }
 }

@@ -7,7 +7,7 @@ use parking_lot::RwLock;
 use sd_notify::NotifyState;
 use tokio::signal::unix::Signal;
 
-use super::log_warnings;
+use super::warnings::log_warnings;
 use crate::plan::{FileArgs, Refusal};
 use crate::process::systemd;
 use crate::task::Tasks;

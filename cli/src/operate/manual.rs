@@ -3,10 +3,8 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use clap::CommandFactory;
-
 use crate::error::{Error, Result};
-use crate::{Cli, terminal};
+use crate::terminal;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \
@@ -28,23 +26,23 @@ pub(crate) struct ManArgs {
 }
 
 impl CompletionsArgs {
-    pub(super) fn execute(self) -> Result {
+    pub(super) fn execute(self, mut grammar: clap::Command) -> Result {
         // The generator panics if a write fails, as it does on a closed pipe.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "campanile", &mut script);
+        clap_complete::generate(self.shell, &mut grammar, "campanile", &mut script);
         print(&script)
     }
 }
 
 impl ManArgs {
-    pub(super) fn execute(self) -> Result {
+    pub(super) fn execute(self, grammar: clap::Command) -> Result {
         let Some(folder) = self.dir else {
             let mut page = Vec::new();
-            clap_mangen::Man::new(Cli::command()).render(&mut page)?;
+            clap_mangen::Man::new(grammar).render(&mut page)?;
             return print(&page);
         };
         std::fs::create_dir_all(&folder)
-            .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
+            .and_then(|()| clap_mangen::generate_to(grammar, &folder))
             .map_err(|error| {
                 Error::failed(format!("cannot write to {}: {error}", folder.display()))
             })

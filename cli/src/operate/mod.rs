@@ -25,6 +25,7 @@ use self::read::explain::ExplainArgs;
 use self::read::health;
 use self::session::Session;
 use crate::error::{Error, Result};
+use crate::process::runtime::block_on;
 use crate::store::StoreArgs;
 
 #[derive(Subcommand)]
@@ -115,10 +116,11 @@ pub(crate) struct Pause {
 }
 
 impl Command {
-    pub(crate) fn execute(self, store: &StoreArgs) -> Result {
+    /// `grammar` gives that of the whole command line, for completions and man pages.
+    pub(crate) fn execute(self, store: &StoreArgs, grammar: fn() -> clap::Command) -> Result {
         match self {
             Self::Status(it) => it.on(store, async |_, cx| health::status(cx).await),
-            Self::Doctor(it) => crate::block_on(health::doctor(store, it.json)),
+            Self::Doctor(it) => block_on(health::doctor(store, it.json)),
             Self::Explain(it) => it.on(store, ExplainArgs::execute),
             Self::Agenda(it) => it.on(store, AgendaArgs::execute),
             Self::Triggers(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
@@ -138,11 +140,11 @@ impl Command {
             Self::Enqueue(it) => it.on(store, EnqueueArgs::execute),
             Self::Reanchor(it) => it.on(store, Reanchor::execute),
             Self::ResetSettings(it) => it.on(store, cluster::reset_settings),
-            Self::Migrate(it) => crate::block_on(it.args.execute(store, it.json)),
+            Self::Migrate(it) => block_on(it.args.execute(store, it.json)),
             Self::Export(it) => it.on(store, async |_, cx| transfer::export(cx).await),
-            Self::Import(it) => crate::block_on(it.args.execute(store, it.json)),
-            Self::Completions(it) => it.execute(),
-            Self::Man(it) => it.execute(),
+            Self::Import(it) => block_on(it.args.execute(store, it.json)),
+            Self::Completions(it) => it.execute(grammar()),
+            Self::Man(it) => it.execute(grammar()),
         }
     }
 }
@@ -151,7 +153,7 @@ impl<A: Args> WithJson<A> {
     /// Runs the command on a store that exists. A mistyped URL or a wrong folder must not leave
     /// work in a new store that no node reads.
     fn on(self, store: &StoreArgs, command: impl AsyncFnOnce(A, &mut Session) -> Result) -> Result {
-        crate::block_on(async {
+        block_on(async {
             let mut cx = Session::open(store, self.json).await?;
             let done = command(self.args, &mut cx).await;
             if matches!(done, Ok(()) | Err(Error::NotFound(_)))

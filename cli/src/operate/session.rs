@@ -4,11 +4,12 @@ use std::fmt::Display;
 use std::io::Write;
 
 use campanile::Client;
+use campanile::inspect::WallClock;
 use campanile::schedule::Zone;
 use nix::unistd::{Uid, User};
 use serde::Serialize;
 
-use super::view::{self, Cell, Clock, Fields, quoted, write_wrapped};
+use super::view::{self, Cell, Fields, quoted, write_wrapped};
 use crate::error::Result;
 use crate::store::StoreArgs;
 use crate::terminal;
@@ -16,7 +17,7 @@ use crate::terminal;
 pub(crate) struct Session {
     pub(crate) client: Client,
     /// As the store's clock read when the command began.
-    pub(crate) clock: Clock,
+    pub(crate) clock: WallClock,
     pub(crate) json: bool,
     pub(crate) width: Option<usize>,
     pub(crate) out: Box<dyn Write>,
@@ -37,7 +38,8 @@ impl Session {
     ) -> Result<Self> {
         let client = Client::in_namespace(store, &args.namespace)?.as_operator(&operator());
         // Every time that is shown names its zone, so UTC misleads nobody.
-        let clock = Clock { now: client.now().await?, zone: Zone::system().unwrap_or_default() };
+        let clock =
+            WallClock { now: client.now().await?, zone: Zone::system().unwrap_or_default() };
         let store_options = args.options().iter().map(|it| [" ", &*quoted(it)].concat()).collect();
         let out = Box::new(terminal::stdout());
         Ok(Self { client, clock, json, width: view::width(), out, store_options })
@@ -52,7 +54,7 @@ impl Session {
     pub(crate) fn show<T: Serialize>(
         &mut self,
         thing: &T,
-        describe: impl FnOnce(&T, &Clock, &mut Fields),
+        describe: impl FnOnce(&T, &WallClock, &mut Fields),
     ) -> Result {
         if self.json {
             return self.write_json(thing);

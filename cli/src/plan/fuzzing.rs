@@ -9,9 +9,9 @@ use std::path::Path;
 use campanile::schedule::Timing;
 use jiff::Timestamp;
 
-use super::crontab::{Crontab, Dialect, Numbering};
+use super::crontab::{Crontab, Dialect};
 use super::source::{Gravity, Remark, Source};
-use super::{Plan, Refusal, When, jobs_file};
+use super::{Numbering, Plan, Refusal, When, jobs_file};
 use crate::task::{Duty, Setting, Task};
 use crate::terminal::safe_lines;
 
@@ -126,15 +126,7 @@ fn describe(duty: &Duty) -> String {
 
 #[cfg(test)]
 mod tests {
-    use std::fs;
-
-    fn run_seeds(name: &str, target: fn(&[u8]) -> bool) {
-        let folder = format!("{}/../fuzz/seeds/{name}", env!("CARGO_MANIFEST_DIR"));
-        for seed in fs::read_dir(folder).unwrap().map(Result::unwrap) {
-            let bad = seed.file_name().to_string_lossy().starts_with("bad-");
-            assert_eq!(target(&fs::read(seed.path()).unwrap()), !bad, "{seed:?}");
-        }
-    }
+    include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../fuzz/run_seeds.rs"));
 
     #[test]
     fn the_seeds_have_every_property() {

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::ops::Range;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 
@@ -52,6 +53,8 @@ pub(crate) struct Source {
     pub(super) text: String,
     /// Whether bytes that were not UTF-8 have been replaced in `text`.
     lossy: bool,
+    /// Where the newlines of `text` are, once a line has been asked for.
+    line_ends: OnceLock<Vec<usize>>,
 }
 
 impl Source {
@@ -74,7 +77,8 @@ impl Source {
         let text = String::from_utf8_lossy(bytes);
         let lossy = matches!(text, Cow::Owned(_));
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        Ok(Self { name: Some(name), text: text.trim_end_matches('\r').to_owned(), lossy })
+        let text = text.trim_end_matches('\r').to_owned();
+        Ok(Self { name: Some(name), text, lossy, line_ends: OnceLock::new() })
     }
 
     /// Text from the command line.
@@ -130,16 +134,17 @@ impl Source {
     /// The remarks for a log: one line each, and no quotes from the file, which may hold secrets.
     pub(crate) fn list(&self, remarks: &[Remark]) -> Vec<String> {
         self.each(remarks, |remark| {
-            let (name, number) = (self.name.as_deref().unwrap_or(""), self.locate(&remark.span).0);
+            let (name, number) =
+                (self.name.as_deref().unwrap_or(""), self.line_number(&remark.span));
             let help: String = remark.help.iter().map(|help| format!("; {help}")).collect();
             format!("{name}:{number}: {}{help}", remark.message)
         })
     }
 
-    /// Gives the number of the line in which a span starts, for many spans.
-    pub(crate) fn line_numbers(&self) -> impl Fn(&Span) -> usize {
-        let ends: Vec<_> = self.text.match_indices('\n').map(|(at, _)| at).collect();
-        move |span| ends.partition_point(|&end| end < span.start) + 1
+    /// The number of the line in which `span` starts.
+    pub(crate) fn line_number(&self, span: &Span) -> usize {
+        let find_ends = || self.text.match_indices('\n').map(|(at, _)| at).collect();
+        self.line_ends.get_or_init(find_ends).partition_point(|&end| end < span.start) + 1
     }
 
     fn each(&self, remarks: &[Remark], show: impl Fn(&Remark) -> String) -> Vec<String> {
@@ -153,7 +158,7 @@ impl Source {
         let start = self.text[..at].rfind('\n').map_or(0, |newline| newline + 1);
         let end = self.text[at..].find('\n').map_or(self.text.len(), |newline| at + newline);
         let until = self.text.ceil_char_boundary(span.end.clamp(at, end));
-        let number = self.line_numbers()(span);
+        let number = self.line_number(span);
         (number, &self.text[start..end], at - start..until - start)
     }
 }

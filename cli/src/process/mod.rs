@@ -1,5 +1,6 @@
-//! What a long-lived process needs, be it a node or only a server.
+//! What a process needs beside its work: a runtime, a log, signals and a line to systemd.
 
 pub(crate) mod log;
+pub(crate) mod runtime;
 pub(crate) mod signals;
 pub(crate) mod systemd;

@@ -1,5 +1,6 @@
 //! Runs a command in a process group of its own.
 
+use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -7,17 +8,18 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use campanile::{Exit, JobError, JobResult};
+use campanile::{Context, Exit, JobError, JobResult};
 use rustix::process::{Pid, Signal, WaitStatus, kill_process_group, test_kill_process_group};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 use tokio::time::sleep;
 
-use super::children::Child;
+use super::children::{Child, Children};
+use super::environment::{self, Variables};
 use super::output::OutputLog;
 use super::setting::Secrets;
-use super::watchdog::{Deadline, Watch};
-use super::{Context, Runner, User, Variables};
+use super::user::User;
+use super::watchdog::{Deadline, Watch, Watchdog};
 
 pub(crate) const DEFAULT_SHELL: &str = "/bin/sh";
 
@@ -34,16 +36,31 @@ pub(crate) struct CommandTask {
     pub(crate) user: Option<Arc<User>>,
 }
 
+/// What the commands of a node share.
+pub(super) struct Commands {
+    withheld: Vec<OsString>,
+    children: Children,
+    watchdog: Arc<Watchdog>,
+}
+
+impl Commands {
+    pub(super) async fn start(store_url: &str) -> io::Result<Self> {
+        let children = Children::adopt()?;
+        let watchdog = Watchdog::start(&children).await?;
+        Ok(Self { withheld: environment::withheld(store_url), children, watchdog })
+    }
+}
+
 impl CommandTask {
     /// Runs the command to its end. A hook is given its `alert` on standard input.
     pub(super) async fn run(
         &self,
-        runner: &Runner,
+        commands: &Commands,
         cx: &Context,
         alert: Option<&str>,
     ) -> JobResult {
-        let watch = runner.watchdog.watch();
-        let (child, mut output) = match self.start(runner, cx, &watch, alert).await {
+        let watch = commands.watchdog.watch();
+        let (child, mut output) = match self.start(commands, cx, &watch, alert).await {
             Ok(started) => started,
             Err(error) => {
                 watch.release();
@@ -75,14 +92,14 @@ impl CommandTask {
 
     async fn start(
         &self,
-        runner: &Runner,
+        commands: &Commands,
         cx: &Context,
         watch: &Watch,
         alert: Option<&str>,
     ) -> io::Result<(Child, pipe::Receiver)> {
         let mut command = Command::new(&self.program);
         command.args(&self.arguments).current_dir(&self.dir);
-        self.set_environment(&mut command, runner, cx).map_err(io::Error::other)?;
+        self.set_environment(&mut command, commands, cx).map_err(io::Error::other)?;
         command.envs(alert.map(|alert| ("CAMPANILE_ALERT", alert)));
 
         // One pipe for both streams keeps their lines in order.
@@ -103,16 +120,16 @@ impl CommandTask {
         unsafe {
             command.pre_exec(prepare);
         }
-        Ok((runner.children.spawn(command).await?, output))
+        Ok((commands.children.spawn(command).await?, output))
     }
 
     fn set_environment(
         &self,
         command: &mut Command,
-        runner: &Runner,
+        commands: &Commands,
         cx: &Context,
     ) -> Result<(), String> {
-        runner.withheld.iter().for_each(|name| _ = command.env_remove(name));
+        commands.withheld.iter().for_each(|name| _ = command.env_remove(name));
         command.env("PWD", &self.dir);
         if let Some(user) = &self.user {
             command.env("HOME", &user.home).env("USER", &user.name).env("LOGNAME", &user.name);

@@ -3,14 +3,14 @@
 use std::error::Error;
 use std::ops::RangeInclusive;
 
-use campanile::{Exit, JobError, JobResult};
+use campanile::{Context, Exit, JobError, JobResult};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::redirect::{Action, Attempt, Policy};
 use reqwest::{Client, Method, RequestBuilder, Url};
+use tokio::sync::OnceCell;
 
 use super::output::OutputLog;
-use super::setting::Secrets;
-use super::{Context, Runner, Setting};
+use super::setting::{Secrets, Setting};
 
 /// How much of an answer's body becomes the run's output.
 const KEPT_BYTES: usize = 16 << 10;
@@ -25,16 +25,20 @@ pub(crate) struct HttpTask {
     pub(crate) accept: Vec<RangeInclusive<u16>>,
 }
 
+/// What the requests of a node share.
+#[derive(Default)]
+pub(super) struct Requests(OnceCell<Client>);
+
 impl HttpTask {
     /// Sends the request and reads the answer. A hook without a body of its own sends its `alert`.
     pub(super) async fn run(
         &self,
-        runner: &Runner,
+        requests: &Requests,
         cx: &Context,
         alert: Option<&str>,
     ) -> JobResult {
         let mut secrets = Secrets::default();
-        let client = runner.http.get_or_try_init(|| async { client() }).await;
+        let client = requests.0.get_or_try_init(|| async { client() }).await;
         let client = client.map_err(|error| JobError::msg(causes(error)))?;
         let request = self.request(client, cx, alert, &mut secrets).map_err(JobError::msg)?;
         tokio::select! {

@@ -22,7 +22,7 @@ pub(super) struct OutputLog {
 }
 
 impl OutputLog {
-    pub(super) fn new(cx: &super::Context) -> Self {
+    pub(super) fn new(cx: &campanile::Context) -> Self {
         let (job, run) = (cx.job().to_string(), cx.fencing_token());
         Self { job, run, line: Vec::new(), second: Instant::now(), spent: 0, left_out: 0 }
     }

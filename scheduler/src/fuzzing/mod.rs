@@ -60,15 +60,7 @@ fn assert_fit_to_show(error: &ScheduleError) {
 
 #[cfg(test)]
 mod tests {
-    use std::fs;
-
-    fn run_seeds(name: &str, target: fn(&[u8]) -> bool) {
-        let folder = format!("{}/../fuzz/seeds/{name}", env!("CARGO_MANIFEST_DIR"));
-        for seed in fs::read_dir(folder).unwrap().map(Result::unwrap) {
-            let bad = seed.file_name().to_string_lossy().starts_with("bad-");
-            assert_eq!(target(&fs::read(seed.path()).unwrap()), !bad, "{seed:?}");
-        }
-    }
+    include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../fuzz/run_seeds.rs"));
 
     #[test]
     fn the_seeds_have_every_property() {

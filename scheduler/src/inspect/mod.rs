@@ -43,8 +43,10 @@ mod status;
 mod suggest;
 mod triggers;
 mod walk;
+mod wall_clock;
 
 pub use report::*;
+pub use wall_clock::{WallClock, rough_duration};
 
 use crate::client::Client;
 use crate::error::Result;

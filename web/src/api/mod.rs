@@ -7,6 +7,7 @@ mod extract;
 mod jobs;
 mod page;
 mod pauses;
+mod prelude;
 mod runs;
 mod settings;
 mod triggers;
@@ -16,35 +17,10 @@ use axum::body::Bytes;
 use axum::http::{Method, StatusCode, header};
 use axum::middleware::from_fn_with_state;
 use axum::routing::{any, get};
-use utoipa_axum::router::OpenApiRouter;
 
+use self::prelude::Routes;
 use crate::problem::Problem;
 use crate::{App, guard};
-
-/// What every file of routes uses.
-mod prelude {
-    pub(super) use axum::Json;
-    pub(super) use axum::http::StatusCode;
-    pub(super) use campanile::inspect::*;
-    pub(super) use jiff::Timestamp;
-    pub(super) use serde::Deserialize;
-    pub(super) use utoipa::{IntoParams, ToSchema};
-    pub(super) use utoipa_axum::routes;
-
-    pub(super) use super::extract::{Body, Caller, Path, Query, Search};
-    pub(super) use super::page::Page;
-    pub(super) use super::{Affected, Routes};
-    pub(super) use crate::address::Address;
-    pub(super) use crate::problem::{Problem, Result};
-}
-
-#[derive(serde::Serialize, utoipa::ToSchema)]
-struct Affected {
-    /// How many there were.
-    count: u64,
-}
-
-type Routes = OpenApiRouter<App>;
 
 pub(crate) fn router(app: &App) -> Router<App> {
     let (router, described) = Routes::with_openapi(document::outline())

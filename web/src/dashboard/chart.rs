@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use askama::Template;
-use campanile::inspect::{Bucket, RunInfo, Seconds, TimeSeries};
+use campanile::inspect::{Bucket, RunInfo, Seconds, TimeSeries, WallClock, rough_duration};
 use jiff::Timestamp;
 
-use super::clock::{Clock, length, number, span};
+use super::clock::{OnPage, number, span};
 use super::tone::{Tone, Toned};
 
 /// A stretch of time, laid from left to right.
@@ -28,7 +28,7 @@ impl Axis {
     }
 
     /// About `most` marks or fewer, at round times of the viewer's clock.
-    pub(super) fn ticks(self, clock: &Clock, most: i64) -> Vec<Tick> {
+    pub(super) fn ticks(self, clock: &WallClock, most: i64) -> Vec<Tick> {
         const MINUTES: [i64; 12] = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440];
         let (from, until) = (self.from.as_second(), self.until.as_second());
         let step = MINUTES.into_iter().map(|m| m * 60).find(|step| (until - from) / step <= most);
@@ -91,7 +91,7 @@ impl Unit {
     fn label(self, value: f64) -> String {
         match self {
             Self::Count => number(value),
-            Self::Seconds => length(Duration::from_millis((value * 1e3).round() as u64)),
+            Self::Seconds => rough_duration(Duration::from_millis((value * 1e3).round() as u64)),
         }
     }
 }
@@ -113,7 +113,7 @@ impl Chart {
     }
 
     /// Runs, failures and lateness.
-    pub(super) fn of_series(series: &TimeSeries, clock: &Clock) -> [Self; 3] {
+    pub(super) fn of_series(series: &TimeSeries, clock: &WallClock) -> [Self; 3] {
         let buckets = &series.buckets;
         let ticks = || {
             let (first, last) = (buckets.first()?, buckets.last()?);
@@ -160,7 +160,7 @@ impl Chart {
     }
 
     /// How long each of these runs took, given latest first.
-    pub(super) fn of_durations(runs: &[RunInfo], clock: &Clock) -> Option<Self> {
+    pub(super) fn of_durations(runs: &[RunInfo], clock: &WallClock) -> Option<Self> {
         const FEWEST_COLUMNS: usize = 30;
         let ended = || runs.iter().rev().filter(|r| r.ended_at.is_some() && r.duration.is_some());
         let mut durations: Vec<_> = ended().map(|run| run.duration).collect();
@@ -190,7 +190,7 @@ mod tests {
     fn ticks_fall_on_round_local_times_across_a_clock_change() {
         let [from, until] =
             ["2027-03-27T12:00:00Z", "2027-03-28T12:00:00Z"].map(|at| at.parse().unwrap());
-        let clock = Clock { now: until, zone: "Europe/Rome".parse().unwrap() };
+        let clock = WallClock { now: until, zone: "Europe/Rome".parse().unwrap() };
         let ticks = Axis { from, until }.ticks(&clock, 5);
         let labels: Vec<_> = ticks.iter().map(|tick| &tick.label).collect();
         assert_eq!(labels, ["18:00", "28 Mar", "06:00", "12:00"]);

@@ -15,10 +15,10 @@ use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::middleware::{Next, from_fn, from_fn_with_state};
-use axum::response::{Html, IntoResponse, Response};
+use axum::response::Response;
 use axum::routing::{any, get, post};
 
-use self::view::View;
+use self::view::{View, render};
 use crate::problem::{Problem, Result};
 use crate::{App, guard};
 
@@ -47,11 +47,6 @@ pub(crate) fn router(app: &App) -> Router<App> {
         .merge(door)
         .route_layer(from_fn_with_state(app.clone(), explain_problems))
         .merge(assets::router())
-}
-
-fn render(page: impl Template) -> Result<Response> {
-    let failed = |error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error);
-    Ok(Html(page.render().map_err(failed)?).into_response())
 }
 
 #[derive(Template)]
@@ -90,16 +85,4 @@ async fn explain_problems(
     head.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("text/html; charset=utf-8"));
     head.headers.remove(header::CONTENT_LENGTH);
     Ok(Response::from_parts(head, page?.into_body()))
-}
-
-/// An error's message, which begins in lower case, as a sentence.
-fn sentence(message: &str) -> String {
-    let mut text = message.to_owned();
-    text.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
-    text + if message.ends_with(['.', '?']) { "" } else { "." }
-}
-
-/// Whether a choice is the one that a query names.
-fn reads_as(choice: impl std::fmt::Display, text: &str) -> bool {
-    choice.to_string() == text
 }

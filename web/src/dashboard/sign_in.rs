@@ -7,7 +7,7 @@ use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
 
-use super::{View, render};
+use super::view::{View, render};
 use crate::address::{Address, Fields};
 use crate::auth::Session;
 use crate::problem::{Problem, Result};

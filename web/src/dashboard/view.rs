@@ -3,14 +3,16 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
+use askama::Template;
 use axum::extract::FromRequestParts;
+use axum::http::StatusCode;
 use axum::http::request::Parts;
+use axum::response::{Html, IntoResponse, Response};
 use campanile::Scope;
-use campanile::inspect::Paging;
+use campanile::inspect::{Paging, WallClock};
 use jiff::Timestamp;
 
 use super::assets;
-use super::clock::Clock;
 use crate::address::{Address, cookies, encode};
 use crate::problem::{Problem, Result};
 use crate::{App, Operator};
@@ -32,7 +34,7 @@ pub(super) struct View {
     pub(super) app: App,
     pub(super) address: Address,
     pub(super) operator: Option<Operator>,
-    pub(super) clock: Clock,
+    pub(super) clock: WallClock,
     /// `light`, `dark`, or empty to follow the system.
     pub(super) theme: &'static str,
 }
@@ -57,7 +59,7 @@ impl View {
             app: app.clone(),
             address: Address::of(request),
             operator: request.extensions.get().cloned(),
-            clock: Clock { now: Timestamp::now(), zone },
+            clock: WallClock::new(Timestamp::now(), zone),
             theme: theme.unwrap_or_default(),
         }
     }
@@ -137,4 +139,21 @@ impl View {
             _ => self.form("resume", "all", "true"),
         }
     }
+}
+
+pub(super) fn render(page: impl Template) -> Result<Response> {
+    let failed = |error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error);
+    Ok(Html(page.render().map_err(failed)?).into_response())
+}
+
+/// An error's message, which begins in lower case, as a sentence.
+pub(super) fn sentence(message: &str) -> String {
+    let mut text = message.to_owned();
+    text.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+    text + if message.ends_with(['.', '?']) { "" } else { "." }
+}
+
+/// Whether a choice is the one that a query names.
+pub(super) fn reads_as(choice: impl std::fmt::Display, text: &str) -> bool {
+    choice.to_string() == text
 }

@@ -9,7 +9,7 @@ use campanile::{Json, Overlap};
 #[command(next_help_heading = "Job options")]
 pub(crate) struct JobArgs {
     /// What its handler gets
-    #[arg(long, value_name = "JSON", value_parser = super::json)]
+    #[arg(long, value_name = "JSON", value_parser = json)]
     pub(crate) args: Option<Json>,
 
     /// What happens when it is due while it runs: wait, skip, replace or allow
@@ -73,4 +73,8 @@ impl JobArgs {
     pub(crate) fn enqueued(&self, kind: &str, args: Option<&Json>) -> campanile::Enqueue {
         with_job_options!(campanile::Enqueue::of_kind(kind, args), self)
     }
+}
+
+pub(crate) fn json(text: &str) -> Result<Json, String> {
+    serde_json::from_str(text).map_err(|error| format!("it is not JSON: {error}"))
 }

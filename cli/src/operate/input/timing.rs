@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use campanile::inspect::WallClock;
 use campanile::schedule::{
     CalendarUnit, Cron, DailyWindow, Schedule, Timing, Weekdays, Zone, parse_duration,
 };
@@ -9,7 +10,6 @@ use jiff::civil::Time;
 
 use super::When;
 use crate::error::{Error, Result};
-use crate::operate::view::Clock;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Schedule")]
@@ -77,9 +77,9 @@ const NOT_EVERY: [&str; 4] = ["cron", "at", "calendar_interval", "after_run"];
 
 impl TimingArgs {
     /// What was given, and for the rest what `old` has.
-    pub(crate) fn over(self, old: Option<Timing>, clock: &Clock) -> Result<Timing> {
+    pub(crate) fn over(self, old: Option<Timing>, clock: &WallClock) -> Result<Timing> {
         // Times typed beside a zone are in that zone.
-        let clock = &Clock { zone: self.zone.clone().unwrap_or(clock.zone.clone()), ..*clock };
+        let clock = &WallClock { zone: self.zone.clone().unwrap_or(clock.zone.clone()), ..*clock };
         let mut timing = match (self.schedule(clock)?, old) {
             (Some(schedule), Some(mut old)) => {
                 old.schedule = schedule;
@@ -102,7 +102,7 @@ impl TimingArgs {
         Ok(timing)
     }
 
-    fn schedule(&self, clock: &Clock) -> Result<Option<Schedule>> {
+    fn schedule(&self, clock: &WallClock) -> Result<Option<Schedule>> {
         let every = |interval| match self.window {
             None => Schedule::Every { interval, repeat: self.repeat },
             Some((opens, closes)) => {

@@ -3,12 +3,12 @@
 use std::str::FromStr;
 use std::time::Duration;
 
+use campanile::inspect::WallClock;
 use campanile::schedule::parse_duration;
 use jiff::Timestamp;
 use jiff::civil::{DateTime, Time};
 
 use crate::error::{Error, Result};
-use crate::operate::view::Clock;
 
 /// An instant that may need the store's clock and a zone to be known.
 #[derive(Clone, Copy, Debug)]
@@ -45,7 +45,7 @@ impl FromStr for When {
 }
 
 impl When {
-    pub(crate) fn on(self, Clock { now, zone }: &Clock) -> Result<Timestamp> {
+    pub(crate) fn on(self, WallClock { now, zone }: &WallClock) -> Result<Timestamp> {
         let rules = zone.time_zone();
         let local = |time: DateTime| {
             rules.to_ambiguous_timestamp(time).unambiguous().map_err(|_| {
@@ -65,7 +65,7 @@ impl When {
     }
 
     /// For an option that may not have been given.
-    pub(crate) fn maybe(when: Option<Self>, clock: &Clock) -> Result<Option<Timestamp>> {
+    pub(crate) fn maybe(when: Option<Self>, clock: &WallClock) -> Result<Option<Timestamp>> {
         when.map(|when| when.on(clock)).transpose()
     }
 }
@@ -76,7 +76,7 @@ mod tests {
 
     fn in_rome(text: &str) -> Option<String> {
         let now = "2027-01-02T08:00:00Z".parse().unwrap();
-        let clock = Clock { now, zone: "Europe/Rome".parse().unwrap() };
+        let clock = WallClock { now, zone: "Europe/Rome".parse().unwrap() };
         Some(text.parse::<When>().ok()?.on(&clock).ok()?.to_string())
     }
 

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use campanile::inspect::{AgendaEntry, AgendaFilter};
+use campanile::inspect::{AgendaEntry, AgendaFilter, WallClock};
 use campanile::schedule::parse_duration;
 
 use super::listing::{Printer, Row};
 use crate::error::Result;
 use crate::operate::input::When;
 use crate::operate::session::Session;
-use crate::operate::view::{Cell, Clock, Column};
+use crate::operate::view::{Cell, Column, TimeColumns};
 
 /// So that a trigger that fires every minute does not hide the nightly ones.
 const PER_TRIGGER_IN_A_TABLE: usize = 3;
@@ -65,13 +65,13 @@ impl AgendaArgs {
 impl Row for AgendaEntry {
     const PLURAL: &str = "fires in that time";
 
-    fn columns(clock: &Clock) -> Vec<Column> {
+    fn columns(clock: &WallClock) -> Vec<Column> {
         let [due, distance] = clock.columns("DUE");
         let (job, note) = (Column::new("JOB").spare(1), Column::new("NOTE").prose());
         vec![due, distance, Column::new("TRIGGER"), job, note]
     }
 
-    fn cells(&self, clock: &Clock) -> Vec<Cell> {
+    fn cells(&self, clock: &WallClock) -> Vec<Cell> {
         let [due, distance] = clock.cells(Some(self.due_at));
         let job = Cell::maybe(Some(&self.job).filter(|job| **job != self.trigger));
         vec![due, distance, Cell::new(&self.trigger), job, Cell::maybe(self.note.as_ref())]

@@ -1,13 +1,13 @@
 //! Listing and showing dead letters.
 
 use campanile::RunId;
-use campanile::inspect::{DeadFilter, DeadLetter};
+use campanile::inspect::{DeadFilter, DeadLetter, WallClock};
 
 use super::listing::{Extent, Row};
 use crate::error::Result;
 use crate::operate::input::When;
 use crate::operate::session::Session;
-use crate::operate::view::{Cell, Clock, Column};
+use crate::operate::view::{Cell, Column, TimeColumns};
 
 #[derive(clap::Args)]
 #[group(id = "filter")]
@@ -38,7 +38,7 @@ pub(crate) struct Filter {
 }
 
 impl Filter {
-    pub(crate) fn on(self, clock: &Clock) -> Result<DeadFilter> {
+    pub(crate) fn on(self, clock: &WallClock) -> Result<DeadFilter> {
         let Self { job, group, kind, search, since, until } = self;
         let (since, until) = (When::maybe(since, clock)?, When::maybe(until, clock)?);
         Ok(DeadFilter::default()
@@ -70,7 +70,7 @@ impl List {
 impl Row for DeadLetter {
     const PLURAL: &str = "dead letters";
 
-    fn columns(clock: &Clock) -> Vec<Column> {
+    fn columns(clock: &WallClock) -> Vec<Column> {
         let [died, age] = clock.columns("DIED");
         vec![
             Column::new("DEAD LETTER"),
@@ -81,7 +81,7 @@ impl Row for DeadLetter {
         ]
     }
 
-    fn cells(&self, clock: &Clock) -> Vec<Cell> {
+    fn cells(&self, clock: &WallClock) -> Vec<Cell> {
         let [died, age] = clock.cells(self.died_at);
         let error = Cell::summary(self.problem.as_ref().or(self.errors.last()).map(String::as_str));
         vec![Cell::new(&self.id), died, age, Cell::new(self.attempts), error]

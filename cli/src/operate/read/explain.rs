@@ -1,13 +1,13 @@
 //! `campanile explain`: why something does or does not fire.
 
-use campanile::inspect::{Explanation, Hold, RunInfo};
+use campanile::inspect::{Explanation, Hold, RunInfo, WallClock};
 use jiff::SignedDuration;
 
 use super::words;
 use crate::error::Result;
 use crate::operate::input::When;
 use crate::operate::session::Session;
-use crate::operate::view::{Cell, Clock, quoted};
+use crate::operate::view::{Cell, quoted};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \
@@ -27,7 +27,7 @@ impl ExplainArgs {
         // A whole second stands for all of itself, and nobody means a microsecond by '5m ago'.
         let now =
             cx.clock.now - SignedDuration::from_nanos(cx.clock.now.subsec_nanosecond().into());
-        let at = When::maybe(self.at, &Clock { now, zone: cx.clock.zone.clone() })?;
+        let at = When::maybe(self.at, &WallClock { now, zone: cx.clock.zone.clone() })?;
         let explanation = cx.client.explain(&self.key, at).await?;
         if cx.json {
             return cx.write_json(explanation);

@@ -3,7 +3,8 @@
 use std::io::Write;
 
 use campanile::inspect::{
-    Finding, FindingKind, JobInfo, NodeState, Sample, Severity, Status, TriggerInfo,
+    Finding, FindingKind, JobInfo, NodeState, Sample, Severity, Status, TriggerInfo, WallClock,
+    rough_duration,
 };
 use campanile::schedule::Zone;
 use campanile_store_sql::{Description, SqlStore};
@@ -12,9 +13,7 @@ use serde_json::json;
 use super::{runs, words};
 use crate::error::{Error, Result};
 use crate::operate::session::Session;
-use crate::operate::view::{
-    BAD, Cell, Clock, Fields, GOOD, ODD, PLAIN, count, quoted, span, write_wrapped,
-};
+use crate::operate::view::{BAD, Cell, Fields, GOOD, ODD, PLAIN, count, quoted, write_wrapped};
 use crate::store::StoreArgs;
 use crate::terminal::DIM;
 
@@ -61,7 +60,7 @@ fn next_step(finding: &Finding) -> Option<String> {
     }
 }
 
-fn describe(it: &Status, clock: &Clock, fields: &mut Fields) {
+fn describe(it: &Status, clock: &WallClock, fields: &mut Fields) {
     let late = |trigger: &TriggerInfo| {
         let due = trigger.next_fire_at.map(|at| format!(", due {}", clock.relative(at)));
         Cell::new(format!("{}{}", trigger.key, due.unwrap_or_default()))
@@ -71,7 +70,7 @@ fn describe(it: &Status, clock: &Clock, fields: &mut Fields) {
         None => Cell::new(format!("{}, no success yet", job.key)),
     };
     let backlog = |age: campanile::inspect::Seconds| {
-        format!("{} due, the oldest for {}", it.backlog, span(age.0))
+        format!("{} due, the oldest for {}", it.backlog, rough_duration(age.0))
     };
     let stored = format!("{}, {}", count(it.triggers, "trigger"), count(it.jobs, "job"));
     fields

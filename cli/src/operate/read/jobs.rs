@@ -1,14 +1,14 @@
 //! Listing and showing jobs.
 
 use campanile::inspect::{
-    JobDetail, JobFilter, JobInfo, JobOrigin, JobState, TriggerInfo, WaitingStart,
+    JobDetail, JobFilter, JobInfo, JobOrigin, JobState, TriggerInfo, WaitingStart, WallClock,
 };
 
 use super::listing::{Extent, Row, one_of};
 use super::{runs, words};
 use crate::error::Result;
 use crate::operate::session::Session;
-use crate::operate::view::{BAD, BUSY, Cell, Clock, Column, Fields, GOOD, ODD, PLAIN};
+use crate::operate::view::{BAD, BUSY, Cell, Column, Fields, GOOD, ODD, PLAIN, TimeColumns};
 
 #[derive(clap::Args)]
 pub(crate) struct List {
@@ -61,7 +61,7 @@ impl List {
 impl Row for JobInfo {
     const PLURAL: &str = "jobs";
 
-    fn columns(clock: &Clock) -> Vec<Column> {
+    fn columns(clock: &WallClock) -> Vec<Column> {
         let [success, age] = clock.columns("SUCCESS");
         vec![
             Column::new("JOB"),
@@ -75,7 +75,7 @@ impl Row for JobInfo {
         ]
     }
 
-    fn cells(&self, clock: &Clock) -> Vec<Cell> {
+    fn cells(&self, clock: &WallClock) -> Vec<Cell> {
         let [success, age] = clock.cells(self.last_success_at);
         let note = self.problem.as_ref().or(self.error.as_ref());
         vec![
@@ -106,7 +106,7 @@ pub(crate) async fn show(cx: &mut Session, key: &str) -> Result {
     cx.show(&detail, describe)
 }
 
-fn describe(detail: &JobDetail, clock: &Clock, fields: &mut Fields) {
+fn describe(detail: &JobDetail, clock: &WallClock, fields: &mut Fields) {
     let it = &detail.job;
     let trigger = |TriggerInfo { key, state, schedule, next_fire_at, .. }: &TriggerInfo| {
         let next = next_fire_at.map(|at| format!(", due {}", clock.relative(at)));

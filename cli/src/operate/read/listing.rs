@@ -5,23 +5,23 @@ use std::io::Write;
 use std::str::FromStr;
 
 use campanile::Client;
-use campanile::inspect::{Listing, Paging};
+use campanile::inspect::{Listing, Paging, WallClock};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 
 use crate::error::Result;
 use crate::operate::session::{Session, json_text};
-use crate::operate::view::{Cell, Clock, Column, Table};
+use crate::operate::view::{Cell, Column, Table};
 
 /// Something that is listed.
 pub(crate) trait Row: Serialize {
     /// What several of them are called.
     const PLURAL: &str;
 
-    fn columns(clock: &Clock) -> Vec<Column>;
+    fn columns(clock: &WallClock) -> Vec<Column>;
 
     /// One for each column.
-    fn cells(&self, clock: &Clock) -> Vec<Cell>;
+    fn cells(&self, clock: &WallClock) -> Vec<Cell>;
 }
 
 #[derive(clap::Args)]

@@ -1,17 +1,17 @@
 //! Listing and showing nodes.
 
-use campanile::inspect::{NodeInfo, NodeState};
+use campanile::inspect::{NodeInfo, NodeState, WallClock};
 
 use super::listing::Row;
 use crate::error::Result;
 use crate::operate::session::Session;
-use crate::operate::view::{BAD, Cell, Clock, Column, GOOD, ODD};
+use crate::operate::view::{BAD, Cell, Column, GOOD, ODD, TimeColumns};
 use crate::terminal::DIM;
 
 impl Row for NodeInfo {
     const PLURAL: &str = "nodes";
 
-    fn columns(clock: &Clock) -> Vec<Column> {
+    fn columns(clock: &WallClock) -> Vec<Column> {
         let [started, age] = clock.columns("STARTED");
         vec![
             Column::new("NODE"),
@@ -26,7 +26,7 @@ impl Row for NodeInfo {
         ]
     }
 
-    fn cells(&self, clock: &Clock) -> Vec<Cell> {
+    fn cells(&self, clock: &WallClock) -> Vec<Cell> {
         let [started, age] = clock.cells(self.started_at);
         vec![
             Cell::new(&self.name),
@@ -66,7 +66,7 @@ pub(crate) async fn show(cx: &mut Session, name: &str) -> Result {
             .maybe("Gone", it.gone_at.map(|at| clock.full(at)))
             .text("Lease", it.lease)
             .text("Slots", format!("{} of {} taken at that check-in", it.running, it.slots))
-            .text("Clock", format!("{:+} ms from the store's", it.skew_ms))
+            .text("WallClock", format!("{:+} ms from the store's", it.skew_ms))
             .text("Kinds", it.kinds.join(", "))
             .text("Tags", it.tags.join(", "))
             .text("Release", &it.release)

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use campanile::inspect::{Paging, RunDetail, RunFilter, RunInfo};
+use campanile::inspect::{Paging, RunDetail, RunFilter, RunInfo, WallClock, rough_duration};
 use campanile::{Exit, Outcome, Progress, RunId};
 use jiff::Timestamp;
 
@@ -10,7 +10,7 @@ use super::listing::{Extent, Row, one_of};
 use crate::error::{Error, Result};
 use crate::operate::input::When;
 use crate::operate::session::Session;
-use crate::operate::view::{self, Cell, Clock, Column, Fields, quoted, span};
+use crate::operate::view::{self, Cell, Column, Fields, TimeColumns, quoted};
 use crate::terminal::{BOLD, safe_lines};
 
 #[derive(clap::Args)]
@@ -76,7 +76,7 @@ impl List {
 impl Row for RunInfo {
     const PLURAL: &str = "runs";
 
-    fn columns(clock: &Clock) -> Vec<Column> {
+    fn columns(clock: &WallClock) -> Vec<Column> {
         let [start, age] = clock.columns("START");
         vec![
             Column::new("RUN"),
@@ -89,7 +89,7 @@ impl Row for RunInfo {
         ]
     }
 
-    fn cells(&self, clock: &Clock) -> Vec<Cell> {
+    fn cells(&self, clock: &WallClock) -> Vec<Cell> {
         let [start, age] = clock.cells(self.started_at.or(Some(self.scheduled_at)));
         let apart = |at: Timestamp| at.duration_since(self.scheduled_at).as_secs() > 0;
         let [due, _] = clock.cells(Some(self.scheduled_at));
@@ -109,7 +109,7 @@ impl Row for RunInfo {
             view::outcome(self.outcome),
             start,
             age,
-            Cell::maybe(self.duration.map(|took| span(took.0))),
+            Cell::maybe(self.duration.map(|took| rough_duration(took.0))),
             Cell::maybe(self.node.as_ref()),
             Cell::new(note.into_iter().flatten().collect::<Vec<_>>().join("; ")),
         ]
@@ -121,7 +121,7 @@ pub(super) fn in_progress(run: &RunInfo) -> Cell {
     let (node, so_far) =
         (run.node.as_deref().unwrap_or("a node"), run.duration.unwrap_or_default());
     let done = run.progress.as_ref().map(|it| format!(", {}", progress(it))).unwrap_or_default();
-    Cell::new(format!("{} on {node} for {}{done}", run.id, span(so_far.0)))
+    Cell::new(format!("{} on {node} for {}{done}", run.id, rough_duration(so_far.0)))
 }
 
 fn progress(Progress { done, total, message, .. }: &Progress) -> String {
@@ -184,10 +184,10 @@ pub(crate) async fn show(cx: &mut Session, name: &str) -> Result {
     Ok(())
 }
 
-fn describe(detail: &RunDetail, clock: &Clock, fields: &mut Fields) {
+fn describe(detail: &RunDetail, clock: &WallClock, fields: &mut Fields) {
     let (it, error) = (&detail.run, detail.run.error.as_deref().unwrap_or_default());
     let started = |at| match it.lateness {
-        Some(late) => format!("{}, {} late", clock.full(at), span(late.0)),
+        Some(late) => format!("{}, {} late", clock.full(at), rough_duration(late.0)),
         None => clock.full(at),
     };
     let exit = |exit| match exit {
@@ -213,7 +213,7 @@ fn describe(detail: &RunDetail, clock: &Clock, fields: &mut Fields) {
         .text("Scheduled", clock.full(it.scheduled_at))
         .maybe("Started", it.started_at.map(started))
         .maybe("Ended", it.ended_at.map(|at| clock.full(at)))
-        .maybe("Took", it.duration.map(|took| span(took.0)))
+        .maybe("Took", it.duration.map(|took| rough_duration(took.0)))
         .maybe("Node", it.node.as_ref())
         .text("Cause", cause)
         .list("Attempts", attempts)

@@ -1,22 +1,24 @@
 //! Listing calendars, limits, pauses, queues and what operators did.
 
-use campanile::inspect::{ActionInfo, CalendarInfo, LimitInfo, PauseInfo, QueueInfo};
+use campanile::inspect::{
+    ActionInfo, CalendarInfo, LimitInfo, PauseInfo, QueueInfo, WallClock, rough_duration,
+};
 
 use super::listing::Row;
 use super::words;
 use crate::error::Result;
 use crate::operate::session::Session;
-use crate::operate::view::{BAD, Cell, Clock, Column, PLAIN, span};
+use crate::operate::view::{BAD, Cell, Column, PLAIN, TimeColumns};
 
 impl Row for CalendarInfo {
     const PLURAL: &str = "calendars";
 
-    fn columns(_: &Clock) -> Vec<Column> {
+    fn columns(_: &WallClock) -> Vec<Column> {
         let declarer = Column::new("DECLARED BY").spare(1);
         vec![Column::new("CALENDAR"), declarer, Column::new("RULE").prose()]
     }
 
-    fn cells(&self, _: &Clock) -> Vec<Cell> {
+    fn cells(&self, _: &WallClock) -> Vec<Cell> {
         let rule = Cell::new(self.problem.as_ref().unwrap_or(&self.summary));
         vec![Cell::new(&self.name), Cell::maybe(self.declared_by.first()), rule]
     }
@@ -39,13 +41,13 @@ pub(crate) async fn show_calendar(cx: &mut Session, name: &str) -> Result {
 impl Row for LimitInfo {
     const PLURAL: &str = "limits";
 
-    fn columns(_: &Clock) -> Vec<Column> {
+    fn columns(_: &WallClock) -> Vec<Column> {
         let [running, cluster, per_node] =
             ["RUNNING", "CLUSTER", "PER NODE"].map(|title| Column::new(title).right());
         vec![Column::new("GROUP"), running, cluster, per_node, Column::new("DECLARED BY")]
     }
 
-    fn cells(&self, _: &Clock) -> Vec<Cell> {
+    fn cells(&self, _: &WallClock) -> Vec<Cell> {
         vec![
             Cell::new(&self.group),
             Cell::new(self.running),
@@ -59,7 +61,7 @@ impl Row for LimitInfo {
 impl Row for PauseInfo {
     const PLURAL: &str = "pauses";
 
-    fn columns(clock: &Clock) -> Vec<Column> {
+    fn columns(clock: &WallClock) -> Vec<Column> {
         let ([since, age], [until, distance]) = (clock.columns("SINCE"), clock.columns("UNTIL"));
         vec![
             Column::new("PAUSED"),
@@ -72,7 +74,7 @@ impl Row for PauseInfo {
         ]
     }
 
-    fn cells(&self, clock: &Clock) -> Vec<Cell> {
+    fn cells(&self, clock: &WallClock) -> Vec<Cell> {
         let ([since, age], [until, left]) =
             (clock.cells(Some(self.since)), clock.cells(self.until));
         let (by, reason) = (Cell::maybe(self.by.as_ref()), Cell::summary(self.reason.as_deref()));
@@ -83,19 +85,19 @@ impl Row for PauseInfo {
 impl Row for QueueInfo {
     const PLURAL: &str = "work in line";
 
-    fn columns(_: &Clock) -> Vec<Column> {
+    fn columns(_: &WallClock) -> Vec<Column> {
         let names = ["KIND", "LANE", "TAG"].map(Column::new);
         let figures = ["DUE", "OLDEST", "LATER", "NODES"].map(|title| Column::new(title).right());
         names.into_iter().chain(figures).collect()
     }
 
-    fn cells(&self, _: &Clock) -> Vec<Cell> {
+    fn cells(&self, _: &WallClock) -> Vec<Cell> {
         vec![
             Cell::new(&self.kind),
             Cell::new(self.lane),
             Cell::maybe(self.tag.as_ref()),
             Cell::new(self.due),
-            Cell::maybe(self.oldest_age.map(|age| span(age.0))),
+            Cell::maybe(self.oldest_age.map(|age| rough_duration(age.0))),
             Cell::new(self.later),
             Cell::new(self.nodes).styled(if self.nodes == 0 { BAD } else { PLAIN }),
         ]
@@ -105,13 +107,13 @@ impl Row for QueueInfo {
 impl Row for ActionInfo {
     const PLURAL: &str = "actions";
 
-    fn columns(clock: &Clock) -> Vec<Column> {
+    fn columns(clock: &WallClock) -> Vec<Column> {
         let [at, age] = clock.columns("TIME");
         let note = Column::new("NOTE").prose().spare(1);
         vec![at, age.spare(2), Column::new("BY"), Column::new("ACTION").prose(), note]
     }
 
-    fn cells(&self, clock: &Clock) -> Vec<Cell> {
+    fn cells(&self, clock: &WallClock) -> Vec<Cell> {
         let [at, age] = clock.cells(Some(self.at));
         let action = Cell::new(format!("{} {}", self.verb, self.subject));
         vec![at, age, Cell::maybe(self.by.as_ref()), action, Cell::summary(self.note.as_deref())]

@@ -1,12 +1,12 @@
 //! Listing and showing triggers.
 
-use campanile::inspect::{TriggerDetail, TriggerFilter, TriggerInfo, TriggerState};
+use campanile::inspect::{TriggerDetail, TriggerFilter, TriggerInfo, TriggerState, WallClock};
 
 use super::listing::{Extent, Row, one_of};
 use super::words;
 use crate::error::Result;
 use crate::operate::session::Session;
-use crate::operate::view::{BAD, BUSY, Cell, Clock, Column, Fields, GOOD, ODD};
+use crate::operate::view::{BAD, BUSY, Cell, Column, Fields, GOOD, ODD, TimeColumns};
 use crate::terminal::DIM;
 
 const COMING_FIRES: usize = 5;
@@ -62,7 +62,7 @@ impl List {
 impl Row for TriggerInfo {
     const PLURAL: &str = "triggers";
 
-    fn columns(clock: &Clock) -> Vec<Column> {
+    fn columns(clock: &WallClock) -> Vec<Column> {
         let [next, distance] = clock.columns("NEXT");
         vec![
             Column::new("TRIGGER"),
@@ -74,7 +74,7 @@ impl Row for TriggerInfo {
         ]
     }
 
-    fn cells(&self, clock: &Clock) -> Vec<Cell> {
+    fn cells(&self, clock: &WallClock) -> Vec<Cell> {
         let [next, distance] = clock.cells(self.next_fire_at);
         let schedule = Cell::new(self.problem.as_ref().unwrap_or(&self.schedule));
         let recent = words::marks(&self.recent, 5);
@@ -97,7 +97,7 @@ pub(crate) async fn show(cx: &mut Session, key: &str) -> Result {
     cx.show(&detail, describe)
 }
 
-fn describe(detail: &TriggerDetail, clock: &Clock, fields: &mut Fields) {
+fn describe(detail: &TriggerDetail, clock: &WallClock, fields: &mut Fields) {
     let it = &detail.trigger;
     let coming = detail
         .coming

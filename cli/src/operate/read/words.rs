@@ -1,14 +1,14 @@
 //! Phrases that several commands share.
 
-use campanile::inspect::PauseInfo;
+use campanile::inspect::{PauseInfo, WallClock};
 use campanile::{Outcome, Scope};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::operate::view::{BAD, Cell, Clock, PLAIN, quoted};
+use crate::operate::view::{BAD, Cell, PLAIN, quoted};
 
 /// Such as `group "ops", by ann (2h ago), ends in 1h: disk swap`.
-pub(super) fn pause(pause: &PauseInfo, clock: &Clock) -> String {
+pub(super) fn pause(pause: &PauseInfo, clock: &WallClock) -> String {
     let by = pause.by.as_ref().map(|name| format!(", by {name}")).unwrap_or_default();
     let until = pause.until.map(|at| format!(", ends {}", clock.relative(at))).unwrap_or_default();
     let reason = pause.reason.as_ref().map(|why| format!(": {why}")).unwrap_or_default();

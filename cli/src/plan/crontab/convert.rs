@@ -6,10 +6,10 @@ use std::path::PathBuf;
 
 use campanile::schedule::{Schedule, Timing, format_duration};
 
-use super::{Crontab, Dialect, Job, Numbering, is_switched_off};
+use super::{Crontab, Dialect, Job, is_switched_off};
 use crate::error::{Error, Result};
 use crate::plan::source::Source;
-use crate::plan::trigger_key;
+use crate::plan::{Numbering, trigger_key};
 use crate::task::{DEFAULT_SHELL, Setting};
 use crate::terminal;
 

@@ -4,7 +4,6 @@ mod convert;
 mod entry;
 mod key;
 mod line;
-mod numbering;
 mod schedule;
 mod settings;
 
@@ -17,11 +16,10 @@ use campanile::schedule::{Calendars, Timing, Zone};
 pub(crate) use self::convert::ConvertArgs;
 use self::entry::Entry;
 use self::line::{Line, Piece};
-pub(crate) use self::numbering::Numbering;
 use self::schedule::Start;
 use self::settings::Settings;
 use super::source::{MAX_ERRORS, Remark, Source, Span};
-use super::{Plan, When, check_count, trigger_key};
+use super::{Numbering, Plan, When, check_count, trigger_key};
 use crate::task::{CommandTask, Duty, Task, User, Variable, Variables};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

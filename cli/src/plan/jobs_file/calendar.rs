@@ -2,8 +2,9 @@
 
 use campanile::schedule::Calendar;
 
+use super::defaults::Defaults;
 use super::table::{Read, Value};
-use super::{Defaults, time};
+use super::time;
 use crate::plan::Plan;
 use crate::plan::source::{Remark, Span};
 

@@ -5,13 +5,12 @@ use std::time::Duration;
 use campanile::{Backoff, Declarations, JobDef, Overlap};
 use toml::de::DeValue;
 
+use super::defaults::Defaults;
 use super::table::{Read, Table, Value};
-use super::{Defaults, task, time, trigger};
+use super::{task, time, trigger};
 use crate::plan::source::{Remark, Span};
 use crate::plan::{Plan, When};
 use crate::task::{Duty, Task};
-
-pub(super) const NO_ARGUMENTS: &str = "is not taken: arguments cannot change a command or request";
 
 /// For a request or a hook, since neither is expected to take long.
 const SHORT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -55,7 +54,7 @@ pub(super) fn read(
     } else if !scheduled {
         plan.list((key, key), place.clone(), When::OnDemand);
     }
-    table.forbid(&["args"], NO_ARGUMENTS);
+    table.forbid(&["args"], task::NO_ARGUMENTS);
 
     // A key that is missing beside one that is unknown is most likely one mistake.
     if table.finish()

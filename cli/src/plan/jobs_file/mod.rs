@@ -1,38 +1,27 @@
 //! The jobs file. `docs/jobs-file.md` describes each key.
 
 mod calendar;
+mod defaults;
 mod job;
 mod table;
 mod task;
 mod time;
 mod trigger;
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::Path;
 
-use campanile::schedule::Zone;
 use campanile::{Limit, Noun};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use self::defaults::Defaults;
 use self::table::{Read, Remarks, Value};
 use super::source::{Remark, Source, Span};
 use super::{Plan, check_count};
-use crate::task::{DEFAULT_SHELL, Variable};
+use crate::task::DEFAULT_SHELL;
 
 /// The key of the job that a file's own `on_failure` becomes.
 const FILE_HOOK: &str = "on_failure";
-
-/// What the top of the file sets for all of its jobs.
-struct Defaults {
-    /// The file's own, from which relative paths count.
-    folder: PathBuf,
-    dir: PathBuf,
-    shell: String,
-    env: Arc<[Variable]>,
-    zone: Zone,
-    hook: Option<&'static str>,
-}
 
 pub(super) fn read(source: &Source, folder: &Path) -> Plan {
     let (mut plan, remarks) = (Plan::default(), Remarks::default());

@@ -8,12 +8,14 @@ use reqwest::Method;
 use reqwest::header::{HeaderName, HeaderValue};
 use toml::de::DeValue;
 
-use super::Defaults;
+use super::defaults::Defaults;
 use super::table::{Read, Table, Value};
 use crate::plan::source::Remark;
 use crate::task::{
     CommandTask, HttpTask, Secret, Setting, Task, User, Variable, Variables, parse_url,
 };
+
+pub(super) const NO_ARGUMENTS: &str = "is not taken: arguments cannot change a command or request";
 
 const COMMAND_KEYS: [&str; 5] = ["shell", "dir", "env", "stdin", "user"];
 

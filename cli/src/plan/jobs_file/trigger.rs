@@ -7,8 +7,9 @@ use campanile::Trigger;
 use campanile::schedule::{DailyWindow, Misfire, Schedule, Timing, Zone};
 use jiff::Timestamp;
 
+use super::defaults::Defaults;
 use super::table::{Read, Table, Value};
-use super::{Defaults, time};
+use super::time;
 use crate::plan::source::Span;
 use crate::plan::{Plan, check_count, trigger_key};
 
@@ -71,7 +72,7 @@ fn read_one(job: &str, index: usize, value: Value, shared: Options, plan: &mut P
     let key = name.map_or_else(|| trigger_key(job, index), |name| format!("{job}.{name}"));
     let description = table.get("description", Value::text);
     let (schedule, options) = (schedule(&mut table), shared.read(&mut table));
-    table.forbid(&["args"], super::job::NO_ARGUMENTS);
+    table.forbid(&["args"], super::task::NO_ARGUMENTS);
     match (table.finish(), schedule) {
         (_, Some((Some(schedule), place))) => {
             options.declare((&key, job), place, schedule, description, plan);

@@ -3,8 +3,9 @@
 use campanile::schedule::parse_duration;
 use campanile::{Client, Scope};
 
-use super::{Action, Control, Done, Input, Question, View};
+use super::action::{Action, Control, Done, Input, Question};
 use crate::address::Fields;
+use crate::dashboard::view::View;
 use crate::problem::{Problem, Result};
 
 const SCOPES: &[&str] = &["trigger", "job", "group", "all"];

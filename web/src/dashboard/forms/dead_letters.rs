@@ -3,9 +3,10 @@
 use campanile::inspect::DeadFilter;
 use campanile::{Client, RunId};
 
-use super::{Action, Done, Question, View, field};
+use super::action::{Action, Done, Question, field};
 use crate::address::Fields;
 use crate::dashboard::clock::counted;
+use crate::dashboard::view::View;
 use crate::problem::{Problem, Result};
 
 #[derive(Clone, Copy, PartialEq)]

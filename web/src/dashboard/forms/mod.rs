@@ -2,6 +2,7 @@
 //!
 //! The form is a page of its own, which the script shows over the page that linked to it.
 
+mod action;
 mod control;
 mod dead_letters;
 mod schedule;
@@ -13,9 +14,9 @@ use axum::body::Bytes;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{MethodRouter, get};
-use campanile::Client;
 
-use super::{View, render};
+use self::action::{Action, Control, Question};
+use super::view::{View, render};
 use crate::App;
 use crate::address::Fields;
 use crate::problem::{Problem, Result};
@@ -34,82 +35,6 @@ pub(super) fn router() -> Router<App> {
         .route("/do/delete", route(schedule::Delete))
         .route("/do/retry", route(dead_letters::Settle::Retry))
         .route("/do/discard", route(dead_letters::Settle::Discard))
-}
-
-/// Something that an operator can do. Both methods get what the link or the form gave.
-trait Action: Copy + Send + Sync + 'static {
-    fn ask(self, cx: &View, given: &Fields) -> impl Future<Output = Result<Question>> + Send;
-
-    fn perform(
-        self,
-        cx: &View,
-        client: &Client,
-        given: &Fields,
-    ) -> impl Future<Output = Result<Done>> + Send;
-}
-
-#[derive(Default)]
-struct Question {
-    title: String,
-    /// What will happen.
-    consequence: &'static str,
-    button: &'static str,
-    is_grave: bool,
-    /// The fields that say what it is about, which are passed on unseen.
-    subject: &'static [&'static str],
-    inputs: Vec<Input>,
-    preview: Option<Result<Preview>>,
-}
-
-struct Input {
-    name: &'static str,
-    label: &'static str,
-    hint: String,
-    value: String,
-    control: Control,
-}
-
-enum Control {
-    Text,
-    Code,
-    Json,
-    WallClock,
-    /// Values with their labels.
-    Choice(Vec<(String, String)>),
-}
-
-impl Input {
-    fn new(name: &'static str, label: &'static str, control: Control, given: &Fields) -> Self {
-        Self { name, label, hint: String::new(), value: given.text(name).into(), control }
-    }
-
-    fn hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: hint.into(), ..self }
-    }
-}
-
-impl Control {
-    fn choice(choices: &[(&str, &str)]) -> Self {
-        Self::Choice(choices.iter().map(|&(value, label)| (value.into(), label.into())).collect())
-    }
-}
-
-struct Preview {
-    summary: String,
-    /// Each instant, and a remark on it.
-    fires: Vec<(String, String)>,
-}
-
-struct Done {
-    message: String,
-    /// Where to go, if the page that asked is no more.
-    instead: Option<String>,
-}
-
-impl From<String> for Done {
-    fn from(message: String) -> Self {
-        Self { message, instead: None }
-    }
 }
 
 #[derive(Template)]
@@ -163,10 +88,4 @@ async fn perform(action: impl Action, cx: View, sent: HeaderMap, form: Bytes) ->
                 .into_response())
         }
     }
-}
-
-/// A field that must be there, read as a `T`.
-fn field<T: std::str::FromStr<Err: std::fmt::Display>>(given: &Fields, name: &str) -> Result<T> {
-    let text = given.get(name).ok_or_else(|| Problem::invalid(format!("{name:?} is missing")))?;
-    text.parse().map_err(Problem::invalid)
 }

@@ -3,8 +3,10 @@
 use campanile::Client;
 use campanile::schedule::{Calendars, Schedule, Timing, Zone, format_duration, parse_duration};
 
-use super::{Action, Control, Done, Input, Preview, Question, View};
+use super::action::{Action, Control, Done, Input, Preview, Question};
 use crate::address::Fields;
+use crate::dashboard::clock::OnPage;
+use crate::dashboard::view::View;
 use crate::problem::{Problem, Result};
 
 const KINDS: [(&str, &str); 5] = [
@@ -62,7 +64,7 @@ fn preview(cx: &View, key: &str, timing: &Timing, calendars: &Calendars) -> Resu
     let fires = table.preview(cx.clock.now).take(PREVIEWED).map(|fire| {
         let there = cx.clock.elsewhere(&fire.due, &timing.zone);
         let remarks =
-            [fire.note.map(|note| note.to_string()), there, Some(cx.clock.distance(&fire.due))];
+            [fire.note.map(|note| note.to_string()), there, Some(cx.clock.relative(fire.due))];
         (cx.clock.dated(fire.due), remarks.into_iter().flatten().collect::<Vec<_>>().join(" · "))
     });
     match fires.collect::<Vec<_>>() {

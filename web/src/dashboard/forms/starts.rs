@@ -3,9 +3,10 @@
 use campanile::{Client, Json, RunId};
 use jiff::Timestamp;
 
-use super::{Action, Control, Done, Input, Preview, Question, View, field};
+use super::action::{Action, Control, Done, Input, Preview, Question, field};
 use crate::address::Fields;
-use crate::dashboard::clock::counted;
+use crate::dashboard::clock::{OnPage, counted};
+use crate::dashboard::view::View;
 use crate::problem::{Problem, Result};
 
 #[derive(Clone, Copy)]
@@ -55,7 +56,7 @@ impl Backfill {
         let first = found.first.iter().take(5);
         Ok(Preview {
             summary: format!("this makes {}", Self::how_many(&found)),
-            fires: first.map(|at| (cx.clock.dated(*at), cx.clock.distance(at))).collect(),
+            fires: first.map(|at| (cx.clock.dated(*at), cx.clock.relative(*at))).collect(),
         })
     }
 }

@@ -21,7 +21,7 @@ pub(crate) async fn nodes(cx: View) -> Result<Response> {
 }
 
 fn skew(node: &NodeInfo) -> String {
-    let apart = length(std::time::Duration::from_millis(node.skew_ms.unsigned_abs()));
+    let apart = rough_duration(std::time::Duration::from_millis(node.skew_ms.unsigned_abs()));
     format!("{}{apart}", ["−", "", "+"][(node.skew_ms.signum() + 1) as usize])
 }
 

@@ -55,7 +55,7 @@ async fn failing(cx: &View, finding: &Finding, jobs: &Sample<JobInfo>) -> Result
     for job in jobs.first.iter().take(NAMED) {
         let filter = RunFilter::default().job(&*job.key).failed(true);
         let last = cx.app.client.runs(&filter, &Paging::first(1)).await?.items.pop();
-        let when = job.last_ended_at.map(|at| cx.clock.distance(&at)).unwrap_or_default();
+        let when = job.last_ended_at.map(|at| cx.clock.relative(at)).unwrap_or_default();
         lines.push(Attention {
             tone: finding.severity.tone(),
             subject: Some(job.key.clone()),

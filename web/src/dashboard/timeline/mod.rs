@@ -12,9 +12,9 @@ use jiff::Timestamp;
 
 use self::layout::{Bar, Lane};
 use super::chart::{Axis, Tick};
-use super::clock::{counted, span};
+use super::clock::{OnPage, counted, span};
 use super::tone::{Tone, Toned};
-use super::{View, render};
+use super::view::{View, render};
 use crate::problem::{Problem, Result};
 
 const SPANS: [(&str, &str); 4] = [("15", "15m"), ("60", "1h"), ("360", "6h"), ("1440", "24h")];

@@ -85,3 +85,8 @@ fn days(timing: &Timing) -> Vec<&str> {
     let time_fields = if words.len() > 6 { 3 } else { 2 };
     words.into_iter().skip(time_fields).collect()
 }
+
+/// The key of a job's trigger that has no name: the job's own for the first, then `job.2` and on.
+pub(super) fn trigger_key(job: &str, index: usize) -> String {
+    if index == 0 { job.to_owned() } else { format!("{job}.{}", index + 1) }
+}

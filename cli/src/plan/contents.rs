@@ -1,0 +1,144 @@
+//! What a file says, whichever kind of file it is.
+
+use std::collections::{HashMap, HashSet};
+use std::mem::discriminant;
+use std::time::Duration;
+
+use campanile::schedule::{Calendar, Calendars, Timing};
+use campanile::{Declarations, JobDef, Noun, Trigger};
+
+use super::source::{Gravity, Remark, Source, Span};
+use crate::error::Error;
+use crate::task::{Duty, Secret, Tasks};
+
+/// All that a file says. Only `declarations` ever reaches the store.
+#[derive(Default)]
+pub(crate) struct Plan {
+    pub(crate) declarations: Declarations,
+    pub(crate) tasks: Tasks,
+    /// In the file's order.
+    pub(crate) entries: Vec<Entry>,
+    pub(crate) calendars: Calendars,
+    pub(crate) warnings: Vec<Remark>,
+    pub(super) errors: Vec<Remark>,
+    /// Where each thing was declared, to point at what the engine objects to.
+    pub(super) places: Vec<(Noun, String, Span)>,
+    pub(super) secrets: Vec<(Secret, Span)>,
+    pub(super) triggers: usize,
+}
+
+/// One way in which a job starts.
+pub(crate) struct Entry {
+    pub(crate) key: String,
+    pub(crate) job: String,
+    pub(crate) when: When,
+    pub(crate) place: Span,
+}
+
+pub(crate) enum When {
+    Scheduled(Timing),
+    /// A crontab line whose schedule names a day that does not exist.
+    SwitchedOff,
+    /// Once on each node, as it starts.
+    AtStart,
+    OnDemand,
+}
+
+/// Why a file was not taken.
+pub(crate) enum Refusal {
+    Unreadable(String),
+    Mistakes(Source, Vec<Remark>),
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Unreadable(why) => Self::Invalid(why),
+            Refusal::Mistakes(source, errors) => Self::Drawn(source.draw(&errors, Gravity::Error)),
+        }
+    }
+}
+
+impl Plan {
+    pub(super) fn add_job(&mut self, key: &str, place: Span, job: JobDef, duty: Duty) {
+        if self.tasks.insert(key.to_owned(), duty.into()).is_some() {
+            self.errors.push(Remark::new(place, format!("the key `{key}` is used twice")));
+            return;
+        }
+        self.locate(Noun::Job, key, place);
+        self.declarations.job(job.local());
+    }
+
+    /// `options` sets whatever the trigger has beside its timing.
+    pub(super) fn add_trigger(
+        &mut self,
+        (key, job): (&str, &str),
+        place: Span,
+        timing: Timing,
+        options: impl FnOnce(Trigger) -> Trigger,
+    ) {
+        self.declarations.trigger(options(Trigger::for_job(key, job, timing.clone())));
+        self.triggers += 1;
+        self.locate(Noun::Trigger, key, place.clone());
+        self.list((key, job), place, When::Scheduled(timing));
+    }
+
+    pub(super) fn add_calendar(&mut self, name: &str, place: Span, calendar: Calendar) {
+        self.calendars.insert(name.into(), calendar.clone());
+        self.locate(Noun::Calendar, name, place);
+        self.declarations.calendar(name, calendar);
+    }
+
+    pub(super) fn locate(&mut self, what: Noun, key: &str, place: Span) {
+        self.places.push((what, key.to_owned(), place));
+    }
+
+    pub(super) fn list(&mut self, (key, job): (&str, &str), place: Span, when: When) {
+        self.entries.push(Entry { key: key.to_owned(), job: job.to_owned(), when, place });
+    }
+
+    /// Only warns, as files are often checked where their secrets are not.
+    pub(super) fn try_secrets(&mut self) {
+        let mut tried = HashSet::new();
+        for (secret, place) in self.secrets.iter().filter(|(secret, _)| tried.insert(secret)) {
+            if let Err(why) = secret.read() {
+                let help = "until that changes, the runs that need it will fail";
+                self.warnings.push(Remark::new(place.clone(), why).help(help));
+            }
+        }
+    }
+
+    /// Adds the engine's objections to the reader's own.
+    pub(super) fn checked(
+        mut self,
+        source: Source,
+        check_in: Duration,
+    ) -> Result<(Self, Source), Refusal> {
+        // After a mistake the declarations have gaps, which would only be reported again.
+        if self.errors.is_empty() {
+            let problems = self.declarations.problems_for(check_in);
+            let places: HashMap<_, _> = (self.places.iter().filter(|_| !problems.is_empty()))
+                .map(|(what, key, place)| ((discriminant(what), &**key), place))
+                .collect();
+            // A problem does not repeat all of a key that is too long.
+            let longest = self.places.iter().max_by_key(|it| it.1.len()).map(|it| &it.2);
+            for problem in problems {
+                let place = places.get(&(discriminant(&problem.what), &*problem.key)).copied();
+                let place = place.or(longest).cloned().unwrap_or_default();
+                self.errors.push(Remark::new(place, problem));
+            }
+        }
+        if self.entries.is_empty() {
+            self.warnings.push(Remark::new(0..0, "the file has no jobs"));
+        }
+        for remarks in [&mut self.errors, &mut self.warnings] {
+            remarks.sort_by_key(|remark| remark.span.start);
+            remarks.dedup();
+        }
+        if self.errors.is_empty() {
+            Ok((self, source))
+        } else {
+            Err(Refusal::Mistakes(source, self.errors))
+        }
+    }
+}
