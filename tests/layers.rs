@@ -55,3 +55,14 @@ fn the_sql_store_is_layered() {
                   session presence store outbox";
     assert_layers("store-sql/src", layers);
 }
+
+#[test]
+fn inspecting_only_reads() {
+    // The client's own way of writing is private to it, which leaves the repository's.
+    for file in sources(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../scheduler/src/inspect")) {
+        let source = std::fs::read_to_string(&file).unwrap();
+        for write in [".write()", ".commit(", "Access::Write"] {
+            assert!(!source.contains(write), "{} has {write}", file.display());
+        }
+    }
+}

@@ -6,7 +6,9 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use tokio::time::sleep;
 
-use super::{Client, Deed, lease, lookup};
+use super::handle::{CLOCK_TRUST, Client, lease};
+use super::keys::lookup;
+use super::operation::Operation;
 use crate::define::{Enqueue, shared};
 use crate::error::{Error, Noun, Result};
 use crate::model::{Cause, FinalState, Firing, JobSpec, Json, Key, Moment, RecordId, Request};
@@ -60,7 +62,7 @@ impl Client {
 
     /// Like [`enqueue`](Self::enqueue), but fails with [`StoreError::Full`] instead of waiting.
     pub async fn try_enqueue(&self, job: impl Into<Enqueue>) -> Result<Enqueued> {
-        let cluster = self.recent_view().await?;
+        let cluster = self.recent_cluster().await?;
         Ok(self.write_jobs(&self.prepare(vec![job.into()], &cluster)?).await?.remove(0))
     }
 
@@ -70,7 +72,7 @@ impl Client {
         jobs: impl IntoIterator<Item = impl Into<Enqueue>>,
     ) -> Result<Vec<Enqueued>> {
         let jobs = jobs.into_iter().map(Into::into).collect();
-        let jobs = self.prepare(jobs, &*self.recent_view().await?)?;
+        let jobs = self.prepare(jobs, &*self.recent_cluster().await?)?;
         let mut pause = Duration::from_millis(1);
         loop {
             match self.write_jobs(&jobs).await {
@@ -92,7 +94,7 @@ impl Client {
     ) -> Result<Vec<Enqueued>> {
         // The caller may hold the pool's last connection, so nothing here asks for another.
         let mut txn = self.repository.enlist(open).await?;
-        if self.repository.clock.age() >= super::CLOCK_TRUST {
+        if self.repository.clock.age() >= CLOCK_TRUST {
             txn.refresh_cluster().await?;
         }
         let jobs = self.prepare(jobs, &txn.records.cluster)?;
@@ -165,19 +167,19 @@ impl Client {
 
     async fn write_jobs(&self, jobs: &[Prepared]) -> Result<Vec<Enqueued>> {
         if self.operator.is_some() {
-            let deed = match jobs {
+            let operation = match jobs {
                 // A duplicate stores nothing, so its own key would name no job.
                 [one] => match request::unique_id(&one.spec) {
-                    Some(id) => Deed::of("enqueue", format_args!("unique key {:?}", id.key)),
-                    None => Deed::new("enqueue", Noun::Job, &one.id.key),
+                    Some(id) => Operation::of("enqueue", format_args!("unique key {:?}", id.key)),
+                    None => Operation::new("enqueue", Noun::Job, &one.id.key),
                 },
-                _ => Deed::of("enqueue", format_args!("{} jobs", jobs.len())),
+                _ => Operation::of("enqueue", format_args!("{} jobs", jobs.len())),
             };
             let change = |mut txn, _| async move {
                 let enqueued = write(&mut txn, jobs, false).await?;
                 Ok((txn, enqueued))
             };
-            return self.act(deed, change).await;
+            return self.apply(operation, change).await;
         }
         let attempt = |attempt: crate::repository::Attempt| async move {
             let mut txn = self.repository.write().await?;

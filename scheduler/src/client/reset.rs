@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{Client, Deed};
+use super::handle::Client;
+use super::operation::Operation;
 use crate::error::Result;
 use crate::model::{Chore, Flags, Queue, RecordId, Scope, Settings, Space, StoredPause, Via, Wait};
 use crate::repository::Txn;
@@ -50,7 +51,7 @@ impl Client {
                     ..Settings::default()
                 },
             );
-            let (record, action) = self.action(Deed::of("reset", "the settings"));
+            let (record, action) = self.action(Operation::of("reset", "the settings"));
             txn.records.put(&record, action);
             txn.commit().await.map(|_| true)
         };

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Client, Deed, lease, lookup};
+use super::handle::{Client, lease};
+use super::keys::lookup;
+use super::operation::Operation;
 use crate::define::{Checked, Declarations, JobDef, Plan, Trigger};
 use crate::error::{Error, Noun, Result};
 use crate::model::{Declared, Entry, Flags, JobSpec, Limit, RecordId, Scope, Space, TriggerSpec};
@@ -50,12 +52,12 @@ impl Client {
     pub async fn store(&self, all: Declarations) -> Result<()> {
         let cluster = match all.involves_calendars() {
             true => self.repository.refresh().await?,
-            false => self.recent_view().await?,
+            false => self.recent_cluster().await?,
         };
         Error::unless(all.check(&cluster.calendars, lease(&cluster)))?;
         let plan = &all.into_plan(false);
         let chores = if self.operator.is_some() {
-            self.act(deed(plan), |txn, attempt| write(txn, plan, attempt)).await?
+            self.apply(operation(plan), |txn, attempt| write(txn, plan, attempt)).await?
         } else {
             let attempt = |attempt| async move {
                 let (txn, chores) = write(self.repository.write().await?, plan, attempt).await?;
@@ -63,7 +65,7 @@ impl Client {
             };
             self.repository.retry(attempt).await?
         };
-        self.see_through(chores).await;
+        self.complete_chores(chores).await;
         Ok(())
     }
 
@@ -71,9 +73,9 @@ impl Client {
     /// already due, survive.
     pub async fn reschedule(&self, trigger: &str, timing: Timing) -> Result<()> {
         let (id, timing) = (&RecordId::job(lookup(Noun::Trigger, trigger)?), &timing);
-        let deed =
-            Deed::new("reschedule", Noun::Trigger, trigger).note(Some(timing.describe(trigger)));
-        self.act(deed, |mut txn, _| async move {
+        let operation = Operation::new("reschedule", Noun::Trigger, trigger)
+            .note(Some(timing.describe(trigger)));
+        self.apply(operation, |mut txn, _| async move {
             txn.gather(Lock::Wait, |records, needed| edit::needs(records, id, needed)).await?;
             let records = &mut txn.records;
             let old = &records
@@ -95,7 +97,7 @@ impl Client {
     /// Deletes a trigger, and its job if that came with it and has nothing else to do.
     pub async fn delete_trigger(&self, key: &str) -> Result<()> {
         let id = &RecordId::job(lookup(Noun::Trigger, key)?);
-        self.act(Deed::new("delete", Noun::Trigger, key), |mut txn, _| async move {
+        self.apply(Operation::new("delete", Noun::Trigger, key), |mut txn, _| async move {
             txn.gather(Lock::Wait, |records, needed| edit::needs(records, id, needed)).await?;
             let records = &mut txn.records;
             // Nodes leave an unreadable record alone even if they declare it, so it may go.
@@ -116,7 +118,7 @@ impl Client {
     /// end, and history stays.
     pub async fn delete_job(&self, key: &str) -> Result<()> {
         let id = &RecordId::job(lookup(Noun::Job, key)?);
-        self.act(Deed::new("delete", Noun::Job, key), |mut txn, _| async move {
+        self.apply(Operation::new("delete", Noun::Job, key), |mut txn, _| async move {
             txn.load(vec![id.clone()], Lock::Wait).await?;
             if txn.records.fault(id).is_some() {
                 txn.records.remove(id);
@@ -137,7 +139,7 @@ impl Client {
     pub async fn delete_calendar(&self, name: &str) -> Result<()> {
         let key = &lookup(Noun::Calendar, name)?;
         let in_use = |by: String| Error::Refused(format!("calendar {name:?} is in use by {by}"));
-        self.act(Deed::new("delete", Noun::Calendar, name), |mut txn, _| async move {
+        self.apply(Operation::new("delete", Noun::Calendar, name), |mut txn, _| async move {
             let id = RecordId::new(Space::CALENDAR, key.clone());
             txn.load(vec![id.clone()], Lock::Wait).await?;
             // Whoever stores a trigger with a calendar takes this lock too.
@@ -191,21 +193,21 @@ impl Client {
         let mut pruned = Vec::new();
         for keys in keys.chunks(500) {
             let ids = &keys.iter().map(|key| RecordId::job(&**key)).collect::<Vec<_>>();
-            let deed = Deed::of("prune", format_args!("{} orphans", ids.len()));
-            pruned.extend(self.act(deed, |txn, _| prune(txn, ids)).await?);
+            let operation = Operation::of("prune", format_args!("{} orphans", ids.len()));
+            pruned.extend(self.apply(operation, |txn, _| prune(txn, ids)).await?);
         }
         Ok(pruned)
     }
 }
 
-fn deed(plan: &Plan) -> Deed {
+fn operation(plan: &Plan) -> Operation {
     let (jobs, triggers) = (plan.jobs.len(), plan.triggers.len());
     match (&plan.triggers[..], &plan.jobs[..], &plan.calendars[..], plan.limits.iter().next()) {
-        ([one], _, [], None) => Deed::new("store", Noun::Trigger, &one.key),
-        ([], [one], [], None) => Deed::new("store", Noun::Job, &one.key),
-        ([], [], [(name, _)], None) => Deed::new("store", Noun::Calendar, name),
-        ([], [], [], Some((group, _))) => Deed::new("limit", Noun::Group, group),
-        _ => Deed::of("store", format_args!("{jobs} jobs and {triggers} triggers")),
+        ([one], _, [], None) => Operation::new("store", Noun::Trigger, &one.key),
+        ([], [one], [], None) => Operation::new("store", Noun::Job, &one.key),
+        ([], [], [(name, _)], None) => Operation::new("store", Noun::Calendar, name),
+        ([], [], [], Some((group, _))) => Operation::new("limit", Noun::Group, group),
+        _ => Operation::of("store", format_args!("{jobs} jobs and {triggers} triggers")),
     }
 }
 

@@ -1,23 +1,13 @@
-//! Writing the schedules out. `import` reads them back.
-
-use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+//! Writing the schedules out. [`Client::import`] reads them back.
 
 use super::walk::{self, Pass};
 use super::{
     Export, ExportedJob, ExportedPause, ExportedTrigger, Paging, PauseInfo, instant, settings,
 };
-use crate::client::Client;
+use crate::client::{Client, Position};
 use crate::error::Result;
-use crate::model::{JobOptions, Moment, RecordId, Space, StoredTriggerState, TriggerOptions};
-use crate::model::{from_binary, to_binary};
+use crate::model::{JobOptions, RecordId, Space, TriggerOptions};
 use crate::rules::{WorkingSet, triggers};
-use crate::schedule::{Cursor, Timing};
-
-impl Export {
-    /// The version of the format that this release writes and reads.
-    pub const FORMAT: u32 = 1;
-}
 
 impl Client {
     /// The stored jobs and triggers, with their pauses, calendars and limits, for
@@ -109,35 +99,4 @@ fn trigger(records: &WorkingSet, id: &RecordId) -> Option<ExportedTrigger> {
 
 fn exported(PauseInfo { scope, since, until, reason, by }: PauseInfo) -> ExportedPause {
     ExportedPause { scope, since, until, reason, by }
-}
-
-/// How far a trigger has come. It is sealed with its key and timing, under which alone it holds.
-#[derive(Serialize, Deserialize)]
-struct Position {
-    cursor: Cursor,
-    since: Moment,
-    streak: Option<(Moment, Moment)>,
-    ended: bool,
-}
-
-impl Position {
-    fn seal(&self, key: &str, timing: &Timing) -> String {
-        let definition = serde_json::to_vec(&(key, timing)).expect("timings are plain data");
-        let seal = xxh3_64_with_seed(&to_binary(self), xxh3_64(&definition));
-        hex::encode(to_binary(&(self, seal)))
-    }
-}
-
-impl ExportedTrigger {
-    /// The state that it goes on from, unless it starts afresh.
-    pub(super) fn state(&self) -> Option<StoredTriggerState> {
-        let sealed = self.position.as_deref()?;
-        let (position, _): (Position, u64) = from_binary(&hex::decode(sealed).ok()?).ok()?;
-        let Position { cursor, since, streak, ended } = position;
-        (position.seal(&self.key, &self.timing) == sealed).then(|| StoredTriggerState {
-            streak,
-            ended,
-            ..StoredTriggerState::new(cursor, since)
-        })
-    }
 }

@@ -28,7 +28,6 @@ mod explain;
 mod export;
 mod findings;
 mod history;
-mod import;
 mod jobs;
 mod nodes;
 mod queues;

@@ -138,36 +138,6 @@ setters!(RunFilter {
     until: option<Timestamp>,
 });
 
-/// Selects dead letters. Every field that is given must match.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema, utoipa::IntoParams))]
-#[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
-#[serde(default)]
-#[non_exhaustive]
-pub struct DeadFilter {
-    /// The key of its job.
-    pub job: Option<String>,
-    /// The group of its job.
-    pub group: Option<String>,
-    /// The kind of its job.
-    pub kind: Option<String>,
-    /// What its id or one of its errors contains. Case counts.
-    pub search: Option<String>,
-    /// Only those that died at or after this instant.
-    pub since: Option<Timestamp>,
-    /// Only those that died at or before this instant.
-    pub until: Option<Timestamp>,
-}
-
-setters!(DeadFilter {
-    job: text,
-    group: text,
-    kind: text,
-    search: text,
-    since: option<Timestamp>,
-    until: option<Timestamp>,
-});
-
 /// Selects coming fires.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema, utoipa::IntoParams))]

@@ -6,7 +6,6 @@ mod filter;
 mod health;
 mod runs;
 mod schedules;
-mod transfer;
 
 use std::fmt;
 use std::time::Duration;
@@ -19,7 +18,10 @@ pub use filter::*;
 pub use health::*;
 pub use runs::*;
 pub use schedules::*;
-pub use transfer::*;
+
+pub use crate::client::{
+    DeadFilter, Export, ExportedJob, ExportedPause, ExportedTrigger, ImportOptions, Imported,
+};
 
 /// Gives an enum its kebab-case names as `ALL`, `Display` and `FromStr`.
 macro_rules! named {

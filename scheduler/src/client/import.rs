@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{Export, ExportedJob, ExportedTrigger, ImportOptions, Imported};
-use crate::client::{Client, Deed, LONGEST_REASON, checked, lease};
+use super::handle::{Client, lease};
+use super::operation::Operation;
+use super::pauses::{LONGEST_REASON, check_scope};
+use super::transfer::{Export, ExportedJob, ExportedTrigger, ImportOptions, Imported};
 use crate::define::{Declarations, JobDef, Trigger};
 use crate::error::{Error, Noun, Result};
 use crate::model::key::clip;
@@ -33,22 +35,23 @@ impl Client {
         }
         let cluster = self.repository.refresh().await?;
         Error::unless(declarations(export).check(&cluster.calendars, lease(&cluster)))?;
-        export.pauses.iter().try_for_each(|pause| checked(pause.scope.clone()).map(drop))?;
+        export.pauses.iter().try_for_each(|pause| check_scope(pause.scope.clone()).map(drop))?;
         let import = |mut txn, _| async move {
             let mut import = Import { replace: options.replace, ..Import::default() };
             import.run(&mut txn, export).await?;
             Ok((txn, (import.done, import.chores)))
         };
         if options.preview {
-            let rehearse =
+            let dry_run =
                 |attempt| async move { import(self.repository.write().await?, attempt).await };
-            let (_, (done, _)) = self.repository.retry(rehearse).await?;
+            let (_, (done, _)) = self.repository.retry(dry_run).await?;
             return Ok(done);
         }
         let (jobs, triggers) = (export.jobs.len(), export.triggers.len());
-        let deed = Deed::of("import", format_args!("{jobs} jobs and {triggers} triggers"));
-        let (done, chores) = self.act(deed, import).await?;
-        self.see_through(chores).await;
+        let operation =
+            Operation::of("import", format_args!("{jobs} jobs and {triggers} triggers"));
+        let (done, chores) = self.apply(operation, import).await?;
+        self.complete_chores(chores).await;
         Ok(done)
     }
 }

@@ -1,13 +1,19 @@
+//! The document that moves schedules between stores.
+
 use std::collections::BTreeMap;
 use std::fmt;
 
 use jiff::Timestamp;
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::define::Declarations;
-use crate::model::{JobOptions, Json, Limit, Scope, TriggerOptions};
-use crate::schedule::{Calendar, Timing};
+use crate::model::{
+    JobOptions, Json, Limit, Moment, Scope, StoredTriggerState, TriggerOptions, from_binary,
+    to_binary,
+};
+use crate::schedule::{Calendar, Cursor, Timing};
 use crate::setters::setters;
 
 /// The schedules of a namespace, as a document that any store can import.
@@ -41,6 +47,11 @@ pub struct Export {
     /// The keys of the records that were left out because they cannot be read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unreadable: Vec<String>,
+}
+
+impl Export {
+    /// The version of the format that this release writes and reads.
+    pub const FORMAT: u32 = 1;
 }
 
 /// Stops at more than can be imported, since an item takes many times the memory of its text.
@@ -174,4 +185,35 @@ pub struct Imported {
     pub left_to_nodes: Vec<String>,
     /// How many pauses were stored.
     pub pauses: u64,
+}
+
+/// How far a trigger has come. It is sealed with its key and timing, under which alone it holds.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Position {
+    pub cursor: Cursor,
+    pub since: Moment,
+    pub streak: Option<(Moment, Moment)>,
+    pub ended: bool,
+}
+
+impl Position {
+    pub fn seal(&self, key: &str, timing: &Timing) -> String {
+        let definition = serde_json::to_vec(&(key, timing)).expect("timings are plain data");
+        let seal = xxh3_64_with_seed(&to_binary(self), xxh3_64(&definition));
+        hex::encode(to_binary(&(self, seal)))
+    }
+}
+
+impl ExportedTrigger {
+    /// The state that it goes on from, unless it starts afresh.
+    pub(super) fn state(&self) -> Option<StoredTriggerState> {
+        let sealed = self.position.as_deref()?;
+        let (position, _): (Position, u64) = from_binary(&hex::decode(sealed).ok()?).ok()?;
+        let Position { cursor, since, streak, ended } = position;
+        (position.seal(&self.key, &self.timing) == sealed).then(|| StoredTriggerState {
+            streak,
+            ended,
+            ..StoredTriggerState::new(cursor, since)
+        })
+    }
 }
