@@ -220,12 +220,11 @@ impl Import {
     fn pauses(&mut self, records: &mut WorkingSet, export: &Export) -> Result<()> {
         for exported in &export.pauses {
             let new = StoredPause {
-                since: records.now.min(exported.since.into()),
                 until: exported.until.map(Moment::from),
                 reason: exported.reason.as_deref().map(|reason| clip(reason, LONGEST_REASON)),
                 by: exported.by.as_deref().map(|name| clip(name, 200).into()),
                 dated: exported.until.is_some(),
-                resumed: false,
+                ..StoredPause::new(records.now.min(exported.since.into()))
             };
             let old = pause::get(records, &exported.scope)?;
             if !old.is_some_and(|old| old == new || old.holds(records.now)) {

@@ -76,7 +76,8 @@ impl Client {
         let (at, serial) = (self.repository.clock.now(), self.repository.rng().u32(..));
         // Counting down puts the latest first in a scan.
         let key = format!("{:016x}{serial:08x}", i64::MAX - at.micros().max(0));
-        let action = Action { at, by: self.operator.clone(), verb: verb.into(), subject, note };
+        let (by, unknown) = (self.operator.clone(), Default::default());
+        let action = Action { at, by, verb: verb.into(), subject, note, unknown };
         (RecordId::new(Space::ACTION, key), action)
     }
 

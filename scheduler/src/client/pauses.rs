@@ -76,12 +76,11 @@ impl Client {
                 let until = date.map(Moment::from).or(terms.lasting.map(|long| since + long));
                 let (reason, by) = (terms.reason.clone(), self.operator.clone());
                 let pause = model::StoredPause {
-                    since,
                     until,
                     dated: date.is_some(),
                     reason,
                     by,
-                    resumed: false,
+                    ..model::StoredPause::new(since)
                 };
                 pause::begin(&mut txn.records, scope, pause, invalid)?;
                 Ok((txn, ()))

@@ -31,14 +31,7 @@ impl Client {
                 txn.records.add_chore(Chore::Release { queue: queue.0 }, Via::Any, now);
             }
             let (reason, by) = (Some(REASON.into()), self.operator.clone());
-            let pause = Some(StoredPause {
-                since: now,
-                until: None,
-                dated: false,
-                reason,
-                by,
-                resumed: false,
-            });
+            let pause = Some(StoredPause { reason, by, ..StoredPause::new(now) });
             // Nodes remember the lost epoch, which was a count and so is below this.
             let epoch = now.micros().unsigned_abs();
             txn.records.put(

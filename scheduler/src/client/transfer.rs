@@ -10,8 +10,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::define::Declarations;
 use crate::model::{
-    JobOptions, Json, Limit, Moment, Scope, StoredTriggerState, TriggerOptions, from_binary,
-    to_binary,
+    JobOptions, Json, Limit, Moment, Scope, StoredTriggerState, TriggerOptions, binary,
 };
 use crate::schedule::{Calendar, Cursor, Timing};
 use crate::setters::setters;
@@ -199,8 +198,8 @@ pub(crate) struct Position {
 impl Position {
     pub fn seal(&self, key: &str, timing: &Timing) -> String {
         let definition = serde_json::to_vec(&(key, timing)).expect("timings are plain data");
-        let seal = xxh3_64_with_seed(&to_binary(self), xxh3_64(&definition));
-        hex::encode(to_binary(&(self, seal)))
+        let seal = xxh3_64_with_seed(&binary::token_bytes(self), xxh3_64(&definition));
+        binary::to_token(&(self, seal))
     }
 }
 
@@ -208,7 +207,7 @@ impl ExportedTrigger {
     /// The state that it goes on from, unless it starts afresh.
     pub(super) fn state(&self) -> Option<StoredTriggerState> {
         let sealed = self.position.as_deref()?;
-        let (position, _): (Position, u64) = from_binary(&hex::decode(sealed).ok()?).ok()?;
+        let (position, _): (Position, u64) = binary::from_token(sealed)?;
         let Position { cursor, since, streak, ended } = position;
         (position.seal(&self.key, &self.timing) == sealed).then(|| StoredTriggerState {
             streak,

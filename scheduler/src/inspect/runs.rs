@@ -13,7 +13,7 @@ use crate::error::{Error, Noun, Result};
 use crate::model::{
     Claim, Detail, Entry, HistoryRecord, Json, Moment, Node, Outcome, RecordId, Run, RunId,
 };
-use crate::model::{RunProgress, Space, from_binary, to_binary};
+use crate::model::{RunProgress, Space, binary};
 use crate::repository::{Txn, pages};
 use crate::rules::retry::RunResult;
 use crate::rules::{WorkingSet, tally};
@@ -30,7 +30,7 @@ enum Position {
 
 impl Position {
     fn parse(cursor: &str) -> Option<Self> {
-        from_binary(&hex::decode(cursor).ok()?).ok()
+        binary::from_token(cursor)
     }
 
     fn history(page: PageId, skip: usize) -> Self {
@@ -38,7 +38,7 @@ impl Position {
     }
 
     fn cursor(&self) -> Option<String> {
-        Some(hex::encode(to_binary(self)))
+        Some(binary::to_token(self))
     }
 }
 
@@ -302,6 +302,7 @@ pub(super) async fn add_progress(txn: &mut Txn<'_>, runs: &mut [RunInfo]) -> Res
 fn live_info(records: &WorkingSet, job: &RecordId, run: &Run) -> RunInfo {
     let recorded = HistoryRecord {
         job: job.clone(),
+        kind: records.job(job).map(|job| job.spec.kind.clone()),
         number: run.number,
         position: 0,
         cause: run.fire.cause,

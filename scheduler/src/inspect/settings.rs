@@ -62,7 +62,7 @@ impl Client {
         let listing = walk::walk(&mut txn, &[Pass::over(Space::ACTION)], paging, |records, id| {
             unreadable
                 .extend(records.fault(id).map(|why| format!("an action cannot be read: {why}")));
-            let Action { at, by, verb, subject, note } = records.get::<Action>(id)?.clone();
+            let Action { at, by, verb, subject, note, .. } = records.get::<Action>(id)?.clone();
             Some(ActionInfo {
                 at: at.into(),
                 by: by.as_deref().map(String::from),

@@ -5,7 +5,7 @@ use super::{Key, Moment, RecordId};
 /// Housekeeping that is stored with the change that calls for it, so that a crash cannot lose it.
 /// Doing one twice does no harm.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub(crate) enum Chore {
     /// Sends everything in a wait queue back to work.
     Release { queue: Key },

@@ -1,22 +1,35 @@
 //! The stored format of records.
 //!
-//! A record's *spec* is JSON, and its *state* is postcard behind one byte that gives its version.
-//! Whatever a release cannot read, such as an option that a later one added, it leaves untouched.
+//! A record's *spec* is JSON, and its *state* is binary. Whatever a release cannot read, such as a
+//! job's option that a later one added, it leaves untouched.
 
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::entry::Routing;
-use super::job::StoredJobState;
+use super::entry::EntryState;
 use super::{
-    Action, Chore, Claim, Dead, Entry, Gate, JobSpec, Manifest, Node, Request, RunProgress,
-    Settings, Space, StoredJob, StoredTrigger, StoredTriggerState, Tally, TriggerSpec, Unique,
+    Action, Chore, Claim, Dead, Entry, Flags, Gate, JobSpec, Manifest, Node, Place, RecordId,
+    RunProgress, Settings, Space, StoredJob, StoredTrigger, Tally, TriggerSpec, Unique, Version,
+    binary, format1,
 };
 use crate::schedule::Calendar;
 
-const STATE_VERSION: u8 = 1;
+/// The unit of storage and of locking.
+#[derive(Clone, Debug)]
+pub struct Record {
+    /// What it is stored under.
+    pub id: RecordId,
+    /// Changes with every write.
+    pub version: Version,
+    /// Where it is queued, if anywhere.
+    pub place: Option<Place>,
+    /// What listings can select it by.
+    pub flags: Flags,
+    /// Its content.
+    pub body: Body,
+}
 
 /// The content of a record: cheap to clone, so a store may keep it as it is, or as two byte strings.
 #[derive(Clone, Debug)]
@@ -150,7 +163,10 @@ pub(crate) trait Stored: Sized {
 }
 
 macro_rules! contents {
-    (json: $($json:ident in $json_space:ident),*; binary: $($bin:ident in $bin_space:ident),*;) => {
+    (
+        json: $($json:ident in $json_space:ident),*;
+        binary: $($bin:ident in $bin_space:ident, once $old:ident),*;
+    ) => {
         /// Entries are nearly all there is, so they alone are not boxed.
         #[derive(Clone, Debug)]
         #[allow(clippy::large_enum_variant)]
@@ -168,7 +184,9 @@ macro_rules! contents {
                 match space {
                     Space::LINK if spec.is_empty() && state.is_empty() => Ok(Self::Link),
                     $(Space::$json_space if state.is_empty() => from_json(spec).map(Self::$json),)*
-                    $(Space::$bin_space if spec.is_empty() => from_binary(state).map(Self::$bin),)*
+                    $(Space::$bin_space if spec.is_empty() => {
+                        binary::read::<$bin, format1::$old>(state).map(|it| Self::$bin(it.into()))
+                    })*
                     _ => Err("it is of a sort that this release does not know".into()),
                 }
             }
@@ -186,7 +204,7 @@ macro_rules! contents {
                 match self {
                     Self::Entry(entry) => write_entry_state(entry, to),
                     Self::Unreadable(unreadable) => to.extend(&unreadable.state),
-                    $(Self::$bin(value) => write_binary(value, to),)*
+                    $(Self::$bin(value) => binary::write(value, to),)*
                     Self::Link $(| Self::$json(_))* => {}
                 }
             }
@@ -214,7 +232,8 @@ macro_rules! contents {
 contents! {
     json: Action in ACTION, Calendar in CALENDAR, Chore in CHORE, Dead in DEAD, Gate in GATE,
         Node in NODE, Settings in SETTINGS, Unique in UNIQUE;
-    binary: Claim in CLAIM, Manifest in MANIFEST, Tally in TALLY, RunProgress in PROGRESS;
+    binary: Claim in CLAIM, once ClaimV1, Manifest in MANIFEST, once ManifestV1,
+        Tally in TALLY, once TallyV1, RunProgress in PROGRESS, once ProgressV1;
 }
 
 type SharedSpecs = Specs<Arc<JobSpec>, Arc<TriggerSpec>>;
@@ -244,13 +263,11 @@ impl<'a> Specs<&'a Arc<JobSpec>, &'a Arc<TriggerSpec>> {
 fn write_entry_state(entry: &Entry, to: &mut Vec<u8>) {
     let job = entry.job.as_ref().map(|job| &job.state);
     let trigger = entry.trigger.as_ref().map(|trigger| &trigger.state);
-    write_binary(&(job, trigger, &entry.request, &entry.routing), to);
+    binary::write(&(job, trigger, &entry.request, &entry.routing), to);
 }
 
 fn decode_entry(specs: SharedSpecs, state: &[u8]) -> Result<Entry, String> {
-    type States =
-        (Option<StoredJobState>, Option<StoredTriggerState>, Option<Box<Request>>, Routing);
-    let (job, trigger, request, routing): States = from_binary(state)?;
+    let (job, trigger, request, routing) = binary::read::<EntryState, format1::EntryV1>(state)?;
     if specs.job.is_some() != job.is_some() || specs.trigger.is_some() != trigger.is_some() {
         return Err("its definition and its state do not match".into());
     }
@@ -266,33 +283,4 @@ fn write_json(value: &impl Serialize, to: &mut Vec<u8>) {
 fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
     let text = str::from_utf8(bytes).map_err(|error| error.to_string())?;
     serde_json::from_str(text).map_err(|error| error.to_string())
-}
-
-pub(crate) fn to_binary(value: &impl Serialize) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    write_binary(value, &mut bytes);
-    bytes
-}
-
-fn write_binary(value: &impl Serialize, to: &mut Vec<u8>) {
-    let (versioned, mut room) = ((STATE_VERSION, value), [0; 256]);
-    // Nearly all fit, and are then appended in one step.
-    match postcard::to_slice(&versioned, &mut room) {
-        Ok(short) => to.extend_from_slice(short),
-        Err(_) => {
-            *to = postcard::to_extend(&versioned, std::mem::take(to))
-                .expect("records are plain data");
-        }
-    }
-}
-
-pub(crate) fn from_binary<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
-    match bytes {
-        [STATE_VERSION, rest @ ..] => match postcard::take_from_bytes(rest) {
-            Ok((value, [])) => Ok(value),
-            _ => Err("its state is damaged".into()),
-        },
-        [version, ..] => Err(format!("its state has format {version}, which this release lacks")),
-        [] => Err("its state is missing".into()),
-    }
 }

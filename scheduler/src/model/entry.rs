@@ -3,8 +3,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::job::StoredJobState;
 use super::key::SEPARATOR;
-use super::{Firing, Flags, Key, Moment, RecordId, Space, StoredJob, StoredTrigger, Via};
+use super::{
+    Firing, Flags, Key, Moment, RecordId, Space, StoredJob, StoredTrigger, StoredTriggerState, Via,
+    extensible,
+};
 use crate::schedule::{Cursor, Timing};
 
 /// What a claim works on: a job, something that starts a job, or both.
@@ -19,27 +23,37 @@ pub(crate) struct Entry {
     pub routing: Routing,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Routing {
-    /// Set once a node that does not declare it has passed it on.
-    pub manifest: Option<super::ManifestId>,
-    /// A fire that has replaced the running one, and now needs only a slot.
-    pub preempted: bool,
-    /// While it waits: the queue and instant to go back to.
-    pub parked_from: Option<Box<(Arc<str>, Moment)>>,
+/// What is stored of an entry in binary.
+pub(super) type EntryState =
+    (Option<StoredJobState>, Option<StoredTriggerState>, Option<Box<Request>>, Routing);
+
+extensible! {
+    #[derive(Clone, Debug, Default)]
+    pub(crate) struct Routing {
+        /// Set once a node that does not declare it has passed it on.
+        pub manifest: Option<super::ManifestId>,
+        /// A fire that has replaced the running one, and now needs only a slot.
+        pub preempted: bool,
+        /// While it waits: the queue and instant to go back to.
+        pub parked_from: Option<Box<(Arc<str>, Moment)>>,
+    }
+    added {}
 }
 
-/// One start that is owed: an enqueued job, a manual start, a retry or a rerun.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Request {
-    pub fire: Firing,
-    pub due: Moment,
-    pub made: Moment,
-    /// Whether `due` was given as an instant, rather than counted from `made`.
-    pub dated: bool,
-    /// The enqueued job that must succeed first.
-    pub after: Option<Key>,
-    pub series: Option<Box<Occurrences>>,
+extensible! {
+    /// One start that is owed: an enqueued job, a manual start, a retry or a rerun.
+    #[derive(Clone, Debug)]
+    pub(crate) struct Request {
+        pub fire: Firing,
+        pub due: Moment,
+        pub made: Moment,
+        /// Whether `due` was given as an instant, rather than counted from `made`.
+        pub dated: bool,
+        /// The enqueued job that must succeed first.
+        pub after: Option<Key>,
+        pub series: Option<Box<Occurrences>>,
+    }
+    added {}
 }
 
 /// The occurrences that follow a request's own: a backfill, or what an edit left behind.
@@ -68,7 +82,7 @@ mod as_json {
 
 impl Request {
     pub fn new(fire: Firing, due: Moment, made: Moment) -> Self {
-        Self { fire, due, made, dated: false, after: None, series: None }
+        Self::of(fire, due, made, false, None, None)
     }
 }
 
@@ -124,41 +138,6 @@ impl Entry {
         mark(Flags::PARKED, self.routing.parked_from.is_some());
         flags
     }
-}
-
-/// What a job or a gate knows of those that wait for it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Waiters {
-    pub any: bool,
-    /// Some are tied to nodes, so the first in line may not be the one that can go.
-    pub mixed: bool,
-    /// A chore is stored that will look at them again.
-    #[serde(alias = "minded")]
-    pub recheck_stored: bool,
-}
-
-/// An exclusive key, a group's limit or a service, while it is held or waited for.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Gate {
-    pub holders: Vec<Holder>,
-    pub waiters: Waiters,
-    /// The greatest fencing token of any holder so far.
-    pub number: i64,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Holder {
-    pub job: Key,
-    pub number: i64,
-    pub node: Uuid,
-}
-
-/// A de-duplication key.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Unique {
-    pub job: Key,
-    /// Set when the job ends.
-    pub expires: Option<Moment>,
 }
 
 /// The ids under which each sort of record is stored.

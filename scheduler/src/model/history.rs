@@ -7,13 +7,15 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Firing, JobSpec, Json, Key, Moment, RecordId, RunId};
+use super::{Cause, Json, Key, Moment, RecordId, RunId, Unknown, extensible};
 use crate::schedule::Stretch;
 
 /// One record of history: a run that ended, or occurrences that did not run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct HistoryRecord {
     pub job: RecordId,
+    /// Its job's kind. Format 1 did not keep it.
+    pub kind: Option<Arc<str>>,
     pub number: i64,
     /// Its position among its job's records, from 1.
     pub position: u64,
@@ -39,21 +41,24 @@ impl HistoryRecord {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Detail {
-    /// The error, or why it did not run.
-    pub message: Option<String>,
-    /// The occurrences that did not run.
-    pub stretch: Option<Stretch>,
-    /// What was laid over the job's arguments.
-    pub args: Option<Json>,
-    pub result: Option<Json>,
-    pub exit: Option<Exit>,
-    pub output: Option<Output>,
-    /// When the next attempt is due.
-    pub again: Option<Moment>,
-    /// Whether it became a dead letter.
-    pub dead: bool,
+extensible! {
+    #[derive(Clone, Debug, Default, PartialEq)]
+    pub(crate) struct Detail {
+        /// The error, or why it did not run.
+        pub message: Option<String>,
+        /// The occurrences that did not run.
+        pub stretch: Option<Stretch>,
+        /// What was laid over the job's arguments.
+        pub args: Option<Json>,
+        pub result: Option<Json>,
+        pub exit: Option<Exit>,
+        pub output: Option<Output>,
+        /// When the next attempt is due.
+        pub again: Option<Moment>,
+        /// Whether it became a dead letter.
+        pub dead: bool,
+    }
+    added {}
 }
 
 /// What became of a run or an occurrence.
@@ -195,16 +200,6 @@ pub(crate) struct RunProgress {
     pub output: Option<Output>,
 }
 
-/// A fire that has used up its attempts. It is stored under the id of its last run.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Dead {
-    pub job: RecordId,
-    /// The job as it was, in case it is gone by the time this is retried.
-    pub spec: Arc<JobSpec>,
-    pub fire: Firing,
-    pub at: Moment,
-}
-
 /// Something that an operator or a program did. It also proves that a commit went through.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Action {
@@ -213,6 +208,8 @@ pub(crate) struct Action {
     pub verb: String,
     pub subject: String,
     pub note: Option<String>,
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
 /// The arguments of a job that is started by another's
@@ -248,5 +245,11 @@ pub enum AlertKind {
 impl fmt::Display for AlertKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
+    }
+}
+
+impl RunProgress {
+    pub fn of(progress: Option<Progress>, output: Option<Output>) -> Self {
+        Self { progress, output }
     }
 }

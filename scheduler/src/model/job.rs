@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Json, Key, Moment, Outcome, Run, StoredPause, Waiters, is_default};
+use super::{Json, Key, Moment, Outcome, Run, StoredPause, Waiters, extensible, is_default};
 use crate::schedule::duration_text;
 
 /// A stored piece of work.
@@ -160,59 +160,54 @@ impl Default for Backoff {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct StoredJobState {
-    /// The last number given to a run or a history record. It is the fencing token.
-    pub number: i64,
-    pub running: Vec<Run>,
-    /// How many history records it has had.
-    pub recorded: u64,
-    /// The last 16 outcomes, four bits each, the latest lowest.
-    recent: u64,
-    /// When the latest unbroken series of runs began.
-    pub busy_since: Moment,
-    pub last_ended: Moment,
-    pub last_success: Option<Moment>,
-    pub failing: bool,
-    pub waiters: Waiters,
-    /// How an enqueued job ended.
-    pub ended: Option<FinalState>,
-    rare: Option<Box<RareState>>,
+extensible! {
+    #[derive(Clone, Debug, Default)]
+    pub(crate) struct StoredJobState {
+        /// The last number given to a run or a history record. It is the fencing token.
+        pub number: i64,
+        pub running: Vec<Run>,
+        /// How many history records it has had.
+        pub recorded: u64,
+        /// The last 16 outcomes, four bits each, the latest lowest.
+        recent: u64,
+        /// When the latest unbroken series of runs began.
+        pub busy_since: Moment,
+        pub last_ended: Moment,
+        pub last_success: Option<Moment>,
+        pub failing: bool,
+        pub waiters: Waiters,
+        /// How an enqueued job ended.
+        pub ended: Option<FinalState>,
+        rare: Option<Box<RareState>>,
+    }
+    added {}
 }
 
-/// What few jobs have, kept apart so that the rest stay small.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct RareState {
-    pub pause: Option<StoredPause>,
-    pub carried: Option<Json>,
-    /// Reruns and retries, which go before its other fires.
-    pub owed: Vec<Owed>,
-    /// How many of its triggers have another key.
-    pub links: u32,
-    /// How many requests to run it are stored.
-    pub requests: u32,
-    /// Whether enqueued jobs wait for its success.
-    pub followed: bool,
-    /// Since when `must_succeed_within` has applied.
-    pub watched_since: Option<Moment>,
-    /// Deleted, but kept until its runs end so that it stays exclusive.
-    pub deleted: bool,
-    pub result: Option<Json>,
-    pub error: Option<String>,
+extensible! {
+    /// What few jobs have, kept apart so that the rest stay small.
+    #[derive(Clone, Debug, Default)]
+    pub(crate) struct RareState {
+        pub pause: Option<StoredPause>,
+        pub carried: Option<Json>,
+        /// Reruns and retries, which go before its other fires.
+        pub owed: Vec<Owed>,
+        /// How many of its triggers have another key.
+        pub links: u32,
+        /// How many requests to run it are stored.
+        pub requests: u32,
+        /// Whether enqueued jobs wait for its success.
+        pub followed: bool,
+        /// Since when `must_succeed_within` has applied.
+        pub watched_since: Option<Moment>,
+        /// Deleted, but kept until its runs end so that it stays exclusive.
+        pub deleted: bool,
+        pub result: Option<Json>,
+        pub error: Option<String>,
+    }
+    added {}
 }
 
-static NO_RARE_STATE: RareState = RareState {
-    pause: None,
-    carried: None,
-    owed: Vec::new(),
-    links: 0,
-    requests: 0,
-    followed: false,
-    watched_since: None,
-    deleted: false,
-    result: None,
-    error: None,
-};
+static NO_RARE_STATE: LazyLock<RareState> = LazyLock::new(RareState::default);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Owed {

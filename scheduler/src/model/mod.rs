@@ -1,8 +1,13 @@
 //! What is stored: plain data, and its encoding.
 
+pub(crate) mod binary;
 mod chore;
 mod content;
+mod dead;
 mod entry;
+mod extensible;
+pub(crate) mod format1;
+mod gate;
 mod history;
 mod job;
 mod json;
@@ -17,10 +22,14 @@ mod tally;
 mod trigger;
 
 pub(crate) use chore::{Chore, Review};
-pub use content::{Body, BodyDecoder};
-pub(crate) use content::{Content, KeptSpec, Stored, from_binary, to_binary};
-pub(crate) use entry::{Entry, Gate, Holder, Occurrences, Request, Unique, Waiters};
-pub(crate) use history::{Action, Dead, Detail, HistoryRecord, RunProgress};
+pub use content::{Body, BodyDecoder, Record};
+pub(crate) use content::{Content, KeptSpec, Stored};
+pub(crate) use dead::Dead;
+pub(crate) use entry::{Entry, Occurrences, Request};
+pub(crate) use extensible::Unknown;
+use extensible::{extensible, is_default};
+pub(crate) use gate::{Gate, Holder, Unique, Waiters};
+pub(crate) use history::{Action, Detail, HistoryRecord, RunProgress};
 pub use history::{Alert, AlertKind, Exit, Outcome, Output, Progress};
 pub use job::{Backoff, JobOptions, Overlap};
 pub(crate) use job::{FinalState, JobSpec, Owed, StoredJob};
@@ -28,7 +37,7 @@ pub use json::Json;
 pub(crate) use key::Key;
 pub(crate) use moment::Moment;
 pub(crate) use node::{Claim, Declared, Gone, Manifest, ManifestId, Node, NodeMode};
-pub use record::{Flags, Place, Queue, Record, RecordId, Space, Version};
+pub use record::{Flags, Place, Queue, RecordId, Space, Version};
 pub(crate) use route::{QueueLane, Route, Via, Wait};
 pub use run::{Cause, RunId};
 pub(crate) use run::{Firing, Run, Stop, Takeover};
@@ -37,7 +46,3 @@ pub(crate) use settings::{Settings, StoredPause};
 pub(crate) use tally::{Tally, Totals};
 pub use trigger::TriggerOptions;
 pub(crate) use trigger::{StoredTrigger, StoredTriggerState, TriggerSpec};
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}

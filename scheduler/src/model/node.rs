@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::{Limit, Moment, RecordId};
+use super::{Limit, Moment, RecordId, extensible};
 use crate::schedule::duration_text;
 
 /// One started scheduler. Unknown fields are ignored, so that adjacent releases see each other.
@@ -86,9 +86,14 @@ pub(crate) struct Claim {
 
 pub(crate) type ManifestId = u64;
 
-/// What a node declares: for the hash of each name, the hash of its definition.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Manifest(Vec<(u64, u64)>);
+extensible! {
+    /// What a node declares: for the hash of each name, the hash of its definition.
+    #[derive(Clone, Debug, Default)]
+    pub(crate) struct Manifest {
+        lines: Vec<(u64, u64)>,
+    }
+    added {}
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Declared {
@@ -105,7 +110,7 @@ impl Manifest {
 
     pub fn new(mut lines: Vec<(u64, u64)>) -> Self {
         lines.sort_unstable();
-        Self(lines)
+        Self::of(lines)
     }
 
     pub fn id(&self) -> ManifestId {
@@ -114,8 +119,8 @@ impl Manifest {
 
     /// The hash of the definition, if it is declared.
     pub fn definition(&self, what: Declared, key: &str) -> Option<u64> {
-        let found = self.0.binary_search_by_key(&Self::name(what, key), |&(name, _)| name);
-        found.ok().map(|index| self.0[index].1)
+        let found = self.lines.binary_search_by_key(&Self::name(what, key), |&(name, _)| name);
+        found.ok().map(|index| self.lines[index].1)
     }
 
     pub fn declares(&self, what: Declared, key: &str) -> bool {
@@ -124,5 +129,11 @@ impl Manifest {
 
     fn name(what: Declared, key: &str) -> u64 {
         xxh3_64_with_seed(key.as_bytes(), what as u64)
+    }
+}
+
+impl Claim {
+    pub fn of(node: Uuid, jobs: Vec<RecordId>) -> Self {
+        Self { node, jobs }
     }
 }

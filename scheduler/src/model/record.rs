@@ -3,23 +3,6 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Body;
-
-/// The unit of storage and of locking.
-#[derive(Clone, Debug)]
-pub struct Record {
-    /// What it is stored under.
-    pub id: RecordId,
-    /// Changes with every write.
-    pub version: Version,
-    /// Where it is queued, if anywhere.
-    pub place: Option<Place>,
-    /// What listings can select it by.
-    pub flags: Flags,
-    /// Its content.
-    pub body: Body,
-}
-
 /// Tells one write of a record from another. The writer picks it; it has no order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Version(pub i64);

@@ -4,7 +4,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use uuid::Uuid;
 
-use super::{Json, Key, Moment, RecordId};
+use super::{Json, Key, Moment, RecordId, extensible};
 
 /// Names a run or a history record: its job's key, `@`, and a number that grows within the job.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -84,44 +84,38 @@ impl Cause {
     }
 }
 
-/// One reason to run a job, carried through all attempts at it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Firing {
-    pub cause: Cause,
-    /// The trigger's key, unless it is the job's own.
-    pub trigger: Option<Key>,
-    pub scheduled: Moment,
-    /// Tells apart manual starts and alerts of one instant.
-    pub nonce: i64,
-    /// The one node that may run it.
-    pub node: Option<Uuid>,
-    pub priority: i16,
-    /// Laid over the job's arguments.
-    pub args: Option<Json>,
-    /// Counts from 1.
-    pub attempt: u32,
-    pub failures: u32,
-    /// How often its node died under it.
-    pub crashes: u32,
-    /// Why the latest attempts failed.
-    pub errors: Vec<String>,
+extensible! {
+    /// One reason to run a job, carried through all attempts at it.
+    #[derive(Clone, Debug)]
+    pub(crate) struct Firing {
+        pub cause: Cause,
+        /// The trigger's key, unless it is the job's own.
+        pub trigger: Option<Key>,
+        pub scheduled: Moment,
+        /// Tells apart manual starts and alerts of one instant.
+        pub nonce: i64,
+        /// The one node that may run it.
+        pub node: Option<Uuid>,
+        pub priority: i16,
+        /// Laid over the job's arguments.
+        pub args: Option<Json>,
+        /// Counts from 1.
+        pub attempt: u32,
+        pub failures: u32,
+        /// How often its node died under it.
+        pub crashes: u32,
+        /// Why the latest attempts failed.
+        pub errors: Vec<String>,
+    }
+    added {}
 }
 
 impl Firing {
     pub fn new(cause: Cause, scheduled: Moment) -> Self {
-        Self {
-            cause,
-            trigger: None,
-            scheduled,
-            nonce: 0,
-            node: None,
-            priority: 0,
-            args: None,
-            attempt: 1,
-            failures: 0,
-            crashes: 0,
-            errors: Vec::new(),
-        }
+        let (trigger, nonce, node, priority, args, failures, crashes, errors) = Default::default();
+        Self::of(
+            cause, trigger, scheduled, nonce, node, priority, args, 1, failures, crashes, errors,
+        )
     }
 
     pub fn trigger_id(&self, job: &RecordId) -> Option<RecordId> {
@@ -173,4 +167,20 @@ pub(crate) enum Stop {
     /// Its node cannot check in.
     Fenced,
     Shutdown,
+}
+
+impl Run {
+    #[allow(clippy::too_many_arguments)]
+    pub fn of(
+        number: i64,
+        node: Uuid,
+        fire: Firing,
+        started: Moment,
+        takeover: Takeover,
+        gates: Vec<Key>,
+        awaited: bool,
+        stop: Option<Stop>,
+    ) -> Self {
+        Self { number, node, fire, started, takeover, gates, awaited, stop }
+    }
 }

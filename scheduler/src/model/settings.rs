@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Moment;
+use super::{Moment, Unknown, extensible};
 
 /// What holds for a whole namespace. It is rewritten whenever a node comes, goes or changes mode
 /// and whenever a calendar changes, so its version says whether a cached cluster state is current.
@@ -22,23 +22,34 @@ pub(crate) struct Settings {
     pub limits: BTreeMap<Arc<str>, Limit>,
     /// The zone data that stored next fires follow.
     pub zone_data: String,
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
-/// A pause is kept after it ends: a trigger that nobody looked at meanwhile must still make up
-/// nothing. Resuming is thus the same as expiring now.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct StoredPause {
-    pub since: Moment,
-    pub until: Option<Moment>,
-    /// Whether `until` was given as an instant, rather than counted from `since`.
-    pub dated: bool,
-    pub reason: Option<String>,
-    pub by: Option<Arc<str>>,
-    /// Ended by hand, so that no change of clock can bring it back.
-    pub resumed: bool,
+extensible! {
+    /// A pause is kept after it ends: a trigger that nobody looked at meanwhile must still make up
+    /// nothing. Resuming is thus the same as expiring now.
+    #[derive(Clone, Debug, PartialEq)]
+    pub(crate) struct StoredPause {
+        pub since: Moment,
+        pub until: Option<Moment>,
+        /// Whether `until` was given as an instant, rather than counted from `since`.
+        pub dated: bool,
+        pub reason: Option<String>,
+        pub by: Option<Arc<str>>,
+        /// Ended by hand, so that no change of clock can bring it back.
+        pub resumed: bool,
+    }
+    added {}
 }
 
 impl StoredPause {
+    /// One without an end, a reason or an author.
+    pub fn new(since: Moment) -> Self {
+        let (until, dated, reason, by, resumed) = Default::default();
+        Self::of(since, until, dated, reason, by, resumed)
+    }
+
     pub fn holds(&self, now: Moment) -> bool {
         !self.resumed && self.until.is_none_or(|until| now < until)
     }

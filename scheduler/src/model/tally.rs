@@ -22,6 +22,10 @@ pub(crate) struct Totals {
 }
 
 impl Tally {
+    pub fn of(minutes: BTreeMap<i64, Totals>) -> Self {
+        Self(minutes)
+    }
+
     pub fn minute_of(at: Moment) -> i64 {
         at.micros().max(0) / 60_000_000
     }

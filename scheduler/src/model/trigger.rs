@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Json, Key, Moment, StoredPause, is_default};
+use super::{Json, Key, Moment, StoredPause, extensible, is_default};
 use crate::schedule::{Cursor, Misfire, Timing, duration_text};
 
 /// A stored schedule for one job.
@@ -77,25 +77,28 @@ impl TriggerOptions {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct StoredTriggerState {
-    pub cursor: Cursor,
-    /// When it got its present schedule.
-    pub since: Moment,
-    /// The first and last occurrences that ran since it last passed over a long stretch.
-    pub streak: Option<(Moment, Moment)>,
-    /// Occurrences that were handled while the store's clock was ahead, and must not come again.
-    pub spent: Option<Box<(Moment, Moment)>>,
-    pub pause: Option<Box<StoredPause>>,
-    pub orphaned: bool,
-    /// Its handler asked that it never fire again.
-    pub ended: bool,
+extensible! {
+    #[derive(Clone, Debug)]
+    pub(crate) struct StoredTriggerState {
+        pub cursor: Cursor,
+        /// When it got its present schedule.
+        pub since: Moment,
+        /// The first and last occurrences that ran since it last passed over a long stretch.
+        pub streak: Option<(Moment, Moment)>,
+        /// Occurrences that were handled while the store's clock was ahead, and must not come again.
+        pub spent: Option<Box<(Moment, Moment)>>,
+        pub pause: Option<Box<StoredPause>>,
+        pub orphaned: bool,
+        /// Its handler asked that it never fire again.
+        pub ended: bool,
+    }
+    added {}
 }
 
 impl StoredTriggerState {
     pub fn new(cursor: Cursor, now: Moment) -> Self {
-        let (streak, spent, pause) = (None, None, None);
-        Self { cursor, since: now, streak, spent, pause, orphaned: false, ended: false }
+        let (streak, spent, pause, orphaned, ended) = Default::default();
+        Self::of(cursor, now, streak, spent, pause, orphaned, ended)
     }
 
     /// The oldest unhandled occurrence.

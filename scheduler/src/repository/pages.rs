@@ -7,7 +7,7 @@
 use jiff::Timestamp;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::model::{HistoryRecord, Json, Moment, Outcome, from_binary, to_binary};
+use crate::model::{HistoryRecord, Json, Moment, Outcome, binary, format1};
 use crate::store::{Mark, Page, PageId};
 
 const LEAST_MIXED: usize = 16;
@@ -98,7 +98,8 @@ pub(crate) fn page(id: PageId, records: &[&HistoryRecord], held_until: Timestamp
         }
         previous = Some(record);
     }
-    let job = &records[0].job.key;
+    let (job, mut data) = (&records[0].job.key, Vec::new());
+    binary::write(&records, &mut data);
     Page {
         id,
         shelf: if records.iter().all(|record| record.job.key == *job) {
@@ -110,11 +111,11 @@ pub(crate) fn page(id: PageId, records: &[&HistoryRecord], held_until: Timestamp
         marks: marks.as_flattened().into(),
         runs: records.len() as u32,
         held_until,
-        data: to_binary(&records).into(),
+        data: data.into(),
     }
 }
 
 /// A page's records, oldest first.
 pub(crate) fn unpack(page: &Page) -> Result<Vec<HistoryRecord>, String> {
-    from_binary(&page.data)
+    binary::read::<_, format1::PageV1>(&page.data)
 }

@@ -112,16 +112,17 @@ pub(crate) fn apply(records: &mut WorkingSet, report: &Report) -> WriteOutcome {
     }
     let detail = Detail {
         message: message.clone(),
-        stretch: None,
         args: run.fire.args.clone(),
         result: extras.result.clone(),
         exit: extras.exit,
         output: extras.output.clone(),
         again: if let NextAttempt::Again(_, wait) = &next { Some(now + *wait) } else { None },
         dead: matches!(next, NextAttempt::Dead(_)),
+        ..Detail::default()
     };
     let record = HistoryRecord {
         job: job_id.clone(),
+        kind: Some(job.spec.kind.clone()),
         number: run.number,
         position: job.state.count(outcome),
         cause: run.fire.cause,
@@ -159,7 +160,7 @@ fn follow_up(
         NextAttempt::Dead(fire) => {
             let Some(spec) = records.job(job_id).map(|job| job.spec.clone()) else { return };
             let id = RecordId::new(Space::DEAD, record.id().to_string());
-            records.put(&id, Dead { job: job_id.clone(), spec, fire, at: now });
+            records.put(&id, Dead::new(job_id.clone(), spec, fire, now));
             (FinalState::Dead, Some(AlertKind::DeadLetter))
         }
         NextAttempt::Done if record.outcome == Outcome::Succeeded => (FinalState::Succeeded, None),

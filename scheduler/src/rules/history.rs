@@ -72,6 +72,7 @@ pub(crate) fn not_run(
     let detail = Detail { message: Some(why.words().into()), stretch, ..Detail::default() };
     let record = HistoryRecord {
         job: job_id.clone(),
+        kind: Some(job.spec.kind.clone()),
         number: job.state.next_number(now),
         position: job.state.count(why.outcome()),
         cause: fire.cause,

@@ -102,7 +102,7 @@ pub(crate) fn enqueue(
         if let Some(unique) = records.get::<Unique>(&unique_id).filter(held) {
             return Ok(unique.job.clone());
         }
-        records.put(&unique_id, Unique { job: id.key.clone(), expires: None });
+        records.put(&unique_id, Unique::new(id.key.clone()));
         records.set_place(&unique_id, None);
     }
     // The clock may have been set back while the caller was trying to store it.
@@ -179,7 +179,9 @@ fn hold_unique(
     let ours =
         |id: &RecordId| records.get::<Unique>(id).is_some_and(|unique| unique.job == job.key);
     if let Some(id) = id.filter(ours) {
-        records.put(&id, Unique { job: job.key.clone(), expires });
+        if let Some(unique) = records.edit::<Unique>(&id) {
+            unique.expires = expires;
+        }
         records.set_place(&id, expires.map(|at| Route::chores(Via::Any).queue().at(at)));
     }
 }

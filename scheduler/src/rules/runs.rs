@@ -60,7 +60,7 @@ pub(super) fn start(
     for gate in &gates {
         let gate = records.edit_or_new::<Gate>(gate);
         gate.number = number;
-        gate.holders.push(Holder { job: job_id.key.clone(), number, node });
+        gate.holders.push(Holder::new(job_id.key.clone(), number, node));
     }
     Some(number)
 }

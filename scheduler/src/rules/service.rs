@@ -19,7 +19,7 @@ pub(crate) fn settle(
     if wants && !taken && cluster.node(node).is_some_and(Node::takes_work) {
         let gate = records.edit_or_new::<Gate>(id);
         gate.number = (gate.number + 1).max(now.micros());
-        gate.holders = vec![Holder { job: id.key.clone(), number: gate.number, node }];
+        gate.holders = vec![Holder::new(id.key.clone(), gate.number, node)];
         return Some(gate.number);
     }
     if holder == Some(node) {

@@ -1,0 +1,23 @@
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Firing, JobSpec, Moment, RecordId, Unknown};
+
+/// A fire that has used up its attempts. It is stored under the id of its last run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Dead {
+    pub job: RecordId,
+    /// The job as it was, in case it is gone by the time this is retried.
+    pub spec: Arc<JobSpec>,
+    pub fire: Firing,
+    pub at: Moment,
+    #[serde(flatten)]
+    pub unknown: Unknown,
+}
+
+impl Dead {
+    pub fn new(job: RecordId, spec: Arc<JobSpec>, fire: Firing, at: Moment) -> Self {
+        Self { job, spec, fire, at, unknown: Unknown::default() }
+    }
+}
