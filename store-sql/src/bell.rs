@@ -7,16 +7,20 @@ use std::time::Duration;
 use campanile::store::{Place, StoreError, StoreResult, Wake, async_trait};
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 use uuid::Uuid;
 
 use crate::dialect::Dialect;
-use crate::driver::{Statement, Value};
+use crate::driver::{Statement, Value, once};
 use crate::execute::fetch_alone;
-use crate::fault::Outcome;
+use crate::fault::{Outcome, within};
 use crate::inbox::{EAGER_FOR, Inbox, merge};
 use crate::notice::{Notice, Notifier};
 use crate::pool::Pool;
+
+/// How long a caller whose changes already stand is held up for the sake of other nodes.
+const AFTER_COMMIT_DEADLINE: Duration = Duration::from_secs(2);
+const NOTICES_PER_SWEEP: u32 = 500;
 
 /// Spreads the news of one store's commits.
 pub(crate) struct Bell {
@@ -93,9 +97,21 @@ impl Bell {
 
     /// The changes stand whether or not it arrives, and a check-in finds them at the latest.
     async fn try_to_send(&self, namespace: &str, notice: Notice) {
-        let sent = timeout(Duration::from_secs(2), self.send(namespace, notice)).await;
-        if !matches!(sent, Ok(Ok(()))) {
-            tracing::debug!(namespace, ?sent, "could not notify other nodes");
+        if let Err(fault) = within(AFTER_COMMIT_DEADLINE, self.send(namespace, notice)).await {
+            tracing::debug!(namespace, ?fault, "could not notify other nodes");
+        }
+    }
+
+    /// A frozen node's session waits for ever to hand over a notice, and until it does the server
+    /// can discard no later notification, not even an application's. Only notices can bring that
+    /// about, so now and then whoever sends one looks for such sessions.
+    async fn sometimes_end_stalled_listeners(&self) {
+        let Some(sql) = self.dialect.end_stalled_listeners else { return };
+        if fastrand::u32(..NOTICES_PER_SWEEP) == 0 {
+            let sweep = fetch_alone(&self.pool, self.dialect, once(sql));
+            if let Err(fault) = within(AFTER_COMMIT_DEADLINE, sweep).await {
+                tracing::debug!(?fault, "could not look for stalled listeners");
+            }
         }
     }
 
@@ -142,6 +158,8 @@ impl News<'_> {
         if self.bell.dialect.notifies && self.carried.is_none() {
             self.bell.send_together(self.namespace, wake).await;
         }
+        drop(self.carried.take());
+        self.bell.sometimes_end_stalled_listeners().await;
     }
 }
 

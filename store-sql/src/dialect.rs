@@ -17,6 +17,8 @@ pub struct Dialect {
     pub(crate) has_arrays: bool,
     /// Whether nodes listen for `pg_notify`.
     pub(crate) notifies: bool,
+    /// Ends the listening sessions of nodes that have stopped reading from them.
+    pub(crate) end_stalled_listeners: Option<&'static str>,
     /// The server's clock in microseconds, unless the clock is this host's.
     pub(crate) clock: Option<&'static str>,
     /// What goes around a `SELECT` that is to be followed by `UNION ALL`.
@@ -41,9 +43,11 @@ pub struct Dialect {
     pub(crate) heads: Option<&'static str>,
     /// Selects the server's version.
     pub(crate) version: &'static str,
+    /// Selects each schema that holds a store, and 1 if it is ours, where a database has schemas.
+    pub(crate) stores: Option<&'static str>,
     /// Selects how many ledgers there are: 0 or 1.
     pub(crate) count_ledgers: &'static str,
-    /// Selects 1 once it has shut out other migrators, unless `begin` does that.
+    /// Selects 1 once it has shut out other migrators, unless `begin` or the endpoint does that.
     pub(crate) lock_migrations: Option<&'static str>,
     /// The ledger, then each migration by its number.
     pub(crate) migrations: &'static [&'static str],

@@ -1,6 +1,7 @@
 //! What the store needs of each kind of database, beside its SQL.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use campanile::store::{StoreResult, async_trait};
 use uuid::Uuid;
@@ -10,6 +11,9 @@ use crate::driver::Driver;
 use crate::fault::Outcome;
 use crate::inbox::Inbox;
 use crate::notice::Notifier;
+
+/// How long a server may take to let us in.
+pub(crate) const DIAL_DEADLINE: Duration = Duration::from_secs(5);
 
 /// Whatever names a database.
 pub trait Locate {
@@ -29,8 +33,14 @@ pub trait Endpoint: Send + Sync {
         Ok(())
     }
 
-    /// Opens a connection and sets it up. Refuses a server that is not supported.
+    /// Opens a connection and sets it up, within a deadline. Refuses a server that is not supported.
     async fn dial(&self) -> Outcome<Connection>;
+
+    /// Shuts out other migrators until the connection is closed or falls idle, where no lock can be
+    /// taken on the connection that migrates.
+    async fn lock_migrations(&self) -> Outcome<Option<Connection>> {
+        Ok(None)
+    }
 
     /// Whether the last connection led to a pooler.
     fn is_behind_pooler(&self) -> bool {
@@ -42,7 +52,7 @@ pub trait Endpoint: Send + Sync {
     async fn watch(&self, _notifier: &dyn Notifier, _inbox: &Inbox) {}
 
     /// Registers a node, where liveness is exact.
-    fn attend(&self, _namespace: &str, _node: Uuid) -> Outcome<Option<Arc<dyn Attendance>>> {
+    async fn attend(&self, _namespace: &str, _node: Uuid) -> Outcome<Option<Arc<dyn Attendance>>> {
         Ok(None)
     }
 

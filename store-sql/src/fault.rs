@@ -32,10 +32,6 @@ impl Fault {
             Error::Database(error) => classify(&*error),
             Error::Io(error) => match error.kind() {
                 std::io::ErrorKind::UnexpectedEof => Self::Lost("the connection was closed".into()),
-                // How rustls reports a certificate that it does not accept.
-                std::io::ErrorKind::InvalidData if error.to_string().contains("certificate") => {
-                    Self::Refused(error.to_string())
-                }
                 _ => Self::Lost(error.to_string()),
             },
             Error::Configuration(_)

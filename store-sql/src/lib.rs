@@ -10,7 +10,8 @@
 //! ```
 //!
 //! The features `postgres`, `mysql` and `sqlite` are on by default. `tls` adds encrypted
-//! connections through rustls; any TLS feature of sqlx does as well.
+//! connections through rustls; any TLS feature of sqlx does as well. A URL that names no TLS mode
+//! verifies the server, unless that is on loopback or a socket.
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 #![cfg_attr(
@@ -30,6 +31,7 @@ mod inbox;
 mod mysql;
 mod notice;
 mod outbox;
+mod parameters;
 mod pool;
 #[cfg(feature = "postgres")]
 mod postgres;
@@ -44,7 +46,10 @@ mod sqlite;
 #[cfg(any(feature = "mysql", feature = "sqlite"))]
 mod stepwise;
 mod store;
+#[cfg(any(feature = "postgres", feature = "mysql"))]
+mod tls;
 mod transaction;
+#[cfg(any(feature = "postgres", feature = "mysql"))]
 mod url;
 
 pub use outbox::SqlConnection;

@@ -15,7 +15,6 @@ use crate::endpoint::{Connection, Endpoint};
 use crate::fault::{Fault, Outcome, within};
 
 const WAIT_FOR_TURN: Duration = Duration::from_secs(5);
-const DIAL_DEADLINE: Duration = Duration::from_secs(5);
 const PING_DEADLINE: Duration = Duration::from_secs(1);
 /// A connection that has rested longer is pinged before use.
 const TRUSTED_FOR: Duration = Duration::from_millis(500);
@@ -54,7 +53,7 @@ impl Pool {
         };
         let (connection, is_new) = match self.reuse().await {
             Some(connection) => (connection, false),
-            None => (within(DIAL_DEADLINE, self.endpoint.dial()).await?, true),
+            None => (self.endpoint.dial().await?, true),
         };
         Ok(Lease { connection, is_new, pool: self.clone(), _turn: turn })
     }

@@ -23,9 +23,9 @@ pub(crate) struct SqlPresence {
 }
 
 impl SqlPresence {
-    pub(crate) fn new(store: Arc<Shared>, namespace: &str, node: Uuid) -> StoreResult<Self> {
+    pub(crate) async fn new(store: Arc<Shared>, namespace: &str, node: Uuid) -> StoreResult<Self> {
         check_namespace(namespace)?;
-        let attendance = store.endpoint.attend(namespace, node);
+        let attendance = store.endpoint.attend(namespace, node).await;
         let attendance = attendance.map_err(|fault| fault.at(&store.location))?;
         let inbox = store.bell.subscribe(namespace);
         let watcher = tokio::spawn({

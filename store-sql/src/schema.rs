@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 use crate::dialect::Dialect;
 use crate::driver::{Rows, once, only};
 use crate::execute::Open;
-use crate::fault::{Fault, Outcome};
+use crate::fault::{Fault, Outcome, STATEMENT_DEADLINE, within};
 use crate::shared::Shared;
 
 /// How long to wait for others that are migrating.
@@ -62,15 +62,28 @@ async fn try_to_migrate(store: &Shared) -> Outcome<()> {
     if version(store).await? >= latest(store.dialect) {
         return Ok(());
     }
-    // MySQL's lock lasts as long as its connection, so that must not be kept.
     let pool = store.private_pool();
     let applied = async { apply(Open::begin(&pool, store.dialect).await?, store.dialect).await };
-    let applied = applied.await;
+    let applied = while_locked(store, applied).await;
     pool.close().await;
     applied.map_err(|fault| match fault {
         Fault::Refused(cause) => Fault::Refused(format!("cannot migrate the schema: {cause}")),
         fault => fault,
     })
+}
+
+/// Does `work` under the endpoint's lock on migrations, and drops it if that lock is lost.
+async fn while_locked(store: &Shared, work: impl Future<Output = Outcome<()>>) -> Outcome<()> {
+    let Some(mut holder) = store.endpoint.lock_migrations().await? else { return work.await };
+    let keep_busy = async {
+        loop {
+            sleep(Duration::from_secs(1)).await;
+            within(STATEMENT_DEADLINE, holder.driver.script("SELECT 1")).await?;
+        }
+    };
+    let done = tokio::select! { done = work => done, lost = keep_busy => lost };
+    let _ = tokio::time::timeout(STATEMENT_DEADLINE, holder.driver.close()).await;
+    done
 }
 
 async fn apply(mut open: Open, dialect: &Dialect) -> Outcome<()> {

@@ -12,6 +12,9 @@ use crate::endpoint::{Endpoint, Locate};
 /// Of a pool only the connect options are used, afresh for each connection. The store opens
 /// connections of its own, so that it neither competes for the application's nor changes their
 /// settings. The pool's `after_connect` hook does not run on them.
+///
+/// A URL is refused if it asks for anything that would not be enforced, and it verifies a server
+/// that is not on this host unless it names a TLS mode. Options and pools keep their own mode.
 pub trait Source: Locate + Send {}
 
 impl<T: Locate + Send> Source for T {}

@@ -30,6 +30,10 @@ pub struct Description {
     pub location: String,
     /// The server's name and version.
     pub server: String,
+    /// The schema that holds its tables, on PostgreSQL.
+    pub schema: Option<String>,
+    /// The other schemas of that database that hold a store. Their nodes share nothing with ours.
+    pub other_stores: Vec<String>,
     /// The last migration that was applied.
     pub schema_version: u32,
     /// The last migration that this release has.
@@ -98,7 +102,7 @@ impl JobStore for SqlStore {
     }
 
     async fn attend(&self, namespace: &str, node: Uuid) -> StoreResult<Box<dyn Presence>> {
-        Ok(Box::new(SqlPresence::new(self.shared.clone(), namespace, node)?))
+        Ok(Box::new(SqlPresence::new(self.shared.clone(), namespace, node).await?))
     }
 
     async fn attends(&self, namespace: &str, node: Uuid) -> StoreResult<Option<bool>> {
@@ -117,9 +121,18 @@ impl fmt::Debug for SqlStore {
 async fn describe(store: &Shared) -> Outcome<Description> {
     let server = store.fetch(once(store.dialect.version)).await?;
     let server = String::from_utf8_lossy(only(&server)?.bytes(0)?).into_owned();
+    let (mut schema, mut other_stores) = (None, Vec::new());
+    if let Some(stores) = store.dialect.stores {
+        for row in store.fetch(once(stores)).await? {
+            let name = String::from_utf8_lossy(row.bytes(0)?).into_owned();
+            if row.int(1)? == 1 { schema = Some(name) } else { other_stores.push(name) }
+        }
+    }
     Ok(Description {
         location: store.location.clone(),
         server,
+        schema,
+        other_stores,
         schema_version: schema::version(store).await?,
         latest_schema_version: schema::latest(store.dialect),
         behind_pooler: store.endpoint.is_behind_pooler(),

@@ -17,7 +17,12 @@ pub struct Database(Location);
 enum Location {
     Memory(RamStore),
     File(PathBuf),
-    Served { backend: Backend, port: u16, name: String },
+    /// Several ports are a primary and its replicas.
+    Served {
+        backend: Backend,
+        ports: Vec<u16>,
+        name: String,
+    },
 }
 
 impl Database {
@@ -31,8 +36,8 @@ impl Database {
         Self(Location::File(folder.keep().join("campanile.db")))
     }
 
-    pub(crate) fn served(backend: Backend, port: u16, name: String) -> Self {
-        Self(Location::Served { backend, port, name })
+    pub(crate) fn served(backend: Backend, ports: &[u16], name: &str) -> Self {
+        Self(Location::Served { backend, ports: ports.into(), name: name.into() })
     }
 
     /// What kind it is.
@@ -49,10 +54,13 @@ impl Database {
         match &self.0 {
             Location::Memory(_) => "memory:".into(),
             Location::File(path) => format!("sqlite://{}", path.display()),
-            Location::Served { backend: Backend::Postgres, port, name } => {
-                format!("postgres://postgres@127.0.0.1:{port}/{name}")
+            Location::Served { backend, ports, name } => {
+                let hosts = Vec::from_iter(ports.iter().map(|port| format!("127.0.0.1:{port}")));
+                match backend {
+                    Backend::Postgres => format!("postgres://postgres@{}/{name}", hosts.join(",")),
+                    _ => format!("mysql://root@{}/{name}", hosts.join(",")),
+                }
             }
-            Location::Served { port, name, .. } => format!("mysql://root@127.0.0.1:{port}/{name}"),
         }
     }
 
@@ -90,9 +98,9 @@ impl Database {
 
     /// A new relay before its server, and this database as reached through it.
     pub fn relayed(&self) -> (Relay, Self) {
-        let (port, name) = self.address();
-        let relay = Relay::to(port);
-        let relayed = Self::served(self.backend(), relay.port(), name);
+        let (ports, name) = self.address();
+        let relay = Relay::to_all(ports);
+        let relayed = Self::served(self.backend(), &relay.ports(), name);
         (relay, relayed)
     }
 
@@ -101,16 +109,16 @@ impl Database {
     /// `settings` are more lines for its `[pgbouncer]` section, such as `default_pool_size = 2`.
     pub async fn pooled(&self, settings: &[&str]) -> (Server, Self) {
         assert_eq!(self.backend(), Backend::Postgres, "PgBouncer pools only PostgreSQL");
-        let (port, name) = self.address();
-        let pgbouncer = Server::pgbouncer(port, settings).await;
-        let pooled = Self::served(Backend::Postgres, pgbouncer.port(), name);
+        let (ports, name) = self.address();
+        let pgbouncer = Server::pgbouncer(ports[0], settings).await;
+        let pooled = Self::served(Backend::Postgres, &[pgbouncer.port()], name);
         (pgbouncer, pooled)
     }
 
-    fn address(&self) -> (u16, String) {
-        let Location::Served { port, name, .. } = &self.0 else {
+    pub(crate) fn address(&self) -> (&[u16], &str) {
+        let Location::Served { ports, name, .. } = &self.0 else {
             panic!("{:?} has no server", self.backend())
         };
-        (*port, name.clone())
+        (ports, name)
     }
 }

@@ -15,6 +15,7 @@ pub(crate) static DIALECT: Dialect = Dialect {
     has_one_writer: false,
     has_arrays: false,
     notifies: false,
+    end_stalled_listeners: None,
     clock: Some("TIMESTAMPDIFF(MICROSECOND, '1970-01-01 00:00:00', UTC_TIMESTAMP(6))"),
     operand: ("(", ")"),
     lock_waiting: " FOR UPDATE",
@@ -36,9 +37,10 @@ pub(crate) static DIALECT: Dialect = Dialect {
     heads: None,
     version: "SELECT CONCAT(IF(VERSION() LIKE '%MariaDB%', 'MariaDB ', 'MySQL '), \
               SUBSTRING_INDEX(VERSION(), '-', 1))",
+    stores: None,
     count_ledgers: "SELECT COUNT(*) FROM information_schema.tables \
                     WHERE table_schema = DATABASE() AND table_name = 'campanile_migrations'",
-    lock_migrations: Some("SELECT GET_LOCK(LEFT(CONCAT('campanile.', DATABASE()), 64), 5)"),
+    lock_migrations: None,
     migrations: &[
         include_str!("../../migrations/mysql/0000_ledger.sql"),
         include_str!("../../migrations/mysql/0001_records.sql"),

@@ -12,6 +12,13 @@ pub(crate) static DIALECT: Dialect = Dialect {
     has_one_writer: false,
     has_arrays: true,
     notifies: true,
+    // `listen.rs` starts its own statements with that comment.
+    end_stalled_listeners: Some(
+        r#"SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+        WHERE usename = current_user AND state = 'idle' AND wait_event = 'ClientWrite'
+        AND state_change < now() - interval '5 seconds'
+        AND (query LIKE 'LISTEN "campanile\_%' OR query LIKE '/* campanile listener */%')"#,
+    ),
     clock: Some("(date_part('epoch', clock_timestamp()) * 1e6)::bigint"),
     operand: ("SELECT * FROM (", ") found"),
     lock_waiting: " FOR NO KEY UPDATE",
@@ -32,6 +39,11 @@ pub(crate) static DIALECT: Dialect = Dialect {
             ) SELECT * FROM heads",
     ),
     version: "SELECT 'PostgreSQL ' || current_setting('server_version')",
+    stores: Some(
+        "SELECT nspname::text, (nspname = current_schema())::int::bigint \
+         FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace \
+         WHERE relname = 'campanile_migrations' ORDER BY 1",
+    ),
     count_ledgers: "SELECT count(to_regclass('campanile_migrations'))",
     // The key spells "campanil".
     lock_migrations: Some("SELECT 1 FROM pg_advisory_xact_lock(7161124838205057388)"),

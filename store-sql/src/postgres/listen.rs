@@ -9,6 +9,7 @@ use sqlx::{Acquire, PgConnection};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::driver::fault;
+use super::hosts::Hosts;
 use crate::driver::{Driver, Statement, only};
 use crate::fault::{Fault, Outcome, within};
 use crate::inbox::{EAGER_FOR, Inbox, POLL};
@@ -19,13 +20,9 @@ const PING_EVERY: Duration = Duration::from_secs(2);
 const DEADLINE: Duration = Duration::from_secs(3);
 const RECONNECT_AFTER: Duration = Duration::from_secs(1);
 
-pub(super) async fn keep_listening(
-    options: impl Fn() -> PgConnectOptions,
-    notifier: &dyn Notifier,
-    inbox: &Inbox,
-) {
+pub(super) async fn keep_listening(hosts: &Hosts, notifier: &dyn Notifier, inbox: &Inbox) {
     loop {
-        let Err(fault) = listen(options(), notifier, inbox).await;
+        let Err(fault) = listen(hosts, notifier, inbox).await;
         tracing::debug!(?fault, "not listening for notifications; polling");
         inbox.set_complete(false);
         sleep(RECONNECT_AFTER).await;
@@ -43,12 +40,9 @@ enum Unannounced {
     None,
 }
 
-async fn listen(
-    options: PgConnectOptions,
-    notifier: &dyn Notifier,
-    inbox: &Inbox,
-) -> Outcome<Infallible> {
-    let mut listener = within(DEADLINE, subscribe(options, inbox)).await?;
+async fn listen(hosts: &Hosts, notifier: &dyn Notifier, inbox: &Inbox) -> Outcome<Infallible> {
+    let host = hosts.current();
+    let mut listener = within(DEADLINE, subscribe(host.options()?, inbox)).await?;
     let probe = fastrand::u64(..);
     notifier.send(&inbox.namespace, Notice::Probe(probe)).await?;
 
@@ -76,6 +70,9 @@ async fn listen(
             let is_settled = matches!(unannounced, Unannounced::None);
             next_check = Instant::now() + if is_settled { PING_EVERY } else { POLL };
         }
+        if !std::ptr::eq(host, hosts.current()) {
+            return Err(Fault::Lost("another host takes the writes now".into()));
+        }
         inbox.set_complete(hears && matches!(unannounced, Unannounced::None));
     }
 }
@@ -85,6 +82,8 @@ async fn subscribe(options: PgConnectOptions, inbox: &Inbox) -> Outcome<PgListen
     let pool = pool.connect_lazy_with(options);
     let mut listener = PgListener::connect_with(&pool).await.map_err(fault)?;
     listener.eager_reconnect(false);
+    // Over TCP, this ends the session of a frozen node before it holds up the server's queue.
+    listener.acquire().await.map_err(fault)?.script("SET tcp_user_timeout = '5s'").await?;
     listener.listen(&Notice::channel(&inbox.namespace)).await.map_err(fault)?;
     Ok(listener)
 }
@@ -105,5 +104,7 @@ async fn check(connection: &mut PgConnection, unannounced: Unannounced) -> Outco
 }
 
 async fn number(connection: &mut PgConnection, sql: &str) -> Outcome<i64> {
-    only(&connection.fetch(&Statement::new(sql)).await?)?.int(0)
+    // The comment marks the session for `Dialect::end_stalled_listeners`.
+    let statement = Statement::new(format!("/* campanile listener */ {sql}"));
+    only(&connection.fetch(&statement).await?)?.int(0)
 }

@@ -2,8 +2,11 @@
 
 mod dialect;
 mod driver;
+mod hosts;
 mod listen;
+mod search_path;
 mod server;
+mod url;
 mod values;
 mod write;
 

@@ -14,6 +14,7 @@ pub(crate) static DIALECT: Dialect = Dialect {
     has_one_writer: true,
     has_arrays: false,
     notifies: false,
+    end_stalled_listeners: None,
     clock: None,
     operand: ("", ""),
     lock_waiting: "",
@@ -44,6 +45,7 @@ pub(crate) static DIALECT: Dialect = Dialect {
             FROM heads WHERE name IS NOT NULL",
     ),
     version: "SELECT 'SQLite ' || sqlite_version()",
+    stores: None,
     count_ledgers: "SELECT count(*) FROM sqlite_schema WHERE name = 'campanile_migrations'",
     lock_migrations: None,
     migrations: &[

@@ -3,11 +3,12 @@
 use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use campanile::store::{StoreError, StoreResult, Wake, async_trait};
 use parking_lot::Mutex;
-use sqlx::sqlite::{SqliteConnectOptions, SqliteSynchronous};
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 use sqlx::{ConnectOptions, SqlitePool};
 use tokio::time::sleep;
 use uuid::Uuid;
@@ -16,23 +17,64 @@ use super::attendance::{self, private_file};
 use super::dialect::DIALECT;
 use super::driver::fault;
 use crate::dialect::Dialect;
-use crate::driver::{Driver, Statement, only};
-use crate::endpoint::{Attendance, Connection, Endpoint, Locate};
-use crate::fault::{Fault, Outcome};
+use crate::driver::{Driver, Statement, once, only};
+use crate::endpoint::{Attendance, Connection, DIAL_DEADLINE, Endpoint, Locate};
+use crate::fault::{Fault, Outcome, within};
 use crate::inbox::{Inbox, POLL};
 use crate::notice::Notifier;
-use crate::url::bad_url;
+use crate::parameters::{Parameter, Parameters, bad_url};
 
 /// Before this, a write that races a checkpoint can corrupt the file.
 const OLDEST_VERSION: [u32; 3] = [3, 51, 3];
 /// How often a node asks whether another connection has committed.
 const WATCH_EVERY: Duration = Duration::from_millis(50);
 
-struct File(SqliteConnectOptions);
+const PARAMETERS: &[Parameter] = &[
+    Parameter::new(&["mode"]).one_of(&["rwc", "rw", "ro"]).advice("a store needs a file"),
+    Parameter::new(&["cache"]).one_of(&["private"]),
+    Parameter::new(&["immutable"]).one_of(&["false", "0"]).advice("nodes change the file"),
+    Parameter::new(&["vfs"]),
+];
+
+struct File {
+    options: SqliteConnectOptions,
+    /// Set once the store is created or a node uses it. Until then it may be a copy that is only
+    /// looked at, and is left in the mode that it has.
+    needs_wal: AtomicBool,
+}
 
 impl File {
     fn path(&self) -> &Path {
-        self.0.get_filename()
+        self.options.get_filename()
+    }
+
+    async fn open(&self) -> Outcome<Connection> {
+        if !self.path().try_exists().unwrap_or(true) {
+            return Err(Fault::Refused("no such file; starting a node creates it".into()));
+        }
+        let (options, needs_wal) = (self.options.clone(), self.needs_wal.load(Ordering::Relaxed));
+        let options =
+            if needs_wal { options.journal_mode(SqliteJournalMode::Wal) } else { options };
+        let mut connection = options.connect().await.map_err(fault)?;
+        let version = text(&mut connection, "SELECT sqlite_version()").await?;
+        if version.split('.').map(|part| part.parse().unwrap_or(0)).lt(OLDEST_VERSION) {
+            let [major, minor, patch] = OLDEST_VERSION;
+            let cause = format!("SQLite {version} is too old; {major}.{minor}.{patch} is needed");
+            return Err(Fault::Refused(cause));
+        }
+        // SQLite reports no error when it cannot switch.
+        if needs_wal && text(&mut connection, "PRAGMA journal_mode").await? != "wal" {
+            let cause = "the file cannot be put in WAL mode, which needs shared memory; keep it \
+                         on a local disk, and name no `vfs`";
+            return Err(Fault::Refused(cause.into()));
+        }
+        Ok(Connection { driver: Box::new(connection), pooler_begin: None })
+    }
+
+    /// Puts the file in WAL mode, without which readers and the writer would block each other.
+    async fn dial_in_wal(&self) -> Outcome<Connection> {
+        self.needs_wal.store(true, Ordering::Relaxed);
+        self.dial().await
     }
 
     async fn watch_commits(&self, inbox: &Inbox) -> Outcome<()> {
@@ -70,25 +112,13 @@ impl Endpoint for File {
         {
             return Err(Fault::Refused(format!("cannot create the file: {error}")));
         }
-        let mut connection = self.dial().await?;
-        let switched = connection.driver.script("PRAGMA journal_mode = WAL").await;
-        connection.driver.close().await;
-        switched.map(drop)
+        self.dial_in_wal().await?.driver.close().await;
+        Ok(())
     }
 
     async fn dial(&self) -> Outcome<Connection> {
-        if !self.path().try_exists().unwrap_or(true) {
-            return Err(Fault::Refused("no such file; starting a node creates it".into()));
-        }
-        let mut connection = self.0.connect().await.map_err(fault)?;
-        let version = connection.fetch(&Statement::new("SELECT sqlite_version()")).await?;
-        let version = String::from_utf8_lossy(only(&version)?.bytes(0)?).into_owned();
-        if version.split('.').map(|part| part.parse().unwrap_or(0)).lt(OLDEST_VERSION) {
-            let [major, minor, patch] = OLDEST_VERSION;
-            let cause = format!("SQLite {version} is too old; {major}.{minor}.{patch} is needed");
-            return Err(Fault::Refused(cause));
-        }
-        Ok(Connection { driver: Box::new(connection), pooler_begin: None })
+        // It may wait for a lock as long again.
+        within(2 * DIAL_DEADLINE, self.open()).await
     }
 
     async fn watch(&self, _: &dyn Notifier, inbox: &Inbox) {
@@ -99,7 +129,8 @@ impl Endpoint for File {
         }
     }
 
-    fn attend(&self, namespace: &str, node: Uuid) -> Outcome<Option<Arc<dyn Attendance>>> {
+    async fn attend(&self, namespace: &str, node: Uuid) -> Outcome<Option<Arc<dyn Attendance>>> {
+        self.dial_in_wal().await?.driver.close().await;
         Ok(Some(Arc::new(attendance::NodeLock::take(self.path(), namespace, node)?)))
     }
 
@@ -108,7 +139,13 @@ impl Endpoint for File {
     }
 }
 
+async fn text(connection: &mut dyn Driver, sql: &str) -> Outcome<String> {
+    let rows = connection.fetch(&once(sql)).await?;
+    Ok(String::from_utf8_lossy(only(&rows)?.bytes(0)?).into_owned())
+}
+
 pub(crate) fn from_url(url: &str) -> StoreResult<Arc<dyn Endpoint>> {
+    Parameters::read(url.split_once('?').map_or("", |(_, query)| query), PARAMETERS)?;
     url.parse::<SqliteConnectOptions>().map_err(bad_url)?.locate()
 }
 
@@ -132,7 +169,7 @@ impl Locate for SqliteConnectOptions {
             .pragma("journal_size_limit", "67108864")
             .row_buffer_size(1024)
             .disable_statement_logging();
-        Ok(Arc::new(File(options)))
+        Ok(Arc::new(File { options, needs_wal: AtomicBool::new(false) }))
     }
 }
 

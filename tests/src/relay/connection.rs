@@ -28,13 +28,13 @@ enum Direction {
 }
 
 /// Carries one connection until the server's side ends or it is cut.
-pub(super) async fn relay(client: TcpStream, number: u64, shared: Arc<Shared>) {
+pub(super) async fn relay(client: TcpStream, upstream: u16, number: u64, shared: Arc<Shared>) {
     let mut network = shared.network.subscribe();
     let connection = Connection { number, shared, muted: AtomicBool::new(false) };
     tokio::select! {
         biased;
         _ = network.wait_for(|network| number < network.cut_below) => {}
-        _ = connection.carry(client) => {}
+        _ = connection.carry(client, upstream) => {}
     }
 }
 
@@ -47,8 +47,8 @@ async fn sleep_until(due: Instant) {
 }
 
 impl Connection {
-    async fn carry(&self, mut client: TcpStream) -> io::Result<()> {
-        let mut server = TcpStream::connect((Ipv4Addr::LOCALHOST, self.shared.upstream)).await?;
+    async fn carry(&self, mut client: TcpStream, upstream: u16) -> io::Result<()> {
+        let mut server = TcpStream::connect((Ipv4Addr::LOCALHOST, upstream)).await?;
         client.set_nodelay(true)?;
         server.set_nodelay(true)?;
         let (from_client, to_client) = client.split();

@@ -7,7 +7,7 @@ use std::future::poll_fn;
 use std::net::{Shutdown, TcpStream};
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, LazyLock};
-use std::task::{Poll, ready};
+use std::task::Poll;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -28,14 +28,14 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
 ///
 /// A *message* is what one read from a client returns, which on loopback is one small write.
 pub struct Relay {
-    port: Port,
+    /// Each port of its own, and the port that it leads to.
+    routes: Vec<(Port, u16)>,
     shared: Arc<Shared>,
     accepting: Mutex<Option<JoinHandle<()>>>,
 }
 
 struct Shared {
-    upstream: u16,
-    listener: Mutex<Option<TcpListener>>,
+    listeners: Mutex<Vec<(TcpListener, u16)>>,
     network: watch::Sender<Network>,
     traps: Mutex<Traps>,
 }
@@ -53,20 +53,29 @@ struct Network {
 impl Relay {
     /// Starts a relay to a port of 127.0.0.1.
     pub fn to(upstream: u16) -> Self {
+        Self::to_all(&[upstream])
+    }
+
+    /// Starts one with a port for each of several, which all suffer its faults together.
+    pub(crate) fn to_all(upstreams: &[u16]) -> Self {
+        let routes = upstreams.iter().map(|&upstream| (Port::reserve(), upstream)).collect();
         let shared = Arc::new(Shared {
-            upstream,
-            listener: Mutex::default(),
+            listeners: Mutex::default(),
             network: watch::Sender::default(),
             traps: Mutex::default(),
         });
-        let relay = Self { port: Port::reserve(), shared, accepting: Mutex::default() };
+        let relay = Self { routes, shared, accepting: Mutex::default() };
         relay.listen();
         relay
     }
 
     /// Where it listens on 127.0.0.1.
     pub fn port(&self) -> u16 {
-        self.port.number()
+        self.ports()[0]
+    }
+
+    pub(crate) fn ports(&self) -> Vec<u16> {
+        self.routes.iter().map(|(port, _)| port.number()).collect()
     }
 
     /// Closes the existing connections. New ones work.
@@ -79,7 +88,7 @@ impl Relay {
         if let Some(accepting) = self.accepting.lock().take() {
             accepting.abort();
         }
-        if let Some(listener) = self.shared.listener.lock().take() {
+        for (listener, _) in self.shared.listeners.lock().drain(..) {
             // Closing is not enough: a process that is being spawned has a copy for a moment.
             let socket = OwnedFd::from(listener.into_std().expect("deregister a socket"));
             TcpStream::from(socket).shutdown(Shutdown::Both).expect("stop listening");
@@ -148,7 +157,8 @@ impl Relay {
     fn listen(&self) {
         let _runtime = RUNTIME.enter();
         self.accepting.lock().get_or_insert_with(|| {
-            *self.shared.listener.lock() = Some(self.port.listen());
+            let listeners = self.routes.iter().map(|(port, upstream)| (port.listen(), *upstream));
+            *self.shared.listeners.lock() = listeners.collect();
             tokio::spawn(accept(self.shared.clone()))
         });
     }
@@ -160,16 +170,18 @@ impl Drop for Relay {
     }
 }
 
-/// Accepts under the listener's lock, so that no connection slips past [`Relay::refuse`].
+/// Accepts under the listeners' lock, so that no connection slips past [`Relay::refuse`].
 async fn accept(shared: Arc<Shared>) {
     poll_fn(|context| {
-        while let Some(listener) = &*shared.listener.lock() {
-            let (client, _) = ready!(listener.poll_accept(context)).expect("accept a connection");
-            let number = shared.network.borrow().accepted;
-            shared.network.send_modify(|network| network.accepted += 1);
-            tokio::spawn(connection::relay(client, number, shared.clone()));
+        for (listener, upstream) in &*shared.listeners.lock() {
+            while let Poll::Ready(accepted) = listener.poll_accept(context) {
+                let (client, _) = accepted.expect("accept a connection");
+                let number = shared.network.borrow().accepted;
+                shared.network.send_modify(|network| network.accepted += 1);
+                tokio::spawn(connection::relay(client, *upstream, number, shared.clone()));
+            }
         }
-        Poll::Ready(())
+        Poll::Pending
     })
-    .await;
+    .await
 }

@@ -5,6 +5,8 @@ mod process;
 mod programs;
 mod recipe;
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::panic::resume_unwind;
 use std::path::Path;
 use std::sync::Arc;
@@ -41,10 +43,30 @@ impl Server {
 
     /// The same, with more command-line options, such as `--max_connections=5`.
     pub async fn private_with(backend: Backend, options: &[&str]) -> Self {
-        Self::launch(backend, |folder, port| match backend {
-            Backend::Postgres => recipe::postgres(port, options),
-            Backend::Mysql => recipe::mysql(folder, port, options),
-            Backend::Memory | Backend::Sqlite => panic!("{backend:?} has no server"),
+        Self::private_with_files(backend, &[], options).await
+    }
+
+    /// The same, with files in its [`folder`](Self::folder), which options may name as `{folder}`.
+    pub async fn private_with_files(
+        backend: Backend,
+        files: &[(&str, &str)],
+        options: &[&str],
+    ) -> Self {
+        Self::launch(backend, |folder, port| {
+            for (name, content) in files {
+                fs::write(folder.join(name), content).expect("write a file");
+                // PostgreSQL takes no key that others can read.
+                let private = Permissions::from_mode(0o600);
+                fs::set_permissions(folder.join(name), private).expect("set a file's mode");
+            }
+            let placed = |option: &&str| option.replace("{folder}", &folder.to_string_lossy());
+            let options = Vec::from_iter(options.iter().map(placed));
+            let options = Vec::from_iter(options.iter().map(String::as_str));
+            match backend {
+                Backend::Postgres => recipe::postgres(port, &options),
+                Backend::Mysql => recipe::mysql(folder, port, &options),
+                Backend::Memory | Backend::Sqlite => panic!("{backend:?} has no server"),
+            }
         })
         .await
     }
@@ -67,14 +89,28 @@ impl Server {
     pub async fn database(&self) -> Database {
         let name = format!("test_{}", self.databases.fetch_add(1, Ordering::Relaxed));
         let system = if self.backend == Backend::Postgres { "postgres" } else { "mysql" };
-        let system = Database::served(self.backend, self.port(), system.into());
+        let system = Database::served(self.backend, &[self.port()], system);
         system.execute(&format!("CREATE DATABASE {name}")).await;
-        Database::served(self.backend, self.port(), name)
+        Database::served(self.backend, &[self.port()], &name)
     }
 
     /// Where it listens on 127.0.0.1, also after a restart.
     pub fn port(&self) -> u16 {
         self.port.number()
+    }
+
+    /// Where its files are.
+    pub fn folder(&self) -> &Path {
+        self.process.folder()
+    }
+
+    /// Throws its data away, and starts it as a streaming replica of the PostgreSQL at that port.
+    pub(crate) async fn follow(&self, upstream: u16) {
+        self.crash().await;
+        fs::remove_dir_all(self.folder().join("data")).expect("remove the server's data");
+        let process = self.process.clone();
+        blocking(move || process.run(&recipe::base_backup(upstream))).await;
+        self.start().await;
     }
 
     /// What it has logged since it last started.

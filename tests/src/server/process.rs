@@ -2,6 +2,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::chown;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -9,7 +10,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::folder::Folder;
-use super::recipe::Recipe;
+use super::recipe::{Invocation, Recipe};
 use crate::PATIENCE;
 
 /// Runs a server and sends it the signals named on standard input. When the input ends, as it does
@@ -47,12 +48,20 @@ impl Process {
             }
         }
         if let Some(setup) = &process.recipe.setup {
-            let mut shell = process.shell(r#""$@" >&2"#);
-            let status = shell.arg(&setup.program).args(&setup.arguments).status();
-            let succeeded = status.expect("start sh").success();
-            assert!(succeeded, "{} failed:\n{}", setup.program.display(), process.log());
+            process.run(setup);
         }
         process
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Runs a program to its end, in the server's folder and as its user.
+    pub(super) fn run(&self, Invocation { program, arguments }: &Invocation) {
+        let status = self.shell(r#""$@" >&2"#).arg(program).args(arguments).status();
+        let succeeded = status.expect("start sh").success();
+        assert!(succeeded, "{} failed:\n{}", program.display(), self.log());
     }
 
     pub(super) fn start(&self) {

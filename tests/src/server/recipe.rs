@@ -46,12 +46,21 @@ pub(super) fn postgres(port: u16, options: &[&str]) -> Recipe {
     Recipe {
         setup: Some(Invocation::new(programs.join("initdb"), &[&setup])),
         serve: Invocation::new(programs.join("postgres"), &[&serve, options]),
-        ready: "ready to accept connections",
+        // A replica goes on with "read-only connections".
+        ready: "ready to accept",
         stop_signal: "INT",
         // Ends every backend with no checkpoint. KILL would leave them and shared memory behind.
         crash_signal: "QUIT",
         refuses_root: true,
     }
+}
+
+/// Copies a PostgreSQL server's data, set up to stream from it.
+pub(super) fn base_backup(upstream: u16) -> Invocation {
+    let from = ["-h127.0.0.1", &format!("-p{upstream}"), "-Upostgres"];
+    let how =
+        ["-Ddata", "--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest"];
+    Invocation::new(programs::postgres_folder().join("pg_basebackup"), &[&from, &how])
 }
 
 pub(super) fn mysql(folder: &Path, port: u16, options: &[&str]) -> Recipe {

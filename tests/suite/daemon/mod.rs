@@ -2,6 +2,7 @@
 
 mod check;
 mod commands;
+mod connections;
 mod cron_next;
 mod crontabs;
 mod example;

@@ -15,6 +15,13 @@ async fn no_error_shows_a_password() {
             format!("{scheme}://app@127.0.0.1:{port}/db?password=hunter2"),
             format!("{scheme}://app@127.0.0.1:{port}/db&password=hunter2"),
             format!("{scheme}://app@127.0.0.1:{port}/db?sslmode=require;password=hunter2"),
+            format!("{scheme}://app@127.0.0.1:{port}/db?password=x&hunter2=y"),
+            format!("{scheme}://app@127.0.0.1:{port}/db?hunter2"),
+            format!("{scheme}://app@127.0.0.1:{port}/db?pwd=hunter2"),
+            format!("{scheme}://app@127.0.0.1:{port}/db?ssl-ca=hunter2"),
+            format!("{scheme}://app@127.0.0.1:{port}/db?statement-cache-capacity=hunter2"),
+            format!("{scheme}://app:hunter2/db"),
+            format!("{scheme}://app:hunter2:{port}/db"),
             format!("{scheme}://app:hunter2@127.0.0.1:port/db"),
             format!("{scheme}://127.0.0.1:{port}/hunter2@127.0.0.1/db"),
             format!("{scheme}://127.0.0.1:{port}?hunter2@127.0.0.1/db"),
@@ -35,6 +42,74 @@ async fn a_sqlite_store_needs_a_file() {
     for url in ["sqlite::memory:", "sqlite://"] {
         assert!(refusal(SqlStore::connect(url).await).contains("needs the path of a file"));
     }
+}
+
+#[tokio::test]
+async fn a_sqlite_file_that_cannot_be_in_wal_mode_is_refused() {
+    let database = Backend::Sqlite.database().await;
+    // It has no shared memory, like a network file system.
+    let url = database.url() + "?vfs=unix-dotfile";
+    assert!(refusal(SqlStore::connect(url).await).contains("cannot be put in WAL mode"));
+}
+
+#[tokio::test]
+async fn a_sqlite_file_is_in_wal_mode_under_a_node_whatever_mode_it_had() {
+    use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode};
+    let database = Backend::Sqlite.database().await;
+    database.execute(&SqlStore::migration_sql("sqlite").unwrap()).await;
+    // The header's "file format write version".
+    let is_wal = || std::fs::read(database.path()).unwrap()[18] == 2;
+    let options = SqliteConnectOptions::new().filename(database.path());
+    let store = SqlStore::open(options.journal_mode(SqliteJournalMode::Delete)).await.unwrap();
+    assert!(!is_wal());
+    let _presence = attend(&store).await;
+    insert(&store, "a").await.unwrap();
+    assert!(is_wal());
+}
+
+#[tokio::test]
+async fn postgres_is_reached_through_a_socket_in_each_of_libpqs_spellings() {
+    let server = Server::private_with(Backend::Postgres, &["-k{folder}"]).await;
+    let (folder, port) = (server.folder().display().to_string(), server.port());
+    for url in [
+        format!("postgres://postgres@/postgres?host={folder}&port={port}"),
+        format!("postgres://postgres@:{port}/postgres?host={folder}&sslmode=require"),
+        format!("postgres://postgres@{}:{port}/postgres", folder.replace('/', "%2F")),
+    ] {
+        let store = SqlStore::connect(url).await.unwrap();
+        assert_eq!(store.location(), format!("postgres://postgres@{folder}:{port}/postgres"));
+    }
+}
+
+#[tokio::test]
+async fn a_way_to_log_in_that_postgres_cannot_be_given_gets_its_remedy() {
+    let (files, options) = ([("hba", "host all all all gss")], ["--hba_file={folder}/hba"]);
+    let server = Server::private_with_files(Backend::Postgres, &files, &options).await;
+    let url = format!("postgres://postgres@127.0.0.1:{}/postgres", server.port());
+    assert!(refusal(SqlStore::connect(url).await).contains("give this user `scram-sha-256`"));
+}
+
+/// MySQL and MariaDB have no such plugin in common, so this plays the server's greeting.
+#[tokio::test]
+async fn an_unsupported_mysql_plugin_gets_its_remedy() {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("mysql://app:hunter2@{}/db", listener.local_addr().unwrap());
+    let serve = async {
+        let (mut client, _) = listener.accept().await.unwrap();
+        let greeting = b"\x0a8.4.0\0\x01\0\0\0abcdefgh\0\x01\x82\x2d\x02\0\x08\0\x15\
+            \0\0\0\0\0\0\0\0\0\0abcdefghijkl\0client_ed25519\0";
+        client
+            .write_all(&[&[greeting.len() as u8, 0, 0, 0], &greeting[..]].concat())
+            .await
+            .unwrap();
+        let _ = client.read_to_end(&mut Vec::new()).await;
+    };
+    let message = refusal(tokio::join!(SqlStore::connect(url), serve).0);
+    assert!(
+        message.contains("plugin client_ed25519 is not supported; give this user"),
+        "{message}"
+    );
 }
 
 on_backends! {
@@ -64,31 +139,6 @@ on_backends! {
         insert(&store, "a").await.unwrap();
         lock(&store, "a").await.unwrap();
         assert_eq!(store.describe().await.unwrap().location, format!("{scheme}://app@{address}"));
-    }
-
-    #[on(postgres)]
-    async fn tls_checks_the_servers_certificate(backend: Backend) {
-        let server = Server::private(backend).await;
-        let database = server.database().await;
-        let verifying = format!("{}?sslmode=verify-full", database.url());
-        assert!(refusal(SqlStore::connect(&verifying).await).contains("TLS"));
-
-        // The server makes its own key, as it accepts none that another user owns.
-        database.execute("COPY (SELECT WHERE false) TO PROGRAM 'openssl req -x509 -nodes \
-            -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test \
-            -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE \
-            -keyout server.key -out server.crt'").await;
-        database.execute("ALTER SYSTEM SET ssl = on").await;
-        server.restart().await;
-        assert!(refusal(SqlStore::connect(&verifying).await).contains("certificate"));
-
-        let pool = sqlx::PgPool::connect(&database.url()).await.unwrap();
-        let read = sqlx::query_scalar("SELECT pg_read_file('server.crt')").fetch_one(&pool);
-        let certificate: String = read.await.unwrap();
-        let root = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&root, certificate).unwrap();
-        let trusting = format!("{verifying}&sslrootcert={}", root.path().display());
-        insert(&SqlStore::connect(trusting).await.unwrap(), "a").await.unwrap();
     }
 
     #[on(postgres)]

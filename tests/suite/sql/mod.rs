@@ -1,11 +1,16 @@
 //! What the SQL stores must get right beyond the conformance suite.
 
 mod connecting;
+mod failover;
+mod listening;
 mod network;
 mod outbox;
 mod pooler;
 mod schema;
+mod search_path;
 mod servers;
+mod tls;
+mod urls;
 
 use campanile::store::{
     Access, Body, Changes, Flags, JobStore, Lock, Place, Presence, Queue, QueueRange, Record,

@@ -71,6 +71,37 @@ on_backends! {
         assert_eq!(begin(&store).await.history_len(Timestamp::now()).await, Ok(0));
     }
 
+    /// Percona XtraDB Cluster refuses both kinds of lock.
+    #[on(mysql)]
+    async fn migrating_takes_no_named_lock_and_locks_no_table(backend: Backend) {
+        let options = ["--general-log", "--general-log-file={folder}/statements"];
+        let server = campanile_tests::Server::private_with(backend, &options).await;
+        connect(&server.database().await).await;
+        let log = std::fs::read(server.folder().join("statements")).unwrap();
+        let log = String::from_utf8_lossy(&log);
+        assert!(log.contains("CREATE TABLE IF NOT EXISTS campanile_migrations"));
+        assert!(!log.contains("GET_LOCK") && !log.contains("LOCK TABLE"));
+    }
+
+    #[on(mysql)]
+    async fn a_migration_waits_for_whoever_holds_the_lock(backend: Backend) {
+        let database = backend.database().await;
+        let pool = sqlx::MySqlPool::connect(&database.url()).await.unwrap();
+        database.execute("CREATE TABLE campanile_migration_lock (id INTEGER PRIMARY KEY)").await;
+        let mut holder = pool.begin().await.unwrap();
+        let lock = sqlx::raw_sql("INSERT INTO campanile_migration_lock VALUES (1)");
+        lock.execute(&mut *holder).await.unwrap();
+
+        let migrating = tokio::spawn(SqlStore::connect(database.url()));
+        let waiting = "SELECT 1 FROM information_schema.processlist \
+            WHERE db = DATABASE() AND info LIKE 'INSERT INTO campanile_migration_lock%'";
+        let waits = async || sqlx::raw_sql(waiting).fetch_one(&pool).await;
+        campanile_tests::eventually("the migrator to wait", waits).await;
+        assert!(refusal(SqlStore::open(database.url()).await).contains("no campanile store"));
+        holder.rollback().await.unwrap();
+        migrating.await.unwrap().unwrap();
+    }
+
     #[on(sqlite)]
     async fn the_file_is_private_and_nodes_leave_no_files_behind(backend: Backend) {
         use std::os::unix::fs::PermissionsExt;

@@ -104,7 +104,12 @@ impl Migrate {
         drop(spinner);
         let mut cx = Session::on(store, args, json).await?;
         let (location, version) = (&found.location, found.schema_version);
-        cx.report(&found, format!("The schema of {location} is current, at version {version}."))?;
+        let name = found.schema.as_ref().map(|name| format!(" {name}")).unwrap_or_default();
+        let mut said = format!("The schema{name} of {location} is current, at version {version}.");
+        for other in &found.other_stores {
+            said += &format!(" The schema {other} holds another store, with jobs of its own.");
+        }
+        cx.report(&found, said)?;
         Ok(cx.out.flush()?)
     }
 }

@@ -132,11 +132,17 @@ fn write_checkup(cx: &mut Session, store: &Description, findings: &[Finding]) ->
     cx.show(store, |it, clock, fields| {
         let (stored, known) = (it.schema_version, it.latest_schema_version);
         let age = if stored == known { "current" } else { "a later release's; upgrade campanile" };
+        let name = it.schema.as_ref().map(|name| format!("{name}, ")).unwrap_or_default();
+        let others = (!it.other_stores.is_empty()).then(|| {
+            let others = it.other_stores.join(", ");
+            format!("in {others}; nodes whose search_path leads there do not see this one")
+        });
         fields
             .text("Store", format!("{}, namespace {namespace}", it.location))
             .text("Server", &it.server)
             .maybe("Pooler", it.behind_pooler.then_some("one is in between, so nodes poll"))
-            .text("Schema", format!("version {stored}, {age}"))
+            .text("Schema", format!("{name}version {stored}, {age}"))
+            .maybe("Other stores", others)
             .text("Clock", clock.exact(clock.now))
             .text("Zone data", Zone::data_version());
     })?;
