@@ -33,13 +33,13 @@ impl Client {
     /// Starts a job as soon as its overlap rule allows, also if it is paused. Given a trigger's
     /// key, it starts that trigger's job with the trigger's arguments.
     pub async fn run_now(&self, key: &str) -> Result<Requested> {
-        self.request(key, None, None).await
+        self.request(key, None, None, Cause::Manual).await
     }
 
     /// Like [`run_now`](Self::run_now), with these arguments laid over the stored ones.
     pub async fn run_now_with(&self, key: &str, args: impl Serialize) -> Result<Requested> {
         let invalid = |fault| Error::invalid(Noun::Job, key, format!("the arguments {fault}"));
-        self.request(key, Json::encode(&args).map_err(invalid)?, None).await
+        self.request(key, Json::encode(&args).map_err(invalid)?, None, Cause::Manual).await
     }
 
     pub(crate) async fn request(
@@ -47,6 +47,7 @@ impl Client {
         key: &str,
         args: Option<Json>,
         node: Option<Uuid>,
+        cause: Cause,
     ) -> Result<Requested> {
         let (id, args) = (&RecordId::job(lookup(Noun::Job, key)?), args.as_ref());
         self.apply(Operation::new("run", Noun::Job, key), |mut txn, _| async move {
@@ -67,12 +68,8 @@ impl Client {
                 return Err(Error::invalid(Noun::Job, key, why));
             }
             let (now, args) = (records.now, Json::overlay(stored.as_ref(), args));
-            let fire = Firing {
-                nonce: records.rng.i64(1..),
-                args,
-                node,
-                ..Firing::new(Cause::Manual, now)
-            };
+            let fire =
+                Firing { nonce: records.rng.i64(1..), args, node, ..Firing::new(cause, now) };
             let idempotency_key = fire.idempotency_key(self.namespace(), &job.key);
             request::add(records, &job, Request::new(fire, now, now));
             Ok((txn, Requested { job: job.key, scheduled_at: now.into(), idempotency_key }))

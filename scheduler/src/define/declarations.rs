@@ -93,15 +93,21 @@ impl Declarations {
         self
     }
 
-    /// What is wrong with them if they stand alone, on nodes with the default lease. The search
-    /// ends at a hundred problems.
+    /// What is wrong with them, on nodes with the default lease. The search ends at a hundred
+    /// problems.
+    ///
+    /// No store is read, so a calendar that they name and do not declare is taken to be stored.
+    /// Declaring or storing them checks that it is.
     pub fn problems(&self) -> Vec<Problem> {
         self.problems_for(crate::DEFAULT_CHECK_IN)
     }
 
     /// The same, for nodes that check in at this interval.
     pub fn problems_for(&self, check_in: Duration) -> Vec<Problem> {
-        let mut problems = self.check_declared(&Calendars::default(), check_in.saturating_mul(2));
+        let bases = self.calendars.iter().filter_map(|(_, calendar)| calendar.base());
+        let named = self.triggers.iter().filter_map(|it| it.spec.timing.calendar.as_deref());
+        let stored = bases.chain(named).map(|name| (name, Calendar::holiday([]))).collect();
+        let mut problems = self.check_declared(&stored, check_in.saturating_mul(2));
         let jobs: HashSet<_> = self.all_jobs().map(|job| &job.key).collect();
         for trigger in &self.triggers {
             let job = trigger.spec.job.as_ref().unwrap_or(&trigger.key);

@@ -1,6 +1,8 @@
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::options::{description_fault, job_option_setters, too_long};
@@ -234,12 +236,25 @@ impl Trigger {
     }
 }
 
+/// Logs what numbered weekdays mean here. A program may check one spelling a million times, and
+/// hears of it once.
+fn name_weekdays(key: &str, timing: &Timing) {
+    static NAMED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if let Schedule::Cron(cron) = &timing.schedule
+        && let Some(note) = cron.weekday_note()
+        && NAMED.lock().insert(note.clone())
+    {
+        tracing::warn!(trigger = key, "{note}");
+    }
+}
+
 fn timing_faults(
     key: &str,
     timing: &Timing,
     options: &TriggerOptions,
     calendars: &Calendars,
 ) -> Vec<String> {
+    name_weekdays(key, timing);
     let mut errors = timing.problems();
     if errors.is_empty() {
         errors.extend(timing.table(key, calendars).err());

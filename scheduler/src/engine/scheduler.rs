@@ -9,6 +9,7 @@ use super::life::Control;
 use crate::client::{Client, Requested};
 use crate::define::Declarations;
 use crate::error::{Error, Result};
+use crate::model::Cause;
 use crate::store::JobStore;
 
 /// A running node. Clones are handles to the same one, and dropping the last [aborts](Self::abort) it.
@@ -102,7 +103,12 @@ impl Scheduler {
 
     /// Starts a stored job on this node, whatever other nodes do.
     pub async fn run_here(&self, job: &str) -> Result<Requested> {
-        self.0.client.request(job, None, Some(self.id())).await
+        self.0.client.request(job, None, Some(self.id()), Cause::Manual).await
+    }
+
+    /// The same for a job that runs because this node has started, which is how history lists it.
+    pub async fn run_at_start(&self, job: &str) -> Result<Requested> {
+        self.0.client.request(job, None, Some(self.id()), Cause::AtStart).await
     }
 
     /// Stops claiming, gives runs the [grace period](Builder::grace) to end, cancels those that

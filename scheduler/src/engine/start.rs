@@ -34,7 +34,8 @@ impl<S: Send + Sync + 'static> Builder<S> {
         let host_name = || gethostname::gethostname().to_string_lossy().into_owned();
         let name: Arc<str> = self.name.clone().unwrap_or_else(host_name).into();
         let faults: Vec<_> = self.faults(&name).collect();
-        self.problems.extend(faults.into_iter().map(|f| Problem::new(Noun::Node, &name, f)));
+        let faults = faults.into_iter().chain(Zone::check_data().err().map(|it| it.to_string()));
+        self.problems.extend(faults.map(|f| Problem::new(Noun::Node, &name, f)));
         // One that is out of range has been noted, and must not upset the other checks.
         self.config.check_in = self.config.check_in.clamp(*CHECK_INS.start(), *CHECK_INS.end());
 

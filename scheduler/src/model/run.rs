@@ -69,6 +69,8 @@ pub enum Cause {
     Backfill,
     /// Another job failed or is overdue.
     Alert,
+    /// Its node started.
+    AtStart,
 }
 
 impl fmt::Display for Cause {

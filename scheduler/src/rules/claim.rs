@@ -192,7 +192,7 @@ fn meet_running(records: &mut WorkingSet, id: &RecordId, job_id: &RecordId, numb
             }
             return;
         }
-        (Overlap::Replace, Some(Cause::Schedule | Cause::Manual)) => {
+        (Overlap::Replace, Some(Cause::Schedule | Cause::Manual | Cause::AtStart)) => {
             runs::stop(records, job_id, number, Stop::Replaced);
         }
         _ => {}

@@ -35,7 +35,8 @@ pub(crate) fn holding<'a>(
     now: Moment,
 ) -> Option<(Scope, &'a StoredPause)> {
     let asked = subject.request().filter(|request| {
-        matches!(request.fire.cause, Cause::Manual | Cause::Backfill) && request.fire.attempt == 1
+        matches!(request.fire.cause, Cause::Manual | Cause::AtStart | Cause::Backfill)
+            && request.fire.attempt == 1
     });
     covering(subject, cluster).into_iter().find(|(_, pause)| {
         pause.holds(now) && asked.is_none_or(|request| request.made < pause.since)

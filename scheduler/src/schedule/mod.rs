@@ -44,7 +44,7 @@ mod zone;
 
 #[cfg(feature = "chrono")]
 pub use self::chrono::ToChrono;
-pub use self::cron::Cron;
+pub use self::cron::{Cron, CronConversion, CronTool};
 pub use calendar::{Calendar, Exclusion, MonthDay};
 pub use calendars::Calendars;
 pub use convert::{IntoCron, IntoInstant, IntoZone};

@@ -71,7 +71,7 @@ pub(super) fn ranges(
 }
 
 /// The positions of the set bits, ascending.
-pub(super) fn bits(mask: impl Into<u64>) -> impl Iterator<Item = u32> + Clone {
+pub(super) fn bits(mask: impl Into<u64>) -> impl DoubleEndedIterator<Item = u32> + Clone {
     let mask = mask.into();
     (0..64).filter(move |bit| mask >> bit & 1 == 1)
 }

@@ -1,11 +1,9 @@
 //! Sets of weekdays.
 
 use std::fmt;
-use std::str::FromStr;
 
 use jiff::civil::Weekday;
 
-use super::ScheduleError;
 use super::text::{WEEKDAYS, list, ranges, serde_as_text};
 use super::units::{Day, weekday_of};
 
@@ -73,14 +71,6 @@ impl Default for Weekdays {
 impl FromIterator<Weekday> for Weekdays {
     fn from_iter<I: IntoIterator<Item = Weekday>>(days: I) -> Self {
         Self(days.into_iter().fold(0, |set, day| set | 1 << day.to_sunday_zero_offset()))
-    }
-}
-
-impl FromStr for Weekdays {
-    type Err = ScheduleError;
-
-    fn from_str(text: &str) -> Result<Self, ScheduleError> {
-        super::cron::weekday_names(text).map(Self)
     }
 }
 

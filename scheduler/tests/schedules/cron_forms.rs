@@ -33,6 +33,10 @@ fn different_spellings_fire_alike() {
         ("0 0 0 15 * *", "0 0 0 15 * ?"),
         ("0 0 0 1-7 * +TUE", "0 0 0 ? * TUE#1"),
         ("0 0 1-7 * +2", "0 0 0 ? * TUE#1"),
+        ("0 0 0 ? * MON#2,MON#4", "0 0 8-14,22-28 * +MON"),
+        ("0 0 0 ? * 2#1,6#1", "0 0 1-7 * +MON,FRI"),
+        ("0 0 * * FRI#1,FRI", "0 0 * * FRI"),
+        ("0 0 0 lw-0 * ?", "0 0 0 LW * ?"),
         ("0 0 0 ? * MON-FRI/2", "0 0 * * 1,3,5"),
     ] {
         assert_eq!(fires(one), fires(other), "{one} and {other}");
@@ -43,6 +47,15 @@ fn different_spellings_fire_alike() {
 fn the_nearest_weekday_stays_in_its_month() {
     let expected = ["2025-12-01", "2026-01-01", "2026-02-02", "2026-03-02"];
     assert_eq!(dates("0 0 0 1W * ?", "2025-11-18T00:00:00Z", 4), expected);
+}
+
+#[test]
+fn an_offset_from_the_last_weekday_counts_all_days_and_stops_at_the_first() {
+    let after = "2027-01-01T00:00:01Z";
+    let expected = ["2027-01-27", "2027-02-24", "2027-03-29", "2027-04-28", "2027-05-29"];
+    assert_eq!(dates("0 0 0 LW-2 * ?", after, 5), expected);
+    assert_eq!(dates("0 0 0 LW-30 2 ?", after, 1), ["2027-02-01"]);
+    assert!("0 0 0 LW-31 * ?".parse::<Cron>().is_err());
 }
 
 #[test]
@@ -116,6 +129,11 @@ fn expressions_are_described_in_english() {
             "at 18:00 on days 1 to 7 of the month and also on Tuesday (either day field is enough)",
         ),
         ("0 0 */15 * 1", "at 00:00 on days 1, 16 and 31 of the month, but only on Monday"),
+        ("0 0 LW-2 * *", "at 00:00 on the day 2 days before the last weekday of the month"),
+        (
+            "0 0 * * MON#2,MON#4,SAT",
+            "at 00:00 on Saturday and the second Monday and the fourth Monday of the month",
+        ),
         ("0 0 1-31 * 1", "at 00:00 every day"),
         (
             "0 0 0 15W,LW * ?",

@@ -40,6 +40,65 @@ fn a_bad_expression_is_pointed_at_and_explained() {
 }
 
 #[test]
+fn advice_gives_a_spelling_that_means_what_was_meant() {
+    let daily = r#"write "0 0 18 * * ?" (at 18:00 every day), or in five fields "0 18 * * *""#;
+    for (text, advice) in [
+        ("0 18 * * ? *", daily),
+        ("cron(0 18 * * ? *)", daily),
+        ("'cron(0 18 * * ? *)'", daily),
+        ("0 10 ? * 2 2030", r#"write "0 0 10 ? * MON 2030" (at 10:00 on Monday in 2030)"#),
+        ("0 25 * * ? *", r#"a year last; hour "25": it must be from 0 to 23"#),
+        ("“0 9 * * *”", r#"write "0 9 * * *" (at 09:00 every day)"#),
+        (
+            "CRON_TZ=Asia/Tokyo 0 9 * * 1",
+            r#"zone Asia/Tokyo; write "0 9 * * 1" (at 09:00 on Monday)"#,
+        ),
+        ("TZ=UTC 0 0 9 ? * 1", r#"write "0 0 9 ? * MON" (at 09:00 on Monday)"#),
+        ("*/5 * * *", r#"a field is missing; write "*/5 * * * *" (every 5 minutes)"#),
+        ("0 9 * MON", r#"write "0 9 * * MON" (at 09:00 on Monday)"#),
+        ("0 0 12 * ?", r#"of the month) or "0 0 12 * * ?" (at 12:00 every day)"#),
+        ("0 0 12 ? *", r#"write "0 0 12 ? * *" (at 12:00 every day)"#),
+        ("0 */60 * * * *", r#"write "0 0 * * * *" (every hour)"#),
+        ("0 0 0/24 ? * MON", r#"write "0 0 0 ? * MON" (at 00:00 on Monday)"#),
+        ("@minutely", "@yearly and @annually"),
+    ] {
+        let said = message(text.parse::<Cron>());
+        assert!(said.contains(advice), "{said}");
+    }
+}
+
+#[test]
+fn an_abbreviation_or_a_name_of_windows_gets_the_zones_that_it_may_stand_for() {
+    for (typed, hint) in [
+        ("PST", "may stand for America/Los_Angeles or Asia/Manila"),
+        ("ist", "may stand for Asia/Kolkata or Europe/Dublin or Asia/Jerusalem"),
+        ("W. Europe Standard Time", "may stand for Europe/Berlin"),
+        ("Pacific Daylight Time", "may stand for America/Los_Angeles"),
+        ("Eastern Time", "may stand for America/New_York"),
+        ("XST", "like Europe/Rome, or UTC"),
+        ("UTC-8", "like Europe/Rome, or UTC"),
+        ("Oslo", "did you mean Europe/Oslo?"),
+    ] {
+        let said = message(typed.parse::<Zone>());
+        assert!(said.ends_with(hint), "{said}");
+    }
+    let table = include_str!("../../src/schedule/zone/other_names.tsv");
+    for (_, zones) in table.lines().filter_map(|line| line.split_once('\t')) {
+        zones.split(' ').for_each(|zone| assert!(zone.parse::<Zone>().is_ok(), "{zone}"));
+    }
+}
+
+#[test]
+fn a_calendar_that_is_not_declared_may_be_stored() {
+    let job = campanile::JobDef::of_kind("report", "report", ());
+    let trigger =
+        campanile::Trigger::with_job(job, cron_timing("@daily", "UTC").calendar("holidays"));
+    let mut declarations = campanile::Declarations::from_iter([trigger]);
+    declarations.calendar("firsts", Calendar::monthly([1]).with_base("stored"));
+    assert_eq!(declarations.problems(), []);
+}
+
+#[test]
 fn ambiguous_weekday_numbers_are_refused_with_both_readings() {
     assert_eq!(
         message("0 0 9 * * 1-5".parse::<Cron>()),

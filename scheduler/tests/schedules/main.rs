@@ -3,6 +3,7 @@
 mod calendars;
 #[cfg(feature = "chrono")]
 mod chrono_feature;
+mod conversions;
 mod cron_forms;
 mod errors;
 mod limits;

@@ -134,6 +134,7 @@ impl Words {
         let what = match (start.attempt, start.cause) {
             (1, Cause::Enqueued) => "It".into(),
             (1, Cause::Manual) => "A manual start".into(),
+            (1, Cause::AtStart) => "The run at a node's start".into(),
             (1, Cause::Backfill) => "A backfill".into(),
             (1, Cause::Alert) => "An alert".into(),
             (1, Cause::Schedule) => format!("The fire of {}", stamp(start.scheduled_at)),

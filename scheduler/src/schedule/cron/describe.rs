@@ -1,6 +1,6 @@
 //! An expression in English. It is made from the parsed fields, so it cannot disagree with them.
 
-use super::fields::{ALL_DAYS, ALL_MONTHS, ALL_SIXTY, FIRST_YEAR, Fields, LAST_YEAR, Week};
+use super::fields::{ALL_DAYS, ALL_MONTHS, ALL_SIXTY, FIRST_YEAR, Fields, LAST_YEAR, WeekDays};
 use crate::schedule::Weekdays;
 use crate::schedule::text::{MONTHS, bits, clock, list, ranges};
 use crate::schedule::units::time_of;
@@ -97,15 +97,7 @@ fn every(set: u64, cycle: u32, unit: &str) -> Option<String> {
 
 fn days(fields: &Fields) -> Option<String> {
     let by_number = (fields.days.plain != ALL_DAYS).then(|| month_days(fields));
-    let by_weekday = (!fields.any_weekday()).then(|| {
-        let days = Weekdays::from_bits(fields.weekdays).describe();
-        let which = match fields.week {
-            Week::Every => return days,
-            Week::Nth(n) => ["first", "second", "third", "fourth", "fifth"][usize::from(n) - 1],
-            Week::Last => "last",
-        };
-        format!("the {which} {days} of the month")
-    });
+    let by_weekday = (!fields.any_weekday()).then(|| weekdays(fields.weekdays));
     match (by_number, by_weekday) {
         _ if fields.any_day() => None,
         (Some(days), Some(weekdays)) if fields.either_day => {
@@ -113,6 +105,20 @@ fn days(fields: &Fields) -> Option<String> {
         }
         (Some(days), Some(weekdays)) => Some(format!("{days}, but only on {weekdays}")),
         (days, weekdays) => days.or(weekdays),
+    }
+}
+
+pub(super) fn weekdays(days: WeekDays) -> String {
+    let name = |set| Weekdays::from_bits(set).describe();
+    let turns = (days.nth.into_iter().chain([days.last]))
+        .zip(["first", "second", "third", "fourth", "fifth", "last"])
+        .flat_map(|(set, which)| {
+            bits(set).map(move |day| format!("the {which} {}", name(1 << day)))
+        });
+    match (days.every, list(turns)) {
+        (every, turns) if turns.is_empty() => name(every),
+        (0, turns) => format!("{turns} of the month"),
+        (every, turns) => format!("{} and {turns} of the month", name(every)),
     }
 }
 
@@ -129,6 +135,11 @@ fn month_days(fields: &Fields) -> String {
         .chain(bits(days.near_before_last).map(|offset| match offset {
             0 => "the last weekday".into(),
             _ => format!("the weekday nearest {}", before_last(offset)),
+        }))
+        .chain(bits(days.before_last_weekday).map(|offset| match offset {
+            0 => "the last weekday".into(),
+            1 => "the day before the last weekday".into(),
+            _ => format!("the day {offset} days before the last weekday"),
         }));
     format!("{} of the month", list(terms))
 }

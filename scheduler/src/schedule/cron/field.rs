@@ -138,10 +138,14 @@ impl Field {
     }
 
     fn step<'a>(self, term: &'a str, step: &str) -> Result<u32, Fault<'a>> {
-        let (_, max) = self.bounds();
+        let (min, max) = self.bounds();
         match number(step) {
             None => Err(self.fault(term, "a step is one whole number after one slash, as in */5")),
             Some(0) => Err(self.fault(term, "a step must be at least 1")),
+            Some(step) if step == max + 1 && min == 0 && self.dialect == Dialect::Quartz => {
+                Err(self
+                    .fault(term, "a step as long as its field gives one value; write that value"))
+            }
             Some(step) if step > max && self.dialect == Dialect::Quartz => Err(self.fault(
                 term,
                 &format!("a step restarts with its field, so it is at most {max}; use an interval"),

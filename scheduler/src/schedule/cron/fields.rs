@@ -9,7 +9,7 @@ pub(super) const ALL_SIXTY: u64 = (1 << 60) - 1;
 pub(super) const ALL_HOURS: u32 = (1 << 24) - 1;
 pub(super) const ALL_DAYS: u32 = !1;
 pub(super) const ALL_MONTHS: u16 = 0b1_1111_1111_1110;
-pub(super) const ALL_WEEKDAYS: u8 = 0b111_1111;
+const ALL_WEEKDAYS: u8 = 0b111_1111;
 
 /// Each field as a set in which bit `n` stands for the value `n`. None is empty.
 #[derive(Clone, PartialEq, Eq)]
@@ -19,9 +19,7 @@ pub(in crate::schedule) struct Fields {
     pub(super) hours: u32,
     pub(super) days: MonthDays,
     pub(super) months: u16,
-    /// Sunday is bit 0.
-    pub(super) weekdays: u8,
-    pub(super) week: Week,
+    pub(super) weekdays: WeekDays,
     /// Unix's rule for two restricted day fields: a day may match either.
     pub(super) either_day: bool,
     /// Bit 0 is 1970. `None` is every year.
@@ -31,7 +29,7 @@ pub(in crate::schedule) struct Fields {
     pub wall_clock: bool,
 }
 
-/// The day-of-month field: the union of four kinds of term.
+/// The day-of-month field: the union of five kinds of term.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct MonthDays {
     /// `n`
@@ -42,17 +40,38 @@ pub(super) struct MonthDays {
     pub near: u32,
     /// `L-nW`
     pub near_before_last: u32,
+    /// `LW-n`
+    pub before_last_weekday: u32,
 }
 
-/// Which of a month's Mondays (say) the weekday field means.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Week {
-    Every,
-    Nth(u8),
-    Last,
+/// The weekday field: the union of three kinds of term. In each set, Sunday is bit 0.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct WeekDays {
+    /// `FRI`
+    pub every: u8,
+    /// `FRI#1` to `FRI#5`
+    pub nth: [u8; 5],
+    /// `FRIL`
+    pub last: u8,
 }
 
 impl Fields {
+    /// `* * * * * ?`
+    pub(super) fn every_second() -> Self {
+        Self {
+            seconds: ALL_SIXTY,
+            minutes: ALL_SIXTY,
+            hours: ALL_HOURS,
+            days: MonthDays { plain: ALL_DAYS, ..MonthDays::default() },
+            months: ALL_MONTHS,
+            weekdays: WeekDays::ALL,
+            either_day: false,
+            years: None,
+            hashed: false,
+            wall_clock: true,
+        }
+    }
+
     /// The first fire strictly after `after`, under the rule for clock changes.
     pub fn next_after(&self, after: Seconds, zone: &Zone) -> Option<Seconds> {
         let mut from = after + 1;
@@ -173,7 +192,7 @@ impl Fields {
     }
 
     pub(super) fn any_weekday(&self) -> bool {
-        self.weekdays == ALL_WEEKDAYS && self.week == Week::Every
+        self.weekdays.every == ALL_WEEKDAYS
     }
 
     pub(super) fn matches_year(&self, year: u32) -> bool {
@@ -187,26 +206,38 @@ impl Fields {
 
     /// The matching days of the month that begins on `first`.
     fn days_in(&self, first: Day, length: u32) -> u64 {
-        const FIVE_WEEKS: u64 = 1 | 1 << 7 | 1 << 14 | 1 << 21 | 1 << 28;
-        const ONE_WEEK: u64 = ALL_WEEKDAYS as u64;
-
         let first_weekday = weekday_of(first);
-        let twice = u64::from(self.weekdays) << 7 | u64::from(self.weekdays);
-        let by_weekday = ((twice >> first_weekday & ONE_WEEK) * FIVE_WEEKS) << 1;
-        let by_weekday = match self.week {
-            Week::Every => by_weekday,
-            Week::Nth(n) => by_weekday & ONE_WEEK << (7 * n - 6),
-            Week::Last => by_weekday & ONE_WEEK << (length - 6),
-        };
+        let by_weekday = self.weekdays.in_month(first_weekday, length);
         let by_number = self.days.in_month(first_weekday, length);
         let days = if self.either_day { by_number | by_weekday } else { by_number & by_weekday };
         days & whole_month(length)
     }
 }
 
+impl WeekDays {
+    pub const ALL: Self = Self { every: ALL_WEEKDAYS, nth: [0; 5], last: 0 };
+
+    fn in_month(self, first_weekday: u32, length: u32) -> u64 {
+        const FIVE_WEEKS: u64 = 1 | 1 << 7 | 1 << 14 | 1 << 21 | 1 << 28;
+        const ONE_WEEK: u64 = ALL_WEEKDAYS as u64;
+
+        let each = |weekdays: u8| {
+            let twice = u64::from(weekdays) << 7 | u64::from(weekdays);
+            ((twice >> first_weekday & ONE_WEEK) * FIVE_WEEKS) << 1
+        };
+        let mut days = each(self.every) | each(self.last) & ONE_WEEK << (length - 6);
+        if self.nth != [0; 5] {
+            for (week, weekdays) in self.nth.into_iter().enumerate() {
+                days |= each(weekdays) & ONE_WEEK << (7 * week + 1);
+            }
+        }
+        days
+    }
+}
+
 impl MonthDays {
     fn in_month(self, first_weekday: u32, length: u32) -> u64 {
-        if self.before_last | self.near | self.near_before_last == 0 {
+        if self.before_last | self.near | self.near_before_last | self.before_last_weekday == 0 {
             return self.plain.into();
         }
         let from_last = |offsets: u32| offsets.reverse_bits() >> (31 - length);
@@ -223,6 +254,17 @@ impl MonthDays {
                     0 => day + 1,
                     _ => day,
                 };
+        }
+        let last_weekday = match (first_weekday + length - 1) % 7 {
+            6 => length - 1,
+            0 => length - 2,
+            _ => length,
+        };
+        // As in Quartz.NET, an offset that would leave the month stops at its first day.
+        let mut offsets = u64::from(self.before_last_weekday);
+        while let Some(offset) = next_bit(offsets, 0) {
+            offsets &= offsets - 1;
+            days |= 1 << last_weekday.saturating_sub(offset).max(1);
         }
         days
     }

@@ -1,8 +1,11 @@
 //! From text to [`Fields`]: the dialects, the macros and the two day fields.
 
+use std::str::FromStr;
+
 use super::field::{Dialect, Fault, Field, Unit, is_hashed, number};
-use super::fields::{ALL_DAYS, ALL_HOURS, ALL_WEEKDAYS, FIRST_YEAR, Fields, MonthDays, Week};
-use crate::schedule::text::{list, nearest, quoted};
+use super::fields::{ALL_DAYS, ALL_HOURS, FIRST_YEAR, Fields, MonthDays, WeekDays};
+use super::{describe, spell};
+use crate::schedule::text::{likeness, list};
 use crate::schedule::{ScheduleError, Weekdays};
 
 /// In bytes: over twice what it takes to list every value of every field.
@@ -18,40 +21,49 @@ const MACROS: [(&str, &str); 7] = [
     ("@annually", "0 0 1 1 *"),
 ];
 
-pub(super) fn parse(source: &str, seed: u64) -> Result<Fields, ScheduleError> {
-    expression(source, seed).map_err(|fault| {
-        let message = format!("bad cron expression {}: {}", quoted(source), fault.why);
-        located(message, source, fault.piece)
-    })
-}
+/// A list such as `MON-FRI,SUN`, in the grammar of an expression's field.
+impl FromStr for Weekdays {
+    type Err = ScheduleError;
 
-/// A list such as `MON-FRI,SUN`, as a set in which Sunday is bit 0.
-pub(in crate::schedule) fn weekday_names(source: &str) -> Result<u8, ScheduleError> {
-    let field = Field { unit: Unit::Weekday, dialect: Dialect::Unix, seed: 0 };
-    let mut set = 0;
-    let read = field.each_term(source, |term| match term.trim() {
-        term if term.is_empty()
-            || is_hashed(term)
-            || term.contains(|c: char| c.is_ascii_digit()) =>
-        {
-            Err(field.fault(term, "name the days, as in MON-FRI or SAT,SUN"))
-        }
-        term => field.term(term, |day| set |= 1 << (day % 7)),
-    });
-    read.map(|()| set).map_err(|fault| located(fault.why, source, fault.piece))
+    fn from_str(source: &str) -> Result<Self, ScheduleError> {
+        let field = Field { unit: Unit::Weekday, dialect: Dialect::Unix, seed: 0 };
+        let mut set = 0;
+        let read = field.each_term(source, |term| match term.trim() {
+            term if term.is_empty()
+                || is_hashed(term)
+                || term.contains(|c: char| c.is_ascii_digit()) =>
+            {
+                Err(field.fault(term, "name the days, as in MON-FRI or SAT,SUN"))
+            }
+            term => field.term(term, |day| set |= 1 << (day % 7)),
+        });
+        read.map(|()| Self::from_bits(set)).map_err(|fault| located(fault.why, source, fault.piece))
+    }
 }
 
 /// `piece` is a slice of `source`.
-fn located(message: String, source: &str, piece: &str) -> ScheduleError {
+pub(super) fn located(message: String, source: &str, piece: &str) -> ScheduleError {
     let start = piece.as_ptr().addr() - source.as_ptr().addr();
     ScheduleError::new(message).at(start..start + piece.len())
 }
 
-fn expression(source: &str, seed: u64) -> Result<Fields, Fault<'_>> {
+pub(super) fn check_length(source: &str) -> Result<&str, Fault<'_>> {
     if source.len() > LONGEST {
         let why = format!("it is {} bytes long, and the limit is {LONGEST}", source.len());
         return Err(Fault { piece: source, why });
     }
+    Ok(source)
+}
+
+/// The zone and the rest of `CRON_TZ=Europe/Rome 0 9 * * *`, which other tools take.
+pub(super) fn split_zone(source: &str) -> Option<(&str, &str)> {
+    let named = source.strip_prefix("CRON_TZ=").or(source.strip_prefix("TZ="))?;
+    let (zone, rest) = named.split_once([' ', '\t'])?;
+    Some((zone, rest.trim_start()))
+}
+
+pub(super) fn expression(source: &str, seed: u64) -> Result<Fields, Fault<'_>> {
+    check_length(source)?;
     let mut words = [""; 7];
     let mut count = 0;
     for word in source.split_ascii_whitespace() {
@@ -83,12 +95,13 @@ fn expression(source: &str, seed: u64) -> Result<Fields, Fault<'_>> {
     }
 }
 
-fn expand(word: &str) -> Result<&'static str, Fault<'_>> {
+pub(super) fn expand(word: &str) -> Result<&'static str, Fault<'_>> {
     if let Some((_, expansion)) = MACROS.iter().find(|(name, _)| name.eq_ignore_ascii_case(word)) {
         return Ok(expansion);
     }
     let names = MACROS.map(|(name, _)| name);
-    let why = match nearest(word, names) {
+    // Only a slip is corrected: @minutely is not far from @monthly either.
+    let why = match names.into_iter().find(|name| likeness(word, name) > 0.8) {
         _ if word.eq_ignore_ascii_case("@reboot") => {
             "@reboot names no time; it works only in a crontab".into()
         }
@@ -98,7 +111,7 @@ fn expand(word: &str) -> Result<&'static str, Fault<'_>> {
     Err(Fault { piece: word, why })
 }
 
-fn fields(words: [&str; 7], dialect: Dialect, seed: u64) -> Result<Fields, Fault<'_>> {
+pub(super) fn fields(words: [&str; 7], dialect: Dialect, seed: u64) -> Result<Fields, Fault<'_>> {
     let [second, minute, hour, day, month, weekday, year] = words;
     let field = |unit| Field { unit, dialect, seed };
     let is_open = |text: &str| text == "*" || (text == "?" && dialect == Dialect::Quartz);
@@ -118,8 +131,8 @@ fn fields(words: [&str; 7], dialect: Dialect, seed: u64) -> Result<Fields, Fault
     if dialect == Dialect::Quartz {
         check_day_fields(field(Unit::Weekday), day, weekday, both_days)?;
     }
-    let (weekdays, week) = match is_open(weekday) {
-        true => (ALL_WEEKDAYS, Week::Every),
+    let weekdays = match is_open(weekday) {
+        true => WeekDays::ALL,
         false => weekdays(field(Unit::Weekday), weekday)?,
     };
     let years = if year == "*" { None } else { Some(years(field(Unit::Year), year)?) };
@@ -137,7 +150,6 @@ fn fields(words: [&str; 7], dialect: Dialect, seed: u64) -> Result<Fields, Fault
         days,
         months,
         weekdays,
-        week,
         either_day,
         years,
         hashed,
@@ -170,26 +182,17 @@ fn check_day_fields<'a>(
 }
 
 /// Numbers after `/` and `#` are not weekdays.
-fn has_weekday_number(text: &str) -> bool {
+pub(super) fn has_weekday_number(text: &str) -> bool {
     let mut ranges = text.split([',']).filter_map(|term| term.split(['/', '#']).next());
     ranges.any(|range| range.contains(|c: char| c.is_ascii_digit()))
 }
 
 #[cold]
 fn ambiguous(field: Field, text: &str) -> Fault<'_> {
-    let reading = |dialect| {
-        let (days, week) = weekdays(Field { dialect, ..field }, text)?;
-        let days = Weekdays::from_bits(days);
-        Ok(match week {
-            Week::Every => format!("{} ({days})", days.describe()),
-            Week::Nth(n) => format!("{} ({days}#{n})", days.describe()),
-            Week::Last => format!("{} ({days}L)", days.describe()),
-        })
-    };
-    match (reading(Dialect::Quartz), reading(Dialect::Unix)) {
-        (Err(fault), Err(_)) => fault,
-        (quartz, unix) => {
-            let [quartz, unix] = [quartz, unix].map(|it| it.unwrap_or_else(|_| "nothing".into()));
+    match (two_meanings(text), weekdays(field, text)) {
+        (None, Err(fault)) => fault,
+        (meanings, _) => {
+            let [quartz, unix] = meanings.unwrap_or_default();
             let why = format!(
                 "this means {quartz} to Quartz but {unix} to Unix-style tools; write the names"
             );
@@ -198,11 +201,33 @@ fn ambiguous(field: Field, text: &str) -> Fault<'_> {
     }
 }
 
-fn month_days(field: Field, text: &str) -> Result<MonthDays, Fault<'_>> {
+/// What a field of numbered weekdays means to Quartz, and to tools that count Monday as 1.
+pub(super) fn two_meanings(text: &str) -> Option<[String; 2]> {
+    if !has_weekday_number(text) {
+        return None;
+    }
+    let meanings = [Dialect::Quartz, Dialect::Unix].map(|dialect| {
+        let days = weekdays(Field { unit: Unit::Weekday, dialect, seed: 0 }, text).ok()?;
+        Some(match (has_hashed_term(text), dialect) {
+            (true, Dialect::Quartz) => "a day counted from Sunday as 1".into(),
+            (true, Dialect::Unix) => "a day counted from Monday as 1".into(),
+            _ => format!("{} ({})", describe::weekdays(days), spell::weekdays(days)),
+        })
+    });
+    let any = meanings.iter().any(Option::is_some);
+    any.then(|| meanings.map(|it| it.unwrap_or_else(|| "nothing".into())))
+}
+
+pub(super) fn month_days(field: Field, text: &str) -> Result<MonthDays, Fault<'_>> {
     let mut days = MonthDays::default();
     field.each_term(text, |term| {
         let near = term.strip_suffix(['W', 'w']);
-        if let Some(offset) = near.unwrap_or(term).strip_prefix(['L', 'l']) {
+        if term.get(..3).is_some_and(|start| start.eq_ignore_ascii_case("LW-")) {
+            let Some(offset @ 0..=30) = number(&term[3..]) else {
+                return Err(field.fault(term, "write LW, or LW-n with n at most 30"));
+            };
+            days.before_last_weekday |= 1 << offset;
+        } else if let Some(offset) = near.unwrap_or(term).strip_prefix(['L', 'l']) {
             let offset =
                 if offset.is_empty() { Some(0) } else { offset.strip_prefix('-').and_then(number) };
             let Some(offset @ 0..=30) = offset else {
@@ -224,37 +249,43 @@ fn month_days(field: Field, text: &str) -> Result<MonthDays, Fault<'_>> {
     Ok(days)
 }
 
-fn weekdays(field: Field, text: &str) -> Result<(u8, Week), Fault<'_>> {
+fn weekdays(field: Field, text: &str) -> Result<WeekDays, Fault<'_>> {
+    let mut days = WeekDays::default();
+    field.each_term(text, |term| match term.ends_with(['L', 'l']) && term != text {
+        true => Err(field.fault(text, LAST_WEEKDAY)),
+        false => add_weekdays(field, term, &mut days),
+    })?;
+    Ok(days)
+}
+
+const LAST_WEEKDAY: &str = "L follows a single weekday and stands alone, as in FRIL";
+
+pub(super) fn add_weekdays<'a>(
+    field: Field,
+    term: &'a str,
+    days: &mut WeekDays,
+) -> Result<(), Fault<'a>> {
     let (sunday, _) = field.bounds();
     let bit = |day: u32| 1u8 << ((day - sunday) % 7);
-    let single = |day: &str| !day.is_empty() && !day.contains([',', '-', '/', '*']);
+    let single = |day: &str| !day.is_empty() && !day.contains(['-', '/', '*']);
 
-    if let Some((day, nth)) = text.split_once(['#']) {
-        if !single(day) || nth.contains(',') {
-            return Err(
-                field.fault(text, "# follows a single weekday and stands alone, as in FRI#3")
-            );
+    if let Some((day, nth)) = term.split_once(['#']) {
+        if !single(day) {
+            return Err(field.fault(term, "# follows a single weekday, as in FRI#3"));
         }
         let Some(nth @ 1..=5) = number(nth) else {
-            return Err(field.fault(text, "the number after # must be from 1 to 5"));
+            return Err(field.fault(term, "the number after # must be from 1 to 5"));
         };
-        return Ok((bit(field.value(day)?), Week::Nth(nth as u8)));
+        days.nth[nth as usize - 1] |= bit(field.value(day)?);
+        return Ok(());
     }
-    match text.strip_suffix(['L', 'l']) {
-        Some("") if field.dialect == Dialect::Quartz => Ok((bit(7), Week::Every)),
-        Some(day) if single(day) => Ok((bit(field.value(day)?), Week::Last)),
-        _ => {
-            let mut set = 0;
-            field.each_term(text, |term| match term.ends_with(['L', 'l']) {
-                true => {
-                    Err(field
-                        .fault(text, "L follows a single weekday and stands alone, as in FRIL"))
-                }
-                false => field.term(term, |day| set |= bit(day)),
-            })?;
-            Ok((set, Week::Every))
-        }
+    match term.strip_suffix(['L', 'l']) {
+        Some("") if field.dialect == Dialect::Quartz => days.every |= bit(7),
+        Some(day) if single(day) => days.last |= bit(field.value(day)?),
+        Some(_) => return Err(field.fault(term, LAST_WEEKDAY)),
+        None => field.term(term, |day| days.every |= bit(day))?,
     }
+    Ok(())
 }
 
 fn years(field: Field, text: &str) -> Result<[u64; 4], Fault<'_>> {

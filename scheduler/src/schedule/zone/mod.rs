@@ -1,0 +1,8 @@
+//! Time zones: their data, their names, and what this machine says of them.
+
+mod advice;
+mod data;
+mod named;
+mod system;
+
+pub use self::named::Zone;
