@@ -1,9 +1,11 @@
-//! `campanile cron next`: when an expression fires.
+//! `campanile cron`: when an expression fires, and how we spell another tool's.
 
 use std::io::{IsTerminal, Write};
 
 use campanile::inspect::WallClock;
-use campanile::schedule::{Calendars, Cron, Fire, IntoInstant, ScheduleError, Timing, Zone};
+use campanile::schedule::{
+    Calendars, Cron, CronTool, Fire, IntoInstant, ScheduleError, Timing, Zone,
+};
 use jiff::Timestamp;
 
 use crate::error::{Error, Result};
@@ -17,6 +19,26 @@ pub(crate) enum CronCommand {
         campanile cron next '0 9 * * MON-FRI' --zone Europe/Rome\n  \
         campanile cron next '0 0 18 L * ?' --count 12 --json")]
     Next(NextArgs),
+    /// Spell another tool's expression in our way, with weekdays by name
+    #[command(after_help = "Examples:\n  \
+        campanile cron convert --from spring '0 0 9 ? * 1-5'\n  \
+        campanile cron convert --from systemd 'Mon *-05~07/1 09:00'")]
+    Convert(ConvertArgs),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ConvertArgs {
+    /// The tool that it was written for: spring, hangfire, kubernetes, aws or systemd
+    #[arg(long, value_name = "TOOL")]
+    from: CronTool,
+
+    /// The expression, in quotes
+    #[arg(value_name = "EXPR", allow_hyphen_values = true)]
+    expression: String,
+
+    /// Print the expressions, the zone and the notes as an object
+    #[arg(long)]
+    json: bool,
 }
 
 #[derive(clap::Args)]
@@ -52,11 +74,53 @@ fn instant(text: &str) -> Result<Timestamp, ScheduleError> {
 
 impl CronCommand {
     pub(crate) fn execute(self) -> Result {
-        let Self::Next(NextArgs { expression, zone, after, count, key, json }) = self;
-        let cron: Cron = expression.parse().map_err(|error: ScheduleError| {
-            let remark = Remark::new(error.span().unwrap_or_default(), error);
-            Error::Drawn(Source::typed(&expression).draw(&[remark], Gravity::Error))
-        })?;
+        match self {
+            Self::Next(next) => next.execute(),
+            Self::Convert(convert) => convert.execute(),
+        }
+    }
+}
+
+fn underlined(expression: &str, error: ScheduleError) -> Error {
+    let remark = Remark::new(error.span().unwrap_or_default(), error);
+    Error::Drawn(Source::typed(expression).draw(&[remark], Gravity::Error))
+}
+
+fn note(text: &str) {
+    // The result stands, whether or not anyone hears this.
+    let _ = writeln!(anstream::stderr(), "{BOLD}note{BOLD:#}: {}", terminal::safe(text));
+}
+
+impl ConvertArgs {
+    fn execute(self) -> Result {
+        let Self { from, expression, json } = self;
+        let converted =
+            from.convert(&expression).map_err(|error| underlined(&expression, error))?;
+        let mut out = terminal::stdout();
+        if json {
+            writeln!(out, "{}", serde_json::to_string_pretty(&converted)?)?;
+            return Ok(out.flush()?);
+        }
+        let lines: Vec<_> = converted.expressions.iter().map(Cron::as_str).collect();
+        // A script that took the expression alone would fire at the wrong hour.
+        if let Some(zone) = converted.zone.as_ref().filter(|zone| !zone.is_utc()) {
+            return Err(Error::invalid(format!(
+                "an expression cannot hold the zone: write \"{}\", and give the trigger the zone \
+                 {zone}; --json prints both",
+                lines.join("\" and \"")
+            )));
+        }
+        converted.notes.iter().for_each(|text| note(text));
+        writeln!(out, "{}", lines.join("\n"))?;
+        Ok(out.flush()?)
+    }
+}
+
+impl NextArgs {
+    fn execute(self) -> Result {
+        let Self { expression, zone, after, count, key, json } = self;
+        let cron: Cron = expression.parse().map_err(|error| underlined(&expression, error))?;
+        cron.weekday_note().iter().for_each(|text| note(text));
         let (timing, calendars) = (Timing::new(cron.into()).zone(zone), Calendars::default());
         let table = timing.table(&key, &calendars).map_err(Error::invalid)?;
         let mut fires = table.preview(after.unwrap_or_else(Timestamp::now)).take(count);

@@ -44,7 +44,7 @@ enum Command {
     Check(check::CheckArgs),
     /// Print a crontab as a jobs file
     Convert(plan::crontab::ConvertArgs),
-    /// Try out cron expressions
+    /// Try out cron expressions, and convert those of other tools
     #[command(subcommand)]
     Cron(cron::CronCommand),
     #[command(flatten)]
@@ -57,6 +57,9 @@ enum Command {
 #[doc(hidden)]
 pub fn main() -> ExitCode {
     let Cli { command, store } = Cli::parse();
+    if let Err(error) = campanile::schedule::Zone::check_data() {
+        return Error::invalid(error).report();
+    }
     let done = match command {
         Command::Run(run) => run.execute(&store),
         Command::Serve(serve) => serve.execute(&store),

@@ -2,6 +2,7 @@
 //!
 //! After a deliberate change, `INSTA_UPDATE=always` rewrites the snapshots: read their diff.
 
+mod advice;
 mod cluster;
 mod crontab;
 mod desk;

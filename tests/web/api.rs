@@ -227,6 +227,23 @@ async fn mistakes_are_problems_that_name_their_cause() {
 }
 
 #[tokio::test]
+async fn an_expression_is_converted_and_numbered_weekdays_are_named_back() {
+    let site = Site::start().await;
+    let (http, spring) = (&site.http, "0 0 9 ? * 1-5");
+    let path = |tool| format!("/api/cron/convert?from={tool}&expression={}", encode(spring));
+    assert_eq!(http.json(&path("spring")).await["expressions"], json!(["0 0 9 ? * MON-FRI"]));
+    assert!(http.call(&format!("GET {}", path("kubernetes"))).await.text.contains("5 fields"));
+
+    let timing = json!({"schedule": {"cron": spring}});
+    let new = json!({"key": "numbered", "kind": "flaky", "timing": timing});
+    let added = http.send("POST /api/triggers", &new).await.expect(201);
+    let changed = http.send("PUT /api/triggers/numbered/timing", &timing).await.expect(204);
+    for reply in [added, changed] {
+        assert_has(reply.header("campanile-note"), "means Sunday to Thursday");
+    }
+}
+
+#[tokio::test]
 async fn the_document_defines_every_schema_that_it_names() {
     let document = Site::start().await.http.json("/api/openapi.json").await;
     let text = document.to_string();

@@ -84,7 +84,7 @@ impl RunArgs {
 
         let work = async {
             for job in at_start {
-                if let Err(error) = scheduler.run_here(&job).await {
+                if let Err(error) = scheduler.run_at_start(&job).await {
                     tracing::error!(job, %error, "cannot start");
                 }
             }

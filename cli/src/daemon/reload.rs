@@ -5,10 +5,10 @@ use std::sync::Arc;
 use campanile::Scheduler;
 use parking_lot::RwLock;
 use sd_notify::NotifyState;
-use tokio::signal::unix::Signal;
 
 use super::warnings::log_warnings;
 use crate::plan::{FileArgs, Refusal};
+use crate::process::signals::Reloads;
 use crate::process::systemd;
 use crate::task::Tasks;
 
@@ -27,7 +27,7 @@ impl Reloader {
         Self { file, current, runnable }
     }
 
-    pub(super) async fn follow<Never>(&mut self, hangups: &mut Signal, node: &Scheduler) -> Never {
+    pub(super) async fn follow<Never>(&mut self, hangups: &mut Reloads, node: &Scheduler) -> Never {
         while hangups.recv().await.is_some() {
             systemd::reloading();
             let status = match self.reload(node).await {

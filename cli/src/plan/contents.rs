@@ -21,6 +21,8 @@ pub(crate) struct Plan {
     pub(crate) calendars: Calendars,
     pub(crate) warnings: Vec<Remark>,
     pub(super) errors: Vec<Remark>,
+    /// Errors too, but they leave no gap in the declarations, which can so be checked as well.
+    pub(super) unknown_names: Vec<Remark>,
     /// Where each thing was declared, to point at what the engine objects to.
     pub(super) places: Vec<(Noun, String, Span)>,
     pub(super) secrets: Vec<(Secret, Span)>,
@@ -128,6 +130,7 @@ impl Plan {
                 self.errors.push(Remark::new(place, problem));
             }
         }
+        self.errors.append(&mut self.unknown_names);
         if self.entries.is_empty() {
             self.warnings.push(Remark::new(0..0, "the file has no jobs"));
         }

@@ -23,7 +23,7 @@ pub(crate) struct FileArgs {
     #[arg(long, value_name = "FILE", group = "jobs")]
     crontab: Option<PathBuf>,
 
-    /// The crontab's format [default: cron, but a line that fits another format is refused]
+    /// The crontab's format [default: system in /etc; otherwise cron, refusing a line that fits another]
     #[arg(long, value_enum, conflicts_with = "file")]
     dialect: Option<Dialect>,
 
@@ -54,7 +54,8 @@ impl FileArgs {
     pub(crate) fn load_over(&self, numbering: &Numbering) -> Result<(Plan, Source), Refusal> {
         let source = Source::read(self.path()).map_err(Refusal::Unreadable)?;
         let mut plan = if self.crontab.is_some() {
-            Crontab::read(&source, self.dialect).plan(numbering)
+            let dialect = self.dialect.or_else(|| Dialect::of_path(self.path()));
+            Crontab::read(&source, dialect).plan(numbering)
         } else {
             let path = std::path::absolute(self.path())
                 .map_err(|error| Refusal::Unreadable(error.to_string()))?;

@@ -17,7 +17,13 @@ use crate::terminal::safe_lines;
 
 /// The input is a crontab, which is read in each dialect.
 pub fn crontab(input: &[u8]) -> bool {
-    let dialects = [None, Some(Dialect::Cron), Some(Dialect::System), Some(Dialect::Supercronic)];
+    let dialects = [
+        None,
+        Some(Dialect::Cron),
+        Some(Dialect::System),
+        Some(Dialect::Supercronic),
+        Some(Dialect::Busybox),
+    ];
     let meanings = dialects.map(|dialect| {
         let source = Source::decode("input".into(), input).ok()?;
         let crontab = Crontab::read(&source, dialect);

@@ -4,12 +4,19 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 pub(crate) struct Signals {
     pub(crate) stops: Stops,
-    pub(crate) hangups: Signal,
+    pub(crate) hangups: Reloads,
 }
 
 pub(crate) struct Stops {
     terminate: Signal,
     interrupt: Signal,
+    quit: Signal,
+}
+
+pub(crate) struct Reloads {
+    hangup: Signal,
+    /// Supercronic's signal, which the scripts around it go on sending.
+    user: Signal,
 }
 
 impl Signals {
@@ -17,7 +24,19 @@ impl Signals {
     pub(crate) fn listen() -> std::io::Result<Self> {
         let (terminate, interrupt) =
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        Ok(Self { stops: Stops { terminate, interrupt }, hangups: signal(SignalKind::hangup())? })
+        let (hangup, user) = (signal(SignalKind::hangup())?, signal(SignalKind::user_defined2())?);
+        let stops = Stops { terminate, interrupt, quit: signal(SignalKind::quit())? };
+        Ok(Self { stops, hangups: Reloads { hangup, user } })
+    }
+}
+
+impl Reloads {
+    /// Waits for a request to reload.
+    pub(crate) async fn recv(&mut self) -> Option<()> {
+        tokio::select! {
+            received = self.hangup.recv() => received,
+            received = self.user.recv() => received,
+        }
     }
 }
 
@@ -27,6 +46,7 @@ impl Stops {
         tokio::select! {
             _ = self.terminate.recv() => "SIGTERM",
             _ = self.interrupt.recv() => "SIGINT",
+            _ = self.quit.recv() => "SIGQUIT",
         }
     }
 }

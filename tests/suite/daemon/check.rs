@@ -198,3 +198,20 @@ fn an_unreachable_store_is_one_line_without_its_password() {
     let help = Ended::of(sandbox.command(&["run", "--help"]).env("CAMPANILE_STORE", &url));
     assert!(!(ended.stderr + &help.stdout).contains("hunter2"));
 }
+
+#[test]
+fn an_unknown_calendar_is_underlined_where_it_is_named() {
+    let job = "[jobs.a]\ncommand = 'true'\ncron = '@daily'\n";
+    let said = refusal(&format!("{job}calendar = 'holiday'\n[calendars.holidays]\nmonthly = 1"));
+    assert!(said.contains("jobs.toml:4:12") && said.contains(r#"mean "holidays"?"#), "{said}");
+    let said = refusal(&format!("{job}[calendars.own]\nmonthly = 1\nbase = 'gone'"));
+    assert!(said.contains("jobs.toml:6:8"), "{said}");
+}
+
+#[test]
+fn a_key_that_would_be_refused_is_never_suggested() {
+    for key in ["zzz", "argz"] {
+        let said = refusal(&format!("[jobs.a]\ncommand = 'true'\ncron = '@daily'\n{key} = 1"));
+        assert!(said.contains("help: ") && !said.contains("args"), "{said}");
+    }
+}

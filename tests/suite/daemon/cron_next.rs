@@ -37,3 +37,19 @@ fn a_closed_pipe_is_no_error() {
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), &*output.stderr), (Some(0), &[][..]));
 }
+
+#[test]
+fn another_tools_expression_is_printed_one_a_line_and_never_without_its_zone() {
+    let sandbox = Sandbox::new();
+    let convert = |tool, source| sandbox.run(&["cron", "convert", "--from", tool, source]);
+    assert_eq!(convert("spring", "0 0 9 * * 1L,5L").stdout, "0 0 9 ? * MONL\n0 0 9 ? * FRIL\n");
+    assert!(convert("kubernetes", "@every 1h").refusal().contains("every = "));
+    let zoned = "CRON_TZ=Asia/Tokyo 0 9 * * 1";
+    let said = convert("kubernetes", zoned).refusal();
+    assert!(said.contains(r#""0 9 * * MON""#) && said.contains("Asia/Tokyo"), "{said}");
+    let json = sandbox.run(&["cron", "convert", "--from=kubernetes", "--json", zoned]).stdout;
+    assert_eq!(
+        serde_json::from_str::<serde_json::Value>(&json).unwrap(),
+        serde_json::json!({"expressions": ["0 9 * * MON"], "zone": "Asia/Tokyo", "notes": []})
+    );
+}

@@ -2,6 +2,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 
 use campanile_tests::Backend;
+use rustix::process::Signal;
 use serde_json::Value;
 
 use super::sandbox::{AWAIT_GO, Ended, Sandbox};
@@ -193,4 +194,160 @@ async fn three_nodes_run_each_occurrence_once_and_each_its_own_reboot_line() {
     assert_eq!(boots, ["a", "b", "c"]);
     let ticks = sandbox.await_lines("ticks", sandbox.lines("ticks").len() + 3).await;
     assert!(ticks.is_sorted_by(|earlier, later| earlier < later), "{ticks:?}");
+}
+
+/// The warnings of a file that passes.
+fn warnings(text: &str, options: &[&str]) -> String {
+    let ended = with_crontab(text).run(&[&CHECK[..], options].concat());
+    assert_eq!(ended.status, Some(0), "{text}: {}", ended.stderr);
+    ended.stderr
+}
+
+fn converted(text: &str, dialect: &str) -> String {
+    with_crontab(text).run(&["convert", "--crontab", "crontab", "--dialect", dialect]).stdout
+}
+
+#[tokio::test]
+async fn supercronic_stays_in_its_folder_reloads_on_usr2_and_stops_on_quit() {
+    let sandbox = with_crontab("HOME=/\n@reboot pwd -P >here");
+    let mut run = sandbox.command(&["run", "--crontab", "crontab", "--dialect=supercronic"]);
+    let mut node = sandbox.start(run.env("HOME", "/")).await;
+    let here = sandbox.path("").canonicalize().unwrap();
+    assert_eq!(sandbox.await_lines("here", 1).await, [here.display().to_string()]);
+    node.signal(Signal::USR2);
+    node.await_log("reloaded").await;
+    node.signal(Signal::QUIT);
+    assert_eq!(node.exit_status().await, Some(0));
+}
+
+#[test]
+fn a_variable_that_is_set_twice_is_reported_where_the_last_holds_for_all() {
+    for name in ["DB", "CRON_TZ"] {
+        let text = format!("{name}=UTC\n@daily true\n{name}=Asia/Tokyo\n@daily false");
+        assert!(
+            warnings(&text, &["--dialect=supercronic"]).contains(&format!("{name} is set twice"))
+        );
+        assert_eq!(warnings(&text, &[]), "");
+    }
+}
+
+#[test]
+fn a_first_word_that_is_neither_a_user_nor_a_program_is_reported() {
+    let line = "*/5 * * * * no-such-deployer /usr/bin/true";
+    let said = warnings(line, &[]);
+    assert!(said.contains("neither a user nor a program") && said.contains("--dialect system"));
+    assert_eq!(warnings(line, &["--dialect=cron"]), "");
+    assert_eq!(
+        warnings("@daily cd /tmp && ls\n@daily source x\n@daily ls /\n@daily A=b c d", &[]),
+        ""
+    );
+}
+
+#[test]
+fn a_path_of_the_system_settles_the_dialect() {
+    let sandbox = Sandbox::new();
+    std::fs::create_dir_all(sandbox.path("etc/cron.d")).unwrap();
+    for path in ["etc/cron.d/app", "etc/crontab"] {
+        sandbox.write(path, "@daily no-such-deployer /usr/bin/true");
+        for command in ["check", "convert"] {
+            let said = sandbox.run(&[command, "--crontab", path]).refusal();
+            assert!(said.contains("there is no user `no-such-deployer`"), "{said}");
+        }
+        assert_eq!(sandbox.run(&["check", "--crontab", path, "--dialect=cron"]).status, Some(0));
+    }
+}
+
+#[test]
+fn a_cut_at_a_percent_sign_is_reported_unless_it_is_meant() {
+    let is_reported =
+        |command: &str| warnings(&format!("@daily {command}"), &[]).contains("first `%`");
+    for accident in [
+        r#"echo $(date +"%F")"#,
+        "tar czf /backup/`date +%d`.tgz /srv",
+        "sleep $((RANDOM % 60)); ./run",
+        "curl https://example.com/a%20b",
+        "./report --name daily-%Y",
+        "./report %Y%m%d",
+        "./disk --warn 80% --fail 90%",
+        "echo done%really",
+        "grep -c 100%",
+    ] {
+        assert!(is_reported(accident), "{accident}");
+    }
+    for meant in [
+        r#"mail -s "It's late" joe%Joe,%%Go home.%"#,
+        "cat >note%a%b",
+        "./install%y%n",
+        "./load%first line%second line",
+        r"date +\%F",
+        "./run # takes 90% of the disk",
+    ] {
+        assert!(!is_reported(meant), "{meant}");
+    }
+}
+
+#[test]
+fn busybox_leaves_percent_signs_alone_and_has_its_own_way_with_days() {
+    let text = "5/15 0 */2 * */3 date +%F";
+    let jobs = converted(text, "busybox");
+    assert!(jobs.contains(r#"command = "date +%F""#) && !jobs.contains("stdin"), "{jobs}");
+    assert!(jobs.contains(r#"cron = "5 0 2-31/2 * 0-6/3""#), "{jobs}");
+    assert!(converted("0 0 1-31 * 1 true", "busybox").contains(r#"cron = "0 0 * * 1""#));
+    assert_eq!(warnings(text, &["--dialect=busybox"]), "");
+}
+
+#[test]
+fn a_star_in_the_minute_or_the_hour_follows_the_wall_clock() {
+    for (schedule, option) in [
+        ("*/15 0-6 * * *", Some("wall_clock = true")),
+        ("30 */2 * * *", Some("wall_clock = true")),
+        ("30 0-23 * * *", Some("wall_clock = false")),
+        ("0,30 1 * * *", None),
+        ("30 * * * *", None),
+        ("@hourly", None),
+    ] {
+        let jobs = converted(&format!("{schedule} true"), "cron");
+        assert_eq!(jobs.lines().find(|line| line.starts_with("wall_clock")), option, "{jobs}");
+    }
+}
+
+#[test]
+fn a_converted_line_inherits_nothing_from_another_with_its_command() {
+    let text =
+        "CRON_TZ=Europe/Rome\nRANDOM_DELAY=9\n*/15 2 1 1 * true\nRANDOM_DELAY=0\n0 2 1 1 * true";
+    let sandbox = with_crontab(text);
+    sandbox.write("jobs.toml", converted(text, "cron"));
+    let schedules = column(&sandbox.json(&["check", "jobs.toml"]), "schedule");
+    assert_eq!(schedules, column(&sandbox.json(&CHECK), "schedule"));
+    assert!(schedules[0].contains("wall clock") && !schedules[1].contains("wall clock"));
+}
+
+#[test]
+fn what_cron_would_never_run_and_steps_that_do_not_fit_are_reported() {
+    let said = |schedule: &str| warnings(&format!("{schedule} true"), &[]);
+    for schedule in ["0 22-2 * * *", "0 0 * nov-feb *", "0 0 L * *", "0 0 * * FRIL", "5/15 * * * *"]
+    {
+        assert!(said(schedule).contains("cron would never run"), "{schedule}");
+    }
+    for schedule in ["*/90 * * * *", "0 */36 * * *", "0 9-17/12 * * *"] {
+        assert!(said(schedule).contains("does not fit"), "{schedule}");
+    }
+    for schedule in ["*/60 */24 * * *", "*/7 0-23/2 1,15 jan-mar mon-fri", "~ 2~5 * * 5-7"] {
+        assert_eq!(said(schedule), "", "{schedule}");
+    }
+}
+
+#[test]
+fn a_misshapen_schedule_gets_the_spelling_that_works() {
+    for (line, advice) in [
+        ("*/5 * * * /usr/bin/true", r#"a field is missing; write "*/5 * * * *""#),
+        ("0 9 * * php artisan", r#"write "0 9 * * *""#),
+        ("'0 9 * * *' true", r#"write "0 9 * * *""#),
+        ("cron(0 18 * * ? *) true", r#"in five fields "0 18 * * *""#),
+        ("CRON_TZ=Asia/Tokyo 0 9 * * * true", "on a line of its own"),
+        ("TZ=Asia/Tokyo 0 9 * * * true", "on a line of its own"),
+    ] {
+        let said = with_crontab(line).run(&CHECK).refusal();
+        assert!(said.contains(advice), "{said}");
+    }
 }

@@ -13,3 +13,4 @@ pub(crate) mod sandbox;
 mod signals;
 mod tls;
 mod watchdog;
+mod zones;

@@ -1,6 +1,7 @@
 //! The JSON API. Each route is one call to the client.
 
 mod cluster;
+mod cron;
 mod document;
 mod enqueue;
 mod extract;
@@ -26,6 +27,7 @@ pub(crate) fn router(app: &App) -> Router<App> {
     let (router, described) = Routes::with_openapi(document::outline())
         .merge(cluster::routes())
         .merge(triggers::routes())
+        .merge(cron::routes())
         .merge(jobs::routes())
         .merge(enqueue::routes())
         .merge(runs::routes())

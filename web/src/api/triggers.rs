@@ -1,7 +1,7 @@
 //! Triggers.
 
 use axum::response::IntoResponse;
-use campanile::schedule::Timing;
+use campanile::schedule::{Schedule, Timing};
 use campanile::{Backfill, JobOptions, Trigger, TriggerOptions};
 
 use super::jobs::definition;
@@ -120,12 +120,16 @@ struct NewTrigger {
 #[utoipa::path(
     post, path = "/api/triggers",
     request_body = NewTrigger,
-    responses((status = CREATED, body = TriggerDetail)),
+    responses((
+        status = CREATED, body = TriggerDetail,
+        headers(("Campanile-Note" = String, description = "The names of numbered weekdays.")),
+    )),
 )]
 async fn add_trigger(
     Caller(client): Caller,
     Body(new): Body<NewTrigger>,
-) -> Result<(StatusCode, Json<TriggerDetail>)> {
+) -> Result<impl IntoResponse> {
+    let note = weekday_note(&new.timing);
     let trigger = match (new.job, new.kind, new.args, new.job_options) {
         (Some(job), None, None, None) => Trigger::for_job(&new.key, job, new.timing),
         (None, Some(kind), args, options) => {
@@ -138,7 +142,12 @@ async fn add_trigger(
     };
     let trigger = trigger.options(new.options);
     client.add(if new.replace { trigger.replace() } else { trigger }).await?;
-    Ok((StatusCode::CREATED, Json(client.trigger(&new.key, 5).await?)))
+    Ok((StatusCode::CREATED, note, Json(client.trigger(&new.key, 5).await?)))
+}
+
+fn weekday_note(timing: &Timing) -> Option<[(&'static str, String); 1]> {
+    let Schedule::Cron(cron) = &timing.schedule else { return None };
+    Some([("campanile-note", cron.weekday_note()?)])
 }
 
 /// Gives a trigger another schedule, which counts from now.
@@ -146,15 +155,19 @@ async fn add_trigger(
     put, path = "/api/triggers/{key}/timing",
     params(("key" = String, Path)),
     request_body = Timing,
-    responses((status = NO_CONTENT)),
+    responses((
+        status = NO_CONTENT,
+        headers(("Campanile-Note" = String, description = "The names of numbered weekdays.")),
+    )),
 )]
 async fn reschedule_trigger(
     Caller(client): Caller,
     Path(key): Path,
     Body(timing): Body<Timing>,
-) -> Result<StatusCode> {
+) -> Result<impl IntoResponse> {
+    let note = weekday_note(&timing);
     client.reschedule(&key, timing).await?;
-    Ok(StatusCode::NO_CONTENT)
+    Ok((StatusCode::NO_CONTENT, note, ()))
 }
 
 /// Deletes a trigger, and its job if that came with it.

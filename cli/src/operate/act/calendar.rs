@@ -4,6 +4,7 @@ use campanile::schedule::{Calendar, Cron, MonthDay, Weekdays, Zone};
 use jiff::civil::{Date, Time};
 use serde_json::json;
 
+use super::doubts;
 use crate::error::{Error, Result};
 use crate::operate::input::time_range;
 use crate::operate::session::Session;
@@ -60,6 +61,7 @@ pub(crate) struct SetCalendar {
 
 impl SetCalendar {
     pub(crate) async fn execute(self, cx: &mut Session) -> Result {
+        self.cron.iter().try_for_each(|cron| doubts::weekdays_of(cx, cron))?;
         let kinds = [
             self.holiday.map(Calendar::holiday),
             self.annual.map(Calendar::annual),

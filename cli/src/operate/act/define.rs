@@ -6,6 +6,7 @@ use campanile::schedule::parse_duration;
 use campanile::{JobDef, Limit, Misfire, Trigger};
 use serde_json::json;
 
+use super::doubts;
 use crate::error::Result;
 use crate::operate::input::{JobArgs, TimingArgs};
 use crate::operate::session::Session;
@@ -108,6 +109,7 @@ impl Reschedule {
 
 async fn report_trigger(cx: &mut Session, done: &str, key: &str) -> Result {
     let trigger = cx.client.trigger(key, 0).await?.trigger;
+    trigger.timing.iter().try_for_each(|it| doubts::numbered_weekdays(cx, &it.schedule))?;
     let next = match trigger.next_fire_at {
         Some(at) => format!("It fires next on {}", cx.clock.full(at)),
         None => format!("It is {}", trigger.state),

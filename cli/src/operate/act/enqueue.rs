@@ -8,6 +8,7 @@ use campanile::schedule::parse_duration;
 use campanile::{Enqueue, Enqueued, JobEnd, Json};
 use serde::Serialize;
 
+use super::doubts;
 use crate::error::{Error, Result};
 use crate::operate::input::{self, JobArgs, When};
 use crate::operate::progress;
@@ -17,6 +18,8 @@ use crate::operate::view::Cell;
 const LARGEST_FILE_MIB: u64 = 64;
 /// They are one transaction, and each takes far more memory than its line.
 const MOST_JOBS: usize = 200_000;
+
+const ONE_A_LINE: &str = "put each job's arguments on a line of their own, as `jq -c '.[]'` does";
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \
@@ -78,6 +81,7 @@ impl EnqueueArgs {
             if enqueued.duplicate {
                 cx.hint("Nothing was stored: an earlier job has this de-duplication key.")?;
             }
+            doubts::unknown_kind(cx, &self.kind).await?;
             return match self.wait {
                 true => wait(cx, &enqueued).await,
                 false => cx.report(&enqueued, &enqueued.key),
@@ -87,6 +91,7 @@ impl EnqueueArgs {
         let spinner = progress::spinner("Enqueueing");
         let all = cx.client.enqueue_all(arguments.iter().map(job)).await?;
         drop(spinner);
+        doubts::unknown_kind(cx, &self.kind).await?;
         match cx.json {
             true => cx.write_json(all),
             false => all.iter().try_for_each(|enqueued| cx.say(Cell::new(&enqueued.key))),
@@ -107,7 +112,16 @@ fn read_arguments(file: &Path) -> Result<Vec<Option<Json>>> {
         } else if all.len() == MOST_JOBS {
             return Err(at_line(format!("the limit is {MOST_JOBS} jobs at once")));
         }
-        all.push(Some(input::json(&line).map_err(at_line)?));
+        let opens_array = all.is_empty() && line.trim_start().starts_with('[');
+        let advised = |fault| if opens_array { format!("{fault}; {ONE_A_LINE}") } else { fault };
+        all.push(Some(input::json(&line).map_err(advised).map_err(at_line)?));
+    }
+    if matches!(&all[..], [Some(only)] if only.text().starts_with('[')) {
+        let name = input::name(file);
+        return Err(Error::invalid(format!(
+            "{name} is one JSON array, which would make one job; {ONE_A_LINE}, or give a single \
+             job's arguments with --args"
+        )));
     }
     Ok(all)
 }

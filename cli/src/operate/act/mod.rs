@@ -6,6 +6,7 @@ pub(super) mod cluster;
 pub(super) mod dead;
 pub(super) mod define;
 pub(super) mod delete;
+mod doubts;
 pub(super) mod enqueue;
 pub(super) mod pause;
 pub(super) mod run;

@@ -7,6 +7,7 @@ use campanile::schedule::parse_duration;
 use campanile::{Pause, Scope};
 use serde_json::json;
 
+use super::doubts;
 use crate::error::Result;
 use crate::operate::input::When;
 use crate::operate::read::words::resume_command;
@@ -64,6 +65,9 @@ pub(crate) async fn pause(cx: &mut Session, scope: Scope, terms: Terms) -> Resul
         None => until.into_iter().fold(pause, Pause::until),
     };
     cx.client.pause(scope.clone(), pause).await?;
+    if let Scope::Group(group) = &scope {
+        doubts::empty_group(cx, group).await?;
+    }
     let end = until.map_or("it is resumed".into(), |until| cx.clock.full(until));
     cx.report(
         json!({ "paused": scope, "until": until, "reason": terms.reason }),

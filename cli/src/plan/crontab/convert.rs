@@ -6,7 +6,8 @@ use std::path::PathBuf;
 
 use campanile::schedule::{Schedule, Timing, format_duration};
 
-use super::{Crontab, Dialect, Job, is_switched_off};
+use super::contents::{Crontab, Job, is_switched_off};
+use super::dialect::Dialect;
 use crate::error::{Error, Result};
 use crate::plan::source::Source;
 use crate::plan::{Numbering, trigger_key};
@@ -19,7 +20,7 @@ pub(crate) struct ConvertArgs {
     #[arg(long, value_name = "FILE")]
     crontab: PathBuf,
 
-    /// Its format [default: cron, but a line that fits another format is refused]
+    /// Its format [default: system in /etc; otherwise cron, refusing a line that fits another]
     #[arg(long, value_enum)]
     dialect: Option<Dialect>,
 }
@@ -27,7 +28,8 @@ pub(crate) struct ConvertArgs {
 impl ConvertArgs {
     pub(crate) fn execute(self) -> Result {
         let source = Source::read(&self.crontab).map_err(Error::Invalid)?;
-        let crontab = Crontab::read(&source, self.dialect);
+        let crontab =
+            Crontab::read(&source, self.dialect.or_else(|| Dialect::of_path(&self.crontab)));
         let plan = crontab.plan(&Numbering::default());
         let (plan, source) = plan.checked(source, campanile::DEFAULT_CHECK_IN)?;
         source.warn(&plan.warnings);
@@ -76,7 +78,8 @@ fn write_job(out: &mut impl Write, job: &Job, env: &BTreeMap<&str, &str>) -> io:
         writeln!(out, "at_start = true")?;
     }
     for (index, (timing, _)) in job.timings.iter().enumerate() {
-        let mut lines = timing_lines(timing);
+        // The first trigger's keys are the job's, which the others inherit.
+        let mut lines = timing_lines(timing, !job.timings[0].0.jitter.is_zero());
         if index > 0 {
             let name = format!("name = \"{}\"", index + 1);
             lines.splice(0..0, [format!("[[{table}.triggers]]"), name]);
@@ -90,12 +93,13 @@ fn write_job(out: &mut impl Write, job: &Job, env: &BTreeMap<&str, &str>) -> io:
     Ok(())
 }
 
-fn timing_lines(timing: &Timing) -> Vec<String> {
+fn timing_lines(timing: &Timing, job_has_jitter: bool) -> Vec<String> {
     let mut lines = vec![format!("zone = {}", quoted(timing.zone.name()))];
     if let Schedule::Cron(cron) = &timing.schedule {
         lines.insert(0, format!("cron = {}", quoted(cron.as_str())));
     }
-    if !timing.jitter.is_zero() {
+    lines.extend(timing.wall_clock.map(|follows| format!("wall_clock = {follows}")));
+    if job_has_jitter || !timing.jitter.is_zero() {
         lines.push(format!("jitter = {}", quoted(&format_duration(timing.jitter))));
     }
     lines

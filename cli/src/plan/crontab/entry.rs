@@ -1,9 +1,10 @@
 //! A line that runs a command.
 
-use super::Dialect;
-use super::line::{Piece, split_input};
+use super::dialect::Dialect;
+use super::line::{self, Piece, split_input};
 use super::schedule::{self, Start};
-use super::settings::Settings;
+use super::settings::{Settings, Word};
+use super::{percent, shell, surprises};
 use crate::plan::source::Remark;
 
 pub(super) struct Entry<'a> {
@@ -29,6 +30,9 @@ impl<'a> Entry<'a> {
             warnings.push(dash.remark("cronie's `-` has no effect: every run is logged"));
         }
         let (start, schedule, mut written) = schedule::split(line, dialect)?;
+        if let Start::Cron(cron) = &start {
+            warnings.extend(surprises::find(schedule, dialect, || cron.describe()));
+        }
         let mut user = None;
         if dialect == Some(Dialect::System) {
             let (name, rest) = written.split_words(1);
@@ -39,39 +43,57 @@ impl<'a> Entry<'a> {
             written = rest;
         }
         if dialect.is_none() {
-            refuse_user_column(written, settings)?;
+            check_user_column(written, settings, warnings)?;
         }
 
-        let (command, stdin) = match dialect {
-            Some(Dialect::Supercronic) => (written.text.to_owned(), None),
-            _ => split_input(written.text),
+        let (command, stdin) = match Dialect::is_cronies(dialect) {
+            true => split_input(written.text),
+            false => (written.text.to_owned(), None),
         };
         if command.trim().is_empty() {
             return Err(line.remark("this line has no command"));
         }
-        if dialect != Some(Dialect::Supercronic) && command.contains(r"\\") {
+        if Dialect::is_cronies(dialect) && command.contains(r"\\") {
             let message =
                 r"`\\` reaches the shell as it is, as in cronie; Debian's cron makes it `\`";
             warnings.push(written.remark(message));
         }
-        if stdin.is_some() && command.ends_with('+') {
+        let is_cut = Dialect::is_cronies(dialect) && line::has_cut(written.text);
+        if is_cut && percent::is_accident(&command, stdin.as_deref().unwrap_or("")) {
             let message = "the command ends at the first `%`, and the rest is its input";
-            warnings.push(written.remark(message).help(r"for a date's format, write `\%`"));
+            let remark = written.remark(message).help(r"for a percent sign, write `\%`");
+            warnings.push(remark.help("BusyBox and supercronic do not cut there; see --dialect"));
         }
         Ok(Self { start, schedule, user, written, command, stdin })
     }
 }
 
-/// Refuses what looks like a line of a system crontab, unless its first word is a program too.
-fn refuse_user_column(command: Piece, settings: &mut Settings) -> Result<(), Remark> {
+/// Without a dialect, the first word of a command could be a user, unless it is a program.
+fn check_user_column(
+    command: Piece,
+    settings: &mut Settings,
+    warnings: &mut Vec<Remark>,
+) -> Result<(), Remark> {
     let (first, rest) = command.split_words(1);
-    let could_be_a_name = first.text.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
+    let name = first.text;
+    let could_be_a_name = name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
     let could_be_a_command = rest.text.starts_with(|c| !"-<>|&;%#".contains(c));
-    if !(could_be_a_name && could_be_a_command && settings.is_only_a_user(first.text)) {
+    if !(could_be_a_name && could_be_a_command) || shell::is_built_in(name) {
         return Ok(());
     }
-    let name = first.text;
-    Err((first.remark("this line can be read in more than one way"))
-        .help(format!("with --dialect system: the rest of the line runs as the user `{name}`"))
-        .help(format!("with --dialect cron: it runs a program `{name}`, which is not on the PATH")))
+    let as_user = format!("with --dialect system: the rest of the line runs as the user `{name}`");
+    match settings.look_up(name) {
+        Word::Program => Ok(()),
+        Word::User => Err((first.remark("this line can be read in more than one way"))
+            .help(as_user)
+            .help(format!(
+                "with --dialect cron: it runs a program `{name}`, which is not on the PATH"
+            ))),
+        // Files are often checked on another machine than the one that runs them.
+        Word::Unknown => {
+            let message = format!("`{name}` is neither a user nor a program on this machine");
+            warnings.push(first.remark(message).help("it is taken for a program").help(as_user));
+            Ok(())
+        }
+    }
 }

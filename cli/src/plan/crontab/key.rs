@@ -2,10 +2,9 @@
 
 use uuid::Uuid;
 
+use super::shell;
+
 const MAX_NAME_CHARS: usize = 40;
-/// Words after which a command follows.
-const OPENERS: [&str; 10] =
-    ["if", "then", "else", "elif", "while", "until", "do", "!", "{", "exec"];
 /// Commands that only prepare for the real one.
 const PRELUDES: [&str; 13] = [
     "cd", "test", "[", "[[", "command", ".", "source", "export", "set", "umask", "sleep", "for",
@@ -24,54 +23,15 @@ pub(super) fn derive(user: Option<&str>, command: &str) -> String {
 
 /// The file name of the first program that does the line's real work.
 fn program(line: &str) -> Option<&str> {
-    let commands = simple_commands(line);
-    let mut programs = commands.iter().filter_map(|words| {
-        words.iter().find(|word| !OPENERS.contains(word) && !word.contains('='))
-    });
+    // Cron's `%` ends it in every dialect, so that the dialect does not change a key.
+    let line = shell::scan(line, Some('%'));
+    let mut programs = line.programs();
     let word = programs.find(|word| !PRELUDES.contains(word))?.split(['<', '>']).next()?;
     let name = word.trim_matches(['"', '\'']).rsplit('/').next()?;
     let plain = name.chars().all(|c| c.is_alphanumeric() || "._-+".contains(c));
     let is_path = !word.contains(['(', '`', ' ']);
     let name = &name[..name.floor_char_boundary(MAX_NAME_CHARS)];
     (plain && is_path && !name.is_empty()).then_some(name)
-}
-
-/// The words of each command in a line of shell, up to a comment or cron's `%`.
-fn simple_commands(line: &str) -> Vec<Vec<&str>> {
-    let (mut commands, mut words) = (Vec::new(), Vec::new());
-    let (mut start, mut previous, mut escaped) = (0, ' ', false);
-    let mut closers = Vec::new();
-    for (at, c) in line.char_indices().chain([(line.len(), ';')]) {
-        let inside = closers.last().copied();
-        match c {
-            _ if std::mem::take(&mut escaped) => {}
-            '%' => {
-                words.extend(Some(&line[start..at]).filter(|word| !word.is_empty()));
-                break;
-            }
-            _ if inside == Some(c) => _ = closers.pop(),
-            _ if inside == Some('\'') => {}
-            '\\' => escaped = true,
-            '(' if previous == '$' || inside == Some(')') => closers.push(')'),
-            '{' if previous == '$' => closers.push('}'),
-            '\'' if inside == Some('"') => {}
-            '"' | '\'' | '`' => closers.push(c),
-            _ if inside.is_some() => {}
-            '#' if at == start => break,
-            '&' if previous == '>' => {}
-            ' ' | '\t' | ';' | '&' | '|' | '(' | ')' => {
-                words.extend(Some(&line[start..at]).filter(|word| !word.is_empty()));
-                start = at + 1;
-                if !c.is_whitespace() {
-                    commands.push(std::mem::take(&mut words));
-                }
-            }
-            _ => {}
-        }
-        previous = c;
-    }
-    commands.push(words);
-    commands
 }
 
 #[cfg(test)]

@@ -103,6 +103,11 @@ fn unquote(value: Piece<'_>) -> Result<Piece<'_>, Remark> {
     }
 }
 
+/// Whether there is a `%` that no backslash escapes.
+pub(super) fn has_cut(text: &str) -> bool {
+    text.contains('%') && text.replace(r"\\", "").replace(r"\%", "").contains('%')
+}
+
 /// Splits at the first `%` into a command and its input, in which each further `%` ends a line.
 pub(super) fn split_input(text: &str) -> (String, Option<String>) {
     let (mut command, mut input) = (String::new(), None::<String>);

@@ -2,7 +2,7 @@
 
 use campanile::schedule::{Cron, ScheduleError};
 
-use super::Dialect;
+use super::dialect::Dialect;
 use super::line::Piece;
 use crate::plan::source::Remark;
 
@@ -29,6 +29,17 @@ pub(super) fn split(
         return Ok((start, word, rest));
     }
     let words: Vec<_> = line.words().take(8).collect();
+    // The parser has the advice for AWS's form, and for four fields before a command.
+    let misshapen = match words[..] {
+        [first, ..] if first.starts_with("cron(") => {
+            line.text.find(')').map(|at| line.split_at(at + 1).0)
+        }
+        _ if lacks_a_field(&words) => Some(line.split_words(4).0),
+        _ => None,
+    };
+    if let Some(fields) = misshapen {
+        parse(fields, fields.text)?;
+    }
     if words.len() < 5 {
         let help = "a line has a minute, hour, day, month and weekday, and then a command";
         return Err(line.remark("this is neither a job nor a variable").help(help));
@@ -42,12 +53,33 @@ pub(super) fn split(
         _ if extra > 0 && (dialect.is_none() || rest.text.starts_with('*')) => {
             return Err(two_readings(line, extra));
         }
+        Some(Dialect::Busybox) => busybox(fields)?,
         _ if words[..5].iter().any(|word| word.contains('~')) => {
             parse(fields, &fields.words().zip(SPREADS).map(spread).collect::<Vec<_>>().join(" "))?
         }
         _ => parse(fields, fields.text)?,
     };
     Ok((Start::Cron(cron), fields, rest))
+}
+
+/// Whether a command stands where the weekday should.
+fn lacks_a_field(words: &[&str]) -> bool {
+    let [_, _, _, _, fifth, ..] = words else { return false };
+    let begins_like =
+        |name: &&str| fifth.get(..2).is_some_and(|it| it.eq_ignore_ascii_case(&name[..2]));
+    let is_path = fifth.starts_with(['/', '.', '$']) || fifth.starts_with("~/");
+    let is_word = fifth.len() > 1 && fifth.chars().all(|c| c.is_ascii_lowercase());
+    words[..3].iter().all(|word| word.starts_with(|c: char| c == '*' || c.is_ascii_digit()))
+        && (is_path && !is_field(&fifth.replacen('/', "*/", 1))
+            || is_word && !WEEKDAYS.iter().any(begins_like))
+}
+
+/// Cron lets a line follow the wall clock if its minute or its hour starts with `*`, and runs any
+/// other once for each time. `None` where our own rule says the same, or the dialect is not cron's.
+pub(super) fn wall_clock(schedule: Piece, cron: &Cron, dialect: Option<Dialect>) -> Option<bool> {
+    let follows = schedule.words().take(2).any(|field| field.starts_with('*'));
+    let applies = dialect != Some(Dialect::Supercronic) && !schedule.text.starts_with('@');
+    Some(follows).filter(|_| applies && follows != cron.covers_all_hours())
 }
 
 /// Parses `expression`, which is `fields` as written or rewritten.
@@ -97,6 +129,36 @@ fn spread((field, (min, max)): (&str, (&str, &str))) -> String {
         format!("H({first}-{}){step}", if last.is_empty() { max } else { last })
     };
     field.split(',').map(term).collect::<Vec<_>>().join(",")
+}
+
+/// BusyBox counts the days of a month from 0, ignores a step after a single value, and runs a line
+/// on either day field unless one of them takes in every day.
+fn busybox(fields: Piece) -> Result<Cron, Remark> {
+    let as_written = parse(fields, fields.text)?;
+    let term = |term: &str, is_day: bool| match term.split_once('/') {
+        Some(("*", step)) if is_day => match step.parse::<u32>() {
+            Ok(step @ 2..=31) => format!("{step}-31/{step}"),
+            _ => term.to_owned(),
+        },
+        Some((value, _)) if value != "*" && !value.contains('-') => value.to_owned(),
+        _ => term.to_owned(),
+    };
+    let field = |(at, word): (usize, &str)| {
+        word.split(',').map(|it| term(it, at == 2)).collect::<Vec<_>>().join(",")
+    };
+    let mut words: Vec<_> = fields.words().enumerate().map(field).collect();
+    let is_all = |days: String| {
+        format!("0 0 {days}").parse::<Cron>().is_ok_and(|it| it.describe().ends_with("every day"))
+    };
+    if is_all(format!("{} * *", words[2])) {
+        words[2] = "*".into();
+    } else if is_all(format!("* * {}", words[4])) {
+        words[4] = "*".into();
+    } else {
+        words[4] = words[4].replace('*', "0-6");
+    }
+    let expression = words.join(" ");
+    if expression == as_written.as_str() { Ok(as_written) } else { parse(fields, &expression) }
 }
 
 /// Supercronic's sixth field is the year, and only a seventh puts seconds first. Sunday is 0, and

@@ -1,6 +1,6 @@
 //! The variables of a crontab, as they stand at one line.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -25,8 +25,18 @@ pub(super) struct Settings {
     pub(super) fingerprint: u64,
     values: HashMap<String, String>,
     hasher: RandomState,
-    /// What `is_only_a_user` has said under the present `PATH`.
-    only_users: HashMap<String, bool>,
+    set_for_cron: HashSet<String>,
+    /// What `look_up` has said under the present `PATH`.
+    words: HashMap<String, Word>,
+}
+
+/// What a word names on this machine.
+#[derive(Clone, Copy)]
+pub(super) enum Word {
+    /// A program on the `PATH`, and perhaps a user too.
+    Program,
+    User,
+    Unknown,
 }
 
 impl Settings {
@@ -39,6 +49,10 @@ impl Settings {
         let text = value.text;
         let mut warn = |message: &str| warnings.push(value.remark(format!("{name} {message}")));
         match name {
+            "CRON_TZ" | "TZ" if value.words().count() > 2 => {
+                let help = "set CRON_TZ on a line of its own, above the schedule";
+                return Err(value.remark("a schedule cannot follow a zone on its line").help(help));
+            }
             "CRON_TZ" if text.is_empty() => self.zone = None,
             "CRON_TZ" => self.zone = Some(text.parse().map_err(|error| value.remark(error))?),
             "RANDOM_DELAY" => {
@@ -65,10 +79,12 @@ impl Settings {
             _ => {}
         }
         if name == "PATH" {
-            self.only_users = HashMap::new();
+            self.words = HashMap::new();
         }
         self.variables.push((name.to_owned(), Setting::Plain(text.to_owned())));
-        if !FOR_CRON.contains(&name) {
+        if FOR_CRON.contains(&name) {
+            self.set_for_cron.insert(name.to_owned());
+        } else {
             let old = self.values.insert(name.to_owned(), text.to_owned());
             for value in old.as_deref().into_iter().chain([text]) {
                 self.fingerprint ^= self.hasher.hash_one((name, value));
@@ -88,13 +104,21 @@ impl Settings {
         set.or_else(|| account().filter(|home| home.is_dir())).unwrap_or_else(|| "/".into())
     }
 
-    /// Whether there is a user of this name, and no program on the `PATH`.
-    pub(super) fn is_only_a_user(&mut self, name: &str) -> bool {
-        if !self.only_users.contains_key(name) {
-            let answer = User::exists(name) && !self.has_program(name);
-            self.only_users.insert(name.to_owned(), answer);
+    /// Whether the file has set a variable so far.
+    pub(super) fn is_set(&self, name: &str) -> bool {
+        self.values.contains_key(name) || self.set_for_cron.contains(name)
+    }
+
+    pub(super) fn look_up(&mut self, name: &str) -> Word {
+        if !self.words.contains_key(name) {
+            let word = match () {
+                _ if self.has_program(name) => Word::Program,
+                _ if User::exists(name) => Word::User,
+                _ => Word::Unknown,
+            };
+            self.words.insert(name.to_owned(), word);
         }
-        self.only_users[name]
+        self.words[name]
     }
 
     fn has_program(&self, name: &str) -> bool {

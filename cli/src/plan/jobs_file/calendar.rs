@@ -23,7 +23,7 @@ pub(super) fn read(
     let calendar = kind.and_then(|(kind, excluded)| value.remarks.keep(exclusion(kind, excluded)));
     let calendar = calendar.unwrap_or(Calendar::holiday([])).in_zone(defaults.zone.clone());
     let calendar = table.set(calendar, "zone", time::parsed, Calendar::in_zone);
-    let calendar = table.set(calendar, "base", Value::text, Calendar::with_base);
+    let calendar = table.set(calendar, "base", Value::calendar_name, Calendar::with_base);
     let calendar = table.set(calendar, "description", Value::text, Calendar::with_description);
     if table.finish() && kind.is_none() {
         let help = format!("add one of: {}", KINDS.join(", "));
@@ -39,7 +39,7 @@ fn exclusion(kind: &str, excluded: Value) -> Read<Calendar> {
         "annual" => Calendar::annual(excluded.list(time::parsed)?),
         "monthly" => Calendar::monthly(excluded.list(Value::number)?),
         "weekly" => Calendar::weekly(time::weekdays(excluded)?),
-        "cron" => Calendar::cron(time::parsed(excluded)?),
+        "cron" => Calendar::cron(time::cron(excluded)?),
         daily => match excluded.list(time::time_of_day)?[..] {
             [from, to] if daily == "daily" => Calendar::daily(from, to),
             [from, to] => Calendar::daily_outside(from, to),

@@ -16,7 +16,7 @@ use toml::de::{DeTable, DeValue};
 
 use self::defaults::Defaults;
 use self::table::{Read, Remarks, Value};
-use super::source::{Remark, Source, Span};
+use super::source::{MAX_ERRORS, Remark, Source, Span};
 use super::{Plan, check_count};
 use crate::task::DEFAULT_SHELL;
 
@@ -29,6 +29,16 @@ pub(super) fn read(source: &Source, folder: &Path) -> Plan {
         remarks.keep(read_document(Value::new(&document, &remarks), folder, &mut plan));
     }
     plan.errors.extend(remarks.errors.take());
+    plan.warnings.extend(remarks.warnings.take());
+    // After a mistake, a calendar may be missing only because its table was refused.
+    if plan.errors.is_empty() {
+        let mentions = remarks.calendars.take().into_iter();
+        let unknown = mentions.filter(|(name, _)| plan.calendars.get(name).is_none());
+        for (name, place) in unknown.take(MAX_ERRORS) {
+            let error = plan.calendars.check_chain(&name).err();
+            plan.unknown_names.extend(error.map(|error| Remark::new(place, error)));
+        }
+    }
     plan.secrets = remarks.secrets.take();
     plan
 }

@@ -15,6 +15,9 @@ pub(super) type Read<T> = Result<T, Remark>;
 #[derive(Default)]
 pub(super) struct Remarks {
     pub(super) errors: RefCell<Vec<Remark>>,
+    pub(super) warnings: RefCell<Vec<Remark>>,
+    /// Each mention of a calendar, which may come before its table.
+    pub(super) calendars: RefCell<Vec<(String, Span)>>,
     pub(super) secrets: RefCell<Vec<(Secret, Span)>>,
 }
 
@@ -78,6 +81,12 @@ impl<'a> Value<'a> {
         check_path(self.text()?).map_err(|why| self.remark(why))
     }
 
+    pub(super) fn calendar_name(self) -> Read<&'a str> {
+        let name = self.text()?;
+        self.remarks.calendars.borrow_mut().push((name.to_owned(), self.span()));
+        Ok(name)
+    }
+
     pub(super) fn flag(self) -> Read<bool> {
         self.raw().as_bool().ok_or_else(|| self.expected("true or false"))
     }
@@ -118,7 +127,7 @@ impl<'a> Value<'a> {
 
     pub(super) fn table(self) -> Read<Table<'a>> {
         let entries = self.raw().as_table().ok_or_else(|| self.expected("a table"))?;
-        Ok(Table { entries, whole: self, known: Vec::new() })
+        Ok(Table { entries, whole: self, known: Vec::new(), forbidden: Vec::new() })
     }
 }
 
@@ -127,6 +136,8 @@ pub(super) struct Table<'a> {
     entries: &'a DeTable<'a>,
     pub(super) whole: Value<'a>,
     known: Vec<&'static str>,
+    /// Refused with a reason of their own, and never suggested.
+    forbidden: Vec<&'static str>,
 }
 
 impl<'a> Table<'a> {
@@ -182,7 +193,7 @@ impl<'a> Table<'a> {
     /// Refuses each of `keys` that is present, since here it would have no effect.
     pub(super) fn forbid(&mut self, keys: &[&'static str], why: &str) {
         for key in keys {
-            self.known.push(key);
+            self.forbidden.push(key);
             if let Some((place, _)) = self.entries.get_key_value(*key) {
                 self.refuse(Remark::new(place.span(), format!("`{key}` {why}")));
             }
@@ -194,9 +205,11 @@ impl<'a> Table<'a> {
     }
 
     /// Refuses the unknown keys, and says whether there were none.
-    pub(super) fn finish(self) -> bool {
+    pub(super) fn finish(mut self) -> bool {
         let mut sound = true;
-        let strays = self.entries.keys().filter(|key| !self.known.contains(&&**key.get_ref()));
+        self.known.retain(|key| !self.forbidden.contains(key));
+        let is_stray = |key: &str| !self.known.contains(&key) && !self.forbidden.contains(&key);
+        let strays = self.entries.keys().filter(|key| is_stray(key.get_ref()));
         for key in strays.take(MAX_ERRORS) {
             let unknown = Remark::new(key.span(), format!("unknown key `{key}`"));
             self.refuse(suggest(unknown, key.get_ref(), &self.known));

@@ -3,16 +3,22 @@
 use std::str::FromStr;
 use std::time::Duration;
 
-use campanile::schedule::{IntoInstant, ScheduleError, Weekdays, parse_duration};
+use campanile::schedule::{Cron, IntoInstant, ScheduleError, Weekdays, parse_duration};
 use jiff::Timestamp;
 use jiff::civil::{Date, Time};
 use toml::de::DeValue;
 
 use super::table::{Read, Value};
 
-/// A cron expression, a zone, or anything else that the scheduler parses.
+/// A zone, or anything else that the scheduler parses.
 pub(super) fn parsed<T: FromStr<Err = ScheduleError>>(value: Value) -> Read<T> {
     value.text()?.parse().map_err(|error: ScheduleError| value.remark_on(error.span(), error))
+}
+
+pub(super) fn cron(value: Value) -> Read<Cron> {
+    let cron: Cron = parsed(value)?;
+    value.remarks.warnings.borrow_mut().extend(cron.weekday_note().map(|note| value.remark(note)));
+    Ok(cron)
 }
 
 pub(super) fn duration(value: Value) -> Read<Duration> {

@@ -97,7 +97,7 @@ fn schedule(table: &mut Table) -> Option<(Option<Schedule>, Span)> {
     }
     let (kind, value) = named?;
     let schedule = match kind {
-        "cron" => time::parsed(value).map(Schedule::Cron),
+        "cron" => time::cron(value).map(Schedule::Cron),
         "at" => time::instant(value).map(Schedule::At),
         "after_run" => time::duration(value).map(Schedule::after_run),
         "every" => interval(value, table),
@@ -141,7 +141,7 @@ impl Options {
             start: table.get("start", time::instant).or(self.start),
             end: table.get("end", time::instant).or(self.end),
             jitter: table.get("jitter", time::duration).unwrap_or(self.jitter),
-            calendar: table.get("calendar", Value::text).map(Arc::from).or(self.calendar),
+            calendar: table.get("calendar", Value::calendar_name).map(Arc::from).or(self.calendar),
             wall_clock: table.get("wall_clock", Value::flag),
             misfire: table.get("misfire", time::parsed).unwrap_or(self.misfire),
             misfire_threshold: (table.get("misfire_threshold", time::duration))
