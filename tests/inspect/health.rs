@@ -42,7 +42,7 @@ on_backends! {
         let one = node(&store, "twin").declare(every("t", 1)).start().await.unwrap();
         let two = node(&store, "twin").declare(every("t", 2)).start().await.unwrap();
         let expected =
-            [FindingKind::Orphans, FindingKind::DifferingDeclarations, FindingKind::SharedName];
+            [FindingKind::SharedName, FindingKind::Orphans, FindingKind::DifferingDeclarations];
         assert_eq!(kinds(one.client().findings().await.unwrap()), expected);
         assert_eq!(in_state(one.client(), TriggerState::Orphaned).await, ["dropped"]);
         one.stop().await.unwrap();
@@ -71,6 +71,7 @@ async fn a_clock_that_was_set_back_is_found_until_reanchored() {
     client.add(Trigger::every("t", HOUR, Work::Succeed)).await.unwrap();
     set_clock("2027-01-01T00:00:00Z");
     assert!(kinds(client.findings().await.unwrap()).contains(&FindingKind::ClockSetBack));
+    assert!(kinds(client.status().await.unwrap().concerns).contains(&FindingKind::ClockSetBack));
     client.reanchor(false).await.unwrap();
     assert_eq!(kinds(client.findings().await.unwrap()), [FindingKind::NoNodes]);
 }

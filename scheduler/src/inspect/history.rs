@@ -38,6 +38,12 @@ impl Reader {
         reader
     }
 
+    /// Leaves out the pages from before an instant.
+    pub fn after(mut self, from: Moment) -> Self {
+        self.query.from = first_at(from);
+        self
+    }
+
     pub fn is_done(&self) -> bool {
         self.done
     }

@@ -22,12 +22,12 @@
 //! ```
 
 mod agenda;
-mod concerns;
+mod common;
 mod dead;
 mod explain;
 mod export;
-mod findings;
 mod history;
+mod holds;
 mod jobs;
 mod nodes;
 mod queues;
@@ -41,36 +41,11 @@ mod standing;
 mod status;
 mod suggest;
 mod triggers;
+pub(crate) mod verdict;
 mod walk;
 mod wall_clock;
 
 pub use report::*;
 pub use wall_clock::{WallClock, rough_duration};
 
-use crate::client::Client;
-use crate::error::Result;
-use crate::model::{Declared, Moment};
-use crate::repository::Txn;
-use crate::rules::ClusterState;
-
-impl Client {
-    /// Opens a reading transaction, with the cluster state and the clock up to date.
-    async fn look(&self) -> Result<Txn<'static>> {
-        let mut txn = self.repository.read().await?;
-        txn.refresh_cluster().await?;
-        Ok(txn)
-    }
-}
-
-fn declared_by(cluster: &ClusterState, what: Declared, key: &str) -> Vec<String> {
-    cluster.declarers(what, key).map(|(node, _)| node.name.to_string()).collect()
-}
-
-/// Whether a value passes a filter's field.
-fn passes(wanted: &Option<String>, value: Option<&str>) -> bool {
-    wanted.is_none() || wanted.as_deref() == value
-}
-
-fn instant(moment: Option<Moment>) -> Option<jiff::Timestamp> {
-    moment.map(Moment::timestamp)
-}
+use common::{declared_by, instant, passes};

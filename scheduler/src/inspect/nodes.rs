@@ -34,7 +34,8 @@ impl Client {
 }
 
 /// The nodes as of their latest check-ins, which the cluster state does not follow.
-pub(super) struct Roster {
+#[derive(Default)]
+pub(crate) struct Roster {
     pub nodes: Vec<(Node, NodeState)>,
     /// The others, each with what is wrong.
     pub unreadable: Vec<(Uuid, String)>,
@@ -60,10 +61,14 @@ impl Roster {
             let state = standing::node(&node, attends, txn.records.now);
             all.push((node, state));
         }
-        all.sort_by_key(|(node, state)| {
+        Ok(Self::sorted(all, unreadable))
+    }
+
+    fn sorted(mut nodes: Vec<(Node, NodeState)>, unreadable: Vec<(Uuid, String)>) -> Self {
+        nodes.sort_by_key(|(node, state)| {
             (!state.is_alive(), node.name.clone(), Reverse(node.started))
         });
-        Ok(Self { nodes: all, unreadable })
+        Self { nodes, unreadable }
     }
 
     pub fn alive(&self) -> impl Iterator<Item = &Node> + Clone {

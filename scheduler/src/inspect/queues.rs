@@ -6,7 +6,7 @@ use super::nodes::Roster;
 use super::{Count, Lane, QueueInfo, Seconds};
 use crate::client::Client;
 use crate::error::Result;
-use crate::model::{self, Moment, Place, Record, Route};
+use crate::model::{self, Moment, Place, Queue, Record, Route};
 use crate::repository::Txn;
 use crate::store::{Lock, QueueRange};
 
@@ -43,7 +43,7 @@ impl Client {
 }
 
 /// The front of a queue of work.
-pub(super) struct Head {
+pub(crate) struct Head {
     place: Place,
     pub route: Route,
 }
@@ -55,6 +55,17 @@ pub(super) async fn heads(txn: &mut Txn<'_>) -> Result<Vec<Head>> {
     heads.retain(|head| head.route.lane != model::QueueLane::Chores);
     heads.sort_by_key(Head::at);
     Ok(heads)
+}
+
+/// The first records of a queue, up to an instant.
+pub(super) async fn front(
+    txn: &mut Txn<'_>,
+    queue: Queue,
+    until: Moment,
+    limit: usize,
+) -> Result<Vec<Record>> {
+    let range = QueueRange { queue, from: Moment::MIN.into(), until: until.into(), limit };
+    Ok(txn.tx.queue(&range, Lock::None).await?.items)
 }
 
 impl Head {

@@ -6,8 +6,10 @@
 use std::time::Duration;
 
 use super::{JobState, NodeState, TriggerState};
-use crate::model::{Declared, FinalState, Moment, Node, NodeMode, Run, Space, StoredTrigger};
-use crate::rules::{Subject, WorkingSet, declared, every_node, hold, pause, triggers};
+use crate::model::{
+    Declared, FinalState, Moment, Node, NodeMode, QueueLane, Run, Space, StoredTrigger,
+};
+use crate::rules::{Subject, WorkingSet, declared, every_node, hold, pause, route, triggers};
 use crate::schedule::{Cursor, Timetable};
 
 /// However low a trigger's misfire threshold, it is not overdue before this.
@@ -76,7 +78,6 @@ pub(super) fn trigger(
 ) -> TriggerState {
     let is_its = |run: &Run| run.fire.trigger_id(subject.job_id).is_none_or(|id| id == *subject.id);
     let finished = trigger.state.is_finished();
-    let due = due.filter(|&due| due <= records.now);
     if is_orphan(subject, trigger, records) {
         TriggerState::Orphaned
     } else if !finished && pause::holding(subject, &records.cluster, records.now).is_some() {
@@ -85,28 +86,60 @@ pub(super) fn trigger(
         TriggerState::Running
     } else if finished {
         TriggerState::Finished
-    } else if due.is_some() && by_runs(subject, records).is_some() {
+    } else if due.is_some_and(|due| due <= records.now) && by_runs(subject, records).is_some() {
         TriggerState::Blocked
-    } else if due.is_some_and(|due| is_overdue(subject, trigger, due, records)) {
+    } else if is_overdue(subject, due, records) {
         TriggerState::Overdue
     } else {
         TriggerState::Active
     }
 }
 
-/// What other runs do to a fire on every node. An every-node trigger fans out regardless.
+/// What other runs do to a fire on every node that could take it. An every-node trigger fans out
+/// regardless.
 pub(super) fn by_runs(subject: Subject, records: &WorkingSet) -> Option<hold::Blocker> {
-    hold::by_runs(subject, records, None).filter(|_| !every_node::is_every_node(subject))
+    let tied = subject.request().and_then(|request| request.fire.node);
+    let suits = |node: &&Node| {
+        tied.is_none_or(|id| id == node.id) && declared::suits(records, node, subject)
+    };
+    let on_each_node = || {
+        let nodes = records.cluster.nodes.iter().filter(suits);
+        nodes.map(|node| hold::by_runs(subject, records, Some(node.id))).reduce(Option::and)?
+    };
+    let blocker = hold::by_runs(subject, records, None).or_else(on_each_node);
+    blocker.filter(|_| !every_node::is_every_node(subject))
 }
 
-fn is_overdue(
-    subject: Subject,
-    trigger: &StoredTrigger,
-    due: Moment,
-    records: &WorkingSet,
-) -> bool {
-    let threshold = hold::policy(&trigger.spec.options).threshold.max(LEAST_OVERDUE);
-    records.now.since(due).saturating_sub(triggers::excused(subject, due, records)) > threshold
+/// When a fire or a start that is due at `due` becomes overdue: once it has waited for its misfire
+/// threshold. `None` while a pause, a limit or a run holds it back.
+fn deadline(subject: Subject, due: Moment, records: &WorkingSet) -> Option<Moment> {
+    let own = subject.trigger.map(|(_, trigger)| hold::policy(&trigger.spec.options).threshold);
+    let threshold = own.unwrap_or(hold::MISFIRE_THRESHOLD).max(LEAST_OVERDUE);
+    let held = hold::by_order(subject, records).or_else(|| by_runs(subject, records));
+    held.is_none().then(|| due + triggers::excused(subject, due, records) + threshold)
+}
+
+/// `due` is what the trigger's [`outlook`] says.
+pub(super) fn is_overdue(subject: Subject, due: Option<Moment>, records: &WorkingSet) -> bool {
+    let due = due.filter(|&due| due <= records.now);
+    due.and_then(|due| deadline(subject, due, records)).is_some_and(|at| at <= records.now)
+}
+
+/// When a trigger or a waiting start becomes overdue, if it can.
+pub(super) fn overdue_from(subject: Subject, records: &WorkingSet) -> Option<Moment> {
+    let Some(request) = subject.request() else {
+        let timing = &subject.entry.trigger.as_ref()?.spec.timing;
+        let table = timing.table(&subject.id.key, &records.cluster.calendars).ok()?;
+        return deadline(subject, outlook(subject, &table, records)?.next_due(&table)?, records);
+    };
+    // The backlog has no threshold: it may take any time, so long as some node is there for it.
+    let (route, _) = route::of(subject, &records.cluster, records.now)?;
+    let parked = records.place_of(subject.id).is_some_and(|place| !place.queue.is_ready());
+    // A node that takes no work owes nothing of its own.
+    let takes_work = |id| records.cluster.node(id).is_some_and(Node::takes_work);
+    let owed =
+        (parked || route.lane != QueueLane::Backlog) && request.fire.node.is_none_or(takes_work);
+    deadline(subject, request.due, records).filter(|_| owed)
 }
 
 /// A stored job is given as a subject without a trigger.

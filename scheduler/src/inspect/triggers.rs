@@ -62,7 +62,9 @@ pub(super) async fn list(
             own.is_some_and(|own| records.cluster.calendars.depends_on(own, name))
         };
         (passes(&filter.job, Some(&trigger.job))
-            && filter.state.is_none_or(|state| state == trigger.state)
+            && filter.state.is_none_or(|state| {
+                state == trigger.state || state == TriggerState::Overdue && trigger.overdue
+            })
             && filter.calendar.as_ref().is_none_or(follows)
             && (trigger.failing || !filter.failing))
             .then_some(trigger)
@@ -112,6 +114,7 @@ pub(super) fn info(records: &WorkingSet, id: &RecordId) -> Option<TriggerInfo> {
         job: id.key.to_string(),
         kind: None,
         state: TriggerState::Unreadable,
+        overdue: false,
         schedule: String::new(),
         timing: None,
         options: TriggerOptions::default(),
@@ -157,6 +160,7 @@ pub(super) fn info(records: &WorkingSet, id: &RecordId) -> Option<TriggerInfo> {
             let outlook = standing::outlook(subject, &table, records);
             let due = outlook.and_then(|outlook| outlook.next_due(&table));
             info.next_fire_at = instant(due);
+            info.overdue = standing::is_overdue(subject, due, records);
             info.state = standing::trigger(subject, trigger, due, records);
         }
         Err(error) => info.problem = Some(error.to_string()),

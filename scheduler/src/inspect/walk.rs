@@ -14,6 +14,8 @@ use crate::store::{Lock, Scan};
 
 /// About the most records that one call reads.
 const BUDGET: usize = 4000;
+/// The most records of one sort that are read in order to count them.
+pub(super) const MOST_JUDGED: usize = 1000;
 
 #[derive(Clone)]
 pub(super) struct Pass {
@@ -208,4 +210,19 @@ fn parse_cursor(cursor: &str) -> Option<(usize, Option<Key>)> {
 
 pub(super) fn bad_cursor() -> Error {
     Error::invalid(Noun::Listing, "cursor", "it is not one that this listing gave")
+}
+
+/// Reads the first stored jobs and triggers that have some flags, and says how many more have them.
+pub(super) async fn flagged(
+    txn: &mut Txn<'_>,
+    with: Flags,
+    most: usize,
+) -> Result<(Vec<RecordId>, u64)> {
+    let scan = Scan { with, ..Scan::of(Space::JOB) };
+    let (found, mut unread) = (txn.scan(&scan, most).await?, 0);
+    if found.len() == most {
+        let all: u64 = txn.tx.count(&scan).await?.iter().map(|(_, count)| count).sum();
+        unread = all.saturating_sub(most as u64);
+    }
+    Ok((learn(txn, found).await?, unread))
 }

@@ -127,7 +127,12 @@ impl Manifest {
         self.definition(what, key).is_some()
     }
 
-    fn name(what: Declared, key: &str) -> u64 {
+    /// The hash of each name, and that of its definition.
+    pub fn lines(&self) -> &[(u64, u64)] {
+        &self.lines
+    }
+
+    pub fn name(what: Declared, key: &str) -> u64 {
         xxh3_64_with_seed(key.as_bytes(), what as u64)
     }
 }

@@ -18,7 +18,7 @@ pub(crate) struct Policy {
 
 /// One decision about a due trigger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Verdict {
+pub(crate) struct Resolution {
     /// The occurrence to run now.
     pub run: Option<Timestamp>,
     /// Occurrences that will never run. They all come before `run`.
@@ -47,10 +47,10 @@ pub(crate) fn decide(
     policy: Policy,
     excused: Duration,
     now: Timestamp,
-) -> Verdict {
+) -> Resolution {
     let through = table.due_through(now);
     let Some(oldest) = cursor.next().filter(|&oldest| oldest <= through) else {
-        return Verdict { run: None, dropped: None, misfired: false, cursor };
+        return Resolution { run: None, dropped: None, misfired: false, cursor };
     };
     let lateness = through.duration_since(oldest).unsigned_abs();
     let misfired = lateness.saturating_sub(excused) > policy.threshold;
@@ -125,43 +125,43 @@ struct Due<'a> {
 }
 
 impl Due<'_> {
-    fn run_oldest(&self, horizon: Option<Duration>) -> Verdict {
+    fn run_oldest(&self, horizon: Option<Duration>) -> Resolution {
         let too_old = horizon.and_then(|horizon| self.through.checked_sub(horizon).ok());
         let (cursor, dropped) = match too_old {
             Some(limit) => self.table.skip_through(self.cursor, just_before(limit)),
             None => (self.cursor, None),
         };
         let run = cursor.next().filter(|&next| next <= self.through);
-        self.verdict(run, dropped, run.map_or(cursor, |run| self.table.fire(cursor, run)))
+        self.resolution(run, dropped, run.map_or(cursor, |run| self.table.fire(cursor, run)))
     }
 
-    fn run_latest(&self) -> Verdict {
+    fn run_latest(&self) -> Resolution {
         let cursor = self.table.fire(self.cursor, self.oldest);
         let next = cursor.next();
         // On time, nothing else is due. A count that this fire uses up hides the later slots.
         if next.is_some_and(|next| next > self.through) || cursor.awaits_run() {
-            return self.verdict(Some(self.oldest), None, cursor);
+            return self.resolution(Some(self.oldest), None, cursor);
         }
         let (latest, dropped) = self.split_off_latest();
-        self.verdict(Some(latest), dropped, self.table.fire(self.cursor, latest))
+        self.resolution(Some(latest), dropped, self.table.fire(self.cursor, latest))
     }
 
-    fn run_none(&self) -> Verdict {
+    fn run_none(&self) -> Resolution {
         let (cursor, dropped) = self.table.skip_through(self.cursor, self.through);
-        self.verdict(None, dropped, cursor)
+        self.resolution(None, dropped, cursor)
     }
 
     /// The run stands for the first slot of the new series, but carries a missed instant.
-    fn restart(&self, forfeit: bool, excluded: bool) -> Verdict {
+    fn restart(&self, forfeit: bool, excluded: bool) -> Resolution {
         let restarted = self.table.restart(self.cursor, self.through, forfeit);
         if excluded {
             let (cursor, _) = self.table.skip_through(restarted, self.through);
-            return Verdict { cursor, ..self.run_none() };
+            return Resolution { cursor, ..self.run_none() };
         }
         let loses_nothing = !forfeit && self.table.timing().schedule.repeat().is_some();
         let (run, dropped) =
             if loses_nothing { (self.oldest, None) } else { self.split_off_latest() };
-        self.verdict(Some(run), dropped, self.table.fire(restarted, self.through))
+        self.resolution(Some(run), dropped, self.table.fire(restarted, self.through))
     }
 
     /// The latest due occurrence, and those before it.
@@ -175,8 +175,13 @@ impl Due<'_> {
         self.table.timing().end.is_some_and(|end| self.through > end)
     }
 
-    fn verdict(&self, run: Option<Timestamp>, dropped: Option<Stretch>, cursor: Cursor) -> Verdict {
-        Verdict { run, dropped, misfired: self.misfired, cursor }
+    fn resolution(
+        &self,
+        run: Option<Timestamp>,
+        dropped: Option<Stretch>,
+        cursor: Cursor,
+    ) -> Resolution {
+        Resolution { run, dropped, misfired: self.misfired, cursor }
     }
 }
 

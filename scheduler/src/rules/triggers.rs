@@ -101,12 +101,13 @@ pub(crate) fn advance(
         // Occurrences that were handled before the clock was set back are not on offer.
         let spent = trigger.state.spent.as_deref().map(|&(first, _)| first - Moment::TICK);
         let horizon = spent.map_or(now, |before| before.clamp(due.min(now), now));
-        let verdict = misfire::decide(table, trigger.state.cursor, policy, excused, horizon.into());
+        let resolution =
+            misfire::decide(table, trigger.state.cursor, policy, excused, horizon.into());
 
         let state = &mut records.trigger_mut(id)?.state;
-        state.cursor = verdict.cursor;
+        state.cursor = resolution.cursor;
         state.pause.take_if(|pause| !pause.holds(now));
-        if let Some(run) = verdict.run.map(Moment::from) {
+        if let Some(run) = resolution.run.map(Moment::from) {
             let passed_over = |last: Moment| {
                 let next = table.next_after(trigger.state.cursor, last.into());
                 next.is_some_and(|next| Moment::from(next) < run)
@@ -115,9 +116,9 @@ pub(crate) fn advance(
                 state.streak.filter(|&(_, last)| run.since(last) <= LEAP || !passed_over(last));
             state.streak = Some((unbroken.map_or(run, |(first, _)| first), run));
         }
-        let why = if verdict.misfired { Why::Misfired } else { Why::Superseded };
-        history::dropped(records, id, verdict.dropped, why);
-        verdict.run.map(|scheduled| Firing {
+        let why = if resolution.misfired { Why::Misfired } else { Why::Superseded };
+        history::dropped(records, id, resolution.dropped, why);
+        resolution.run.map(|scheduled| Firing {
             trigger: (id != job_id).then(|| id.key.clone()),
             priority: options.priority,
             args: options.args.clone(),

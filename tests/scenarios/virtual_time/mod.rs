@@ -3,6 +3,7 @@
 mod deaths;
 mod load;
 mod outages;
+mod verdict;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

@@ -36,7 +36,7 @@ fn write_status(cx: &mut Session, it: &Status) -> Result {
     let (word, style) = if it.ok { ("OK", GOOD.bold()) } else { ("NEEDS ATTENTION", BAD) };
     let (namespace, now) = (Cell::new(&it.namespace), cx.clock.exact(it.at));
     writeln!(cx.out, "{style}{word}{style:#}  namespace {namespace}, {now}")?;
-    it.concerns.iter().try_for_each(|concern| write_finding(cx, concern))?;
+    it.concerns.iter().chain(&it.notes).try_for_each(|finding| write_finding(cx, finding))?;
     writeln!(cx.out)?;
     cx.show(it, describe)?;
     let mut steps: Vec<_> = it.concerns.iter().map(next_step).collect();
@@ -50,9 +50,15 @@ fn write_status(cx: &mut Session, it: &Status) -> Result {
 fn next_step(finding: &Finding) -> Option<String> {
     let of_first = |verb| Some(format!("{verb} {}", quoted(finding.subjects.first()?)));
     match finding.kind {
-        FindingKind::Failing => of_first("runs show"),
-        FindingKind::OverdueTriggers | FindingKind::OverdueJobs => of_first("explain"),
-        FindingKind::NoNodes | FindingKind::SilentNode => Some("nodes list".into()),
+        FindingKind::Failing | FindingKind::StuckRuns => of_first("runs show"),
+        FindingKind::OverdueTriggers
+        | FindingKind::OverdueStarts
+        | FindingKind::OverdueJobs
+        | FindingKind::DifferingDeclarations => of_first("explain"),
+        FindingKind::NoNodes | FindingKind::SilentNode | FindingKind::DeadNode => {
+            Some("nodes list".into())
+        }
+        FindingKind::SlotsFull => Some("runs list --outcome running".into()),
         FindingKind::DeadLetters => Some("dead list".into()),
         FindingKind::Orphans => Some("triggers prune".into()),
         FindingKind::ClockSetBack => Some("reanchor".into()),
@@ -119,12 +125,16 @@ pub(crate) async fn doctor(args: &StoreArgs, json: bool) -> Result {
     let store = SqlStore::open(args.sql_url()?).await?;
     let (description, mut cx) = (store.describe().await?, Session::on(store, args, json).await?);
     let findings = cx.client.findings().await?;
-    let ok = findings.iter().all(|finding| finding.severity == Severity::Note);
+    let ok = is_ok(&findings);
     let shown = match json {
         true => cx.write_json(json!({ "ok": ok, "store": description, "findings": findings })),
         false => write_checkup(&mut cx, &description, &findings),
     };
     verdict(ok).and(shown.and(cx.out.flush().map_err(Into::into)))
+}
+
+fn is_ok(findings: &[Finding]) -> bool {
+    !findings.iter().any(Finding::is_concern)
 }
 
 fn write_checkup(cx: &mut Session, store: &Description, findings: &[Finding]) -> Result {
@@ -153,6 +163,8 @@ fn write_checkup(cx: &mut Session, store: &Description, findings: &[Finding]) ->
     }
     if findings.is_empty() {
         writeln!(cx.out, "\n{GOOD}Nothing is amiss.{GOOD:#}")?;
+    } else if is_ok(findings) {
+        writeln!(cx.out, "\n{GOOD}None of this needs attention yet.{GOOD:#}")?;
     }
     Ok(())
 }

@@ -1,6 +1,5 @@
 //! `explain`: asks the rules that a claim asks, and puts their answers into words.
 
-mod holds;
 mod occurrence;
 mod words;
 
@@ -8,10 +7,12 @@ use jiff::Timestamp;
 
 use super::history::Reader;
 use super::nodes::Roster;
-use super::{Explanation, Paging, TriggerFilter, TriggerInfo, jobs, queues, runs, triggers, walk};
+use super::verdict::differences;
+use super::{Explanation, Paging, TriggerFilter, TriggerInfo};
+use super::{holds, jobs, queues, runs, triggers, walk};
 use crate::client::Client;
 use crate::error::{Error, Noun, Result};
-use crate::model::{Flags, RecordId, Space};
+use crate::model::{Declared, Flags, RecordId, Space};
 use crate::repository::Txn;
 
 impl Client {
@@ -70,6 +71,12 @@ async fn explain(
     let records = &txn.records;
     let problem = trigger.as_ref().and_then(|it| it.problem.clone());
     let problem = problem.or_else(|| job.as_ref()?.problem.clone());
+    let calendar = trigger.as_ref().and_then(|it| it.timing.as_ref()?.calendar.clone());
+    let declared = std::iter::once((Declared::Job, &job_id.key))
+        .chain(ids.iter().map(|id| (Declared::Trigger, &id.key)))
+        .chain(calendar.iter().map(|name| (Declared::Calendar, name)));
+    let mut versions =
+        declared.filter_map(|(what, key)| differences::sides(&records.cluster, &roster, what, key));
     let mut explanation = Explanation {
         key: key.into(),
         at: records.now.into(),
@@ -79,6 +86,7 @@ async fn explain(
             Some(why) => vec![super::Hold::Unreadable { why }],
             None => holds::of(records, &source, &roster, &heads),
         },
+        versions: versions.next().unwrap_or_default(),
         trigger,
         job,
         last_run,

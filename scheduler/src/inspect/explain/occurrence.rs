@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::holds::excluded_after;
 use crate::error::Result;
+use crate::inspect::holds::excluded_after;
 use crate::inspect::{Fate, Occurrence, RunInfo, WaitingStart, history, runs, standing};
 use crate::model::{HistoryRecord, Moment, RecordId, StoredTrigger};
 use crate::repository::Txn;

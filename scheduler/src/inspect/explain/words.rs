@@ -37,6 +37,15 @@ pub(super) fn of(
     if it.holds.is_empty() && (it.next.is_some() || !waiting.is_empty()) {
         words.say("Nothing holds it back.".into());
     }
+    if !it.versions.is_empty() {
+        let quoted = |names: &Vec<String>| {
+            let names = names.iter().take(MOST_NAMED).map(|name| format!("{name:?}"));
+            names.collect::<Vec<_>>().join(", ")
+        };
+        let sides: Vec<_> = it.versions.iter().take(MOST_NAMED).map(quoted).collect();
+        let (key, sides) = (&it.key, sides.join(", and another on "));
+        words.say(format!("Live nodes declare {key:?} differently: one version is on {sides}."));
+    }
     match &it.last_run {
         Some(run) if run.started_at.is_some() => words.run("Its last run", run),
         Some(run) => words.run("Its last fire", run),
@@ -84,7 +93,7 @@ impl Words {
         match it.next {
             Some(next) if next.due <= self.now => {
                 self.say(format!("A fire has been due since {}.", self.when(next.due)));
-                if *state == TriggerState::Overdue {
+                if trigger.overdue {
                     let policy = hold::policy(&trigger.options);
                     let (threshold, misfire) = (format_duration(policy.threshold), policy.misfire);
                     self.say(format!(

@@ -24,6 +24,8 @@ pub struct Explanation {
     pub next: Option<Fire>,
     /// What holds it back now, or would if it were due.
     pub holds: Vec<Hold>,
+    /// If live nodes declare it differently, the names of those that have each version.
+    pub versions: Vec<Vec<String>>,
     /// The job's latest record in history.
     pub last_run: Option<RunInfo>,
     /// What became of the instant that was asked about.

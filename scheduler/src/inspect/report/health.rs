@@ -16,6 +16,8 @@ pub struct Status {
     pub ok: bool,
     /// What needs attention, gravest first. A pause does not.
     pub concerns: Vec<Finding>,
+    /// What is worth knowing and needs no attention yet, such as a node that died and is not missed.
+    pub notes: Vec<Finding>,
     /// Every node on record, the living first.
     pub nodes: Vec<NodeInfo>,
     /// How many triggers there are.
@@ -48,7 +50,7 @@ pub struct Status {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Severity {
-    /// Worth knowing.
+    /// Worth knowing. Unlike the others, it does not fail the verdict.
     Note,
     /// It may keep work from running as meant.
     Warning,
@@ -70,6 +72,8 @@ pub enum FindingKind {
     NoNodes,
     /// A node has stopped checking in.
     SilentNode,
+    /// A node died within the last hour. It is an error while no live node can run its work.
+    DeadNode,
     /// Live nodes share a name.
     SharedName,
     /// A node's clock differs from the store's.
@@ -82,7 +86,7 @@ pub enum FindingKind {
     MixedReleases,
     /// Declared triggers or jobs that no live node declares.
     Orphans,
-    /// Live nodes declare one key differently.
+    /// Live nodes declare one key differently. It is an error after ten minutes.
     DifferingDeclarations,
     /// No live node has a kind or a tag that work needs.
     NoHandler,
@@ -90,6 +94,12 @@ pub enum FindingKind {
     Unreadable,
     /// Triggers are overdue.
     OverdueTriggers,
+    /// Manual starts, reruns, alerts or the fires of single nodes are overdue.
+    OverdueStarts,
+    /// Nodes have no free slot for what is overdue.
+    SlotsFull,
+    /// Runs go on more than a minute after their timeouts.
+    StuckRuns,
     /// Jobs have not succeeded as recently as they must.
     OverdueJobs,
     /// The last runs of some jobs failed.
@@ -99,13 +109,13 @@ pub enum FindingKind {
 }
 
 named!(
-    FindingKind: EmptyNamespace, NoNodes, SilentNode, SharedName, ClockSkew, ClockSetBack, ZoneData,
-    MixedReleases, Orphans, DifferingDeclarations, NoHandler, Unreadable, OverdueTriggers,
-    OverdueJobs, Failing, DeadLetters
+    FindingKind: EmptyNamespace, NoNodes, SilentNode, DeadNode, SharedName, ClockSkew, ClockSetBack,
+    ZoneData, MixedReleases, Orphans, DifferingDeclarations, NoHandler, Unreadable, OverdueTriggers,
+    OverdueStarts, SlotsFull, StuckRuns, OverdueJobs, Failing, DeadLetters
 );
 
 /// Something that is amiss, and what to do about it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Finding {
@@ -119,4 +129,11 @@ pub struct Finding {
     pub remedy: String,
     /// The keys or names concerned; at most ten.
     pub subjects: Vec<String>,
+}
+
+impl Finding {
+    /// Whether it fails the verdict, as all but notes do.
+    pub fn is_concern(&self) -> bool {
+        self.severity > Severity::Note
+    }
 }

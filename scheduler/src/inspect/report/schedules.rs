@@ -44,6 +44,9 @@ pub struct TriggerInfo {
     pub kind: Option<String>,
     /// How things stand with it.
     pub state: TriggerState,
+    /// Whether a fire has waited past its misfire threshold, with no pause, limit or run to hold
+    /// it back. That can also be so while an earlier run goes on.
+    pub overdue: bool,
     /// Its schedule in words.
     pub schedule: String,
     /// Its schedule as data, unless that cannot be read.

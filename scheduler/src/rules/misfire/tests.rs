@@ -44,14 +44,14 @@ impl Trigger {
     }
 
     /// Stored at `t(0)`, and first looked at `now`.
-    fn decide(&self, policy: Policy, now: i64) -> Verdict {
+    fn decide(&self, policy: Policy, now: i64) -> Resolution {
         decide(&self.table(), self.table().begin(t(0)), policy, Duration::ZERO, t(now))
     }
 }
 
 /// What runs, what is dropped, and what comes next.
-fn outcome(verdict: Verdict) -> (Option<Timestamp>, Option<Stretch>, Option<Timestamp>) {
-    (verdict.run, verdict.dropped, verdict.cursor.next())
+fn outcome(resolution: Resolution) -> (Option<Timestamp>, Option<Stretch>, Option<Timestamp>) {
+    (resolution.run, resolution.dropped, resolution.cursor.next())
 }
 
 #[test]
@@ -61,20 +61,20 @@ fn nothing_runs_early_and_every_policy_runs_on_time() {
             outcome(Trigger::every(10).decide(policy(misfire), 9)),
             (None, None, Some(t(10)))
         );
-        let verdict = Trigger::every(10).decide(policy(misfire), 10);
-        assert_eq!(outcome(verdict), (Some(t(10)), None, Some(t(20))));
-        assert!(!verdict.misfired);
+        let resolution = Trigger::every(10).decide(policy(misfire), 10);
+        assert_eq!(outcome(resolution), (Some(t(10)), None, Some(t(20))));
+        assert!(!resolution.misfired);
     }
 }
 
 #[test]
 fn up_to_the_threshold_only_the_latest_runs() {
-    let verdict = Trigger::every(10).decide(policy(Misfire::Skip), 70);
-    assert_eq!(outcome(verdict), (Some(t(70)), stretch(10, 60, 6), Some(t(80))));
-    assert!(!verdict.misfired);
-    let verdict = Trigger::every(10).decide(policy(Misfire::Skip), 71);
-    assert_eq!(outcome(verdict), (None, stretch(10, 70, 7), Some(t(80))));
-    assert!(verdict.misfired);
+    let resolution = Trigger::every(10).decide(policy(Misfire::Skip), 70);
+    assert_eq!(outcome(resolution), (Some(t(70)), stretch(10, 60, 6), Some(t(80))));
+    assert!(!resolution.misfired);
+    let resolution = Trigger::every(10).decide(policy(Misfire::Skip), 71);
+    assert_eq!(outcome(resolution), (None, stretch(10, 70, 7), Some(t(80))));
+    assert!(resolution.misfired);
 }
 
 #[test]
@@ -96,38 +96,38 @@ fn time_behind_the_jobs_own_run_is_excused() {
 
 #[test]
 fn a_year_of_missed_seconds_is_one_stretch() {
-    let verdict = Trigger::every(1).decide(policy(Misfire::FireOnce), YEAR);
+    let resolution = Trigger::every(1).decide(policy(Misfire::FireOnce), YEAR);
     let dropped = stretch(1, YEAR - 1, YEAR as u64 - 1);
-    assert_eq!(outcome(verdict), (Some(t(YEAR)), dropped, Some(t(YEAR + 1))));
+    assert_eq!(outcome(resolution), (Some(t(YEAR)), dropped, Some(t(YEAR + 1))));
 
-    let verdict = Trigger::new(Schedule::cron("* * * * * ?").unwrap())
+    let resolution = Trigger::new(Schedule::cron("* * * * * ?").unwrap())
         .decide(policy(Misfire::FireOnce), YEAR);
     let uncounted = Some(Stretch { first: t(1), last: t(YEAR - 1), count: None });
-    assert_eq!(outcome(verdict), (Some(t(YEAR)), uncounted, Some(t(YEAR + 1))));
+    assert_eq!(outcome(resolution), (Some(t(YEAR)), uncounted, Some(t(YEAR + 1))));
 }
 
 #[test]
 fn a_stretch_ends_at_the_last_occurrence_that_the_calendar_allows() {
-    let verdict = Trigger::every(7).on_weekdays().decide(policy(Misfire::Skip), SATURDAY + 5000);
-    assert_eq!(verdict.dropped.map(|it| it.last), Some(t(SATURDAY / 7 * 7)));
+    let resolution = Trigger::every(7).on_weekdays().decide(policy(Misfire::Skip), SATURDAY + 5000);
+    assert_eq!(resolution.dropped.map(|it| it.last), Some(t(SATURDAY / 7 * 7)));
 }
 
 #[test]
 fn a_horizon_drops_only_what_is_older() {
     let policy = Policy { horizon: Some(secs(100)), ..policy(Misfire::FireAll) };
-    let verdict = Trigger::every(10).decide(policy, 1000);
-    assert_eq!(outcome(verdict), (Some(t(900)), stretch(10, 890, 89), Some(t(910))));
-    let verdict = Trigger::every(600).decide(policy, 1000);
-    assert_eq!(outcome(verdict), (None, stretch(600, 600, 1), Some(t(1200))));
+    let resolution = Trigger::every(10).decide(policy, 1000);
+    assert_eq!(outcome(resolution), (Some(t(900)), stretch(10, 890, 89), Some(t(910))));
+    let resolution = Trigger::every(600).decide(policy, 1000);
+    assert_eq!(outcome(resolution), (None, stretch(600, 600, 1), Some(t(1200))));
 }
 
 #[test]
 fn no_catch_up_fire_happens_at_an_excluded_time() {
     let trigger = Trigger::every(50_000).on_weekdays();
     for misfire in [Misfire::FireOnce, Misfire::RestartWithExistingCount] {
-        let verdict = trigger.decide(policy(misfire), SATURDAY);
-        assert_eq!((verdict.run, verdict.dropped), (None, stretch(50_000, 50_000, 1)));
-        assert!(verdict.cursor.next() >= Some(t(3 * SATURDAY)));
+        let resolution = trigger.decide(policy(misfire), SATURDAY);
+        assert_eq!((resolution.run, resolution.dropped), (None, stretch(50_000, 50_000, 1)));
+        assert!(resolution.cursor.next() >= Some(t(3 * SATURDAY)));
     }
 }
 
@@ -145,12 +145,12 @@ fn past_its_end_only_a_one_shot_catches_up() {
 #[test]
 fn a_restart_counts_from_now_and_carries_a_missed_instant() {
     let trigger = Trigger::new(Schedule::repeating(secs(100), 9));
-    let verdict = trigger.decide(policy(Misfire::RestartWithExistingCount), 350);
-    assert_eq!(outcome(verdict), (Some(t(100)), None, Some(t(450))));
-    assert_eq!(trigger.table().upcoming(verdict.cursor).count(), 9);
-    let verdict = trigger.decide(policy(Misfire::RestartWithRemainingCount), 350);
-    assert_eq!(outcome(verdict), (Some(t(300)), stretch(100, 200, 2), Some(t(450))));
-    assert_eq!(trigger.table().upcoming(verdict.cursor).count(), 7);
+    let resolution = trigger.decide(policy(Misfire::RestartWithExistingCount), 350);
+    assert_eq!(outcome(resolution), (Some(t(100)), None, Some(t(450))));
+    assert_eq!(trigger.table().upcoming(resolution.cursor).count(), 9);
+    let resolution = trigger.decide(policy(Misfire::RestartWithRemainingCount), 350);
+    assert_eq!(outcome(resolution), (Some(t(300)), stretch(100, 200, 2), Some(t(450))));
+    assert_eq!(trigger.table().upcoming(resolution.cursor).count(), 7);
 }
 
 #[test]
@@ -167,20 +167,20 @@ fn jitter_is_not_lateness() {
 #[test]
 fn a_fixed_delay_counts_from_the_end_of_its_run() {
     let trigger = Trigger::new(Schedule::after_run(secs(10)));
-    let verdict = trigger.decide(policy(Misfire::FireOnce), 500);
-    assert_eq!(outcome(verdict), (Some(t(10)), None, None));
-    assert!(verdict.cursor.awaits_run());
+    let resolution = trigger.decide(policy(Misfire::FireOnce), 500);
+    assert_eq!(outcome(resolution), (Some(t(10)), None, None));
+    assert!(resolution.cursor.awaits_run());
     let table = trigger.table();
-    assert_eq!(table.rewind(verdict.cursor, t(501)), verdict.cursor);
-    let armed = table.after_run(verdict.cursor, t(503));
+    assert_eq!(table.rewind(resolution.cursor, t(501)), resolution.cursor);
+    let armed = table.after_run(resolution.cursor, t(503));
     assert_eq!(armed.next(), Some(t(513)));
     assert_eq!(table.after_run(armed, t(505)), armed);
 }
 
 #[test]
 fn a_skipped_fixed_delay_does_not_wait_for_a_run() {
-    let verdict = Trigger::new(Schedule::after_run(secs(10))).decide(policy(Misfire::Skip), 505);
-    assert_eq!(outcome(verdict), (None, stretch(10, 10, 1), Some(t(510))));
+    let resolution = Trigger::new(Schedule::after_run(secs(10))).decide(policy(Misfire::Skip), 505);
+    assert_eq!(outcome(resolution), (None, stretch(10, 10, 1), Some(t(510))));
 }
 
 #[test]

@@ -98,15 +98,15 @@ fn misfires_are_handled_as_in_quartz() {
             return Err(format!("missed {:?} instead", cursor.next()));
         }
 
-        let verdict = step(cursor, now);
-        let first = verdict.run.map(|run| if misfire == Misfire::FireAll { run } else { now });
+        let resolution = step(cursor, now);
+        let first = resolution.run.map(|run| if misfire == Misfire::FireAll { run } else { now });
         let remaining = row["remaining"].parse::<usize>().ok();
-        let fires = first.into_iter().chain(table.upcoming(verdict.cursor));
+        let fires = first.into_iter().chain(table.upcoming(resolution.cursor));
         let fires: Vec<_> = fires.take(remaining.map_or(100, |count| count + 1)).collect();
         expect_next(row, &fires[..fires.len().min(5)])?;
-        match verdict.misfired && fires.len() == remaining.unwrap_or(100) {
+        match resolution.misfired && fires.len() == remaining.unwrap_or(100) {
             true => Ok(()),
-            false => Err(format!("{} remain after {verdict:?}", fires.len())),
+            false => Err(format!("{} remain after {resolution:?}", fires.len())),
         }
     });
 }

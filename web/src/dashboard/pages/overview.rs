@@ -38,7 +38,7 @@ pub(crate) async fn page(cx: View) -> Result<Response> {
         tokio::try_join!(cx.app.status(), client.series(&span), client.agenda(&next))?;
     let coming = agenda.fires;
     let mut attention = Vec::new();
-    for finding in &status.concerns {
+    for finding in status.concerns.iter().chain(&status.notes) {
         match finding.kind {
             FindingKind::Failing => attention.extend(failing(&cx, finding, &status.failing).await?),
             _ => attention.push(Attention::to(&cx, finding)),
@@ -78,7 +78,10 @@ impl Attention {
             (FindingKind::Failing, _) => cx.link("jobs", "state", "failing"),
             (FindingKind::DeadLetters, _) => cx.section("dead-letters"),
             (FindingKind::OverdueTriggers, _) => cx.link("triggers", "state", "overdue"),
-            (FindingKind::OverdueJobs, [first, ..]) => cx.job(first),
+            (FindingKind::OverdueJobs | FindingKind::OverdueStarts, [first, ..]) => cx.job(first),
+            (FindingKind::SlotsFull | FindingKind::StuckRuns, _) => {
+                cx.link("runs", "outcome", "running")
+            }
             (FindingKind::Orphans, _) => cx.link("triggers", "state", "orphaned"),
             (FindingKind::Unreadable, _) => cx.link("triggers", "state", "unreadable"),
             _ => cx.section("nodes"),

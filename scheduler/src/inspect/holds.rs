@@ -2,10 +2,10 @@
 
 use uuid::Uuid;
 
-use crate::inspect::nodes::Roster;
-use crate::inspect::queues::Head;
-use crate::inspect::settings::pause_info;
-use crate::inspect::{Hold, standing};
+use super::nodes::Roster;
+use super::queues::Head;
+use super::settings::pause_info;
+use super::{Hold, standing};
 use crate::model::key::group_of;
 use crate::model::{Moment, Node, QueueLane, RecordId, Route, RunId, Space};
 use crate::rules::dispatch::Load;
@@ -61,7 +61,7 @@ fn reported(hold: hold::Blocker, subject: Subject, roster: &Roster) -> Hold {
 }
 
 /// Why no node suits it, by the first requirement that none meets, or why none has room.
-fn by_nodes(
+pub(super) fn by_nodes(
     subject: Subject,
     records: &WorkingSet,
     roster: &Roster,

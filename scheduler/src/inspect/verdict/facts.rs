@@ -1,0 +1,54 @@
+//! What the verdict goes by.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::differences::Difference;
+use crate::inspect::nodes::Roster;
+use crate::inspect::queues::Head;
+use crate::inspect::{JobInfo, Sample, TriggerInfo};
+use crate::model::{Moment, RunId};
+use crate::rules::ClusterState;
+
+/// How many of each sort of thing the facts list.
+pub(super) const LISTED: usize = 100;
+
+/// A namespace at one moment, as far as it bears on whether all is well.
+#[derive(Default)]
+pub(crate) struct Facts {
+    pub now: Moment,
+    pub namespace: Arc<str>,
+    pub cluster: Arc<ClusterState>,
+    pub roster: Roster,
+    pub heads: Vec<Head>,
+    /// Whether it has no node and no job on record.
+    pub is_empty: bool,
+    /// Whether there is work, and no node that takes any.
+    pub is_unstaffed: bool,
+    /// The longest overdue first.
+    pub overdue_triggers: Sample<TriggerInfo>,
+    /// The jobs for which a manual start, a rerun, an alert or a node's own fire is overdue.
+    pub overdue_starts: Sample<String>,
+    /// The nodes that would run something that is overdue, if they had a free slot.
+    pub full_nodes: BTreeSet<String>,
+    /// The jobs that have outlasted their `must_succeed_within`, the longest first.
+    pub overdue_jobs: Sample<JobInfo>,
+    pub failing: Sample<JobInfo>,
+    /// The runs that go on far past their timeouts.
+    pub stuck_runs: Sample<RunId>,
+    pub dead_letters: u64,
+    pub differences: Vec<Difference>,
+    pub unreadable: Sample<String>,
+    pub orphans: Sample<String>,
+    /// The triggers and starts that wait in a future from which the store's clock was set back.
+    pub ahead: Sample<String>,
+    /// From when time alone may outdate what was read about jobs, triggers and runs.
+    pub valid_until: Moment,
+}
+
+impl Facts {
+    /// Notes an instant at which something that was read will have to be judged otherwise.
+    pub(super) fn expire_at(&mut self, at: Moment) {
+        self.valid_until = self.valid_until.min(at);
+    }
+}
