@@ -1,5 +1,6 @@
 # Three nodes on one database. Build the image from Containerfile, and first create the secret:
-#   kubectl create secret generic campanile --from-literal=store=postgres://...
+#   kubectl create secret generic campanile --from-literal=store=postgres://... \
+#     --from-literal=token="$(openssl rand -hex 24)"
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -16,6 +17,13 @@ metadata:
   name: campanile
 spec:
   replicas: 3
+  # An old node is stopped only once a new one has been ready for longer than its lease. So a bad
+  # image, file or secret stalls the rollout, and the old nodes go on firing.
+  minReadySeconds: 20
+  strategy:
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
   selector:
     matchLabels:
       app.kubernetes.io/name: campanile
@@ -32,20 +40,69 @@ spec:
       # time to end a command that overruns, and to record it.
       terminationGracePeriodSeconds: 3660
       automountServiceAccountToken: false
+      # A Service named campanile would otherwise put CAMPANILE_ variables before every command.
+      enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: campanile
       containers:
         - name: campanile
-          image: campanile:0.1.0
-          args: [run, /etc/campanile/jobs.toml, --grace, 1h, --log-format, json]
+          image: campanile:0.2.0
+          args:
+            - run
+            - /etc/campanile/jobs.toml
+            - --grace=1h
+            - --log-format=json
+            - --listen=0.0.0.0:8080
+          ports:
+            - name: http
+              containerPort: 8080
           env:
             - name: CAMPANILE_STORE
               valueFrom:
                 secretKeyRef:
                   name: campanile
                   key: store
+            # The API and the dashboard ask for it. The probes need none.
+            - name: CAMPANILE_TOKEN
+              valueFrom:
+                secretKeyRef:
+                  name: campanile
+                  key: token
+          # Nothing answers until the store is open and migrated. This allows an hour for that.
+          startupProbe:
+            httpGet:
+              path: /healthz
+              port: http
+            periodSeconds: 5
+            timeoutSeconds: 5
+            failureThreshold: 720
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: http
+            periodSeconds: 5
+            timeoutSeconds: 5
+          # Not /readyz: a restart would not bring the database back, and would cut commands off.
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: http
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
           securityContext:
             allowPrivilegeEscalation: false
+            capabilities:
+              drop: [ALL]
           resources:
             # Add what your commands need.
             requests:
@@ -60,3 +117,14 @@ spec:
         - name: jobs
           configMap:
             name: campanile
+---
+# Draining the cluster's machines evicts one node at a time.
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: campanile
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: campanile

@@ -51,6 +51,8 @@ enum Command {
     Operate(Box<operate::Command>),
     #[command(name = task::watchdog::SUBCOMMAND, hide = true)]
     Watchdog,
+    #[command(name = task::leftovers::SUBCOMMAND, hide = true)]
+    DiscardInput,
 }
 
 /// Runs the command that the process's arguments name, and returns its exit status.
@@ -67,6 +69,7 @@ pub fn main() -> ExitCode {
         Command::Convert(convert) => convert.execute(),
         Command::Cron(cron) => cron.execute(),
         Command::Operate(operate) => operate.execute(&store, Cli::command),
+        Command::DiscardInput => task::leftovers::discard().map_err(Error::failed),
         Command::Watchdog => task::watchdog::serve().map_err(Error::failed),
     };
     done.map_or_else(Error::report, |()| ExitCode::SUCCESS)

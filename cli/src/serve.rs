@@ -52,7 +52,7 @@ pub(crate) struct ServeArgs {
 
 impl ServeArgs {
     pub(crate) fn execute(self, store: &StoreArgs) -> Result {
-        let _log = self.log.install()?;
+        let _log = self.log.install();
         block_on(async {
             let Signals { mut stops, .. } = Signals::listen()?;
             let door = self.listen.open().await?.expect("clap requires --listen");

@@ -12,6 +12,7 @@ mod port;
 mod relay;
 mod replicated;
 mod server;
+mod validators;
 mod wait;
 
 pub use authority::{Authority, Issued};
@@ -22,4 +23,5 @@ pub use port::Port;
 pub use relay::Relay;
 pub use replicated::{Replicated, Replication};
 pub use server::Server;
+pub use validators::python;
 pub use wait::{Answer, PATIENCE, eventually};

@@ -244,6 +244,17 @@ async fn an_expression_is_converted_and_numbered_weekdays_are_named_back() {
 }
 
 #[tokio::test]
+async fn a_validator_accepts_the_document() {
+    let document = Site::start().await.http.json("/api/openapi.json").await;
+    campanile_tests::python(&["-m", "openapi_spec_validator", "-"], &document.to_string());
+
+    let backoff = &document["components"]["schemas"]["Backoff"]["properties"];
+    for (field, usual) in json!(campanile::Backoff::default()).as_object().unwrap() {
+        assert_eq!(&backoff[field]["default"], usual);
+    }
+}
+
+#[tokio::test]
 async fn the_document_defines_every_schema_that_it_names() {
     let document = Site::start().await.http.json("/api/openapi.json").await;
     let text = document.to_string();

@@ -20,7 +20,7 @@ use crate::process::signals::Signals;
 use crate::process::systemd;
 use crate::serve::ListenArgs;
 use crate::store::StoreArgs;
-use crate::task::{self, Runner};
+use crate::task::{self, Descriptors, Inheritance, Runner};
 
 /// Commands do their work elsewhere, so more threads would only cost memory.
 const THREADS: usize = 2;
@@ -52,6 +52,11 @@ pub(crate) struct RunArgs {
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     grace: Option<Duration>,
 
+    /// Passes this variable of the daemon's to every command, even if it is a secret or the command
+    /// is another user's; repeat it, or separate names by commas
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = variable_name)]
+    pass_env: Vec<String>,
+
     #[command(flatten)]
     listen: ListenArgs,
 
@@ -61,7 +66,7 @@ pub(crate) struct RunArgs {
 
 impl RunArgs {
     pub(crate) fn execute(self, store: &StoreArgs) -> Result {
-        let _log = self.log.install()?;
+        let _log = self.log.install();
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(THREADS)
             .enable_all()
@@ -120,26 +125,42 @@ impl RunArgs {
         Ok(())
     }
 
+    /// A run that would find no descriptor is better left unclaimed, where a peer can take it.
+    fn affordable_slots(&self, descriptors: &Descriptors) -> usize {
+        let (asked, Descriptors { runs, limit, .. }) = (self.slots.get(), *descriptors);
+        if asked > runs {
+            tracing::warn!(
+                "this node has {runs} slots, not {asked}, as it may open only {limit} files; \
+                 raise `ulimit -n`, or LimitNOFILE under systemd"
+            );
+        }
+        asked.min(runs)
+    }
+
     /// Also returns the jobs to run at the start. A signal cuts this short, so it must start none.
     async fn start(&self, store: &StoreArgs) -> Result<(Scheduler, Reloader, Vec<String>)> {
+        let descriptors = Descriptors::raise();
         // The file comes first, so that nothing is created for one that is refused.
         let loaded = self.file.load()?;
         let created = store.create().await?;
         let client = Client::in_namespace(created.clone(), &store.namespace)?;
-        let numbering = self.file.numbering(&client).await?;
+        let numbering = loaded.0.numbering(&client).await?;
         let (plan, source) =
             if numbering.is_empty() { loaded } else { self.file.load_over(&numbering)? };
         log_warnings(&plan, source);
         let jobs = plan.tasks.len();
-        let runner = Runner::start(plan.tasks, &store.url).await.map_err(|error| {
+        let inheritance = Arc::new(Inheritance::new(&store.url, &self.pass_env));
+        inheritance.withhold(plan.secret_variables());
+        let runner = Runner::start(plan.tasks, inheritance.clone(), descriptors).await;
+        let runner = runner.map_err(|error| {
             Error::failed(format!("cannot start the watchdog process: {error}"))
         })?;
         let runner = Arc::new(runner);
-        let reloader = Reloader::new(self.file.clone(), runner.tasks.clone());
+        let reloader = Reloader::new(self.file.clone(), runner.tasks.clone(), inheritance);
 
         let mut builder = Scheduler::builder(created, ())
             .namespace(&store.namespace)
-            .slots(self.slots.get())
+            .slots(self.affordable_slots(&descriptors))
             .tags(&self.tags)
             .check_in_interval(self.file.check_in)
             .grace(self.grace)
@@ -157,5 +178,12 @@ impl RunArgs {
         tracing::info!(file = %self.file.path().display(), jobs, "ready");
         let at_start = plan.entries.into_iter().filter(|entry| matches!(entry.when, When::AtStart));
         Ok((scheduler, reloader, at_start.map(|entry| entry.job).collect()))
+    }
+}
+
+fn variable_name(text: &str) -> Result<String, &'static str> {
+    match text.is_empty() || text.contains('=') {
+        true => Err("give only the variable's name; its value comes from the daemon's environment"),
+        false => Ok(text.into()),
     }
 }

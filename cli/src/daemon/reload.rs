@@ -7,10 +7,11 @@ use parking_lot::RwLock;
 use sd_notify::NotifyState;
 
 use super::warnings::log_warnings;
-use crate::plan::{FileArgs, Refusal};
+use crate::plan::source::Source;
+use crate::plan::{FileArgs, Numbering, Plan, Refusal};
 use crate::process::signals::Reloads;
 use crate::process::systemd;
-use crate::task::Tasks;
+use crate::task::{Inheritance, Tasks};
 
 pub(super) struct Reloader {
     file: FileArgs,
@@ -19,12 +20,17 @@ pub(super) struct Reloader {
     /// What handlers look in. It has more than `current`, since a run can be claimed for a job
     /// as soon as it is declared, and until it is no longer.
     runnable: Arc<RwLock<Tasks>>,
+    inheritance: Arc<Inheritance>,
 }
 
 impl Reloader {
-    pub(super) fn new(file: FileArgs, runnable: Arc<RwLock<Tasks>>) -> Self {
+    pub(super) fn new(
+        file: FileArgs,
+        runnable: Arc<RwLock<Tasks>>,
+        inheritance: Arc<Inheritance>,
+    ) -> Self {
         let current = runnable.read().clone();
-        Self { file, current, runnable }
+        Self { file, current, runnable, inheritance }
     }
 
     pub(super) async fn follow<Never>(&mut self, hangups: &mut Reloads, node: &Scheduler) -> Never {
@@ -47,22 +53,28 @@ impl Reloader {
     }
 
     async fn reload(&mut self, node: &Scheduler) -> Result<(), Vec<String>> {
-        let file = self.file.clone();
-        let numbering = file.numbering(node.client()).await;
+        let loaded = self.load(Numbering::default()).await?;
+        let numbering = loaded.0.numbering(node.client()).await;
         let numbering = numbering.map_err(|error| vec![error.to_string()])?;
-        let loaded = tokio::task::spawn_blocking(move || file.load_over(&numbering)).await;
-        let (plan, source) = match loaded.map_err(|error| vec![error.to_string()])? {
-            Ok(loaded) => loaded,
-            Err(Refusal::Unreadable(why)) => return Err(vec![why]),
-            Err(Refusal::Mistakes(source, errors)) => return Err(source.list(&errors)),
-        };
+        let (plan, source) =
+            if numbering.is_empty() { loaded } else { self.load(numbering).await? };
         log_warnings(&plan, source);
+        self.inheritance.withhold(plan.secret_variables());
 
         *self.runnable.write() = merged(&plan.tasks, &self.current);
         node.redeclare(plan.declarations).await.map_err(|error| vec![error.to_string()])?;
         *self.runnable.write() = merged(&self.current, &plan.tasks);
         self.current = plan.tasks;
         Ok(())
+    }
+
+    async fn load(&self, numbering: Numbering) -> Result<(Plan, Source), Vec<String>> {
+        let file = self.file.clone();
+        let loaded = tokio::task::spawn_blocking(move || file.load_over(&numbering)).await;
+        loaded.map_err(|error| vec![error.to_string()])?.map_err(|refusal| match refusal {
+            Refusal::Unreadable(why) => vec![why],
+            Refusal::Mistakes(source, errors) => source.list(&errors),
+        })
     }
 }
 

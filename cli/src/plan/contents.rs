@@ -5,8 +5,9 @@ use std::mem::discriminant;
 use std::time::Duration;
 
 use campanile::schedule::{Calendar, Calendars, Timing};
-use campanile::{Declarations, JobDef, Noun, Trigger};
+use campanile::{Client, Declarations, JobDef, Noun, Trigger};
 
+use super::numbering::{Numbering, Unkeyed};
 use super::source::{Gravity, Remark, Source, Span};
 use crate::error::Error;
 use crate::task::{Duty, Secret, Tasks};
@@ -27,6 +28,8 @@ pub(crate) struct Plan {
     pub(super) places: Vec<(Noun, String, Span)>,
     pub(super) secrets: Vec<(Secret, Span)>,
     pub(super) triggers: usize,
+    /// Whether the key of any trigger depends on what is stored.
+    pub(super) is_numbered: bool,
 }
 
 /// One way in which a job starts.
@@ -62,6 +65,31 @@ impl From<Refusal> for Error {
 }
 
 impl Plan {
+    /// What the store knows of the file's unnamed triggers. Unless that is nothing, the file must
+    /// be read again over it.
+    pub(crate) async fn numbering(&self, client: &Client) -> campanile::Result<Numbering> {
+        if self.is_numbered { Numbering::read(client).await } else { Ok(Numbering::default()) }
+    }
+
+    /// The daemon's variables from which the file takes secrets.
+    pub(crate) fn secret_variables(&self) -> impl Iterator<Item = &str> {
+        self.secrets.iter().filter_map(|(secret, _)| match secret {
+            Secret::Env(name) => Some(name.as_str()),
+            Secret::File(_) => None,
+        })
+    }
+
+    /// The key of each of a job's triggers.
+    pub(super) fn trigger_keys(
+        &mut self,
+        job: &str,
+        triggers: &[Unkeyed],
+        numbering: &Numbering,
+    ) -> Vec<String> {
+        self.is_numbered = true;
+        numbering.keys(job, triggers)
+    }
+
     pub(super) fn add_job(&mut self, key: &str, place: Span, job: JobDef, duty: Duty) {
         if self.tasks.insert(key.to_owned(), duty.into()).is_some() {
             self.errors.push(Remark::new(place, format!("the key `{key}` is used twice")));

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use campanile::Client;
 use campanile::schedule::parse_duration;
 
 use super::contents::{Plan, Refusal};
@@ -42,15 +41,7 @@ impl FileArgs {
         self.load_over(&Numbering::default())
     }
 
-    /// What the store knows of a crontab's lines. A jobs file names its triggers itself.
-    pub(crate) async fn numbering(&self, client: &Client) -> campanile::Result<Numbering> {
-        match self.crontab {
-            Some(_) => Numbering::read(client).await,
-            None => Ok(Numbering::default()),
-        }
-    }
-
-    /// As [`load`](Self::load), but a crontab's lines keep the triggers that they had.
+    /// As [`load`](Self::load), but triggers without a name keep the keys that they had.
     pub(crate) fn load_over(&self, numbering: &Numbering) -> Result<(Plan, Source), Refusal> {
         let source = Source::read(self.path()).map_err(Refusal::Unreadable)?;
         let mut plan = if self.crontab.is_some() {
@@ -59,7 +50,7 @@ impl FileArgs {
         } else {
             let path = std::path::absolute(self.path())
                 .map_err(|error| Refusal::Unreadable(error.to_string()))?;
-            jobs_file::read(&source, path.parent().unwrap_or(&path))
+            jobs_file::read(&source, path.parent().unwrap_or(&path), numbering)
         };
         plan.try_secrets();
         plan.checked(source, self.check_in)

@@ -52,7 +52,10 @@ pub fn jobs_file(input: &[u8]) -> bool {
 
 fn read_jobs_file(input: &[u8]) -> Option<Meaning> {
     let source = Source::decode("input".into(), input).ok()?;
-    Some(Meaning::of(&checked(jobs_file::read(&source, Path::new("")), source)?))
+    Some(Meaning::of(&checked(
+        jobs_file::read(&source, Path::new(""), &Numbering::default()),
+        source,
+    )?))
 }
 
 fn checked(plan: Plan, source: Source) -> Option<Plan> {

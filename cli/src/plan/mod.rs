@@ -13,4 +13,5 @@ pub(crate) mod source;
 pub(crate) use self::contents::{Entry, Plan, Refusal, When};
 pub(crate) use self::file::FileArgs;
 use self::limits::{check_count, check_path};
-use self::numbering::{Numbering, trigger_key};
+pub(crate) use self::numbering::Numbering;
+use self::numbering::trigger_key;

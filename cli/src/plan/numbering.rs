@@ -1,17 +1,33 @@
-//! Which of a job's triggers each of its lines is.
+//! The keys of triggers that have no name: the lines of a crontab, and some of a jobs file.
 //!
-//! Lines with one command differ only in their schedules, which people edit, and in their order,
-//! which a new line shifts. So a line finds its trigger, and with it its pause, among those stored.
+//! Such triggers of one job differ only in their schedules, which people edit, and in their order,
+//! which a new one shifts. So each finds its key, and with it its pause, among those stored.
 
 use std::collections::{HashMap, HashSet};
 
 use campanile::Client;
 use campanile::inspect::{Paging, TriggerFilter, TriggerInfo, TriggerState};
 use campanile::schedule::{Schedule, Timing};
+use serde_json::json;
 
-/// The triggers that earlier versions of a crontab left in the store, by job.
+/// The triggers that earlier versions of a file left in the store, by job.
 #[derive(Default)]
 pub(crate) struct Numbering(HashMap<String, Vec<Stored>>);
+
+/// A trigger as a file has it.
+pub(super) struct Unkeyed<'a> {
+    pub(super) name: Option<&'a str>,
+    pub(super) timing: &'a Timing,
+}
+
+/// Two timings are alike if one of these gives the same for both. The closest likeness comes first.
+const LIKENESSES: [fn(&Timing) -> String; 5] = [
+    |timing| json!(timing).to_string(),
+    |timing| format!("{} {}", schedule(timing), timing.zone.name()),
+    schedule,
+    |timing| format!("{} {}", days(timing), timing.zone.name()),
+    |_| String::new(),
+];
 
 struct Stored {
     /// 0 for `KEY`, 1 for `KEY.2`.
@@ -41,49 +57,76 @@ impl Numbering {
         self.0.is_empty()
     }
 
-    /// For each line, the index of the stored trigger most like it, or else the lowest one free.
-    pub(super) fn indexes(&self, job: &str, lines: &[&Timing]) -> Vec<usize> {
+    /// A trigger without a name gets the key of the stored trigger most like it, or else that of
+    /// its position, or else the lowest one free.
+    pub(super) fn keys(&self, job: &str, triggers: &[Unkeyed]) -> Vec<String> {
+        let named = |trigger: &Unkeyed| Some(format!("{job}.{}", trigger.name?));
+        let mut keys: Vec<_> = triggers.iter().map(named).collect();
+        // A name can be a number too.
+        let mut taken: HashSet<_> =
+            keys.iter().flatten().filter_map(|key| index_of(job, key)).collect();
+
         let mut stored: Vec<_> = self.0.get(job).into_iter().flatten().collect();
         stored.sort_by_key(|it| (it.orphaned, it.index));
-        let (mut found, mut taken) = (vec![None; lines.len()], HashSet::new());
-        let likenesses: [fn(&Timing) -> Vec<&str>; 3] = [words, days, |_| Vec::new()];
-        for likeness in likenesses {
+        for likeness in LIKENESSES {
+            stored.retain(|it| !taken.contains(&it.index));
+            if stored.is_empty() {
+                break;
+            }
             let mut alike: HashMap<_, Vec<_>> = HashMap::new();
-            for it in stored.iter().rev().filter(|it| !taken.contains(&it.index)) {
+            for it in stored.iter().rev() {
                 alike.entry(likeness(&it.timing)).or_default().push(it.index);
             }
-            for (index, line) in found.iter_mut().zip(lines).filter(|(index, _)| index.is_none()) {
-                *index = alike.get_mut(&likeness(line)).and_then(Vec::pop);
-                taken.extend(*index);
+            for (key, trigger) in keys.iter_mut().zip(triggers).filter(|(key, _)| key.is_none()) {
+                let index = alike.get_mut(&likeness(trigger.timing)).and_then(Vec::pop);
+                *key = index.map(|index| trigger_key(job, index));
+                taken.extend(index);
             }
         }
-        let mut free = (0..).filter(|index| !taken.contains(index));
-        found.into_iter().filter_map(|index| index.or_else(|| free.next())).collect()
+
+        for (position, key) in keys.iter_mut().enumerate() {
+            if key.is_none() && taken.insert(position) {
+                *key = Some(trigger_key(job, position));
+            }
+        }
+        let mut free = (0..).filter(|index| !taken.contains(index)).map(|it| trigger_key(job, it));
+        keys.into_iter().filter_map(|key| key.or_else(|| free.next())).collect()
     }
 }
 
 impl Stored {
     fn of(trigger: &TriggerInfo) -> Option<Self> {
-        let index = match trigger.key.strip_prefix(&trigger.job)? {
-            "" => 0,
-            suffix => suffix.strip_prefix('.')?.parse::<usize>().ok()?.checked_sub(1)?,
-        };
+        let index = index_of(&trigger.job, &trigger.key)?;
         let timing = trigger.timing.clone().filter(|_| trigger.declared)?;
         Some(Self { index, orphaned: trigger.state == TriggerState::Orphaned, timing })
     }
 }
 
-/// The fields of the expression, and then the zone.
-fn words(timing: &Timing) -> Vec<&str> {
-    let Schedule::Cron(cron) = &timing.schedule else { return Vec::new() };
-    cron.as_str().split_whitespace().chain([timing.zone.name()]).collect()
+/// The schedule as text, whatever blanks an expression was written with.
+fn schedule(timing: &Timing) -> String {
+    match &timing.schedule {
+        Schedule::Cron(cron) => Vec::from_iter(cron.as_str().split_whitespace()).join(" "),
+        other => json!(other).to_string(),
+    }
 }
 
-/// The same, less the time of day.
-fn days(timing: &Timing) -> Vec<&str> {
-    let words = words(timing);
-    let time_fields = if words.len() > 6 { 3 } else { 2 };
-    words.into_iter().skip(time_fields).collect()
+/// An expression less its time of day. Of any other schedule, only its kind.
+fn days(timing: &Timing) -> String {
+    let Schedule::Cron(cron) = &timing.schedule else {
+        return format!("{:?}", std::mem::discriminant(&timing.schedule));
+    };
+    let fields = Vec::from_iter(cron.as_str().split_whitespace());
+    let time_fields = if fields.len() > 5 { 3 } else { 2 };
+    fields.get(time_fields..).unwrap_or_default().join(" ")
+}
+
+/// The reverse of [`trigger_key`].
+fn index_of(job: &str, key: &str) -> Option<usize> {
+    let index = match key.strip_prefix(job)? {
+        "" => 0,
+        suffix => suffix.strip_prefix('.')?.parse::<usize>().ok()?.checked_sub(1)?,
+    };
+    (trigger_key(job, index) == key).then_some(index)
 }
 
 /// The key of a job's trigger that has no name: the job's own for the first, then `job.2` and on.

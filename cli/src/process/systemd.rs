@@ -1,11 +1,29 @@
 //! Tells systemd how the node is doing. Without `NOTIFY_SOCKET` nothing is sent.
 
+use std::ffi::OsStr;
+use std::io;
+#[cfg(target_os = "linux")]
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
+
 use sd_notify::NotifyState;
 
 pub(crate) fn notify(states: &[NotifyState]) {
-    if let Err(error) = sd_notify::notify(states) {
+    let Some(socket) = std::env::var_os("NOTIFY_SOCKET") else { return };
+    if let Err(error) = send(&socket, states) {
         tracing::warn!(%error, "cannot notify systemd");
     }
+}
+
+/// `sd_notify::notify` would take the name of an abstract socket for a path.
+fn send(socket: &OsStr, states: &[NotifyState]) -> io::Result<()> {
+    let address = match socket.as_encoded_bytes() {
+        #[cfg(target_os = "linux")]
+        [b'@', name @ ..] => SocketAddr::from_abstract_name(name)?,
+        _ => SocketAddr::from_pathname(socket)?,
+    };
+    let message: String = states.iter().map(|state| format!("{state}\n")).collect();
+    UnixDatagram::unbound()?.send_to_addr(message.as_bytes(), &address).map(drop)
 }
 
 /// To be followed by [`NotifyState::Ready`], whether or not the reload succeeds.

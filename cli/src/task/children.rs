@@ -2,13 +2,16 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::process::Command;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustix::process::{Pid, WaitOptions, WaitStatus, wait, waitpid};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
+
+use super::environment::DAEMON_ONLY;
 
 /// The only way the daemon may start a process: any other child would be reaped as an orphan.
 #[derive(Clone)]
@@ -61,6 +64,18 @@ impl Children {
         };
         tokio::task::spawn_blocking(spawn).await?
     }
+}
+
+/// This very program, to run one of its hidden subcommands on `input`.
+pub(super) fn helper(subcommand: &str, input: impl Into<Stdio>) -> io::Result<Command> {
+    // The link still leads to this program after an upgrade has replaced its file.
+    let program =
+        if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+    let mut command = Command::new(program);
+    command.arg0("campanile").arg(subcommand).process_group(0).current_dir("/");
+    command.stdin(input).stdout(Stdio::null()).stderr(Stdio::null());
+    DAEMON_ONLY.iter().for_each(|name| _ = command.env_remove(name));
+    Ok(command)
 }
 
 impl Family {

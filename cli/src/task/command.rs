@@ -1,7 +1,7 @@
 //! Runs a command in a process group of its own.
 
-use std::ffi::OsString;
 use std::io;
+use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -9,21 +9,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use campanile::{Context, Exit, JobError, JobResult};
+use rustix::fs::Mode;
 use rustix::process::{Pid, Signal, WaitStatus, kill_process_group, test_kill_process_group};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
+use tokio::sync::Semaphore;
 use tokio::time::sleep;
 
 use super::children::{Child, Children};
-use super::environment::{self, Variables};
-use super::output::OutputLog;
+use super::descriptors::Descriptors;
+use super::environment::{Inheritance, Variables};
+use super::leftovers::{Leftovers, has_writers};
+use super::obstacle::Obstacle;
+use super::output::{OutputLog, copy, drain};
 use super::setting::Secrets;
 use super::user::User;
 use super::watchdog::{Deadline, Watch, Watchdog};
 
-pub(crate) const DEFAULT_SHELL: &str = "/bin/sh";
-
-const READ_BYTES: usize = 16 << 10;
 const RENEWAL: Duration = Duration::from_millis(250);
 const GROUP_POLL: Duration = Duration::from_millis(20);
 
@@ -38,16 +40,29 @@ pub(crate) struct CommandTask {
 
 /// What the commands of a node share.
 pub(super) struct Commands {
-    withheld: Vec<OsString>,
+    inheritance: Arc<Inheritance>,
+    descriptors: Descriptors,
+    /// A permit for each command that may be starting.
+    starts: Semaphore,
+    leftovers: Leftovers,
     children: Children,
     watchdog: Arc<Watchdog>,
 }
 
 impl Commands {
-    pub(super) async fn start(store_url: &str) -> io::Result<Self> {
+    pub(super) async fn start(
+        inheritance: Arc<Inheritance>,
+        descriptors: Descriptors,
+    ) -> io::Result<Self> {
         let children = Children::adopt()?;
-        let watchdog = Watchdog::start(&children).await?;
-        Ok(Self { withheld: environment::withheld(store_url), children, watchdog })
+        Ok(Self {
+            inheritance,
+            descriptors,
+            starts: Semaphore::new(descriptors.starts),
+            leftovers: Leftovers::new(descriptors.leftovers, children.clone()),
+            watchdog: Watchdog::start(&children).await?,
+            children,
+        })
     }
 }
 
@@ -62,10 +77,11 @@ impl CommandTask {
         let watch = commands.watchdog.watch();
         let (child, mut output) = match self.start(commands, cx, &watch, alert).await {
             Ok(started) => started,
-            Err(error) => {
+            Err(obstacle) => {
                 watch.release();
                 let (program, dir) = (&self.program, self.dir.display());
-                return Err(JobError::msg(format!("cannot start `{program}` in {dir}: {error}")));
+                let reword = |why: &str| format!("cannot start `{program}` in {dir}: {why}");
+                return Err(obstacle.reword(reword).into_job_error());
             }
         };
 
@@ -84,9 +100,11 @@ impl CommandTask {
             } => never,
         };
         watch.release();
+        let outlived = has_writers(&output);
         drain(&output, &mut record);
-        // What the command left in the background would die of a closed pipe.
-        tokio::spawn(async move { copy(&mut output, |bytes| log.write(bytes)).await });
+        if outlived {
+            commands.leftovers.adopt(output, log).await;
+        }
         ended
     }
 
@@ -96,23 +114,29 @@ impl CommandTask {
         cx: &Context,
         watch: &Watch,
         alert: Option<&str>,
-    ) -> io::Result<(Child, pipe::Receiver)> {
+    ) -> Result<(Child, pipe::Receiver), Obstacle> {
+        let _turn = commands.starts.acquire().await;
         let mut command = Command::new(&self.program);
         command.args(&self.arguments).current_dir(&self.dir);
-        self.set_environment(&mut command, commands, cx).map_err(io::Error::other)?;
+        self.set_environment(&mut command, &commands.inheritance, cx)?;
         command.envs(alert.map(|alert| ("CAMPANILE_ALERT", alert)));
 
         // One pipe for both streams keeps their lines in order.
         let (writer, output) = pipe::pipe()?;
-        let writer = writer.into_blocking_fd()?;
+        let writer = self.share(writer.into_blocking_fd()?)?;
         command.stdout(writer.try_clone()?).stderr(writer);
         let input = self.stdin.clone().or_else(|| alert.map(|alert| format!("{alert}\n")));
-        command.stdin(input.map_or(Ok(Stdio::null()), feed)?);
+        command.stdin(match input {
+            Some(text) => self.share(feed(text)?)?.into(),
+            None => Stdio::null(),
+        });
 
         let (enlist, user) = (watch.enlist(fence(cx)), self.user.clone());
+        let descriptors = commands.descriptors;
         let prepare = move || {
             rustix::process::setsid()?;
             enlist()?;
+            descriptors.restore()?;
             user.as_ref().map_or(Ok(()), |user| user.assume())
         };
         #[allow(unsafe_code)]
@@ -123,13 +147,30 @@ impl CommandTask {
         Ok((commands.children.spawn(command).await?, output))
     }
 
+    fn runs_as_another_user(&self) -> bool {
+        self.user.as_ref().is_some_and(|user| !user.is_ours())
+    }
+
+    /// Lets another user's command open its pipe again, as `/dev/stdout` or `/dev/stdin`. A pipe
+    /// has no path but those of the processes that hold it, so nobody else gains a way in.
+    fn share(&self, pipe: OwnedFd) -> io::Result<OwnedFd> {
+        if self.runs_as_another_user() {
+            rustix::fs::fchmod(&pipe, Mode::from_raw_mode(0o666))?;
+        }
+        Ok(pipe)
+    }
+
     fn set_environment(
         &self,
         command: &mut Command,
-        commands: &Commands,
+        inheritance: &Inheritance,
         cx: &Context,
-    ) -> Result<(), String> {
-        commands.withheld.iter().for_each(|name| _ = command.env_remove(name));
+    ) -> Result<(), Obstacle> {
+        if self.runs_as_another_user() {
+            inheritance.start_afresh(command);
+        } else {
+            inheritance.hand_down(command);
+        }
         command.env("PWD", &self.dir);
         if let Some(user) = &self.user {
             command.env("HOME", &user.home).env("USER", &user.name).env("LOGNAME", &user.name);
@@ -150,11 +191,11 @@ impl CommandTask {
     }
 }
 
-/// Standard input that yields `text`. A command is free not to read it.
-fn feed(text: String) -> io::Result<Stdio> {
+/// A pipe that yields `text`. A command is free not to read it.
+fn feed(text: String) -> io::Result<OwnedFd> {
     let (mut writer, reader) = pipe::pipe()?;
     tokio::spawn(async move { writer.write_all(text.as_bytes()).await });
-    Ok(reader.into_blocking_fd()?.into())
+    reader.into_blocking_fd()
 }
 
 /// Waits for the group's leader to exit or, once the run is cancelled, for the group to be empty.
@@ -197,22 +238,6 @@ fn fence(cx: &Context) -> Deadline {
     // In this order, a freeze between the two readings can only make the deadline earlier.
     let now = Deadline::now();
     cx.time_to_fence().map_or(Deadline::NEVER, |left| now.after(left))
-}
-
-async fn copy(output: &mut pipe::Receiver, mut record: impl FnMut(&[u8])) {
-    let mut buffer = vec![0; READ_BYTES];
-    while let Ok(read @ 1..) = output.read(&mut buffer).await {
-        record(&buffer[..read]);
-        tokio::task::yield_now().await;
-    }
-}
-
-/// Records what is in the pipe now, and not what a background process may go on writing.
-fn drain(output: &pipe::Receiver, mut record: impl FnMut(&[u8])) {
-    let mut rest = vec![0; rustix::io::ioctl_fionread(output).unwrap_or(0) as usize];
-    if let Ok(read @ 1..) = rustix::io::read(output, &mut rest[..]) {
-        record(&rest[..read]);
-    }
 }
 
 fn judge(status: Option<WaitStatus>, cx: &Context) -> JobResult {

@@ -5,18 +5,24 @@
 
 mod children;
 mod command;
+mod descriptors;
 mod duty;
 mod environment;
 mod http;
+mod http_client;
+pub(crate) mod leftovers;
+mod obstacle;
 mod output;
+mod redirect;
 mod runner;
 mod setting;
 mod user;
 pub(crate) mod watchdog;
 
-pub(crate) use self::command::{CommandTask, DEFAULT_SHELL};
+pub(crate) use self::command::CommandTask;
+pub(crate) use self::descriptors::Descriptors;
 pub(crate) use self::duty::{Duty, KINDS, Task, Tasks};
-pub(crate) use self::environment::{Variable, Variables};
+pub(crate) use self::environment::{DEFAULT_SHELL, Inheritance, Variable, Variables};
 pub(crate) use self::http::{HttpTask, parse_url};
 pub(crate) use self::runner::Runner;
 pub(crate) use self::setting::{Secret, Setting};

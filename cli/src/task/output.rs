@@ -1,9 +1,13 @@
-//! Carries a run's output to the log, line by line and at a bounded rate.
+//! Reads a run's output, and carries it to the log, line by line and at a bounded rate.
 
 use std::time::{Duration, Instant};
 
-use crate::process::log::OUTPUT;
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe;
 
+use crate::process::log_format::OUTPUT;
+
+const READ_BYTES: usize = 16 << 10;
 /// A longer line is logged in pieces.
 const MAX_LINE_BYTES: usize = 8 << 10;
 /// How much log one run may fill each second. History's head and tail do not depend on it.
@@ -68,5 +72,22 @@ impl Drop for OutputLog {
             self.end_line();
         }
         self.admit_loss();
+    }
+}
+
+/// Records what comes through the pipe, until its last writer has closed it.
+pub(super) async fn copy(output: &mut pipe::Receiver, mut record: impl FnMut(&[u8])) {
+    let mut buffer = vec![0; READ_BYTES];
+    while let Ok(read @ 1..) = output.read(&mut buffer).await {
+        record(&buffer[..read]);
+        tokio::task::yield_now().await;
+    }
+}
+
+/// Records what is in the pipe now, and not what a background process may go on writing.
+pub(super) fn drain(output: &pipe::Receiver, mut record: impl FnMut(&[u8])) {
+    let mut rest = vec![0; rustix::io::ioctl_fionread(output).unwrap_or(0) as usize];
+    if let Ok(read @ 1..) = rustix::io::read(output, &mut rest[..]) {
+        record(&rest[..read]);
     }
 }

@@ -8,19 +8,25 @@ use parking_lot::RwLock;
 use serde_json::{Value, json};
 
 use super::command::Commands;
+use super::descriptors::Descriptors;
 use super::duty::{Duty, Task, Tasks};
-use super::http::Requests;
+use super::environment::Inheritance;
+use super::http_client::HttpClient;
 
 pub(crate) struct Runner {
     pub(crate) tasks: Arc<RwLock<Tasks>>,
     commands: Commands,
-    requests: Requests,
+    http: HttpClient,
 }
 
 impl Runner {
-    pub(crate) async fn start(tasks: Tasks, store_url: &str) -> std::io::Result<Self> {
-        let commands = Commands::start(store_url).await?;
-        Ok(Self { tasks: Arc::new(tasks.into()), commands, requests: Requests::default() })
+    pub(crate) async fn start(
+        tasks: Tasks,
+        inheritance: Arc<Inheritance>,
+        descriptors: Descriptors,
+    ) -> std::io::Result<Self> {
+        let commands = Commands::start(inheritance, descriptors).await?;
+        Ok(Self { tasks: Arc::new(tasks.into()), commands, http: HttpClient::default() })
     }
 
     /// The handler of both kinds of job.
@@ -35,7 +41,7 @@ impl Runner {
         let began = Instant::now();
         match task {
             Task::Command(command) => command.run(&self.commands, &cx, alert.as_deref()).await?,
-            Task::Http(request) => request.run(&self.requests, &cx, alert.as_deref()).await?,
+            Task::Http(request) => request.run(&self.http, &cx, alert.as_deref()).await?,
         }
         // The engine logs every other outcome.
         tracing::info!(took = format!("{:.3}s", began.elapsed().as_secs_f64()), "succeeded");

@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use super::obstacle::Obstacle;
+
 /// Enough for any key or request body, and a quick refusal of `/dev/zero`.
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -26,7 +28,7 @@ pub(crate) enum Secret {
 
 impl Setting {
     /// The text. What was secret in it is added to `secrets`.
-    pub(super) fn resolve(&self, secrets: &mut Secrets) -> Result<String, String> {
+    pub(super) fn resolve(&self, secrets: &mut Secrets) -> Result<String, Obstacle> {
         match self {
             Self::Plain(text) => Ok(text.clone()),
             Self::Secret { prefix, source } => {
@@ -40,16 +42,18 @@ impl Setting {
 
 impl Secret {
     /// The error names the source, never the value.
-    pub(crate) fn read(&self) -> Result<String, String> {
+    pub(crate) fn read(&self) -> Result<String, Obstacle> {
         match self {
             Self::Env(name) => match std::env::var(name) {
                 Ok(value) => Ok(value),
-                Err(std::env::VarError::NotPresent) => Err(format!("${name} is not set")),
-                Err(std::env::VarError::NotUnicode(_)) => Err(format!("${name} is not UTF-8")),
+                Err(std::env::VarError::NotPresent) => Err(format!("${name} is not set").into()),
+                Err(std::env::VarError::NotUnicode(_)) => {
+                    Err(format!("${name} is not UTF-8").into())
+                }
             },
-            Self::File(path) => {
-                read_file(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
-            }
+            Self::File(path) => read_file(path).map_err(|error| {
+                Obstacle::new(format!("cannot read {}: {error}", path.display()), &error)
+            }),
         }
     }
 }

@@ -33,9 +33,14 @@ impl User {
         matches!(unistd::User::from_name(name), Ok(Some(_)))
     }
 
+    /// Whether it is the account that the daemon runs under.
+    pub(super) fn is_ours(&self) -> bool {
+        self.uid == Uid::effective()
+    }
+
     /// Becomes this user for good. It makes system calls only, so a forked child may call it.
     pub(super) fn assume(&self) -> io::Result<()> {
-        if self.uid != Uid::effective() {
+        if !self.is_ours() {
             set_groups(&self.groups)?;
             unistd::setgid(self.gid)?;
             unistd::setuid(self.uid)?;

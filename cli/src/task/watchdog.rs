@@ -5,8 +5,6 @@
 
 use std::collections::HashMap;
 use std::io::{self, PipeReader, PipeWriter, Read};
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -18,7 +16,7 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use rustix::time::{ClockId, clock_gettime};
 use tokio::sync::Notify;
 
-use super::children::{Child, Children};
+use super::children::{Child, Children, helper};
 
 /// The hidden subcommand that runs [`serve`].
 pub(crate) const SUBCOMMAND: &str = "watchdog";
@@ -131,14 +129,7 @@ impl Watchdog {
 }
 
 async fn spawn(children: &Children, inbox: &PipeReader) -> io::Result<Child> {
-    // The link still leads to this very program after an upgrade has replaced its file.
-    let program =
-        if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
-    let mut command = Command::new(program);
-    command.arg0("campanile").arg(SUBCOMMAND).process_group(0).current_dir("/");
-    command.stdin(inbox.try_clone()?).stdout(Stdio::null()).stderr(Stdio::null());
-    super::environment::WITHHELD.iter().for_each(|name| _ = command.env_remove(name));
-    children.spawn(command).await
+    children.spawn(helper(SUBCOMMAND, inbox.try_clone()?)?).await
 }
 
 /// The watchdog's eye on one process group. It stays there if this is merely dropped.

@@ -146,11 +146,11 @@ impl FromStr for Overlap {
 pub struct Backoff {
     /// The wait before the first retry; 10 s by default.
     #[serde(with = "duration_text")]
-    #[cfg_attr(feature = "openapi", schema(value_type = String))]
+    #[cfg_attr(feature = "openapi", schema(value_type = String, default = "10s"))]
     pub first: Duration,
     /// The longest wait; 6 h by default.
     #[serde(with = "duration_text")]
-    #[cfg_attr(feature = "openapi", schema(value_type = String))]
+    #[cfg_attr(feature = "openapi", schema(value_type = String, default = "6h"))]
     pub longest: Duration,
 }
 

@@ -36,7 +36,8 @@ impl Echo {
     }
 }
 
-/// `/404` is not found, `/to/URL` redirects, and `/hang` never answers.
+/// `/404` is not found, `/302/URL` and the like redirect, and `/hang` never answers. `/once` seems
+/// to keep the connection, and closes it when another request comes.
 async fn answer(mut stream: BufReader<TcpStream>, kept: Arc<Mutex<Vec<String>>>) -> Option<()> {
     let mut request = String::new();
     while stream.read_line(&mut request).await.ok()? > 2 {}
@@ -47,7 +48,13 @@ async fn answer(mut stream: BufReader<TcpStream>, kept: Arc<Mutex<Vec<String>>>)
     let status = match request.split(' ').nth(1)? {
         "/hang" => std::future::pending().await,
         path if path.starts_with("/404") => "404 Not Found".into(),
-        path if path.starts_with("/to/") => format!("302 Found\r\nlocation: {}", &path[4..]),
+        path if path.starts_with("/30") => {
+            format!("{} Moved\r\nlocation: {}", &path[1..4], &path[5..])
+        }
+        "/once" => {
+            stream.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").await.ok()?;
+            return stream.read_line(&mut request).await.ok().map(drop);
+        }
         _ => "200 OK".into(),
     };
     let head =
@@ -93,8 +100,8 @@ async fn statuses_redirects_and_timeouts_decide_the_outcome() {
     let sandbox = Sandbox::with_jobs(&format!(
         "[jobs]
         accepted = {{ at_start = true, http = {{ url = '{url}/404', accept = ['2xx', 404] }} }}
-        near = {{ at_start = true, http.url = '{url}/to//ok' }}
-        far = {{ at_start = true, http.url = '{url}/to/{other}/ok' }}
+        near = {{ at_start = true, http.url = '{url}/302//ok' }}
+        far = {{ at_start = true, http.url = '{url}/302/{other}/ok' }}
         slow = {{ at_start = true, http.url = '{url}/hang', timeout = '200ms' }}
         down = {{ at_start = true, http.url = 'http://127.0.0.1:{port}/hunter2' }}
         unset = {{ at_start = true, http.url = {{ env = 'NOT_SET' }} }}"
@@ -112,4 +119,83 @@ async fn statuses_redirects_and_timeouts_decide_the_outcome() {
         assert!(run.contains(why) && !run.contains("hunter2"), "{run}");
     }
     assert_eq!(elsewhere.requests(), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_redirected_request_arrives_as_written_or_fails() {
+    let server = Echo::start().await;
+    let url = &server.url;
+    let post = "body = 'payload', headers.Authorization = 'key'";
+    let cases = [
+        ("post301", 301, post, "failed"),
+        ("post302", 302, post, "failed"),
+        ("post303", 303, post, "failed"),
+        ("delete303", 303, "method = 'DELETE'", "failed"),
+        ("unfollowed", 302, "follow_redirects = false", "failed"),
+        ("accepted", 303, "body = 'payload', accept = 303", "succeeded"),
+        ("post307", 307, post, "succeeded"),
+        ("post308", 308, post, "succeeded"),
+    ];
+    let job = |(key, status, more, _)| {
+        format!(
+            "{key} = {{ at_start = true, http = {{ url = '{url}/{status}//{key}', {more} }} }}\n"
+        )
+    };
+    let endless =
+        format!("endless = {{ at_start = true, http.url = '{url}{}/' }}", "/302/".repeat(11));
+    let sandbox = Sandbox::with_jobs(&format!("[jobs]\n{}{endless}", cases.map(job).concat()));
+    let _node = sandbox.node().await;
+    for (key, status, _, outcome) in cases {
+        let run = sandbox.await_run(key, outcome).await;
+        assert!(outcome == "succeeded" || run.contains(&format!("HTTP {status}")), "{run}");
+        let arrived = server.requests().into_iter().find(|it| it.contains(&format!(" /{key} ")));
+        assert_eq!(arrived.is_some(), status >= 307, "{key}");
+        if let Some(request) = arrived {
+            assert!(request.starts_with("POST ") && request.ends_with("\r\npayload"), "{request}");
+            assert!(request.contains("authorization: key\r\n"), "{request}");
+        }
+    }
+    assert!(sandbox.await_run("endless", "failed").await.contains("too many redirects"));
+}
+
+#[tokio::test]
+async fn an_alert_that_is_sent_to_a_sign_in_page_fails() {
+    let server = Echo::start().await;
+    let job = |status| {
+        let hook = format!("on_failure.http.url = '{}/{status}//sign-in'", server.url);
+        format!("jobs.j{status} = {{ at_start = true, command = 'false', {hook} }}\n")
+    };
+    let sandbox = Sandbox::with_jobs(&[302, 307].map(job).concat());
+    let _node = sandbox.node().await;
+    for hook in ["j302.on_failure", "j307.on_failure"] {
+        assert!(sandbox.await_run(hook, "failed").await.contains("sign-in page"));
+    }
+    assert!(server.requests().iter().all(|request| request.starts_with("POST /30")));
+}
+
+#[tokio::test]
+async fn a_server_that_closes_idle_connections_fails_no_run() {
+    let server = Echo::start().await;
+    let http = format!("url = '{}/once', body = 'x'", server.url);
+    let sandbox =
+        Sandbox::with_jobs(&format!("jobs.a = {{ every = '50ms', http = {{ {http} }} }}"));
+    let node = sandbox.node().await;
+    eventually("three runs", async || node.log().matches("a: succeeded").count() >= 3).await;
+    assert!(!node.log().contains("failed"));
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn only_https_needs_the_machine_to_have_certificates() {
+    let server = Echo::start().await;
+    let (plain, secure) = (&server.url, server.url.replace("http", "https"));
+    let sandbox = Sandbox::with_jobs(&format!(
+        "jobs.plain = {{ at_start = true, http.url = '{plain}' }}
+        jobs.secure = {{ at_start = true, http.url = '{secure}' }}"
+    ));
+    sandbox.write("none.crt", "");
+    let mut run = sandbox.command(&["run", "jobs.toml"]);
+    let _node = sandbox.start(run.env("SSL_CERT_FILE", "none.crt")).await;
+    sandbox.await_run("plain", "succeeded").await;
+    assert!(sandbox.await_run("secure", "failed").await.contains("install ca-certificates"));
 }

@@ -113,6 +113,22 @@ async fn systemd_hears_of_readiness_life_reloads_and_the_stop() {
     hear("STOPPING=1");
 }
 
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn systemd_is_heard_on_an_abstract_socket() {
+    use std::os::linux::net::SocketAddrExt;
+    use std::os::unix::net::SocketAddr;
+
+    let (sandbox, name) = (Sandbox::with_jobs(""), format!("campanile-{}", uuid::Uuid::new_v4()));
+    let socket = UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
+    socket.set_read_timeout(Some(PATIENCE)).unwrap();
+    let mut run = sandbox.command(&["run", "jobs.toml"]);
+    let _node = sandbox.start(run.env("NOTIFY_SOCKET", format!("@{name}"))).await;
+    let mut message = [0; 256];
+    let length = socket.recv(&mut message).unwrap();
+    assert_eq!(&message[..length], b"READY=1\n");
+}
+
 #[tokio::test]
 async fn a_drained_node_exits_after_its_commands_even_if_it_is_also_told_to_stop() {
     let sandbox = Sandbox::with_jobs(&long_job());

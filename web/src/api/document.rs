@@ -38,6 +38,12 @@ pub(super) fn complete(described: utoipa::openapi::OpenApi) -> String {
         let mut parameters = operation["parameters"].as_array().into_iter().flatten();
         let paged = parameters.any(|parameter| parameter["name"] == "cursor");
         let responses = &mut operation["responses"];
+        for (status, response) in responses.as_object_mut().into_iter().flatten() {
+            // OpenAPI wants every response described. Most need only the meaning of their status.
+            if response["description"].as_str().is_none_or(str::is_empty) {
+                response["description"] = meaning(status).into();
+            }
+        }
         for class in ["4XX", "5XX"] {
             responses[class] = json!({ "$ref": "#/components/responses/Problem" });
         }
@@ -50,6 +56,15 @@ pub(super) fn complete(described: utoipa::openapi::OpenApi) -> String {
     }
     drop_signed_formats(&mut document);
     document.to_string()
+}
+
+fn meaning(status: &str) -> &'static str {
+    match status {
+        "201" => "It was stored.",
+        "202" => "It was asked for, and a node will take it up.",
+        "204" => "It was done.",
+        _ => "The result.",
+    }
 }
 
 /// utoipa calls a `u32` an `int32`, which would rule out the upper half of its range.

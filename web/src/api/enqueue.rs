@@ -72,7 +72,7 @@ impl Once {
     post, path = "/api/enqueue",
     params(("Idempotency-Key" = Option<String>, Header, nullable = false)),
     request_body = Once,
-    responses((status = CREATED, body = Enqueued), (status = OK, body = Enqueued)),
+    responses((status = CREATED, body = Enqueued), (status = OK, body = Enqueued, description = "A job with this key was there already.")),
 )]
 async fn enqueue(
     Caller(client): Caller,

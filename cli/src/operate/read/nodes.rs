@@ -66,7 +66,7 @@ pub(crate) async fn show(cx: &mut Session, name: &str) -> Result {
             .maybe("Gone", it.gone_at.map(|at| clock.full(at)))
             .text("Lease", it.lease)
             .text("Slots", format!("{} of {} taken at that check-in", it.running, it.slots))
-            .text("WallClock", format!("{:+} ms from the store's", it.skew_ms))
+            .text("Clock", format!("{:+} ms from the store's", it.skew_ms))
             .text("Kinds", it.kinds.join(", "))
             .text("Tags", it.tags.join(", "))
             .text("Release", &it.release)

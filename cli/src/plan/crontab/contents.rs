@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use campanile::schedule::{Calendars, Timing, Zone};
 
+use crate::plan::numbering::Unkeyed;
 use crate::plan::source::{Remark, Span};
-use crate::plan::{Numbering, Plan, When, trigger_key};
+use crate::plan::{Numbering, Plan, When};
 use crate::task::{CommandTask, Duty, Task, User, Variable, Variables};
 
 #[derive(Default)]
@@ -56,10 +57,10 @@ impl Crontab {
                 user: job.user.clone(),
             });
             plan.add_job(&job.key, job.place.clone(), task.job(&job.key), Duty::Job(task));
-            let lines: Vec<_> = job.timings.iter().map(|(timing, _)| timing).collect();
-            let indexes = numbering.indexes(&job.key, &lines);
-            for ((timing, place), index) in job.timings.iter().zip(indexes) {
-                let key = trigger_key(&job.key, index);
+            let lines: Vec<_> =
+                job.timings.iter().map(|(timing, _)| Unkeyed { name: None, timing }).collect();
+            let keys = plan.trigger_keys(&job.key, &lines, numbering);
+            for ((timing, place), key) in job.timings.iter().zip(keys) {
                 if is_switched_off(&key, timing) {
                     plan.list((&key, &job.key), place.clone(), When::SwitchedOff);
                 } else {

@@ -1,13 +1,14 @@
-//! What the top of the file sets for all of its jobs.
+//! What holds for all jobs of a file. Most of it is set at its top.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use campanile::schedule::Zone;
 
+use crate::plan::numbering::Numbering;
 use crate::task::Variable;
 
-pub(super) struct Defaults {
+pub(super) struct Defaults<'a> {
     /// The file's own, from which relative paths count.
     pub(super) folder: PathBuf,
     pub(super) dir: PathBuf,
@@ -15,4 +16,5 @@ pub(super) struct Defaults {
     pub(super) env: Arc<[Variable]>,
     pub(super) zone: Zone,
     pub(super) hook: Option<&'static str>,
+    pub(super) numbering: &'a Numbering,
 }

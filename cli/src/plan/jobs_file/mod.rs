@@ -17,16 +17,16 @@ use toml::de::{DeTable, DeValue};
 use self::defaults::Defaults;
 use self::table::{Read, Remarks, Value};
 use super::source::{MAX_ERRORS, Remark, Source, Span};
-use super::{Plan, check_count};
+use super::{Numbering, Plan, check_count};
 use crate::task::DEFAULT_SHELL;
 
 /// The key of the job that a file's own `on_failure` becomes.
 const FILE_HOOK: &str = "on_failure";
 
-pub(super) fn read(source: &Source, folder: &Path) -> Plan {
+pub(super) fn read(source: &Source, folder: &Path, numbering: &Numbering) -> Plan {
     let (mut plan, remarks) = (Plan::default(), Remarks::default());
     if let Some(document) = remarks.keep(parse(source)) {
-        remarks.keep(read_document(Value::new(&document, &remarks), folder, &mut plan));
+        remarks.keep(read_document(Value::new(&document, &remarks), folder, numbering, &mut plan));
     }
     plan.errors.extend(remarks.errors.take());
     plan.warnings.extend(remarks.warnings.take());
@@ -59,7 +59,12 @@ fn parse(source: &Source) -> Read<Spanned<DeValue<'_>>> {
     Ok(Spanned::new(0..0, DeValue::Table(document.into_inner())))
 }
 
-fn read_document(document: Value, folder: &Path, plan: &mut Plan) -> Read<()> {
+fn read_document(
+    document: Value,
+    folder: &Path,
+    numbering: &Numbering,
+    plan: &mut Plan,
+) -> Read<()> {
     let mut top = document.table()?;
     let mut defaults = Defaults {
         folder: folder.to_owned(),
@@ -68,6 +73,7 @@ fn read_document(document: Value, folder: &Path, plan: &mut Plan) -> Read<()> {
         env: top.get("env", |env| task::variables(env, folder)).unwrap_or_default().into(),
         zone: top.get("zone", time::parsed).unwrap_or_default(),
         hook: None,
+        numbering,
     };
     defaults.hook =
         top.get("on_failure", |hook| job::read_hook(FILE_HOOK, hook, &defaults, plan)).flatten();

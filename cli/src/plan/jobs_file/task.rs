@@ -144,6 +144,7 @@ fn http(request: Value, defaults: &Defaults) -> Read<Option<HttpTask>> {
         none if none.is_empty() => Err(accept.remark("no status would be accepted")),
         some => Ok(some),
     });
+    let follow_redirects = table.get("follow_redirects", Value::flag).unwrap_or(true);
     table.forbid(&["timeout"], "is a key of the job itself, beside `http`");
     table.finish();
     Ok(url.map(|url| HttpTask {
@@ -152,6 +153,7 @@ fn http(request: Value, defaults: &Defaults) -> Read<Option<HttpTask>> {
         headers: headers.unwrap_or_default(),
         body,
         accept: accept.unwrap_or_else(|| vec![200..=299]),
+        follow_redirects,
     }))
 }
 

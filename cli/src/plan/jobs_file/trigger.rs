@@ -10,8 +10,9 @@ use jiff::Timestamp;
 use super::defaults::Defaults;
 use super::table::{Read, Table, Value};
 use super::time;
+use crate::plan::numbering::Unkeyed;
 use crate::plan::source::Span;
-use crate::plan::{Plan, check_count, trigger_key};
+use crate::plan::{Plan, check_count};
 
 const SCHEDULES: [&str; 5] = ["cron", "every", "at", "calendar_interval", "after_run"];
 const OPTIONS: [&str; 10] = [
@@ -44,6 +45,15 @@ struct Options {
     every_node: bool,
 }
 
+/// A trigger that has been read, and has no key yet.
+struct Written<'a> {
+    name: Option<&'a str>,
+    description: Option<&'a str>,
+    place: Span,
+    timing: Timing,
+    options: Options,
+}
+
 /// Adds the job's triggers to the plan, and says whether it names any.
 pub(super) fn read_all(job: &str, table: &mut Table, defaults: &Defaults, plan: &mut Plan) -> bool {
     let own = schedule(table);
@@ -53,37 +63,47 @@ pub(super) fn read_all(job: &str, table: &mut Table, defaults: &Defaults, plan: 
         return false;
     }
     let shared = Options { zone: defaults.zone.clone(), ..Options::default() }.read(table);
-    let first = usize::from(own.is_some());
+    let mut triggers = Vec::new();
     if let Some((Some(schedule), place)) = own {
-        shared.declare((job, job), place, schedule, None, plan);
+        triggers.push(Written::new(schedule, place, shared.clone()));
     }
-    for (index, value) in others.into_iter().enumerate() {
-        if !value.remarks.has_room() || check_count(plan.triggers).is_err() {
+    for value in &others {
+        if !value.remarks.has_room() || check_count(plan.triggers + triggers.len()).is_err() {
             break;
         }
-        value.remarks.keep(read_one(job, first + index, value, shared.clone(), plan));
+        triggers.extend(value.remarks.keep(read_one(*value, shared.clone())).flatten());
+    }
+
+    // A schedule that stands alone has its job's key, so most files need not ask the store.
+    let keys = if others.is_empty() {
+        vec![job.to_owned()]
+    } else {
+        let unkeyed = triggers.iter().map(|it| Unkeyed { name: it.name, timing: &it.timing });
+        plan.trigger_keys(job, &Vec::from_iter(unkeyed), defaults.numbering)
+    };
+    for (trigger, key) in triggers.into_iter().zip(keys) {
+        trigger.declare((&key, job), plan);
     }
     true
 }
 
-fn read_one(job: &str, index: usize, value: Value, shared: Options, plan: &mut Plan) -> Read<()> {
+/// `None` if what it says was refused.
+fn read_one(value: Value<'_>, shared: Options) -> Read<Option<Written<'_>>> {
     let mut table = value.table()?;
     let name = table.get("name", Value::text);
-    let key = name.map_or_else(|| trigger_key(job, index), |name| format!("{job}.{name}"));
     let description = table.get("description", Value::text);
     let (schedule, options) = (schedule(&mut table), shared.read(&mut table));
     table.forbid(&["args"], super::task::NO_ARGUMENTS);
     match (table.finish(), schedule) {
         (_, Some((Some(schedule), place))) => {
-            options.declare((&key, job), place, schedule, description, plan);
+            Ok(Some(Written { name, description, ..Written::new(schedule, place, options) }))
         }
         (true, None) => {
             let help = format!("add one of: {}", SCHEDULES.join(", "));
-            return Err(value.remark("this trigger has no schedule").help(help));
+            Err(value.remark("this trigger has no schedule").help(help))
         }
-        _ => {}
+        _ => Ok(None),
     }
-    Ok(())
 }
 
 /// If the table names a schedule: the schedule, unless it was refused, and its place.
@@ -151,31 +171,31 @@ impl Options {
             every_node: table.get("every_node", Value::flag).unwrap_or(self.every_node),
         }
     }
+}
 
-    fn declare(
-        &self,
-        keys: (&str, &str),
-        place: Span,
-        schedule: Schedule,
-        description: Option<&str>,
-        plan: &mut Plan,
-    ) {
-        let Self { zone, start, end, jitter, calendar, .. } = self.clone();
+impl Written<'_> {
+    fn new(schedule: Schedule, place: Span, options: Options) -> Self {
+        let Options { zone, start, end, jitter, calendar, .. } = options.clone();
         let timing = Timing::new(schedule)
             .zone(zone)
             .start(start)
             .end(end)
             .jitter(jitter)
-            .wall_clock(self.wall_clock)
+            .wall_clock(options.wall_clock)
             .calendar(calendar.as_deref());
+        Self { name: None, description: None, place, timing, options }
+    }
+
+    fn declare(self, keys: (&str, &str), plan: &mut Plan) {
+        let Self { description, place, timing, options, .. } = self;
         plan.add_trigger(keys, place, timing, |trigger| {
-            let trigger = trigger.misfire(self.misfire);
+            let trigger = trigger.misfire(options.misfire);
             let trigger =
-                self.misfire_threshold.into_iter().fold(trigger, Trigger::misfire_threshold);
-            let trigger = self.horizon.into_iter().fold(trigger, Trigger::horizon);
-            let trigger = self.priority.into_iter().fold(trigger, Trigger::priority);
+                options.misfire_threshold.into_iter().fold(trigger, Trigger::misfire_threshold);
+            let trigger = options.horizon.into_iter().fold(trigger, Trigger::horizon);
+            let trigger = options.priority.into_iter().fold(trigger, Trigger::priority);
             let trigger = description.into_iter().fold(trigger, Trigger::description);
-            if self.every_node { trigger.every_node() } else { trigger }
+            if options.every_node { trigger.every_node() } else { trigger }
         });
     }
 }
