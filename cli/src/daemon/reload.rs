@@ -17,8 +17,8 @@ pub(super) struct Reloader {
     file: FileArgs,
     /// The tasks of the file in force.
     current: Tasks,
-    /// What handlers look in. It has more than `current`, since a run can be claimed for a job
-    /// as soon as it is declared, and until it is no longer.
+    /// What handlers look in. It also has the tasks of the file before, since a run that was
+    /// claimed just before a reload starts just after it.
     runnable: Arc<RwLock<Tasks>>,
     inheritance: Arc<Inheritance>,
 }
@@ -61,9 +61,9 @@ impl Reloader {
         log_warnings(&plan, source);
         self.inheritance.withhold(plan.secret_variables());
 
-        *self.runnable.write() = merged(&plan.tasks, &self.current);
-        node.redeclare(plan.declarations).await.map_err(|error| vec![error.to_string()])?;
-        *self.runnable.write() = merged(&self.current, &plan.tasks);
+        let switch = || *self.runnable.write() = merged(&self.current, &plan.tasks);
+        let declared = node.redeclare_with(plan.declarations, switch).await;
+        declared.map_err(|error| vec![error.to_string()])?;
         self.current = plan.tasks;
         Ok(())
     }

@@ -55,7 +55,8 @@ fn describe_alert(arguments: Value) -> String {
         return json!({ "event": "test", "text": "campanile: a test of on_failure" }).to_string();
     };
     let mut described = json!(alert);
-    let Alert { job, event, message, .. } = alert;
-    described["text"] = format!("campanile: {job}: {event}: {message}").into();
+    let Alert { job, event, message, count, .. } = alert;
+    let folded = if count > 1 { format!(" (the latest of {count} alerts)") } else { String::new() };
+    described["text"] = format!("campanile: {job}: {event}: {message}{folded}").into();
     described.to_string()
 }

@@ -13,7 +13,7 @@ use crate::define::{Enqueue, shared};
 use crate::error::{Error, Noun, Result};
 use crate::model::{Cause, FinalState, Firing, JobSpec, Json, Key, Moment, RecordId, Request};
 use crate::repository::Txn;
-use crate::rules::{ClusterState, request};
+use crate::rules::{ClusterState, alerts, request};
 use crate::store::{Enlist, Lock, StoreError};
 
 /// The longest pause between looks, while waiting for room or for a result.
@@ -200,7 +200,7 @@ async fn write(txn: &mut Txn<'_>, jobs: &[Prepared], guess: bool) -> Result<Vec<
         txn.load(jobs.iter().map(|job| job.id.clone()).collect(), Lock::None).await?;
     }
     txn.load(needed, Lock::Wait).await?;
-    txn.check_alerted(jobs.iter().filter_map(|job| request::alerted(&job.spec)).collect()).await?;
+    txn.check_alerted(jobs.iter().filter_map(|job| alerts::hook(&job.spec)).collect()).await?;
     txn.records.reserve(jobs.len());
     let enqueue = |job: &Prepared| {
         let key: Key = request::enqueue(&mut txn.records, &job.id, &job.spec, job.request.clone())?;

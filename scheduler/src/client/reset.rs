@@ -32,7 +32,7 @@ impl Client {
             }
             let (reason, by) = (Some(REASON.into()), self.operator.clone());
             let pause = Some(StoredPause { reason, by, ..StoredPause::new(now) });
-            // Nodes remember the lost epoch, which was a count and so is below this.
+            // Nodes remember the lost epoch, which was read off the clock too and so is below this.
             let epoch = now.micros().unsigned_abs();
             txn.records.put(
                 id,

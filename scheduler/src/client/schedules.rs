@@ -11,7 +11,7 @@ use crate::model::{Declared, Entry, Flags, JobSpec, Limit, RecordId, Scope, Spac
 use crate::repository::define::trigger_needs;
 use crate::repository::{Attempt, Txn};
 use crate::rules::history::Why;
-use crate::rules::{WorkingSet, edit, pause, request};
+use crate::rules::{WorkingSet, alerts, edit, pause, request};
 use crate::schedule::{Calendar, Timing};
 use crate::store::{Lock, Scan};
 
@@ -276,7 +276,7 @@ async fn write(
         }
         edit::put_trigger(&mut txn.records, &RecordId::job(key.clone()), spec)?;
     }
-    let hooks = plan.jobs.iter().filter_map(|job| request::alerted(&job.spec));
+    let hooks = plan.jobs.iter().filter_map(|job| alerts::hook(&job.spec));
     txn.check_alerted(hooks.collect()).await?;
     Ok((txn, chores))
 }

@@ -55,6 +55,14 @@ macro_rules! job_option_setters {
             self
         }
 
+        /// The most slots that its runs hold on one node, which matters if they may overlap. By
+        /// default a job with a trigger holds up to half, while the node has other scheduled jobs.
+        #[must_use]
+        pub fn max_slots(mut self, slots: u32) -> Self {
+            self.options_mut().max_slots = Some(slots);
+            self
+        }
+
         /// Runs the job only on nodes that have this tag.
         #[must_use]
         pub fn requires_tag(mut self, tag: &str) -> Self {
@@ -81,6 +89,15 @@ macro_rules! job_option_setters {
         #[must_use]
         pub fn on_failure(mut self, job: &str) -> Self {
             self.options_mut().on_failure = Some(job.into());
+            self
+        }
+
+        /// For a job that others name in `on_failure`: each of them has one alert on its way at a
+        /// time, and later ones are folded into one with a [count](crate::Alert::count). By default
+        /// it runs once for every alert.
+        #[must_use]
+        pub fn fold_alerts(mut self, fold: bool) -> Self {
+            self.options_mut().fold_alerts = fold;
             self
         }
     };
@@ -110,6 +127,9 @@ impl JobOptions {
         }
         let durations = [self.timeout, self.must_succeed_within, self.takeover_after];
         faults.extend(too_long(durations.into_iter().flatten().chain([self.backoff.longest])));
+        if self.max_slots == Some(0) {
+            faults.push("max_slots of 0 would stop the job: pause it instead".into());
+        }
         if self.backoff.longest < self.backoff.first {
             faults.push("backoff's longest wait is shorter than its first".into());
         }

@@ -1,46 +1,40 @@
 //! A node: the loops that wait, read and write, around the rules that decide.
 //!
-//! A fire passes through three of them: `dispatch` sees that a queue is due and has `claim` take a
-//! batch from it, `run` calls each handler, and `record` writes the results.
+//! Each module uses only those above it:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `node` | What a node knows of itself: its identity, its lease, and whether it is stopping |
+//! | `running` | The runs in progress, and the handlers that they call |
+//! | `observing` | Listeners and metrics |
+//! | `upkeep` | Trimming history, totals for charts, gauges, and looking for trouble |
+//! | `publisher` | Tells all of these what the node has committed |
+//! | `firing` | The way of a fire: dispatch, claim, launch, record |
+//! | `membership` | Declaring, checking in, taking over from dead peers, and mending what a store forgot |
+//! | `services` | Supervised tasks |
+//! | `life` | Stopping in steps |
+//! | `api` | What programs call: the builder, the scheduler and the test kit |
 
-mod agenda;
-mod builder;
-mod check_in;
-mod chores;
-mod claim;
-mod context;
-mod core;
-mod declare;
-mod dispatch;
-mod events;
-mod handler;
-mod health;
-mod launch;
-mod lease;
+mod api;
+mod firing;
 mod life;
-mod listeners;
-mod meters;
-mod middleware;
-mod observe;
-mod record;
-mod recover;
-mod run;
-mod runs;
-mod scheduler;
+mod membership;
+mod node;
+mod observing;
+mod publisher;
+mod running;
 mod services;
-mod signals;
-mod stand_in;
-mod start;
-mod survey;
-mod tally;
-pub mod testing;
-mod trim;
+mod upkeep;
 
-pub use builder::Builder;
-pub use context::Context;
-pub use events::{EndedRun, Event};
-pub use handler::{Ending, JobError, JobFuture, JobResult};
-pub use health::{Health, Overdue};
-pub use middleware::Next;
-pub use scheduler::Scheduler;
-pub use services::{Service, ServiceContext};
+pub use api::builder::Builder;
+pub use api::health::Health;
+pub use api::scheduler::Scheduler;
+pub use api::testing;
+pub use node::vitals::Overdue;
+pub use observing::events::{EndedRun, Event};
+pub use running::context::Context;
+pub use running::handler::Ending;
+pub use running::middleware::Next;
+pub use running::result::{JobError, JobFuture, JobResult};
+pub use services::context::ServiceContext;
+pub use services::service::Service;

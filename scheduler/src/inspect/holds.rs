@@ -91,7 +91,7 @@ fn has_slot(node: &Node, subject: Subject, records: &WorkingSet, heads: &[Head])
     let served = || heads.iter().filter(|head| route::serves(node, &head.route, &records.cluster));
     let is_backlog = |route: &Route| route.lane == QueueLane::Backlog;
     let (slots, backlog) = (node.slots, node.backlog);
-    let load = Load { slots, scheduled: node.running.saturating_sub(backlog), backlog };
+    let load = Load { slots, scheduled: node.running.saturating_sub(backlog), backlog, alerts: 0 };
     if route::of(subject, &records.cluster, records.now)
         .is_some_and(|(route, _)| is_backlog(&route))
     {

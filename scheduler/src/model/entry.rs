@@ -179,6 +179,11 @@ impl RecordId {
         Self::new(Space::NODE, node.to_string())
     }
 
+    /// Those of one node sort by their serials.
+    pub(crate) fn claim(node: Uuid, serial: u64) -> Self {
+        Self::new(Space::CLAIM, format!("{node}{SEPARATOR}{serial:016x}"))
+    }
+
     pub(crate) fn manifest(manifest: super::ManifestId) -> Self {
         Self::new(Space::MANIFEST, manifest.to_string())
     }

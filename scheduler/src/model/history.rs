@@ -227,6 +227,14 @@ pub struct Alert {
     pub at: Timestamp,
     /// The error, or how long a success is overdue.
     pub message: String,
+    /// How many alerts it stands for: more than one if they were
+    /// [folded](crate::JobOptions::fold_alerts), and the other fields are then the latest's.
+    #[serde(default = "one")]
+    pub count: u64,
+}
+
+fn one() -> u64 {
+    1
 }
 
 /// Why an [`Alert`] was raised.

@@ -65,6 +65,9 @@ pub struct JobOptions {
     #[serde(with = "duration_text::option", skip_serializing_if = "is_default")]
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub takeover_after: Option<Duration>,
+    /// The most slots that its runs hold on one node, if not the default.
+    #[serde(skip_serializing_if = "is_default")]
+    pub max_slots: Option<u32>,
     /// The tag that a node needs to run it.
     #[serde(skip_serializing_if = "is_default")]
     pub requires_tag: Option<Arc<str>>,
@@ -81,6 +84,9 @@ pub struct JobOptions {
     /// The key of the job that is told when this one fails for good or is overdue.
     #[serde(skip_serializing_if = "is_default")]
     pub on_failure: Option<Arc<str>>,
+    /// Whether the alerts that it gets about one job are folded into one while they wait.
+    #[serde(skip_serializing_if = "is_default")]
+    pub fold_alerts: bool,
     #[serde(skip_serializing_if = "is_default")]
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub(crate) unique_key: Option<Key>,

@@ -36,7 +36,7 @@ pub(crate) use job::{FinalState, JobSpec, Owed, StoredJob};
 pub use json::Json;
 pub(crate) use key::Key;
 pub(crate) use moment::Moment;
-pub(crate) use node::{Claim, Declared, Gone, Manifest, ManifestId, Node, NodeMode};
+pub(crate) use node::{Claim, Declared, Gone, Manifest, ManifestId, Node, NodeMode, Silence};
 pub use record::{Flags, Place, Queue, RecordId, Space, Version};
 pub(crate) use route::{QueueLane, Route, Via, Wait};
 pub use run::{Cause, RunId};

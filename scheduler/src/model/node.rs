@@ -15,6 +15,9 @@ pub(crate) struct Node {
     pub id: Uuid,
     pub name: Arc<str>,
     pub mode: NodeMode,
+    /// When it was given that mode.
+    #[serde(default)]
+    pub mode_since: Moment,
     /// When it stopped, or a peer declared it dead.
     pub gone: Option<Gone>,
     pub started: Moment,
@@ -37,6 +40,9 @@ pub(crate) struct Node {
     pub manifest: ManifestId,
     /// The namespace's epoch when it started or reloaded. The highest is in force.
     pub rank: u64,
+    /// The epoch at which it last stored declarations; 0 if it has yet to, after rejoining.
+    #[serde(default)]
+    pub declared_at: u64,
     pub release: String,
     pub zone_data: String,
     /// The zone that its crontab takes from the machine.
@@ -59,6 +65,22 @@ pub(crate) struct Gone {
     pub cleanly: bool,
     /// Whether all its runs are known to have been dealt with.
     pub settled: bool,
+    /// How long it is known to have been silent, while some of its runs await their takeover.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub silence: Option<Silence>,
+}
+
+impl Gone {
+    pub fn new(at: Moment, cleanly: bool) -> Self {
+        Self { at, cleanly, settled: false, silence: None }
+    }
+}
+
+/// Real time since a node's last check-in, as far as its peers have seen it pass.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Silence {
+    pub length: Duration,
+    pub measured_at: Moment,
 }
 
 impl Node {
@@ -76,7 +98,7 @@ impl Node {
     }
 }
 
-/// The jobs that one claim started runs of. It lasts until they have all ended, and is how peers
+/// The jobs in which runs of one claim have yet to end. It goes with the last, and is how peers
 /// find a dead node's runs without an index that every fire would have to update.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Claim {

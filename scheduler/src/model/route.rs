@@ -27,6 +27,8 @@ pub(crate) enum QueueLane {
     Preempt,
     Scheduled,
     Backlog,
+    /// Jobs that are told of another's trouble, which have a few slots of their own.
+    Alerts,
 }
 
 /// Narrows a route to some nodes.
@@ -37,11 +39,12 @@ pub(crate) enum Via {
     Node(Uuid),
 }
 
-const LANES: [(QueueLane, char); 4] = [
+const LANES: [(QueueLane, char); 5] = [
     (QueueLane::Chores, 'c'),
     (QueueLane::Preempt, 'p'),
     (QueueLane::Scheduled, 's'),
     (QueueLane::Backlog, 'b'),
+    (QueueLane::Alerts, 'a'),
 ];
 
 impl Route {

@@ -124,6 +124,12 @@ impl Firing {
         self.cause.trigger(&job.key, self.trigger.as_ref()).cloned().map(RecordId::job)
     }
 
+    /// Whether both are attempts at the same fire of a job.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        (self.cause, &self.trigger, self.scheduled, self.nonce, self.node)
+            == (other.cause, &other.trigger, other.scheduled, other.nonce, other.node)
+    }
+
     /// The same for every attempt at this fire, and for no other fire.
     pub fn idempotency_key(&self, namespace: &str, job: &str) -> Uuid {
         let trigger = self.trigger.as_deref().unwrap_or(job);
@@ -156,7 +162,7 @@ pub(crate) enum Takeover {
     After(std::time::Duration),
     /// The older it is, the longer peers wait.
     ByAge,
-    /// Peers wait until its job is needed again.
+    /// The same, or until its job is needed again if that is later.
     ByNextFire(Option<Moment>),
 }
 
@@ -169,6 +175,8 @@ pub(crate) enum Stop {
     /// Its node cannot check in.
     Fenced,
     Shutdown,
+    /// The store no longer lists it, and another run may hold its job.
+    Displaced,
 }
 
 impl Run {

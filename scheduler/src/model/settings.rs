@@ -11,7 +11,7 @@ use super::{Moment, Unknown, extensible};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Settings {
-    /// Counts its rewrites.
+    /// Grows with each rewrite.
     pub epoch: u64,
     /// The epoch at which a calendar last changed.
     pub calendars_epoch: u64,

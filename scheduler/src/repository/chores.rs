@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::model::{Chore, Entry, Flags, Gate, Key, Queue, RecordId, Review, Space, Unique, Wait};
 use crate::rules::chores::{self, BATCH};
 use crate::rules::claim::WHILE_BROKEN;
-use crate::rules::{edit, request, route};
+use crate::rules::{alerts, edit, request, route};
 use crate::store::{Lock, Scan};
 
 /// How long a chore waits for records that another transaction holds.
@@ -70,7 +70,7 @@ impl Txn<'_> {
                 let job = RecordId::job(job);
                 self.gather(Lock::Wait, |records, needed| {
                     needed.push(job.clone());
-                    needed.extend(records.job(&job).and_then(|job| request::alerted(&job.spec)));
+                    alerts::needs(records, &job, needed);
                 })
                 .await?;
                 chores::watch(&mut self.records, id, &job, since);

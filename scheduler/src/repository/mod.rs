@@ -4,6 +4,7 @@
 pub(crate) mod chores;
 mod clock;
 mod cluster;
+mod declared;
 pub(crate) mod define;
 pub(crate) mod pages;
 mod txn;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::history::Why;
-use super::{WorkingSet, declared, edit, request, route};
+use super::{WorkingSet, alerts, declared, edit, request, route};
 use crate::model::{
     Alert, AlertKind, Chore, Entry, Gate, Moment, RecordId, Review, Route, StoredJob, Via, Waiters,
 };
@@ -97,15 +97,16 @@ pub(crate) fn watch(records: &mut WorkingSet, id: &RecordId, job_id: &RecordId, 
     let job = records.live_job(job_id).filter(|job| job.state.rare().watched_since == Some(since));
     let terms = job.and_then(|job| {
         let within = job.spec.options.must_succeed_within?;
-        Some((success_due(job)?, within, request::alerted(&job.spec)))
+        Some((success_due(job)?, within))
     });
-    let Some((due, within, hook)) = terms else { return records.remove(id) };
+    let Some((due, within)) = terms else { return records.remove(id) };
     let now = records.now;
-    if let Some(hook) = hook.filter(|_| due <= now) {
+    if due <= now {
         let message = format!("it has not succeeded within {}", format_duration(within));
         let job = job_id.key.to_string();
-        let alert = Alert { event: AlertKind::Overdue, job, run: None, at: now.into(), message };
-        request::alert(records, &hook, &alert);
+        let alert =
+            Alert { event: AlertKind::Overdue, job, run: None, at: now.into(), message, count: 1 };
+        alerts::raise(records, job_id, &alert);
     }
     let (route, next) =
         if due <= now { (Route::overdue(), now + within) } else { (Route::chores(Via::Any), due) };

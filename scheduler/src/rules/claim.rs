@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use super::history::Why;
 use super::hold::{self, Blocker};
-use super::{WorkingSet, declared, every_node, pause, request, route, runs, triggers};
+use super::{
+    WorkingSet, alerts, declared, every_node, pause, request, route, runs, share, triggers,
+};
 use crate::model::{
-    Cause, Entry, Firing, Gate, Moment, Node, Overlap, QueueLane, RecordId, Request, Space, Stop,
-    Via, Wait,
+    Cause, Entry, Firing, Gate, Moment, Node, Overlap, QueueLane, Record, RecordId, Request, Space,
+    Stop, Via, Wait,
 };
 
 /// How long an entry steps aside for a record that another transaction holds.
@@ -16,6 +18,15 @@ const WHILE_BUSY: Duration = Duration::from_millis(25);
 const WHILE_OWED: Duration = Duration::from_millis(250);
 /// How often one that cannot be read is tried again, in case it has been mended.
 pub(crate) const WHILE_BROKEN: Duration = Duration::from_secs(5);
+
+/// The node that claims.
+#[derive(Clone, Copy)]
+pub(crate) struct Claimant<'a> {
+    pub node: &'a Node,
+    pub has_slot: bool,
+    /// Triggers of the namespace, if [`share::may_crowd`] asked for them.
+    pub rivals: &'a [Record],
+}
 
 pub(crate) enum Step {
     /// A run of this job, with this number, has started on the node.
@@ -47,14 +58,14 @@ pub(crate) fn needs(records: &WorkingSet, id: &RecordId, needed: &mut Vec<Record
     }
 }
 
-pub(crate) fn step(records: &mut WorkingSet, id: &RecordId, node: &Node, has_slot: bool) -> Step {
+pub(crate) fn step(records: &mut WorkingSet, id: &RecordId, claimant: Claimant) -> Step {
     if records.any_busy(|needed| needs(records, id, needed)) {
         route::defer(records, id, WHILE_BUSY);
         return Step::Moved;
     }
     let fault =
         records.any_fault(|needed| needs(records, id, needed)).or_else(|| records.fault(id));
-    match fault.map(String::from).map_or_else(|| decide(records, id, node, has_slot), Err) {
+    match fault.map(String::from).map_or_else(|| decide(records, id, claimant), Err) {
         Ok(step) => step,
         Err(why) => {
             route::defer(records, id, WHILE_BROKEN);
@@ -63,12 +74,8 @@ pub(crate) fn step(records: &mut WorkingSet, id: &RecordId, node: &Node, has_slo
     }
 }
 
-fn decide(
-    records: &mut WorkingSet,
-    id: &RecordId,
-    node: &Node,
-    has_slot: bool,
-) -> Result<Step, String> {
+fn decide(records: &mut WorkingSet, id: &RecordId, claimant: Claimant) -> Result<Step, String> {
+    let Claimant { node, has_slot, rivals } = claimant;
     let Some(subject) = records.subject(id) else {
         if id.space != Space::REQUEST {
             return Err("its job does not exist".into());
@@ -110,6 +117,7 @@ fn decide(
     }
     let is_trigger = subject.entry.trigger.is_some();
     let waits = subject.job.spec.options.overlap == Overlap::Wait;
+    let over_its_share = share::wait(subject, records, node, rivals);
     match hold::by_runs(subject, records, Some(node.id)) {
         // An entry queued before its group had a limit must not block the common queue.
         Some(Blocker::Limit(_)) => {
@@ -118,6 +126,10 @@ fn decide(
             return Ok(if in_place { Step::Limited } else { moved(records, id) });
         }
         Some(hold) => return Ok(wait(records, id, &job_id, hold)),
+        None if !over_its_share.is_zero() => {
+            route::defer(records, id, over_its_share);
+            return Ok(Step::Moved);
+        }
         None if has_slot => {}
         None if route.lane == QueueLane::Preempt => {
             records.edit_or_new::<Entry>(id).routing.preempted = true;
@@ -179,7 +191,9 @@ fn wait(records: &mut WorkingSet, id: &RecordId, job_id: &RecordId, hold: Blocke
 fn meet_running(records: &mut WorkingSet, id: &RecordId, job_id: &RecordId, number: i64) {
     let Some(subject) = records.subject(id) else { return };
     let request = subject.request();
-    let tied = request.is_some_and(|request| request.fire.node.is_some());
+    // It waits for one run in particular, so the end of another does not make it the next in line.
+    let tied =
+        request.is_some_and(|it| it.fire.node.is_some() || alerts::folds(subject.job, &it.fire));
     // Retries, backfills and alerts always wait their turn.
     let cause = request.map_or(Some(Cause::Schedule), |request| {
         (request.fire.attempt == 1 && request.series.is_none()).then_some(request.fire.cause)

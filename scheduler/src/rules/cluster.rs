@@ -4,7 +4,9 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use crate::model::key::group_of;
-use crate::model::{Declared, Limit, Manifest, ManifestId, Node, Record, Settings, Version};
+use crate::model::{
+    Declared, Limit, Manifest, ManifestId, Moment, Node, Record, Settings, Version,
+};
 use crate::schedule::Calendars;
 
 /// What holds for a whole namespace, as of one version of its settings.
@@ -22,6 +24,30 @@ pub(crate) struct ClusterState {
 impl ClusterState {
     pub fn version(&self) -> Option<Version> {
         self.record.as_ref().map(|record| record.version)
+    }
+
+    /// The epoch of the next change. It is read off the clock, so that a store which has forgotten
+    /// its last commits does not give out the same one again.
+    pub fn next_epoch(&self, now: Moment) -> u64 {
+        (self.settings.epoch + 1).max(now.micros().unsigned_abs())
+    }
+
+    /// The state as it will be once a node has joined with these declarations.
+    pub fn with(&self, node: &Node, manifest: &Arc<Manifest>) -> Self {
+        let mut joined = self.clone();
+        joined.nodes.retain(|peer| peer.id != node.id);
+        joined
+            .nodes
+            .insert(joined.nodes.partition_point(|peer| peer.rank > node.rank), node.clone());
+        joined.manifests.insert(node.manifest, manifest.clone());
+        joined
+    }
+
+    /// Whether the definition that a node has is the one in force.
+    pub fn is_in_force(&self, node: Uuid, what: Declared, key: &str) -> bool {
+        let mut declarers = self.declarers(what, key).peekable();
+        let first = declarers.peek().map(|&(_, definition)| definition);
+        declarers.any(|(it, definition)| it.id == node && Some(definition) == first)
     }
 
     pub fn node(&self, id: Uuid) -> Option<&Node> {

@@ -2,7 +2,12 @@
 
 use std::cmp::Reverse;
 
-use crate::model::{Moment, QueueLane, Route};
+use crate::model::{Limit, Moment, QueueLane, Route};
+
+/// How many alerts a node runs at once, beside its slots.
+pub(crate) const ALERT_SLOTS: usize = 10;
+/// The most records that one claim locks.
+const LARGEST_CLAIM: usize = 1000;
 
 /// A node's slots.
 #[derive(Clone, Copy, Debug)]
@@ -10,9 +15,41 @@ pub(crate) struct Load {
     pub slots: usize,
     pub scheduled: usize,
     pub backlog: usize,
+    pub alerts: usize,
 }
 
 impl Load {
+    pub fn idle(slots: usize) -> Self {
+        Self { slots, scheduled: 0, backlog: 0, alerts: 0 }
+    }
+
+    /// The count of the slots that a lane holds.
+    pub fn taken(&mut self, lane: QueueLane) -> &mut usize {
+        match lane {
+            QueueLane::Alerts => &mut self.alerts,
+            QueueLane::Backlog => &mut self.backlog,
+            QueueLane::Chores | QueueLane::Preempt | QueueLane::Scheduled => &mut self.scheduled,
+        }
+    }
+
+    pub fn total(self) -> usize {
+        self.scheduled + self.backlog + self.alerts
+    }
+
+    pub fn alert_room(self) -> usize {
+        ALERT_SLOTS - self.alerts
+    }
+
+    /// Whether claims wait for the store to take results, which must not pile up without end.
+    pub fn must_await_results(self, unrecorded: usize) -> bool {
+        unrecorded >= self.slots + self.slots.max(2 * LARGEST_CLAIM)
+    }
+
+    /// Whether so many free slots are worth a claim while another is under way.
+    pub fn is_worth_a_second_claim(self, room: usize) -> bool {
+        room >= (self.slots / 4).clamp(1, LARGEST_CLAIM / 2)
+    }
+
     /// Whether most slots are taken.
     pub fn is_crowded(self) -> bool {
         2 * (self.scheduled + self.backlog) > self.slots
@@ -62,6 +99,18 @@ pub(crate) fn share(load: Load, demand: Demand, last: QueueLane) -> Option<(Queu
     }
 }
 
+/// How many slots a claim gets, and how many records it locks. `reach` is how many the last claim
+/// suggests, by the records that it had to move aside.
+pub(crate) fn claim_size(room: usize, reach: usize) -> (usize, usize) {
+    (room.min(LARGEST_CLAIM), room.max(reach).clamp(1, LARGEST_CLAIM))
+}
+
+/// How many records of a queue to lock. Beyond its group's limit, they would only be let go again.
+pub(crate) fn worth_locking(wanted: usize, group: Option<Limit>) -> usize {
+    let allowed = group.into_iter().flat_map(|limit| [limit.per_node, limit.cluster]).flatten();
+    allowed.fold(wanted, |wanted, most| wanted.min(most as usize + 1))
+}
+
 /// Scheduled fires go by instant and then priority; the backlog by priority and then instant.
 pub(crate) fn order(route: &Route, at: Moment) -> (Reverse<i16>, Moment, Reverse<i16>) {
     let first = if route.lane == QueueLane::Backlog { route.priority } else { 0 };
@@ -80,7 +129,7 @@ pub(crate) fn may_overlap(
     let mut backlog_waits = due.clone().any(|queue| queue == (QueueLane::Scheduled, false));
     due.map(move |(lane, deep)| {
         let waits = match lane {
-            QueueLane::Chores => return false,
+            QueueLane::Chores | QueueLane::Alerts => return false,
             QueueLane::Preempt | QueueLane::Scheduled => &mut scheduled_waits,
             QueueLane::Backlog => &mut backlog_waits,
         };
@@ -96,7 +145,7 @@ mod tests {
     const BOTH: Demand = Demand { scheduled_due: true, scheduled_ahead: true, backlog_due: true };
 
     fn load(scheduled: usize, backlog: usize) -> Load {
-        Load { slots: 100, scheduled, backlog }
+        Load { scheduled, backlog, ..Load::idle(100) }
     }
 
     #[test]
@@ -136,7 +185,7 @@ mod tests {
 
     #[test]
     fn the_lanes_take_turns_at_a_single_slot() {
-        let load = Load { slots: 1, scheduled: 0, backlog: 0 };
+        let load = Load::idle(1);
         assert_eq!(share(load, BOTH, QueueLane::Scheduled), Some((QueueLane::Backlog, 1)));
         assert_eq!(share(load, BOTH, QueueLane::Backlog), Some((QueueLane::Scheduled, 1)));
     }

@@ -38,11 +38,21 @@ pub(crate) fn reroutes(old: &JobSpec, new: &JobSpec) -> bool {
         != (&new.kind, &b.requires_tag, b.overlap, b.local, &b.exclusive_key)
 }
 
+/// Whether storing this job would change nothing.
+pub(crate) fn has_job(records: &WorkingSet, id: &RecordId, spec: &Arc<JobSpec>) -> bool {
+    records.live_job(id).is_some_and(|job| job.spec == *spec)
+}
+
+/// Whether storing this trigger would change nothing.
+pub(crate) fn has_trigger(records: &WorkingSet, id: &RecordId, spec: &Arc<TriggerSpec>) -> bool {
+    records.trigger(id).is_some_and(|old| !old.state.orphaned && old.spec == *spec)
+}
+
 /// Stores a job, keeping the state of one that is there.
 pub(crate) fn put_job(records: &mut WorkingSet, id: &RecordId, spec: &Arc<JobSpec>) {
     let now = records.now;
     let old = records.live_job(id).map(|job| job.spec.clone());
-    if old.as_ref() == Some(spec) {
+    if has_job(records, id, spec) {
         return;
     }
     let entry = records.edit_or_new::<Entry>(id);
@@ -77,12 +87,10 @@ pub(crate) fn put_trigger(
     let table =
         spec.timing.table(&id.key, &cluster.calendars).map_err(|e| invalid(e.to_string()))?;
     let old = records.trigger(id).cloned();
-    if let Some(old) = &old {
-        if old.state.orphaned {
-            let _ = triggers::skip_through(records, id, now, Why::Orphaned);
-        } else if old.spec == *spec {
-            return Ok(());
-        }
+    if has_trigger(records, id, spec) {
+        return Ok(());
+    } else if old.as_ref().is_some_and(|old| old.state.orphaned) {
+        let _ = triggers::skip_through(records, id, now, Why::Orphaned);
     }
     records.locks_cluster |= spec.timing.calendar.is_some();
     let changed = |old: &TriggerSpec| old.timing != spec.timing || old.job != spec.job;

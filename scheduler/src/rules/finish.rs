@@ -5,7 +5,7 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::retry::{self, NextAttempt, RunResult};
-use super::{WorkingSet, chores, edit, request, route, triggers};
+use super::{WorkingSet, alerts, chores, edit, request, route, triggers};
 use crate::model::{
     Alert, AlertKind, Cause, Dead, Detail, Entry, Exit, FinalState, Gate, HistoryRecord, Json,
     Moment, Outcome, Output, RecordId, Request, Run, Space,
@@ -21,6 +21,34 @@ pub(crate) struct Report {
     pub ended: Moment,
     pub end: RunResult,
     pub extras: Option<Box<Extras>>,
+}
+
+impl Report {
+    /// The report on a run whose real end nobody can tell.
+    pub fn unwitnessed(
+        job: &RecordId,
+        run: &Run,
+        node_name: &Arc<str>,
+        ended: Moment,
+        end: RunResult,
+    ) -> Self {
+        let extras = Some(Box::new(Extras { reported: true, ..Extras::default() }));
+        let (job, node_name) = (job.clone(), node_name.clone());
+        Self { job, number: run.number, node: run.node, node_name, ended, end, extras }
+    }
+
+    /// About how many bytes it keeps alive.
+    pub fn size(&self) -> usize {
+        let json = |json: Option<&Json>| json.map_or(0, |json| json.text().len());
+        let extras = self.extras.as_deref().map_or(0, |extras| {
+            let output = extras.output.as_ref().map_or(0, |_| 2 * Output::KEPT);
+            size_of::<Extras>()
+                + output
+                + json(extras.result.as_ref())
+                + json(extras.carry.iter().flatten().next())
+        });
+        size_of::<Self>() + self.job.key.len() + self.end.text().map_or(0, str::len) + extras
+    }
 }
 
 /// What a handler may leave behind.
@@ -64,7 +92,10 @@ pub(crate) fn needs(records: &WorkingSet, report: &Report, needed: &mut Vec<Reco
         needed.extend(run.fire.trigger.clone().map(RecordId::job));
     }
     needed.extend(request::unique_id(&job.spec));
-    needed.extend(request::alerted(&job.spec).filter(|_| report.end.outcome().is_failure()));
+    needed.extend(alerts::retry_needs(&report.job, job, &run.fire));
+    if report.end.outcome().is_failure() {
+        alerts::needs(records, &report.job, needed);
+    }
 }
 
 pub(crate) fn apply(records: &mut WorkingSet, report: &Report) -> WriteOutcome {
@@ -154,7 +185,7 @@ fn follow_up(
     let (job_id, now) = (&record.job, records.now);
     let (ended, event) = match next {
         NextAttempt::Again(fire, wait) => {
-            request::add(records, job_id, Request::new(fire, now + wait, now));
+            alerts::add_or_fold(records, job_id, Request::new(fire, now + wait, now));
             return;
         }
         NextAttempt::Dead(fire) => {
@@ -169,12 +200,10 @@ fn follow_up(
         }
     };
     // An alert that fails raises no other, or two jobs could alert each other for ever.
-    if let Some(event) = event.filter(|_| record.cause != Cause::Alert)
-        && let Some(hook) = records.job(job_id).and_then(|job| request::alerted(&job.spec))
-    {
+    if let Some(event) = event.filter(|_| record.cause != Cause::Alert) {
         let (job, message) = (job_id.key.to_string(), error.clone().unwrap_or_default());
-        let alert = Alert { event, job, run: Some(record.id()), at: now.into(), message };
-        request::alert(records, &hook, &alert);
+        let alert = Alert { event, job, run: Some(record.id()), at: now.into(), message, count: 1 };
+        alerts::raise(records, job_id, &alert);
     }
     if job_id.space == Space::ENQUEUED {
         request::conclude(records, job_id, ended, result, error);

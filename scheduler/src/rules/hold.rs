@@ -5,11 +5,11 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use super::misfire::Policy;
-use super::{Subject, WorkingSet, pause};
+use super::{Subject, WorkingSet, alerts, pause};
 
 use crate::model::{
-    Declared, Gate, Holder, Key, Limit, Moment, RecordId, Run, Scope, StoredJob, StoredPause,
-    TriggerOptions,
+    Declared, Firing, Gate, Holder, Key, Limit, Moment, RecordId, Run, Scope, StoredJob,
+    StoredPause, TriggerOptions,
 };
 
 pub(crate) const MISFIRE_THRESHOLD: Duration = Duration::from_secs(60);
@@ -61,14 +61,10 @@ pub(crate) fn by_runs(
 ) -> Option<Blocker> {
     let Subject { job, job_id, .. } = subject;
     let fire = subject.request().map(|request| &request.fire);
+    if let Some(run) = run_in_the_way(job, fire) {
+        return Some(Blocker::Running(run.clone()));
+    }
     if job.spec.options.overlap.is_exclusive() {
-        // Runs that are each tied to a node of their own do not exclude one another.
-        let tied = fire.and_then(|fire| fire.node);
-        let excludes =
-            |run: &&Run| tied.is_none() || run.fire.node.is_none() || run.fire.node == tied;
-        if let Some(run) = job.state.running.iter().find(excludes) {
-            return Some(Blocker::Running(run.clone()));
-        }
         let owed = &job.state.rare().owed;
         let presses = |due| due <= records.now && records.now < due + PRECEDENCE;
         if owed.iter().any(|owed| presses(owed.due))
@@ -78,6 +74,28 @@ pub(crate) fn by_runs(
             return Some(Blocker::Owed);
         }
     }
+    by_gates(job_id, job, records, node)
+}
+
+/// A run of the job beside which this fire, or for `None` one of its triggers, must not start.
+pub(crate) fn run_in_the_way<'a>(job: &'a StoredJob, fire: Option<&Firing>) -> Option<&'a Run> {
+    let mut runs = job.state.running.iter();
+    if job.spec.options.overlap.is_exclusive() {
+        // Runs that are each tied to a node of their own do not exclude one another.
+        let tied = fire.and_then(|fire| fire.node);
+        return runs.find(|run| tied.is_none() || run.fire.node.is_none() || run.fire.node == tied);
+    }
+    let alert = fire.filter(|fire| alerts::folds(job, fire))?;
+    runs.find(|run| run.fire.nonce == alert.nonce)
+}
+
+/// The exclusive key or the limit that keeps a job from running: on `node` or on every node.
+pub(crate) fn by_gates(
+    job_id: &RecordId,
+    job: &StoredJob,
+    records: &WorkingSet,
+    node: Option<Uuid>,
+) -> Option<Blocker> {
     let holders =
         |id: &RecordId| records.get::<Gate>(id).into_iter().flat_map(|gate| &gate.holders);
     if let Some(key) = &job.spec.options.exclusive_key {

@@ -1,7 +1,12 @@
 //! Nodes coming, going and changing mode.
 
-use super::WorkingSet;
+use std::time::Duration;
+
+use super::{ClusterState, WorkingSet};
 use crate::model::{Chore, Gone, Manifest, Moment, Node, NodeMode, RecordId, Review, Via, Wait};
+
+/// How long the record of a node that is gone is kept.
+pub(crate) const NODES_KEPT_FOR: Duration = Duration::from_secs(3600);
 
 /// The records that the rules here read for a node.
 pub(crate) fn needs(node: &Node) -> Vec<RecordId> {
@@ -16,8 +21,7 @@ pub(crate) fn answers_to(id: uuid::Uuid, name: &str, typed: &str) -> bool {
 /// Stores a node that has started, reloaded or come back, with what it declares.
 pub(crate) fn join(records: &mut WorkingSet, node: &Node, manifest: &Manifest) {
     let (now, cluster) = (records.now, records.cluster.clone());
-    records.settings_mut();
-    records.put(&RecordId::node(node.id), node.clone());
+    renew(records, node);
     if records.get::<Manifest>(&RecordId::manifest(node.manifest)).is_none() {
         records.put(&RecordId::manifest(node.manifest), manifest.clone());
     }
@@ -31,6 +35,69 @@ pub(crate) fn join(records: &mut WorkingSet, node: &Node, manifest: &Manifest) {
         review(records, Review::Zones, Via::Node(node.id));
     }
     records.add_chore(Chore::Release { queue: Wait::Declarer.queue().0 }, Via::Any, now);
+}
+
+/// Rewrites a node's record, so that every cached cluster state comes to show it.
+pub(crate) fn renew(records: &mut WorkingSet, node: &Node) {
+    // A rank from before the store forgot its last commits must stay below the next one.
+    let settings = records.settings_mut();
+    settings.epoch = settings.epoch.max(node.rank).max(node.declared_at);
+    records.put(&RecordId::node(node.id), node.clone());
+}
+
+/// Whether a stored record is that of a node in good standing.
+pub(crate) fn is_member(node: &Node) -> bool {
+    node.gone.is_none() && !is_stand_in(node)
+}
+
+/// Whether peers have given up on a node that has been out of touch for so long. If its record is
+/// missing sooner than they would have removed it, the store has forgotten it instead.
+pub(crate) fn was_declared_dead(records: &WorkingSet, id: &RecordId, silent_for: Duration) -> bool {
+    records.get::<Node>(id).map_or(silent_for > NODES_KEPT_FOR, |node| !is_member(node))
+}
+
+/// Whether the store's record of a node lacks the declarations or the mode that the node knows of.
+pub(crate) fn is_outdated(cluster: &ClusterState, own: &Node) -> bool {
+    let stored = cluster.node(own.id).filter(|stored| !is_stand_in(stored));
+    stored.is_some_and(|it| it.declared_at != own.declared_at || it.mode_since < own.mode_since)
+}
+
+/// Of two records of one node, gives the first the mode that was set later.
+pub(crate) fn take_later_mode(own: &mut Node, other: &Node) {
+    if own.mode_since < other.mode_since {
+        (own.mode, own.mode_since) = (other.mode, other.mode_since);
+    }
+}
+
+/// What a node goes by when it judges a peer.
+#[derive(Clone, Copy)]
+pub(crate) enum Evidence {
+    /// The peer shares its host, and has let go of the lock that says that it lives.
+    LockReleased,
+    /// The store's clock, which the judge may trust only after a stretch of unbroken contact.
+    Clock { now: Moment, trusted_in: Duration },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Liveness {
+    /// It counts as alive for at least this long.
+    UndecidedFor(Duration),
+    /// It counts as dead, but may still be at work until its runs' takeover.
+    Silent,
+    /// It is certainly gone.
+    Stopped,
+}
+
+pub(crate) fn judge(peer: &Node, evidence: Evidence) -> Liveness {
+    match evidence {
+        Evidence::Clock { now, trusted_in } if !peer.gone.is_some_and(|gone| gone.cleanly) => {
+            match peer.lease_ends().since(now).max(trusted_in) {
+                Duration::ZERO => Liveness::Silent,
+                wait => Liveness::UndecidedFor(wait),
+            }
+        }
+        _ => Liveness::Stopped,
+    }
 }
 
 /// Marks a node as stopped or dead.
@@ -49,8 +116,20 @@ pub(crate) fn leave(records: &mut WorkingSet, id: uuid::Uuid, gone: Gone) {
 /// the node is declared dead as any other would be.
 pub(crate) fn stand_in(id: uuid::Uuid, like: Node, now: Moment) -> Node {
     let (name, mode) = ("(unreadable)".into(), NodeMode::Standby);
-    let (kinds, tags, limits) = Default::default();
-    Node { id, name, mode, started: now, checked_in: now, rank: 0, kinds, tags, limits, ..like }
+    let (kinds, tags, limits, mode_since) = Default::default();
+    Node {
+        id,
+        name,
+        mode,
+        mode_since,
+        started: now,
+        checked_in: now,
+        rank: 0,
+        kinds,
+        tags,
+        limits,
+        ..like
+    }
 }
 
 /// Every node that has joined has a rank.
@@ -72,7 +151,7 @@ fn redeclare(records: &mut WorkingSet, because_of: uuid::Uuid) {
 pub(crate) fn set_mode(records: &mut WorkingSet, id: uuid::Uuid, mode: NodeMode) {
     let now = records.now;
     let Some(node) = records.edit::<Node>(&RecordId::node(id)) else { return };
-    node.mode = mode;
+    (node.mode, node.mode_since) = (mode, now.max(node.mode_since + Moment::TICK));
     records.settings_mut();
     records.add_chore(Chore::NotifyNode { job: None }, Via::Node(id), now);
     if mode == NodeMode::Active {
@@ -82,7 +161,7 @@ pub(crate) fn set_mode(records: &mut WorkingSet, id: uuid::Uuid, mode: NodeMode)
 
 /// Whether every live node now has zone data that stored next fires do not yet follow. Until
 /// then, older nodes go on writing next fires by the old data.
-pub(crate) fn zones_have_moved_on(cluster: &super::ClusterState, zone_data: &str) -> bool {
+pub(crate) fn zones_have_moved_on(cluster: &ClusterState, zone_data: &str) -> bool {
     *cluster.settings.zone_data < *zone_data
         && cluster.nodes.iter().all(|node| node.zone_data == zone_data)
 }

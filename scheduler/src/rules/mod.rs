@@ -2,6 +2,8 @@
 //!
 //! The rules that change things work on a [`WorkingSet`]: the records that one transaction has read.
 
+pub(crate) mod alerts;
+pub(crate) mod check_in;
 pub(crate) mod chores;
 pub(crate) mod claim;
 mod cluster;
@@ -16,11 +18,15 @@ pub(crate) mod membership;
 pub(crate) mod misfire;
 pub(crate) mod pause;
 pub(crate) mod reanchor;
+pub(crate) mod reinstate;
 pub(crate) mod request;
 pub(crate) mod retry;
 pub(crate) mod route;
 pub(crate) mod runs;
+#[cfg(test)]
+pub(crate) mod samples;
 pub(crate) mod service;
+pub(crate) mod share;
 pub(crate) mod takeover;
 pub(crate) mod tally;
 pub(crate) mod triggers;

@@ -7,8 +7,8 @@ use super::history::{self, Why};
 use super::{WorkingSet, route};
 use crate::error::{Error, Noun, Result};
 use crate::model::{
-    Alert, Cause, Chore, Dead, Entry, FinalState, Firing, JobSpec, Json, Key, Moment, Owed,
-    RecordId, Request, Route, Space, StoredJob, Unique, Via, Wait,
+    Cause, Chore, Dead, Entry, FinalState, Firing, JobSpec, Json, Key, Moment, Owed, RecordId,
+    Request, Route, Space, StoredJob, Unique, Via, Wait,
 };
 
 /// How long a de-duplication key outlives its job.
@@ -224,18 +224,4 @@ pub(crate) fn discard(records: &mut WorkingSet, id: &RecordId) -> Result<()> {
     }
     records.remove(id);
     Ok(())
-}
-
-/// The job that is told of this one's troubles.
-pub(crate) fn alerted(spec: &JobSpec) -> Option<RecordId> {
-    spec.options.on_failure.clone().map(RecordId::job)
-}
-
-pub(crate) fn alert(records: &mut WorkingSet, hook: &RecordId, alert: &Alert) {
-    if records.live_job(hook).is_some() {
-        let args = Json::encode(alert).ok().flatten();
-        let fire =
-            Firing { nonce: records.rng.i64(..), args, ..Firing::new(Cause::Alert, records.now) };
-        add(records, hook, Request::new(fire, records.now, records.now));
-    }
 }

@@ -23,6 +23,8 @@ pub(crate) enum RunResult {
     Stopped(Stop),
     /// Its node died.
     Lost,
+    /// The store forgot how it ended, and so has its node.
+    Forgotten,
 }
 
 impl RunResult {
@@ -34,12 +36,18 @@ impl RunResult {
             Self::Vetoed(_) => Outcome::Vetoed,
             Self::Stopped(Stop::TimedOut) => Outcome::TimedOut,
             Self::Stopped(Stop::Cancelled | Stop::Replaced) => Outcome::Cancelled,
-            Self::Stopped(Stop::Fenced | Stop::Shutdown) | Self::Lost => Outcome::Interrupted,
+            Self::Stopped(Stop::Fenced | Stop::Shutdown | Stop::Displaced)
+            | Self::Lost
+            | Self::Forgotten => Outcome::Interrupted,
         }
     }
 
     pub fn message(&self) -> Option<String> {
-        let message = match self {
+        self.text().map(|text| clip(text, LONGEST_ERROR))
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        Some(match self {
             Self::Succeeded | Self::Snoozed(_) => return None,
             Self::Failed(message) | Self::GaveUp(message) | Self::Vetoed(message) => message,
             Self::Stopped(Stop::TimedOut) => "it took longer than its timeout",
@@ -48,8 +56,9 @@ impl RunResult {
             Self::Stopped(Stop::Fenced) => "its node could not check in",
             Self::Stopped(Stop::Shutdown) => "its node was stopped",
             Self::Lost => "its node died",
-        };
-        Some(clip(message, LONGEST_ERROR))
+            Self::Stopped(Stop::Displaced) => "another run was given its place",
+            Self::Forgotten => "the store forgot how it ended",
+        })
     }
 }
 

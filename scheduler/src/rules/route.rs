@@ -17,6 +17,7 @@ pub(crate) fn of(subject: Subject, cluster: &ClusterState, now: Moment) -> Optio
     let (lane, priority, at) = if let Some(request) = subject.request() {
         let fire = &request.fire;
         match fire.cause {
+            Cause::Alert => (QueueLane::Alerts, fire.priority, request.due),
             Cause::Enqueued | Cause::Backfill => (QueueLane::Backlog, fire.priority, request.due),
             // One step up, or a scheduled job's retry would wait behind every queued job.
             _ if fire.failures > 0 => {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use super::{WorkingSet, hold, takeover};
-use crate::model::{Chore, Firing, Gate, Holder, RecordId, Run, Stop, Via};
+use crate::model::{Chore, Claim, Firing, Gate, Holder, RecordId, Run, Space, Stop, Via};
 
 /// Runs that follow one another this closely count as one busy stretch.
 const BACK_TO_BACK: Duration = Duration::from_secs(5);
@@ -55,12 +55,52 @@ pub(super) fn start(
     if job.state.running.is_empty() && now.since(job.state.last_ended) > BACK_TO_BACK {
         job.state.busy_since = now;
     }
-    job.state.running.reserve_exact(1);
-    job.state.running.push(run);
-    for gate in &gates {
-        let gate = records.edit_or_new::<Gate>(gate);
-        gate.number = number;
+    enter(records, job_id, run);
+    Some(number)
+}
+
+/// Lists a run in its job and its gates.
+pub(super) fn enter(records: &mut WorkingSet, job_id: &RecordId, run: Run) {
+    let Run { number, node, .. } = run;
+    for key in &run.gates {
+        let gate = records.edit_or_new::<Gate>(&RecordId::new(Space::GATE, key.clone()));
+        gate.number = gate.number.max(number);
         gate.holders.push(Holder::new(job_id.key.clone(), number, node));
     }
-    Some(number)
+    if let Some(job) = records.job_mut(job_id) {
+        job.state.number = job.state.number.max(number);
+        job.state.running.reserve_exact(1);
+        job.state.running.push(run);
+    }
+}
+
+/// Takes off a claim's list the jobs that have been read, and have no run left that `is_its_run`.
+/// The claim goes with its last job.
+pub(crate) fn strike_off(
+    records: &mut WorkingSet,
+    id: &RecordId,
+    is_its_run: impl Fn(&RecordId, &Run) -> bool,
+) {
+    let Some(claim) = records.get::<Claim>(id) else { return };
+    let mut kept = Vec::new();
+    for job in &claim.jobs {
+        let is_known =
+            records.row(job).is_some_and(|row| !row.busy) && records.fault(job).is_none();
+        // A job is listed once for each of its runs.
+        let is_open = || {
+            let runs = records.job(job).into_iter().flat_map(|it| &it.state.running);
+            let open = runs.filter(|run| is_its_run(job, run)).count();
+            open > 0 && kept.iter().filter(|&other| other == job).count() < open
+        };
+        if !is_known || is_open() {
+            kept.push(job.clone());
+        }
+    }
+    match kept.len() {
+        0 => records.remove(id),
+        fewer if fewer < claim.jobs.len() => {
+            records.put(id, Claim { node: claim.node, jobs: kept })
+        }
+        _ => {}
+    }
 }

@@ -20,7 +20,10 @@ pub(crate) fn settle(
         let gate = records.edit_or_new::<Gate>(id);
         gate.number = (gate.number + 1).max(now.micros());
         gate.holders = vec![Holder::new(id.key.clone(), gate.number, node)];
-        return Some(gate.number);
+        let number = gate.number;
+        // Should the store forget this, the holder sees the cluster state change, and looks again.
+        records.settings_mut();
+        return Some(number);
     }
     if holder == Some(node) {
         records.edit_or_new::<Gate>(id).holders.clear();
@@ -28,4 +31,10 @@ pub(crate) fn settle(
         records.settings_mut();
     }
     None
+}
+
+/// Whether a node still holds a service's gate under this fencing token, for all that can be read.
+pub(crate) fn is_held(records: &WorkingSet, id: &RecordId, node: Uuid, token: i64) -> bool {
+    let holder = records.get::<Gate>(id).and_then(|gate| gate.holders.first());
+    records.fault(id).is_some() || holder.is_some_and(|it| (it.node, it.number) == (node, token))
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::model::{JobOptions, Moment, Node, Run, Takeover};
+use crate::model::{JobOptions, Moment, Node, Run, Silence, Takeover};
 
 const LONGEST_DEFAULT: Duration = Duration::from_secs(300);
 
@@ -16,33 +16,29 @@ pub(crate) fn terms(options: &JobOptions, next_fire: Option<Moment>) -> Takeover
 
 /// How long after a node's last check-in peers take this run over.
 pub(crate) fn window(run: &Run, checked_in: Moment, lease: Duration) -> Duration {
+    let age = checked_in.since(run.started);
     let wanted = match run.takeover {
         Takeover::After(wait) => wait,
-        Takeover::ByAge => checked_in.since(run.started).min(LONGEST_DEFAULT),
-        Takeover::ByNextFire(next) => {
-            next.map_or(LONGEST_DEFAULT, |next| next.since(checked_in).min(LONGEST_DEFAULT))
-        }
+        Takeover::ByAge => age.min(LONGEST_DEFAULT),
+        Takeover::ByNextFire(next) => next
+            .map_or(LONGEST_DEFAULT, |next| next.since(checked_in).max(age).min(LONGEST_DEFAULT)),
     };
     wanted.max(lease)
 }
 
-/// Since when a node has seen the store's clock keep pace.
-#[derive(Clone, Copy)]
-pub(crate) enum Steady {
-    SinceStart(Moment),
-    SinceJump(Moment),
+/// How long a peer has certainly been silent, for a node that has seen the store's clock keep pace
+/// since `steady_since`. The clock may have jumped before that, so earlier time counts only as far
+/// as other nodes have measured it. Nodes that are often restarted thus add up a long wait.
+pub(crate) fn silence(peer: &Node, steady_since: Moment, now: Moment) -> Silence {
+    let watched = |from: Moment| now.since(from.max(steady_since));
+    let carried =
+        peer.gone.and_then(|gone| gone.silence).map(|it| it.length + watched(it.measured_at));
+    Silence { length: watched(peer.checked_in).max(carried.unwrap_or_default()), measured_at: now }
 }
 
-/// When a silent peer's run is taken over. No jump of the store's clock may shorten the time that
-/// the peer is counting on, and there may have been one just before this node started.
-pub(crate) fn due(run: &Run, peer: &Node, clock: Steady) -> Moment {
-    let window = window(run, peer.misread.unwrap_or(peer.checked_in), peer.lease);
-    let watched = match clock {
-        Steady::SinceJump(jump) => jump + window,
-        // With no bound, nodes that are restarted daily might never live to take a run over.
-        Steady::SinceStart(start) => start + window.min(LONGEST_DEFAULT),
-    };
-    watched.max(peer.checked_in + window)
+/// How much longer a peer must be silent before this run of it is taken over.
+pub(crate) fn time_left(run: &Run, peer: &Node, silent_for: Duration) -> Duration {
+    window(run, peer.misread.unwrap_or(peer.checked_in), peer.lease).saturating_sub(silent_for)
 }
 
 /// How long before its takeover a run is cancelled: 2 s, or less where the lease is short.
@@ -71,7 +67,8 @@ pub(crate) fn kept_pace(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Cause, Firing};
+    use crate::model::{Cause, Firing, Gone};
+    use crate::rules::samples::{self, second};
 
     fn seconds(takeover: Takeover, age: u64) -> u64 {
         let started = Moment::default();
@@ -93,8 +90,23 @@ mod tests {
     fn the_default_wait_grows_with_what_is_at_stake() {
         assert_eq!([0, 100, 9999].map(|age| seconds(Takeover::ByAge, age)), [15, 100, 300]);
         let next = Takeover::ByNextFire(Some(Moment::default() + Duration::from_secs(400)));
-        assert_eq!([0, 300, 399].map(|age| seconds(next, age)), [300, 100, 15]);
+        assert_eq!([0, 300, 399].map(|age| seconds(next, age)), [300, 300, 300]);
+        let soon = Takeover::ByNextFire(Some(Moment::default() + Duration::from_secs(10)));
+        assert_eq!([0, 25].map(|age| seconds(soon, age)), [15, 25]);
         assert_eq!(seconds(Takeover::ByNextFire(None), 0), 300);
         assert_eq!(seconds(Takeover::After(Duration::from_secs(3600)), 0), 3600);
+    }
+
+    #[test]
+    fn a_new_node_counts_only_the_silence_that_some_node_has_watched() {
+        // The clock has jumped a day ahead, just before the first watcher started.
+        let (mut peer, day) = (samples::node(1), 86_400);
+        let first = silence(&peer, second(day), second(day + 400));
+        assert_eq!(first.length.as_secs(), 400);
+
+        peer.gone = Some(Gone { silence: Some(first), ..Gone::new(second(day), false) });
+        let successor = silence(&peer, second(3 * day), second(3 * day + 100));
+        assert_eq!(successor.length.as_secs(), 500);
+        assert_eq!(silence(&peer, second(day + 1), second(day + 450)).length.as_secs(), 450);
     }
 }

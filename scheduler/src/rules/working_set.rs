@@ -300,9 +300,9 @@ impl WorkingSet {
     /// Rewrites the settings, which makes every cached cluster state out of date.
     pub fn settings_mut(&mut self) -> &mut Settings {
         self.cluster.record.clone().into_iter().for_each(|record| self.learn(record));
-        let epoch = self.cluster.settings.epoch + 1;
+        let epoch = self.cluster.next_epoch(self.now);
         let settings = self.edit_or_new::<Settings>(&RecordId::settings());
-        settings.epoch = epoch;
+        settings.epoch = epoch.max(settings.epoch);
         settings
     }
 

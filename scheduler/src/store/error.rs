@@ -26,4 +26,8 @@ pub enum StoreError {
     /// not supported. Nothing was written.
     #[error("{0}")]
     Refused(String),
+    /// What the store was opened on is no more, such as a file that has been deleted or replaced.
+    /// Nothing was written, and a node that meets this at a check-in stops.
+    #[error("{0}")]
+    Gone(String),
 }

@@ -31,10 +31,10 @@ async fn an_exclusive_run_lasts_twenty_leases_and_moves_a_lease_after_its_node_d
 
 /// To the new node, a day's silence looks just like a clock that has jumped by a day.
 #[tokio::test(start_paused = true)]
-async fn a_new_node_waits_out_a_takeover_by_its_own_clock_for_up_to_five_minutes() {
-    for (window, wait) in [(2 * MINUTE, 2 * MINUTE), (60 * MINUTE, 5 * MINUTE)] {
+async fn a_new_node_waits_out_a_takeover_by_its_own_clock_however_long_that_is() {
+    for wait in [2 * MINUTE, 60 * MINUTE] {
         let stage = Stage::new().await;
-        stage.client().enqueue(Enqueue::new(Held).takeover_after(window)).await.unwrap();
+        stage.client().enqueue(Enqueue::new(Held).takeover_after(wait)).await.unwrap();
         let holder = stage.plain_host().await;
         let run = stage.call().await;
         holder.kill();

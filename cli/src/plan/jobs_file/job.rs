@@ -42,6 +42,7 @@ pub(super) fn read(
     let job = table.set(job, "overlap", |word| word.choice(&OVERLAPS), JobDef::overlap);
     let job = table.set(job, "exclusive_key", Value::text, JobDef::exclusive_key);
     let job = table.set(job, "must_succeed_within", time::duration, JobDef::must_succeed_within);
+    let job = table.set(job, "max_slots", Value::number, JobDef::max_slots);
     let job = table.set(job, "description", Value::text, JobDef::description);
 
     let own_hook = format!("{key}.on_failure");
@@ -82,6 +83,7 @@ pub(super) fn read_hook<'k>(
     let job = |task: &Task| {
         task.job(key)
             .overlap(Overlap::Allow)
+            .fold_alerts(true)
             .timeout(SHORT_TIMEOUT)
             .retries(HOOK_RETRIES)
             .rerun(true)

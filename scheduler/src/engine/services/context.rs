@@ -3,10 +3,10 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use crate::client::Client;
-use crate::engine::core::Host;
+use crate::engine::node::host::Host;
 
 /// One start of a service.
-pub(super) struct Term {
+pub(crate) struct Term {
     pub host: Arc<Host>,
     pub cancelled: CancellationToken,
     pub ready: CancellationToken,
@@ -32,7 +32,7 @@ impl<S> std::fmt::Debug for ServiceContext<S> {
 }
 
 impl<S> ServiceContext<S> {
-    pub(super) fn new(term: Arc<Term>, state: Arc<S>) -> Self {
+    pub(crate) fn new(term: Arc<Term>, state: Arc<S>) -> Self {
         Self { term, state }
     }
 

@@ -4,15 +4,16 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use crate::engine::core::{Core, RETRY, Trouble};
-use crate::engine::lease::Lease;
+use crate::engine::node::host::Host;
+use crate::engine::node::lease::Lease;
+use crate::engine::node::trouble::{RETRY, Trouble};
 use crate::error::Result;
 use crate::model::RecordId;
 use crate::rules::service;
 use crate::store::Lock;
 
 /// A held gate.
-pub(super) struct Tenure {
+pub(crate) struct Tenure {
     pub fencing_token: i64,
     /// The node's uptime before which no peer can have declared it dead.
     secure_until: Duration,
@@ -36,17 +37,17 @@ fn secure_until(lease: &Lease) -> Duration {
 }
 
 /// Waits until this node holds the gate. `elsewhere` is called whenever it turns out not to.
-pub(super) async fn acquire(core: &Core, name: &str, elsewhere: impl Fn()) -> Tenure {
-    let (lease, mut trouble) = (&core.host.lease, Trouble::default());
+pub(crate) async fn acquire(host: &Host, name: &str, elsewhere: impl Fn()) -> Tenure {
+    let (lease, mut trouble) = (&host.lease, Trouble::default());
     loop {
-        let cluster_change = core.repository().cluster_change();
+        let cluster_change = host.repository.cluster_change();
         let secure_until = secure_until(lease);
         if lease.secure_for().is_zero() {
             sleep(RETRY).await;
             continue;
         }
-        let wants = !core.host.stopping.is_cancelled();
-        match trouble.note("taking a service", settle(core, name, wants).await) {
+        let wants = !host.stopping.is_cancelled();
+        match trouble.note("taking a service", settle(host, name, wants).await) {
             Some(Some(fencing_token)) if lease.uptime() < secure_until => {
                 return Tenure { fencing_token, secure_until };
             }
@@ -59,24 +60,46 @@ pub(super) async fn acquire(core: &Core, name: &str, elsewhere: impl Fn()) -> Te
     }
 }
 
-/// Lets a peer have the gate, if this node holds it.
-pub(super) async fn release(core: &Core, name: &str) {
-    // If this fails, the next try to acquire it puts things right, or the node's leaving does.
-    let _ = tokio::time::timeout(Duration::from_secs(1), settle(core, name, false)).await;
+/// Returns once the store no longer shows this tenure, which happens if it forgets a commit.
+/// Taking a gate changes the cluster state, and so does forgetting that.
+pub(crate) async fn lost(host: &Host, name: &str, fencing_token: i64) {
+    let id = RecordId::service(name);
+    loop {
+        let cluster_change = host.repository.cluster_change();
+        let is_held = async {
+            let mut txn = host.repository.read().await?;
+            txn.refresh_cluster().await?;
+            txn.load(vec![id.clone()], Lock::None).await?;
+            Result::<_>::Ok(service::is_held(&txn.records, &id, host.id, fencing_token))
+        };
+        match is_held.await {
+            Ok(true) => cluster_change.await,
+            Ok(false) => {
+                return tracing::warn!(service = name, "this node no longer holds a service");
+            }
+            Err(_) => sleep(RETRY).await,
+        }
+    }
 }
 
-async fn settle(core: &Core, name: &str, wants: bool) -> Result<Option<i64>> {
+/// Lets a peer have the gate, if this node holds it.
+pub(crate) async fn release(host: &Host, name: &str) {
+    // If this fails, the next try to acquire it puts things right, or the node's leaving does.
+    let _ = tokio::time::timeout(Duration::from_secs(1), settle(host, name, false)).await;
+}
+
+async fn settle(host: &Host, name: &str, wants: bool) -> Result<Option<i64>> {
     let id = &RecordId::service(name);
     let attempt = |_| async move {
-        let mut txn = core.repository().write().await?;
+        let mut txn = host.repository.write().await?;
         txn.load(vec![id.clone()], Lock::Wait).await?;
         if txn.records.fault(id).is_some() {
             return Err(txn.records.missing(crate::Noun::Service, name, id));
         }
         // After the lock, so that whoever holds the gate has joined in this cluster state.
         txn.refresh_cluster().await?;
-        let token = service::settle(&mut txn.records, id, core.host.id, wants);
+        let token = service::settle(&mut txn.records, id, host.id, wants);
         txn.commit().await.map(|_| token)
     };
-    core.repository().retry(attempt).await
+    host.repository.retry(attempt).await
 }

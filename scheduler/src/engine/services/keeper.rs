@@ -10,21 +10,22 @@ use tokio::time::{Instant, interval, sleep};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::Definition;
 use super::context::Term;
 use super::gate::{self, Tenure};
-use crate::engine::core::Core;
-use crate::engine::events::Event;
-use crate::engine::life::Control;
-use crate::engine::meters;
-use crate::engine::middleware::caught;
-use crate::engine::run::KILL_AFTER;
+use super::service::Definition;
+use crate::engine::node::control::Control;
+use crate::engine::node::host::Host;
+use crate::engine::observing::events::Event;
+use crate::engine::observing::meters;
+use crate::engine::observing::observer::Observer;
+use crate::engine::running::call::KILL_AFTER;
+use crate::engine::running::result::caught;
 use crate::model::NodeMode;
 use crate::rules::{retry, takeover};
 
 /// How the supervisor and a keeper signal each other.
 #[derive(Clone, Default)]
-pub(super) struct Reins {
+pub(crate) struct KeeperSignals {
     /// The next service may start.
     pub started: CancellationToken,
     pub stop: CancellationToken,
@@ -32,22 +33,23 @@ pub(super) struct Reins {
     pub kill: CancellationToken,
 }
 
-pub(super) struct Keeper {
-    pub core: Arc<Core>,
+pub(crate) struct Keeper {
+    pub host: Arc<Host>,
+    pub observer: Arc<Observer>,
     pub control: Control,
     pub service: Definition,
-    pub reins: Reins,
+    pub signals: KeeperSignals,
 }
 
 impl Keeper {
     pub async fn keep(self) {
-        let (core, Definition { name, terms, .. }) = (&*self.core, &self.service);
-        let Reins { started, stop, .. } = &self.reins;
+        let (host, Definition { name, terms, .. }) = (&*self.host, &self.service);
+        let KeeperSignals { started, stop, .. } = &self.signals;
         let mut failures = 0;
         while !stop.is_cancelled() {
             let acquired = async {
                 match terms.singleton {
-                    true => Some(gate::acquire(core, name, || started.cancel()).await),
+                    true => Some(gate::acquire(host, name, || started.cancel()).await),
                     false => None,
                 }
             };
@@ -58,7 +60,7 @@ impl Keeper {
                 None => None,
             };
             if terms.singleton {
-                gate::release(core, name).await;
+                gate::release(host, name).await;
             }
             let Some(error) = failure else {
                 if terms.once {
@@ -67,27 +69,28 @@ impl Keeper {
                 continue;
             };
             tracing::error!(service = &**name, error, "a service failed");
-            meters::service_failed(core, name);
-            core.listeners
+            meters::service_failed(&host.repository.namespace, name);
+            self.observer
+                .listeners
                 .tell(Event::ServiceFailed { service: name.clone(), error: error.clone() });
             let Some(backoff) = terms.restart else {
-                let _ = core.host.vitals.failure.set(format!("service {name:?} failed: {error}"));
+                let _ = host.vitals.failure.set(format!("service {name:?} failed: {error}"));
                 self.control.stop.cancel();
-                return core.host.stopping.cancel();
+                return host.stopping.cancel();
             };
             failures = if began.elapsed() > backoff.longest { 1 } else { failures + 1 };
-            let wait = retry::backoff(backoff, failures, core.repository().rng().f64());
+            let wait = retry::backoff(backoff, failures, host.repository.rng().f64());
             stop.run_until_cancelled(sleep(wait)).await;
         }
     }
 
     /// Runs the service once, and returns why it failed if it did.
     async fn serve(&self, tenure: Option<Tenure>) -> Option<String> {
-        let (Definition { name, terms, call }, reins) = (&self.service, &self.reins);
+        let (Definition { name, terms, call }, signals) = (&self.service, &self.signals);
         let term = Arc::new(Term {
-            host: self.core.host.clone(),
-            cancelled: reins.stop.child_token(),
-            ready: reins.started.clone(),
+            host: self.host.clone(),
+            cancelled: signals.stop.child_token(),
+            ready: signals.started.clone(),
             fencing_token: tenure.as_ref().map(|tenure| tenure.fencing_token),
         });
         // Whoever still holds its context sees that it is over.
@@ -97,13 +100,17 @@ impl Keeper {
         let task = poll_fn(|cx| {
             let poll = task.as_mut().poll(cx);
             if !terms.holds_readiness {
-                reins.started.cancel();
+                signals.started.cancel();
             }
             poll
         });
         let patience = async {
+            if let Some(token) = term.fencing_token {
+                term.cancelled.run_until_cancelled(gate::lost(&self.host, name, token)).await;
+                term.cancelled.cancel();
+            }
             term.cancelled.cancelled().await;
-            reins.kill.run_until_cancelled(sleep(KILL_AFTER)).await;
+            signals.kill.run_until_cancelled(sleep(KILL_AFTER)).await;
         };
         let returned = tokio::select! {
             biased;
@@ -119,11 +126,11 @@ impl Keeper {
                 tracing::warn!(service = &**name, %error, "a service ended with an error")
             }
             (Some(Err(error)), false) => return Some(error.to_string()),
-            (Some(Ok(())), false) if !terms.once && !self.core.host.stopping.is_cancelled() => {
+            (Some(Ok(())), false) if !terms.once && !self.host.stopping.is_cancelled() => {
                 return Some("it returned without being told to".into());
             }
             // It has heeded the node's stop without waiting for its turn.
-            (Some(Ok(())), false) if !terms.once => reins.stop.cancel(),
+            (Some(Ok(())), false) if !terms.once => signals.stop.cancel(),
             (Some(Ok(())), _) => {}
         }
         None
@@ -133,7 +140,7 @@ impl Keeper {
     /// It looks at every poll, so a service that was frozen does not take another step.
     async fn fence(&self, tenure: Option<Tenure>, term: &Term) {
         let Some(mut tenure) = tenure else { return std::future::pending().await };
-        let (host, lease) = (&self.core.host, &self.core.host.lease);
+        let (host, lease) = (&self.host, &self.host.lease);
         let notice = takeover::cancel_margin(lease.length) - takeover::kill_margin(lease.length);
         let mut ticks = interval((notice / 4).max(Duration::from_millis(1)));
         ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);

@@ -1,0 +1,211 @@
+//! One claim: lock a batch of due entries, let the rules decide each, and start the runs.
+
+use std::sync::Arc;
+
+use tokio::time::sleep;
+
+use super::agenda::QueueOutcome;
+use super::dispatcher::{ClaimOrder, ClaimOutcome};
+use super::launch::Launcher;
+use crate::engine::node::host::Host;
+use crate::engine::node::trouble::{RETRY, Trouble};
+use crate::engine::publisher::Publisher;
+use crate::engine::running::run::{Batch, Started};
+use crate::engine::running::runs::Runs;
+use crate::error::{Error, Result};
+use crate::model::{Claim, Flags, Moment, Node, QueueLane, Record, RecordId, Space};
+use crate::repository::Txn;
+use crate::rules::claim::{self, Step};
+use crate::rules::{WorkingSet, dispatch, share};
+use crate::store::{Lock, QueueRange, Scan, StoreError};
+
+#[derive(Clone)]
+pub(crate) struct Claimer {
+    pub host: Arc<Host>,
+    pub runs: Arc<Runs>,
+    pub publisher: Publisher,
+    pub launcher: Arc<Launcher>,
+}
+
+/// A locked entry, and the index of its queue in the order.
+struct Candidate {
+    id: RecordId,
+    at: Moment,
+    head: usize,
+}
+
+impl Claimer {
+    /// `serial` is from [`Runs::begin_claim`].
+    pub async fn claim(&self, order: &ClaimOrder, serial: u64) -> Result<ClaimOutcome> {
+        match self.host.repository.retry(|_| self.attempt(order, serial)).await {
+            Ok((outcome, Some((batch, started)))) => {
+                let outcome = ClaimOutcome { started: started.len(), ..outcome };
+                self.launcher.launch(&self.host, self.runs.hold(batch, started));
+                Ok(outcome)
+            }
+            nothing => {
+                self.runs.abandon_claim(serial);
+                nothing.map(|(outcome, _)| outcome)
+            }
+        }
+    }
+
+    async fn attempt(
+        &self,
+        order: &ClaimOrder,
+        serial: u64,
+    ) -> Result<(ClaimOutcome, Option<(Batch, Vec<Started>)>)> {
+        let Self { host, publisher, .. } = self;
+        let (term, mut txn) = (host.lease.term(), host.repository.write().await?);
+        let (candidates, found) = lock_due(&mut txn, order).await?;
+        txn.gather(Lock::Skip, |records, needed| {
+            candidates.iter().for_each(|candidate| claim::needs(records, &candidate.id, needed));
+        })
+        .await?;
+        let cluster = txn.records.cluster.clone();
+        let Some(me) = host.as_claimant(&cluster) else { return Ok(Default::default()) };
+        let other_triggers = rivals(&mut txn, &candidates, me).await?;
+        let (outcome, runs) =
+            decide(&mut txn.records, order, me, &other_triggers, candidates, found);
+
+        // By this record peers find the runs, should this node die.
+        let id = RecordId::claim(host.id, serial);
+        if !runs.is_empty() {
+            let jobs = runs.iter().map(|(job, _)| job.clone()).collect();
+            txn.records.put(&id, Claim { node: host.id, jobs });
+        }
+        self.runs.expect(serial, runs.clone());
+        let started = started_runs(&txn.records, host, &runs);
+        let made = match txn.commit_waking(|queue| !host.serves(queue, &cluster)).await {
+            Ok(committed) => {
+                publisher.claimed(&committed, &started);
+                committed.record(&id).map(|record| (record.clone(), started))
+            }
+            Err(Error::Store(StoreError::InDoubt(why))) => {
+                tracing::warn!(
+                    why,
+                    "a claim's commit went unanswered; finding out whether it was made"
+                );
+                publisher.wakeups.look();
+                let made = if runs.is_empty() { None } else { read_back(host, &id, &runs).await };
+                made.inspect(|(_, started)| publisher.observer.observe_starts(started))
+            }
+            Err(error) => return Err(error),
+        };
+        let batch =
+            |record| Batch::new(host.clone(), (term, serial), order.lane, runs, Some(record));
+        Ok((outcome, made.map(|(record, started)| (batch(record), started))))
+    }
+}
+
+/// Locks the most urgent due entries, and returns them in order with what each queue held.
+async fn lock_due(
+    txn: &mut Txn<'_>,
+    order: &ClaimOrder,
+) -> Result<(Vec<Candidate>, Vec<Option<QueueOutcome>>)> {
+    let until = txn.records.now.into();
+    let (mut candidates, mut found) = (Vec::<Candidate>::new(), vec![None; order.heads.len()]);
+    let mut lowest = i16::MAX;
+    for (index, head) in order.heads.iter().enumerate() {
+        // A fire of higher priority may displace those locked so far; its equals only fill up.
+        let outranks = order.lane == QueueLane::Scheduled && head.route.priority > lowest;
+        let limit =
+            if outranks { order.limit } else { order.limit.saturating_sub(candidates.len()) };
+        let group = head.route.limited.as_ref().and_then(|group| txn.records.cluster.limit(group));
+        let limit = dispatch::worth_locking(limit, group);
+        let Some(from) = head.at.filter(|_| limit > 0) else { continue };
+        let taken = txn
+            .take(&QueueRange { queue: head.queue.clone(), from: from.into(), until, limit })
+            .await?;
+        found[index] = Some(match taken.last() {
+            None => QueueOutcome::Nothing,
+            Some(&(_, last)) if taken.len() == limit => QueueOutcome::More(last),
+            Some(_) if taken[0].1 > from => QueueOutcome::AllBehind,
+            Some(_) => QueueOutcome::All,
+        });
+        lowest = lowest.min(head.route.priority);
+        candidates.extend(taken.into_iter().map(|(id, at)| Candidate { id, at, head: index }));
+    }
+    if order.heads.len() > 1 {
+        candidates.sort_by_key(|candidate| {
+            dispatch::order(&order.heads[candidate.head].route, candidate.at)
+        });
+    }
+    Ok((candidates, found))
+}
+
+/// Some of the namespace's triggers, if a candidate's job may be about to crowd others out.
+async fn rivals(txn: &mut Txn<'_>, candidates: &[Candidate], me: &Node) -> Result<Vec<Record>> {
+    if !candidates.iter().any(|it| share::may_crowd(&txn.records, &it.id, me, candidates.len())) {
+        return Ok(Vec::new());
+    }
+    let without = Flags::FINISHED | Flags::ORPHANED;
+    txn.scan(&Scan { with: Flags::TRIGGER, without, ..Scan::of(Space::JOB) }, share::RIVALS_READ)
+        .await
+}
+
+/// Puts each candidate to the rules, and returns the job and number of each run that they start.
+fn decide(
+    records: &mut WorkingSet,
+    order: &ClaimOrder,
+    me: &Node,
+    rivals: &[Record],
+    candidates: Vec<Candidate>,
+    mut found: Vec<Option<QueueOutcome>>,
+) -> (ClaimOutcome, Arc<[(RecordId, i64)]>) {
+    let (mut runs, mut moved) = (Vec::with_capacity(candidates.len().min(order.slots)), 0);
+    for Candidate { id, at, head } in candidates {
+        let has_slot = runs.len() < order.slots && me.takes_work();
+        match claim::step(records, &id, claim::Claimant { node: me, has_slot, rivals }) {
+            Step::Started(job, number) => runs.push((job, number)),
+            Step::Moved => moved += 1,
+            Step::Broken(why) => {
+                tracing::error!(
+                    key = &*id.key,
+                    why,
+                    "a stored record cannot be used, and is stepped around"
+                );
+                moved += 1;
+            }
+            Step::Limited => found[head] = Some(QueueOutcome::Limited),
+            Step::NoSlot => match found[head] {
+                Some(QueueOutcome::More(first)) if first <= at => {}
+                _ => found[head] = Some(QueueOutcome::More(at)),
+            },
+        }
+    }
+    let read = order.heads.iter().zip(found);
+    let queues = read.filter_map(|(head, found)| Some((head.queue.clone(), head.at?, found?)));
+    (ClaimOutcome { queues: queues.collect(), started: 0, moved }, runs.into())
+}
+
+/// Those of these runs that their jobs list as this node's.
+fn started_runs(records: &WorkingSet, host: &Host, runs: &[(RecordId, i64)]) -> Vec<Started> {
+    let mut started = Vec::with_capacity(runs.len());
+    started.extend(runs.iter().filter_map(|(job, number)| {
+        Started::find(records.row(job)?.record(records.stamp)?, *number, host.id)
+    }));
+    started
+}
+
+/// Finds out whether a claim was made, and which of its runs exist, for as long as that takes.
+/// Locking their jobs waits out a commit that is still on its way.
+async fn read_back(
+    host: &Host,
+    id: &RecordId,
+    runs: &[(RecordId, i64)],
+) -> Option<(Record, Vec<Started>)> {
+    let mut trouble = Trouble::default();
+    loop {
+        let read = async {
+            let mut txn = host.repository.write().await?;
+            txn.load(runs.iter().map(|(job, _)| job.clone()).collect(), Lock::Wait).await?;
+            let record = txn.get(std::slice::from_ref(id), Lock::None).await?.pop();
+            Ok(record.map(|record| (record, started_runs(&txn.records, host, runs))))
+        };
+        match trouble.note("reading a claim back", read.await) {
+            Some(made) => return made,
+            None => sleep(RETRY).await,
+        }
+    }
+}

@@ -1,0 +1,350 @@
+//! When to claim, from which queues, and how much: a state machine without I/O.
+//!
+//! It alone owns the agenda and the slots. [`DispatchEvent`]s go into [`Dispatcher::handle`], and
+//! [`Dispatcher::poll`] gives the orders that follow, with the time until it should be asked again.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::agenda::{QueueAgenda, QueueHead, QueueOutcome};
+use crate::engine::node::trouble::RETRY;
+use crate::model::{Moment, Node, Place, Queue, QueueLane};
+use crate::rules::dispatch::{self, Demand, Load};
+use crate::rules::{ClusterState, route};
+use crate::store::Wake;
+
+/// One claim can be in the store while the other is being decided.
+const CLAIMS_AT_ONCE: usize = 2;
+const QUEUES_PER_CLAIM: usize = 16;
+/// How stale a busy node lets its knowledge of the queues become.
+const REREAD: Duration = Duration::from_millis(250);
+/// The longest sleep, after which a jump of the store's clock or a suspension is noticed.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+
+/// What has happened. `None` stands for a call to the store that failed.
+pub(crate) enum DispatchEvent {
+    Woken(Wake),
+    HeadsRead(Option<Vec<Place>>),
+    /// A claim for this many slots of a lane is over.
+    Claimed {
+        lane: QueueLane,
+        slots: usize,
+        outcome: Option<ClaimOutcome>,
+    },
+    ChoresDone(Option<ClaimOutcome>),
+    /// A handler has returned, which frees its slot.
+    RunEnded(QueueLane),
+    /// The store has taken the results of runs, some of which may have been under a limit.
+    Recorded {
+        runs: usize,
+        had_gates: bool,
+    },
+}
+
+/// What a claim, or a batch of chores, came to.
+#[derive(Default)]
+pub(crate) struct ClaimOutcome {
+    /// For each queue that it read: from which instant, and what it found.
+    pub queues: Vec<(Queue, Moment, QueueOutcome)>,
+    pub started: usize,
+    /// How many records it moved without starting them.
+    pub moved: usize,
+}
+
+/// What is to be done. Each but the warning is answered by an event.
+pub(crate) enum Order {
+    /// Read the heads of the ready queues, and the cluster state too if asked.
+    ReadHeads {
+        with_cluster: bool,
+    },
+    Claim(ClaimOrder),
+    DoChores(QueueHead),
+    WarnOfStall {
+        kind: Arc<str>,
+        due: Moment,
+    },
+}
+
+pub(crate) struct ClaimOrder {
+    pub lane: QueueLane,
+    /// The slots that are set aside for it.
+    pub slots: usize,
+    /// How many records to lock.
+    pub limit: usize,
+    /// The due queues, the most urgent first.
+    pub heads: Vec<QueueHead>,
+}
+
+/// How things stand outside the dispatcher.
+#[derive(Clone, Copy)]
+pub(crate) struct Situation<'a> {
+    pub now: Instant,
+    pub store_now: Moment,
+    pub cluster: &'a ClusterState,
+    /// This node, unless it must leave the store alone.
+    pub me: Option<&'a Node>,
+    /// Whether it may start runs, as well as do chores.
+    pub open: bool,
+}
+
+pub(crate) struct Dispatcher {
+    agenda: QueueAgenda,
+    /// Slots that runs hold, or that are set aside for a claim.
+    load: Load,
+    /// How many of those are only set aside.
+    reserved: usize,
+    /// Runs whose results the store has yet to take, counting those that claims may start.
+    unrecorded: usize,
+    /// How many claims are under way, beside that for alerts.
+    claims: usize,
+    claims_alerts: bool,
+    does_chores: bool,
+    /// What is out of date, and is read before the next claim.
+    stale: Option<Stale>,
+    /// While the heads are being read: the places heard of meanwhile, which the read may miss.
+    reading: Option<Vec<Place>>,
+    read_at: Instant,
+    /// Records that cannot start need no slots, so after meeting them a claim reaches further.
+    reach: usize,
+    last_lane: QueueLane,
+    /// After a failure, when to turn to the store again.
+    resting_until: Instant,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Stale {
+    Heads,
+    HeadsAndCluster,
+}
+
+impl Dispatcher {
+    pub fn new(slots: usize, now: Instant) -> Self {
+        Self {
+            agenda: QueueAgenda::default(),
+            load: Load::idle(slots),
+            reserved: 0,
+            unrecorded: 0,
+            claims: 0,
+            claims_alerts: false,
+            does_chores: false,
+            stale: Some(Stale::Heads),
+            reading: None,
+            read_at: now,
+            reach: 0,
+            last_lane: QueueLane::Backlog,
+            resting_until: now,
+        }
+    }
+
+    pub fn handle(&mut self, event: DispatchEvent, now: Instant) {
+        match event {
+            DispatchEvent::Woken(Wake::Look) => self.mark(Stale::Heads),
+            DispatchEvent::Woken(Wake::At(places)) => {
+                places.into_iter().for_each(|it| self.note(it))
+            }
+            DispatchEvent::HeadsRead(heads) => {
+                let heard = self.reading.take().unwrap_or_default();
+                let Some(heads) = heads else { return self.rest(now) };
+                self.agenda.replace(heads);
+                heard.into_iter().for_each(|place| self.agenda.note(place));
+                self.read_at = now;
+            }
+            DispatchEvent::Claimed { lane, slots, outcome } => {
+                let unused = slots - outcome.as_ref().map_or(0, |outcome| outcome.started);
+                *self.load.taken(lane) -= unused;
+                self.unrecorded -= unused;
+                self.reserved -= slots;
+                match lane {
+                    QueueLane::Alerts => self.claims_alerts = false,
+                    _ => self.claims -= 1,
+                }
+                self.absorb(outcome, now);
+            }
+            DispatchEvent::ChoresDone(outcome) => {
+                self.does_chores = false;
+                self.absorb(outcome, now);
+            }
+            DispatchEvent::RunEnded(lane) => *self.load.taken(lane) -= 1,
+            DispatchEvent::Recorded { runs, had_gates } => {
+                self.unrecorded -= runs;
+                if had_gates {
+                    self.agenda.retry_limited();
+                }
+            }
+        }
+    }
+
+    /// The orders that are due, and how long there will be no more unless something happens.
+    pub fn poll(&mut self, situation: Situation) -> (Vec<Order>, Duration) {
+        let now = situation.now;
+        if now < self.resting_until {
+            return (Vec::new(), self.resting_until - now);
+        } else if self.reading.is_some() {
+            return (Vec::new(), LONGEST_SLEEP);
+        } else if let Some(stale) = self.stale.take() {
+            self.reading = Some(Vec::new());
+            let with_cluster = stale == Stale::HeadsAndCluster;
+            return (vec![Order::ReadHeads { with_cluster }], LONGEST_SLEEP);
+        }
+        let Some(me) = situation.me else { return (Vec::new(), RETRY) };
+
+        let stall = self.agenda.take_stall().map(|(kind, due)| Order::WarnOfStall { kind, due });
+        let mut orders = Vec::from_iter(stall);
+        let Outlook { due, mut wait, scheduled_ahead } = self.outlook(me, situation);
+        if let Some(head) = due.iter().find(|head| head.lane() == QueueLane::Chores)
+            && !std::mem::replace(&mut self.does_chores, true)
+        {
+            orders.push(Order::DoChores(head.clone()));
+        }
+        while let Some(claim) =
+            self.alert_claim(&due).or_else(|| self.next_claim(&due, scheduled_ahead))
+        {
+            self.reserve(&claim);
+            orders.push(Order::Claim(claim));
+            if now - self.read_at > REREAD {
+                self.mark(Stale::Heads);
+                wait = Duration::ZERO;
+            }
+        }
+        (orders, wait)
+    }
+
+    pub fn is_claiming(&self) -> bool {
+        self.claims > 0 || self.claims_alerts
+    }
+
+    /// Whether any handler has yet to return.
+    pub fn has_runs(&self) -> bool {
+        self.load.total() > self.reserved
+    }
+
+    pub fn is_crowded(&self) -> bool {
+        self.load.is_crowded()
+    }
+
+    fn mark(&mut self, stale: Stale) {
+        self.stale = self.stale.max(Some(stale));
+    }
+
+    fn note(&mut self, place: Place) {
+        match &mut self.reading {
+            _ if place.queue == Queue::news() => self.mark(Stale::HeadsAndCluster),
+            Some(heard) => match heard.iter_mut().find(|known| known.queue == place.queue) {
+                Some(known) => known.at = known.at.min(place.at),
+                None => heard.push(place),
+            },
+            None => self.agenda.note(place),
+        }
+    }
+
+    fn rest(&mut self, now: Instant) {
+        self.resting_until = now + RETRY;
+        self.mark(Stale::HeadsAndCluster);
+    }
+
+    fn absorb(&mut self, outcome: Option<ClaimOutcome>, now: Instant) {
+        let Some(ClaimOutcome { queues, moved, .. }) = outcome else { return self.rest(now) };
+        self.reach = moved * 4;
+        for (queue, from, found) in queues {
+            if self.agenda.found(&queue, from, found, now) {
+                self.mark(Stale::Heads);
+            }
+        }
+    }
+
+    fn reserve(&mut self, &ClaimOrder { lane, slots, .. }: &ClaimOrder) {
+        *self.load.taken(lane) += slots;
+        self.reserved += slots;
+        self.unrecorded += slots;
+        match lane {
+            QueueLane::Alerts => self.claims_alerts = true,
+            _ => (self.claims, self.last_lane) = (self.claims + 1, lane),
+        }
+    }
+
+    fn outlook(
+        &self,
+        me: &Node,
+        Situation { now, store_now, cluster, open, .. }: Situation,
+    ) -> Outlook {
+        let served = self.agenda.heads().filter(|head| {
+            route::serves(me, &head.route, cluster)
+                && (open || head.route.lane == QueueLane::Chores)
+        });
+        let (mut due, mut wait, mut scheduled_ahead) = (Vec::new(), LONGEST_SLEEP, false);
+        for head in served {
+            scheduled_ahead |= head.lane() == QueueLane::Scheduled;
+            match head.due_in(store_now, now) {
+                Some(Duration::ZERO) => {
+                    // With peers on this queue, run one claim at a time: a second would mostly
+                    // skip rows that they have locked.
+                    let mut peers = cluster.nodes.iter().filter(|node| node.id != me.id);
+                    let mut head = head.clone();
+                    head.deep &= !peers.any(|peer| route::serves(peer, &head.route, cluster));
+                    due.push(head);
+                }
+                later => wait = wait.min(later.unwrap_or(wait)),
+            }
+        }
+        due.sort_by_key(|head| head.at.map(|at| dispatch::order(&head.route, at)));
+        Outlook { due, wait, scheduled_ahead }
+    }
+
+    /// Alerts have a room of their own, and wait for no other claim.
+    fn alert_claim(&self, due: &[QueueHead]) -> Option<ClaimOrder> {
+        let room = self.load.alert_room();
+        let alerts = due.iter().filter(|head| head.lane() == QueueLane::Alerts);
+        let may_claim = room > 0 && !self.claims_alerts;
+        may_claim.then(|| self.claim_of(QueueLane::Alerts, room, alerts))?
+    }
+
+    fn next_claim(&self, due: &[QueueHead], scheduled_ahead: bool) -> Option<ClaimOrder> {
+        let first = self.claims == 0;
+        if self.claims >= CLAIMS_AT_ONCE || self.load.must_await_results(self.unrecorded) {
+            return None;
+        }
+        let overlaps = dispatch::may_overlap(due.iter().map(|head| (head.lane(), head.deep)));
+        let due = due.iter().zip(overlaps).filter(|(_, overlaps)| first || *overlaps);
+        let due: Vec<_> = due.map(|(head, _)| head).collect();
+        let any = |lane| due.iter().any(|head| head.lane() == lane);
+        let demand = Demand {
+            scheduled_due: any(QueueLane::Scheduled),
+            scheduled_ahead,
+            backlog_due: any(QueueLane::Backlog),
+        };
+        let share = dispatch::share(self.load, demand, self.last_lane);
+        let (lane, room) = share.unwrap_or((QueueLane::Scheduled, 0));
+        if !first && !self.load.is_worth_a_second_claim(room) {
+            return None;
+        }
+        let wanted = |head: &&QueueHead| {
+            if room == 0 { head.route.lane == QueueLane::Preempt } else { head.lane() == lane }
+        };
+        self.claim_of(lane, room, due.into_iter().filter(wanted))
+    }
+
+    fn claim_of<'a>(
+        &self,
+        lane: QueueLane,
+        room: usize,
+        heads: impl Iterator<Item = &'a QueueHead>,
+    ) -> Option<ClaimOrder> {
+        let heads: Vec<_> = heads.take(QUEUES_PER_CLAIM).cloned().collect();
+        let (slots, limit) = dispatch::claim_size(room, self.reach);
+        (!heads.is_empty()).then_some(ClaimOrder { lane, slots, limit, heads })
+    }
+}
+
+/// The queues that this node serves, at one instant.
+struct Outlook {
+    /// Those that are due, the most urgent first.
+    due: Vec<QueueHead>,
+    /// How long until the next of the others is.
+    wait: Duration,
+    scheduled_ahead: bool,
+}
+
+#[cfg(test)]
+mod tests;

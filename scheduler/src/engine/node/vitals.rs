@@ -1,0 +1,26 @@
+use std::sync::{Arc, OnceLock};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde::Serialize;
+
+/// A trigger that should have fired, or a job that should have succeeded.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Overdue {
+    /// Its key.
+    pub key: Arc<str>,
+    /// By when.
+    pub since: Timestamp,
+}
+
+/// What a node's loops tell its health.
+#[derive(Default)]
+pub(crate) struct Vitals {
+    /// Why the node stops, if nobody asked it to.
+    pub failure: OnceLock<String>,
+    /// The start-up work that it is waiting for.
+    pub starting: Mutex<Option<Arc<str>>>,
+    pub overdue_triggers: Mutex<Vec<Overdue>>,
+    pub overdue_jobs: Mutex<Vec<Overdue>>,
+}

@@ -1,0 +1,59 @@
+//! Handlers, with their types erased.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::context::Context;
+use super::result::{JobError, JobResult};
+use super::run::Active;
+use crate::model::Json;
+
+/// How a handler ends when it is told to and does not return.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ending {
+    /// Its future is dropped, 10 s after a cancel.
+    Dropped,
+    /// It is never dropped, because that would not end its work: it watches
+    /// [`Context::killed`] itself, and holds its job until it returns.
+    Itself,
+}
+
+pub(crate) type Handlers = foldhash::HashMap<Arc<str>, Handler>;
+pub(crate) type Call = BoxFuture<'static, JobResult<Option<Json>>>;
+
+#[derive(Clone)]
+pub(crate) struct Handler {
+    pub call: Arc<dyn Fn(Arc<Active>) -> Call + Send + Sync>,
+    pub ending: Ending,
+}
+
+impl Handler {
+    pub fn new<S, A, T, F>(
+        state: Arc<S>,
+        ending: Ending,
+        handler: impl Fn(A, Context<S>) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        S: Send + Sync + 'static,
+        A: DeserializeOwned,
+        T: Serialize,
+        F: Future<Output = JobResult<T>> + Send + 'static,
+    {
+        let call = move |active: Arc<Active>| -> Call {
+            let args = Json::decode::<A>(active.args().as_ref());
+            let run = args.map(|args| handler(args, Context::new(active, state.clone())));
+            Box::pin(async move {
+                let run = run.map_err(|why| {
+                    JobError::give_up(format!("the arguments do not decode: {why}"))
+                })?;
+                let result = Json::encode(&run.await?);
+                result.map_err(|fault| JobError::give_up(format!("the handler's results {fault}")))
+            })
+        };
+        Self { call: Arc::new(call), ending }
+    }
+}

@@ -1,0 +1,68 @@
+//! Putting a run back that still goes on, after the store has forgotten its claim.
+
+use std::sync::Arc;
+
+use super::{WorkingSet, hold, request, route, runs, triggers};
+use crate::model::{Cause, Claim, Entry, JobSpec, RecordId, Run, Space, StoredJob};
+
+/// The records that `apply` reads, beside the job and the claim.
+pub(crate) fn needs(
+    records: &WorkingSet,
+    job_id: &RecordId,
+    run: &Run,
+    needed: &mut Vec<RecordId>,
+) {
+    needed.extend(run.fire.trigger_id(job_id));
+    needed.extend(run.gates.iter().map(|key| RecordId::new(Space::GATE, key.clone())));
+    needed
+        .extend(records.job(job_id).into_iter().flat_map(|job| hold::gates(job_id, job, records)));
+}
+
+/// Lists the run in its job, its gates and its claim again. Returns false, and the run must then be
+/// stopped, if its job is gone or another run has begun in its place.
+pub(crate) fn apply(
+    records: &mut WorkingSet,
+    claim: &RecordId,
+    job_id: &RecordId,
+    spec: &Arc<JobSpec>,
+    run: &Run,
+) -> bool {
+    // The store may have forgotten that the job was enqueued at all.
+    let forgotten = job_id.space == Space::ENQUEUED && !records.exists(job_id);
+    let fresh = forgotten.then(|| StoredJob { spec: spec.clone(), state: Default::default() });
+    let Some(job) = fresh.as_ref().or(records.live_job(job_id)) else { return false };
+    if job.state.ended.is_some()
+        || job.state.running.iter().any(|other| other.fire.is_same_as(&run.fire))
+        || hold::run_in_the_way(job, Some(&run.fire)).is_some()
+        || hold::by_gates(job_id, job, records, Some(run.node)).is_some()
+    {
+        return false;
+    }
+    match fresh {
+        Some(job) => records.put(job_id, Entry { job: Some(job), ..Entry::default() }),
+        None if job_id.space == Space::ENQUEUED => _ = request::take(records, job_id),
+        None => pass_its_occurrence(records, job_id, run),
+    }
+    runs::enter(records, job_id, run.clone());
+    let mut jobs = records.get::<Claim>(claim).map(|claim| claim.jobs.clone()).unwrap_or_default();
+    jobs.push(job_id.clone());
+    records.put(claim, Claim { node: run.node, jobs });
+    true
+}
+
+/// Moves the run's trigger on, if that is about to fire the same instant again.
+fn pass_its_occurrence(records: &mut WorkingSet, job_id: &RecordId, Run { fire, .. }: &Run) {
+    let Some(id) = fire.trigger_id(job_id).filter(|_| fire.cause == Cause::Schedule) else {
+        return;
+    };
+    if records
+        .trigger(&id)
+        .is_some_and(|it| it.state.next() == Some(fire.scheduled) && !it.spec.options.every_node)
+    {
+        let _ = triggers::with_table(records, &id, |records, table, trigger| {
+            let (cursor, _) = table.skip_through(trigger.state.cursor, fire.scheduled.into());
+            records.trigger_mut(&id).into_iter().for_each(|trigger| trigger.state.cursor = cursor);
+        });
+        route::place(records, &id);
+    }
+}
