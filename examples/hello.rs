@@ -17,7 +17,7 @@ async fn greet(Greet(name): Greet, cx: Context) -> JobResult {
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let scheduler = Scheduler::builder(RamStore::new(), ())
+    let scheduler = Scheduler::stateless(RamStore::new())
         .handle(greet)
         .declare(Trigger::cron("hello", "*/2 * * * * ?", Greet("world".into())))
         .start()

@@ -20,7 +20,7 @@
 //!
 //! #[tokio::main]
 //! async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//!     let scheduler = Scheduler::builder(RamStore::new(), ())
+//!     let scheduler = Scheduler::stateless(RamStore::new())
 //!         .handle(greet)
 //!         .declare(Trigger::cron("hello", "*/2 * * * * ?", Greet("world".into())))
 //!         .start()
@@ -80,9 +80,9 @@ mod trace;
 use std::time::Duration;
 
 pub use client::{
-    Backfill, Client, Enqueued, JobEnd, Pause, Reanchored, Requested, check_namespace,
+    Backfill, Client, Enqueued, JobEnd, Pause, Paused, Reanchored, Requested, check_namespace,
 };
-pub use define::{Declarations, Enqueue, Job, JobDef, Trigger};
+pub use define::{Declarations, Enqueue, Job, JobDef, JobOutput, Trigger};
 pub use engine::{
     Builder, Context, EndedRun, Ending, Event, Health, JobError, JobFuture, JobResult, Next,
     Overdue, Scheduler, Service, ServiceContext, testing,
@@ -93,6 +93,7 @@ pub use model::{
     Alert, AlertKind, Backoff, Cause, Exit, JobOptions, Json, Limit, Outcome, Overlap, Progress,
     RunId, Scope, TriggerOptions,
 };
+pub use rules::pause::PauseChange;
 pub use rules::trim::Retention;
 pub use schedule::Misfire;
 

@@ -3,6 +3,7 @@
 mod blocks;
 mod code;
 mod commands;
+mod examples;
 mod links;
 mod page;
 #[path = "../suite/daemon/sandbox.rs"]

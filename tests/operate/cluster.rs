@@ -1,7 +1,9 @@
 //! Commands beside a running node.
 
-use campanile::{Ending, Enqueue, JobError, JobResult, Scheduler};
+use campanile::inspect::JobState;
+use campanile::{Ending, Enqueue, Job, JobEnd, JobError, JobOptions, JobResult, Scheduler};
 use campanile_store_sql::SqlStore;
+use campanile_tests::eventually;
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
@@ -104,6 +106,39 @@ async fn dead_letters_are_retried_and_discarded_in_bulk() {
     assert_eq!(desk.list("dead list").len(), 0);
     assert_eq!(desk.list("jobs list --group mail --state dead").len(), 0);
     assert_eq!(desk.list("jobs list --group sms --state cancelled").len(), 2);
+}
+
+#[derive(serde::Serialize, serde::Deserialize)]
+struct Payout(f64);
+
+impl Job for Payout {
+    const KIND: &str = "payout";
+
+    fn options() -> JobOptions {
+        JobOptions::default().retries(0).exclusive_key("bank")
+    }
+}
+
+#[tokio::test]
+async fn an_enqueued_job_has_its_kinds_options_keys_and_exact_arguments() {
+    let desk = Desk::new();
+    let enqueue = |rest: &str| desk.quietly(&format!("campanile enqueue {rest} --unique-key 7"));
+    let later = "mail --at 2200-01-01T00:00:00Z";
+    let cancelled = enqueue(later);
+    desk.quietly(&format!("campanile jobs cancel {cancelled}"));
+    assert_ne!(enqueue(later), cancelled);
+    let key = enqueue("payout --at 2020-01-01T00:00:00Z --args 1.0715660391465826e-75");
+
+    let url = format!("sqlite://{}", desk.sandbox.path("campanile.db").display());
+    let decline = async |Payout(sum), _| JobResult::<()>::Err(JobError::msg(format!("{sum:e}")));
+    let node = Scheduler::stateless(SqlStore::open(&url).await.unwrap());
+    let node = node.handle(decline).start().await.unwrap();
+    let job = async || node.client().job(key.trim()).await.unwrap().job;
+    eventually("a dead letter", async || job().await.state == JobState::Dead).await;
+    assert_eq!(job().await.options.exclusive_key.as_deref(), Some("bank"));
+    let end = node.client().wait::<()>(key.trim()).await.unwrap();
+    assert_eq!(end, JobEnd::Dead("1.0715660391465826e-75".into()));
+    node.stop().await.unwrap();
 }
 
 #[tokio::test]

@@ -60,6 +60,9 @@ fn pauses_say_who_why_and_until_when() {
         "campanile resume --all",
         "campanile triggers resume billing/nightly",
         "campanile jobs resume warm-cache --json",
+        "campanile pause --group billing --for 5m --reason 'a deploy'",
+        "campanile pause --group billing --for 3h --reason 'an audit'",
+        "campanile pause --group billing --for 5m --replace",
     ] {
         desk.pass(60);
         desk.type_in(line);

@@ -23,7 +23,13 @@ on_backends! {
         let timing = json!({"schedule": {"every": {"interval": "9d"}}, "zone": "Asia/Tokyo"});
         http.send(&format!("PUT {path}/timing"), timing).await.expect(204);
         http.send(&format!("POST {path}/pause"), json!({"reason": "why"})).await.expect(204);
+        let brief = json!({"reason": "other", "lasting": "1s"});
+        let kept = http.send(&format!("POST {path}/pause"), brief).await.json(200);
+        assert_eq!([&kept["change"], &kept["pause"]["reason"]], ["kept", "why"]);
+        let brief = json!({"lasting": "1h", "replace": true});
+        http.send(&format!("POST {path}/pause"), brief).await.expect(204);
         let trigger = http.json(&path).await;
+        assert!(trigger["pause"]["until"].is_string());
         assert_eq!(trigger["timing"]["zone"], "Asia/Tokyo");
         assert_eq!([&trigger["state"], &trigger["pause"]["reason"]], ["paused", "why"]);
 
@@ -39,7 +45,7 @@ on_backends! {
         let actions = http.json("/api/actions").await;
         let by_api = actions.as_array().unwrap().iter().filter(|action| action["by"] == "api");
         let verbs: Vec<_> = by_api.map(|action| &action["verb"]).collect();
-        assert_eq!(verbs, ["delete", "resume", "run", "pause", "reschedule", "store"]);
+        assert_eq!(verbs, ["delete", "resume", "run", "pause", "pause", "pause", "reschedule", "store"]);
     }
 
     async fn no_filter_or_key_makes_a_server_error(backend: Backend) {
@@ -137,6 +143,37 @@ async fn an_idempotency_key_enqueues_once() {
 }
 
 #[tokio::test]
+async fn an_idempotency_key_belongs_to_one_kind_and_a_cancel_frees_it() {
+    let Site { http, node: _node, .. } = Site::start().await;
+    let job = |kind| json!({"kind": kind, "delay": "1h", "unique_key": "order-7"});
+    let first = http.send("POST /api/enqueue", job("endless")).await.json(201);
+    http.send("POST /api/enqueue", job("payout")).await.expect(201);
+    let cancel = format!("POST /api/jobs/{}/cancel", encode(first["key"].as_str().unwrap()));
+    http.send(&cancel, json!({})).await.expect(200);
+    http.send("POST /api/enqueue", job("endless")).await.expect(201);
+    http.send("POST /api/enqueue", job("payout")).await.expect(200);
+}
+
+#[tokio::test]
+async fn a_job_has_its_kinds_options_but_for_those_that_it_is_given() {
+    let Site { http, node: _node, .. } = Site::start().await;
+    let job = json!({"kind": "payout", "delay": "1h", "retries": 2});
+    let key = http.send("POST /api/enqueue", job).await.json(201)["key"].clone();
+    let job = http.json(&format!("/api/jobs/{}", encode(key.as_str().unwrap()))).await;
+    assert_eq!(job["options"], json!({"overlap": "skip", "retries": 2, "rerun": false}));
+
+    let job = json!({"key": "job", "kind": "payout", "options": {"overlap": "wait"}});
+    let job = http.send("POST /api/jobs", job).await.json(201);
+    assert_eq!(job["options"], json!({"retries": 0, "rerun": false}));
+    let timing = json!({"schedule": {"every": {"interval": "9d"}}});
+    let trigger = json!({"key": "brought", "kind": "payout", "timing": timing});
+    http.send("POST /api/triggers", trigger).await.expect(201);
+    assert_eq!(http.json("/api/jobs/brought").await["options"]["overlap"], "skip");
+    let wrong = json!({"key": "wrong", "kind": "payout", "options": {"retries": "many"}});
+    assert_has(&http.send("POST /api/jobs", wrong).await.problem(422), "retries");
+}
+
+#[tokio::test]
 async fn dead_letters_are_settled_by_id_or_by_filter_and_never_by_a_typo() {
     let site = Site::start().await;
     let mut ids = Vec::new();
@@ -193,7 +230,15 @@ async fn schedules_move_between_stores_with_their_calendars_limits_and_pauses() 
     let week =
         json!({"from": "2026-03-02T00:00:00Z", "until": "2026-03-08T23:00:00Z", "preview": true});
     let backfill = from.http.send("POST /api/triggers/ops%2Fdaily/backfill", week).await;
-    assert_eq!(backfill.json(200)["count"], 5);
+    let preview = backfill.json(200);
+    assert_eq!(preview["count"], 5);
+    let confirm = async |until| {
+        let range =
+            json!({"from": "2026-03-02T00:00:00Z", "until": until, "token": preview["token"]});
+        from.http.send("POST /api/triggers/ops%2Fdaily/backfill", range).await
+    };
+    assert_has(&confirm("2026-03-09T23:00:00Z").await.problem(409), "previewed");
+    assert_eq!(confirm("2026-03-08T23:00:00Z").await.json(200), preview);
 
     to.http.send("POST /api/import", from.http.json("/api/export").await).await.expect(200);
     assert_eq!(to.http.json("/api/triggers?calendar=weekends").await[0]["state"], "paused");

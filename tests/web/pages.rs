@@ -96,7 +96,17 @@ async fn forms_act_and_lead_back_or_keep_what_was_typed() {
 
     let saved = post("reschedule", "trigger=job&kind=cron&schedule=@daily&back=/jobs").await;
     assert_eq!(saved.expect(303).header("location"), "/jobs");
-    post("backfill", "trigger=job&from=2026-03-01T00:00&until=2026-03-03T00:00").await.expect(303);
+    let range = "trigger=job&from=2026-03-01T00:00&until=2026-03-03T00:00";
+    let stale = post("backfill", &format!("{range}&token=0:0")).await.expect(409).text;
+    let (_, token) = stale.split_once(r#"name="token" value=""#).expect("a fresh preview");
+    let confirmed = format!("{range}&token={}", token.split_once('"').unwrap().0);
+    post("backfill", &confirmed).await.expect(303);
+    for (terms, expires) in
+        [("", false), ("&lasting=1h", false), ("&lasting=1h&replace=true", true)]
+    {
+        post("pause", &format!("group=idle{terms}")).await.expect(303);
+        assert_eq!(site.http.json("/api/pauses").await[0]["until"].is_string(), expires);
+    }
     eventually("three more runs", async || {
         let runs = site.http.json("/api/runs?failed=true").await;
         runs.as_array().unwrap().iter().filter(|run| run["cause"] == "backfill").count() == 3

@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use axum::Router;
 use campanile::inspect::{DeadFilter, DeadLetter, Paging};
 use campanile::store::JobStore;
-use campanile::{Client, Context, Enqueue, Job, JobError, JobResult, Scheduler, Trigger};
+use campanile::{
+    Client, Context, Enqueue, Job, JobError, JobOptions, JobResult, Overlap, Scheduler, Trigger,
+};
 use campanile_store_ram::RamStore;
 use campanile_tests::eventually;
 use campanile_web::{Authorization, Tokens, Web};
@@ -34,6 +36,18 @@ pub struct Endless;
 
 impl Job for Endless {
     const KIND: &str = "endless";
+}
+
+/// Its kind has options.
+#[derive(Serialize, Deserialize)]
+pub struct Payout;
+
+impl Job for Payout {
+    const KIND: &str = "payout";
+
+    fn options() -> JobOptions {
+        JobOptions::default().rerun(false).retries(0).overlap(Overlap::Skip)
+    }
 }
 
 async fn flaky(Flaky(text): Flaky, cx: Context<Arc<AtomicBool>>) -> JobResult {
@@ -67,6 +81,7 @@ impl Site {
         let mended = Arc::new(AtomicBool::new(false));
         let node = Scheduler::builder(store, mended.clone()).name("alpha");
         let declared = Trigger::cron("declared", YEARLY, Flaky("declared".into()));
+        let node = node.handle(async |_: Payout, _| Ok(()));
         let node = node.handle(flaky).handle(endless).declare(declared).start().await.unwrap();
         let router = match (prefix, Web::for_node(&node, tokens()).router()) {
             ("", router) => router,

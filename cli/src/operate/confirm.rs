@@ -21,10 +21,10 @@ impl Consent {
         self.yes
     }
 
-    /// Says what `deed` will be done, lists the first of its `total` things, and asks.
+    /// Says what `change` will be done, lists the first of its `total` things, and asks.
     pub(super) fn ask(
         &self,
-        deed: &str,
+        change: &str,
         things: impl IntoIterator<Item = String>,
         total: usize,
     ) -> Result {
@@ -32,7 +32,7 @@ impl Consent {
             return Ok(());
         }
         let mut err = anstream::stderr();
-        writeln!(err, "{}", Cell::new(format!("This will {deed}")).styled(BOLD))?;
+        writeln!(err, "{}", Cell::new(format!("This will {change}")).styled(BOLD))?;
         for thing in things.into_iter().take(SHOWN) {
             writeln!(err, "  {}", Cell::new(thing))?;
         }

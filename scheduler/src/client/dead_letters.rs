@@ -9,7 +9,7 @@ use super::operation::Operation;
 use crate::error::{Error, Noun, Result};
 use crate::model::key::group_of;
 use crate::model::{Dead, Moment, RecordId, RunId, Space};
-use crate::rules::{WorkingSet, request};
+use crate::rules::{WorkingSet, request, unique};
 use crate::setters::setters;
 use crate::store::{Lock, Scan};
 
@@ -72,23 +72,57 @@ enum Settle {
 impl Client {
     /// Gives dead letters a fresh set of attempts, under the same idempotency keys. Each is named
     /// by the id of its last run.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let letters = client.dead_letters(&DeadFilter::default(), &Paging::default()).await?.items;
+    /// client.retry_dead(&[letters[0].id.clone()]).await?;
+    /// assert_eq!(client.job(&letters[0].job).await?.job.attempt, Some(2));
+    /// # Ok(()) });
+    /// ```
     pub async fn retry_dead(&self, letters: &[RunId]) -> Result<()> {
         self.settle_dead(letters, Settle::Retry).await
     }
 
     /// Deletes dead letters.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let letters = client.dead_letters(&DeadFilter::default(), &Paging::default()).await?.items;
+    /// client.discard_dead(&[letters[0].id.clone()]).await?;
+    /// assert_eq!(client.count_dead(&DeadFilter::default()).await?, 0);
+    /// # Ok(()) });
+    /// ```
     pub async fn discard_dead(&self, letters: &[RunId]) -> Result<()> {
         self.settle_dead(letters, Settle::Discard).await
     }
 
     /// [Retries](Self::retry_dead) the readable dead letters that match, a batch at a time, and
     /// returns how many. Those that die after the call began are left.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let expired = DeadFilter::default().kind("charge").search("expired");
+    /// assert_eq!(client.retry_dead_matching(&expired).await?, 1);
+    /// # Ok(()) });
+    /// ```
     pub async fn retry_dead_matching(&self, filter: &DeadFilter) -> Result<u64> {
         self.settle_matching(filter, Settle::Retry).await
     }
 
     /// [Discards](Self::discard_dead) the dead letters that match, a batch at a time, and returns
     /// how many. Those that die after the call began are left.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let yesterday = client.now().await? - Duration::from_hours(24);
+    /// assert_eq!(client.discard_dead_matching(&DeadFilter::default().until(yesterday)).await?, 1);
+    /// # Ok(()) });
+    /// ```
     pub async fn discard_dead_matching(&self, filter: &DeadFilter) -> Result<u64> {
         self.settle_matching(filter, Settle::Discard).await
     }
@@ -138,7 +172,7 @@ impl Client {
                 needed.extend(ids.iter().cloned());
                 for dead in ids.iter().filter_map(|id| records.get::<Dead>(id)) {
                     needed.push(dead.job.clone());
-                    needed.extend(request::unique_id(&dead.spec));
+                    needed.extend(unique::id(&dead.spec));
                 }
             })
             .await?;

@@ -3,20 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::de::DeserializeOwned;
 use tokio::time::sleep;
 
 use super::handle::{CLOCK_TRUST, Client, lease};
-use super::keys::lookup;
 use super::operation::Operation;
 use crate::define::{Enqueue, shared};
 use crate::error::{Error, Noun, Result};
-use crate::model::{Cause, FinalState, Firing, JobSpec, Json, Key, Moment, RecordId, Request};
+use crate::model::{Cause, Firing, JobSpec, Key, Moment, RecordId, Request, Space};
 use crate::repository::Txn;
-use crate::rules::{ClusterState, alerts, request};
+use crate::rules::{ClusterState, alerts, kinds, request, unique};
 use crate::store::{Enlist, Lock, StoreError};
 
-/// The longest pause between looks, while waiting for room or for a result.
+/// The longest pause between looks, while waiting for room.
 const POLL: Duration = Duration::from_millis(250);
 
 /// An enqueued job.
@@ -26,7 +24,8 @@ const POLL: Duration = Duration::from_millis(250);
 pub struct Enqueued {
     /// Its key: its group, a `/`, and a name that sorts by when it was enqueued.
     pub key: Arc<str>,
-    /// Whether it is an earlier job with the same de-duplication key, so that nothing was stored.
+    /// Whether it is an earlier job of its kind with the same de-duplication key, so that nothing
+    /// was stored.
     pub duplicate: bool,
 }
 
@@ -36,37 +35,54 @@ impl AsRef<str> for Enqueued {
     }
 }
 
-/// How an enqueued job ended.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum JobEnd<T> {
-    /// With what its handler returned.
-    Succeeded(T),
-    /// It became a dead letter, with this last error.
-    Dead(String),
-    /// It was cancelled, for this reason.
-    Cancelled(String),
-}
-
 struct Prepared {
     id: RecordId,
     spec: Arc<JobSpec>,
+    former_kinds: &'static [&'static str],
     request: Request,
 }
 
 impl Client {
     /// Stores a job to run once. If the store has a capacity and is at it, this waits for room.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// client.enqueue(Receipt { order: 7 }).await?;
+    ///
+    /// let once = Enqueue::new(Receipt { order: 8 }).unique_key("order-8");
+    /// assert!(!client.enqueue(once.clone()).await?.duplicate);
+    /// assert!(client.enqueue(once).await?.duplicate);
+    /// # Ok(()) });
+    /// ```
     pub async fn enqueue(&self, job: impl Into<Enqueue>) -> Result<Enqueued> {
         Ok(self.enqueue_all([job.into()]).await?.remove(0))
     }
 
     /// Like [`enqueue`](Self::enqueue), but fails with [`StoreError::Full`] instead of waiting.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |_, _| {
+    /// let client = Client::new(RamStore::new().with_capacity(1));
+    /// client.try_enqueue(Receipt { order: 7 }).await?;
+    /// assert!(client.try_enqueue(Receipt { order: 8 }).await.is_err());
+    /// # Ok(()) });
+    /// ```
     pub async fn try_enqueue(&self, job: impl Into<Enqueue>) -> Result<Enqueued> {
         let cluster = self.recent_cluster().await?;
         Ok(self.write_jobs(&self.prepare(vec![job.into()], &cluster)?).await?.remove(0))
     }
 
     /// Stores jobs in one step: all of them, or none.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let jobs = client.enqueue_all((1..=100).map(|order| Receipt { order })).await?;
+    /// assert_eq!(jobs.len(), 100);
+    /// # Ok(()) });
+    /// ```
     pub async fn enqueue_all(
         &self,
         jobs: impl IntoIterator<Item = impl Into<Enqueue>>,
@@ -87,6 +103,16 @@ impl Client {
 
     /// Stores jobs inside a transaction that the caller will commit or roll back. A store's own
     /// crate offers this in a handier form.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |_, _| {
+    /// # let mut transaction = Database::default();
+    /// # let client = Client::new(transaction.clone());
+    /// let jobs = client.enqueue_within(&mut transaction, vec![Receipt { order: 7 }.into()]).await?;
+    /// assert!(jobs[0].key.starts_with("receipt/"));
+    /// # Ok(()) });
+    /// ```
     pub async fn enqueue_within<C: Enlist + ?Sized>(
         &self,
         open: &mut C,
@@ -111,35 +137,12 @@ impl Client {
         }
     }
 
-    /// Waits until an enqueued job has ended, and returns how. That is known for as long as its
-    /// history is kept. Dropping the future only ends the waiting.
-    pub async fn wait<T: DeserializeOwned>(&self, job: impl AsRef<str>) -> Result<JobEnd<T>> {
-        let id = RecordId::enqueued(lookup(Noun::Job, job.as_ref())?);
-        let mut pause = Duration::from_millis(2);
-        loop {
-            let mut txn = self.repository.read().await?;
-            txn.load(vec![id.clone()], Lock::None).await?;
-            let job =
-                txn.records.job(&id).ok_or_else(|| txn.records.missing(Noun::Job, &id.key, &id))?;
-            let error = || job.state.rare().error.clone().unwrap_or_default();
-            match job.state.ended {
-                Some(FinalState::Succeeded) => {
-                    let unreadable = |why| Error::Unreadable { key: id.key.to_string(), why };
-                    let result = Json::decode(job.state.rare().result.as_ref());
-                    return result.map(JobEnd::Succeeded).map_err(unreadable);
-                }
-                Some(FinalState::Dead) => return Ok(JobEnd::Dead(error())),
-                Some(FinalState::Cancelled) => return Ok(JobEnd::Cancelled(error())),
-                None => drop(txn),
-            }
-            sleep(pause).await;
-            pause = POLL.min(pause * 3 / 2);
-        }
-    }
-
-    fn prepare(&self, jobs: Vec<Enqueue>, cluster: &ClusterState) -> Result<Vec<Prepared>> {
+    fn prepare(&self, mut jobs: Vec<Enqueue>, cluster: &ClusterState) -> Result<Vec<Prepared>> {
         let (mut problems, lease) = (Vec::new(), lease(cluster));
-        jobs.iter().for_each(|job| job.check(lease, &mut problems));
+        for job in &mut jobs {
+            kinds::inherit_from_cluster(&mut job.job.spec, Space::ENQUEUED, cluster);
+            job.check(lease, &mut problems);
+        }
         Error::unless(problems)?;
         let (now, serial) = (self.repository.clock.now(), self.repository.serials(jobs.len()));
         #[cfg(feature = "opentelemetry")]
@@ -155,6 +158,7 @@ impl Client {
                     now.micros()
                 )),
                 spec: shared(&mut last, job.job.spec),
+                former_kinds: job.former_kinds,
                 request: Request {
                     after: job.after,
                     dated: job.at.is_some(),
@@ -169,7 +173,7 @@ impl Client {
         if self.operator.is_some() {
             let operation = match jobs {
                 // A duplicate stores nothing, so its own key would name no job.
-                [one] => match request::unique_id(&one.spec) {
+                [one] => match unique::id(&one.spec) {
                     Some(id) => Operation::of("enqueue", format_args!("unique key {:?}", id.key)),
                     None => Operation::new("enqueue", Noun::Job, &one.id.key),
                 },
@@ -195,16 +199,22 @@ async fn write(txn: &mut Txn<'_>, jobs: &[Prepared], guess: bool) -> Result<Vec<
     let parents = jobs.iter().filter_map(|job| job.request.after.clone().map(RecordId::enqueued));
     let mut needed: Vec<_> = parents.collect();
     if !guess {
-        needed.extend(jobs.iter().filter_map(|job| request::unique_id(&job.spec)));
+        needed.extend(jobs.iter().filter_map(|job| unique::id(&job.spec)));
         // Only a lost reply can have stored these, so there is nothing to lock.
         txn.load(jobs.iter().map(|job| job.id.clone()).collect(), Lock::None).await?;
     }
     txn.load(needed, Lock::Wait).await?;
+    if !guess {
+        let keys = jobs.iter().filter_map(|job| unique::id(&job.spec));
+        let holders =
+            keys.flat_map(|key| unique::holders_of_unknown_kind(&txn.records, &key)).collect();
+        txn.load(holders, Lock::None).await?;
+    }
     txn.check_alerted(jobs.iter().filter_map(|job| alerts::hook(&job.spec)).collect()).await?;
     txn.records.reserve(jobs.len());
-    let enqueue = |job: &Prepared| {
-        let key: Key = request::enqueue(&mut txn.records, &job.id, &job.spec, job.request.clone())?;
-        Ok(Enqueued { duplicate: key != job.id.key, key })
+    let enqueue = |Prepared { id, spec, former_kinds, request }: &Prepared| {
+        let key: Key = request::enqueue(&mut txn.records, id, spec, former_kinds, request.clone())?;
+        Ok(Enqueued { duplicate: key != id.key, key })
     };
     jobs.iter().map(enqueue).collect()
 }

@@ -51,11 +51,27 @@ impl std::fmt::Debug for Client {
 
 impl Client {
     /// A client of the `default` namespace.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |_, _| {
+    /// let client = Client::new(RamStore::new());
+    /// client.enqueue(Receipt { order: 7 }).await?;
+    /// # Ok(()) });
+    /// ```
     pub fn new(store: impl JobStore) -> Self {
         Self::on(Repository::new(Arc::new(store), crate::DEFAULT_NAMESPACE, None))
     }
 
     /// A client of a named namespace.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |_, _| {
+    /// let billing = Client::in_namespace(RamStore::new(), "billing")?;
+    /// billing.enqueue(Receipt { order: 7 }).await?;
+    /// # Ok(()) });
+    /// ```
     pub fn in_namespace(store: impl JobStore, namespace: &str) -> Result<Self> {
         check_namespace(namespace)?;
         Ok(Self::on(Repository::new(Arc::new(store), namespace, None)))
@@ -80,17 +96,41 @@ impl Client {
     }
 
     /// A client whose every change is recorded under this person's name.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// client.as_operator("ada").run_now("reports/nightly").await?;
+    /// let latest = client.actions(&Paging::first(1)).await?.items.remove(0);
+    /// assert_eq!(latest.by.as_deref(), Some("ada"));
+    /// # Ok(()) });
+    /// ```
     #[must_use]
     pub fn as_operator(&self, name: &str) -> Self {
         Self { repository: self.repository.clone(), operator: Some(clip(name, 200).into()) }
     }
 
     /// The namespace that it works in.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// assert_eq!(client.namespace(), "default");
+    /// # Ok(()) });
+    /// ```
     pub fn namespace(&self) -> &str {
         &self.repository.namespace
     }
 
     /// The store's clock, which is the one that decides what is due.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let in_an_hour = client.now().await? + Duration::from_hours(1);
+    /// client.enqueue(Enqueue::new(Receipt { order: 7 }).at(in_an_hour)).await?;
+    /// # Ok(()) });
+    /// ```
     pub async fn now(&self) -> Result<jiff::Timestamp> {
         let mut txn = self.repository.read().await?;
         txn.get(&[], Lock::None).await?;

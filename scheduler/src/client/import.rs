@@ -27,6 +27,16 @@ impl Client {
     /// to its misfire policy. What was declared stays so: it runs only on nodes that declare it
     /// too. What a live node here declares is left as it is, but gets its pause. Anything else
     /// that is stored differently refuses the import, unless it may be replaced.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let export = client.export().await?;
+    /// let elsewhere = Client::new(RamStore::new());
+    /// elsewhere.import(&export, &ImportOptions::default()).await?;
+    /// assert!(elsewhere.trigger("reports/nightly", 0).await.is_ok());
+    /// # Ok(()) });
+    /// ```
     pub async fn import(&self, export: &Export, options: &ImportOptions) -> Result<Imported> {
         if export.format != Export::FORMAT {
             let (found, known) = (export.format, Export::FORMAT);
@@ -80,7 +90,14 @@ fn declarations(export: &Export) -> Declarations {
 fn job_spec(job: &ExportedJob) -> JobSpec {
     let (kind, args, options) =
         (job.kind.as_str().into(), job.args.clone(), job.options.clone().into());
-    JobSpec { kind, args, options, declared: job.declared, durable: job.durable }
+    JobSpec {
+        kind,
+        args,
+        options,
+        declared: job.declared,
+        durable: job.durable,
+        inherits: job.inherits,
+    }
 }
 
 fn trigger_spec(trigger: &ExportedTrigger) -> TriggerSpec {
@@ -216,7 +233,6 @@ impl Import {
         Ok(())
     }
 
-    /// One that has expired since is stored too, so that nothing is made up for its time.
     fn pauses(&mut self, records: &mut WorkingSet, export: &Export) -> Result<()> {
         for exported in &export.pauses {
             let new = StoredPause {
@@ -226,11 +242,7 @@ impl Import {
                 dated: exported.until.is_some(),
                 ..StoredPause::new(records.now.min(exported.since.into()))
             };
-            let old = pause::get(records, &exported.scope)?;
-            if !old.is_some_and(|old| old == new || old.holds(records.now)) {
-                pause::put(records, &exported.scope, new);
-                self.done.pauses += 1;
-            }
+            self.done.pauses += u64::from(pause::restore(records, &exported.scope, new)?);
         }
         Ok(())
     }

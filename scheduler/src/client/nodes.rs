@@ -13,16 +13,41 @@ impl Client {
     ///
     /// A node is named by its id, the first eight or more characters of that, or a name that only
     /// one live node has.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// client.standby("web-1").await?;
+    /// assert_eq!(client.node("web-1").await?.state, NodeState::Standby);
+    /// # Ok(()) });
+    /// ```
     pub async fn standby(&self, node: &str) -> Result<()> {
         self.set_mode("standby", node, NodeMode::Standby).await
     }
 
     /// Brings a node back from standby.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// client.standby("web-1").await?;
+    /// client.activate("web-1").await?;
+    /// assert_eq!(client.node("web-1").await?.state, NodeState::Live);
+    /// # Ok(()) });
+    /// ```
     pub async fn activate(&self, node: &str) -> Result<()> {
         self.set_mode("activate", node, NodeMode::Active).await
     }
 
     /// Stops a node from claiming, and has it stop when its runs have ended, however long they take.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run_live(async |client| {
+    /// client.drain("web-1").await?;
+    /// assert_ne!(client.node("web-1").await?.state, NodeState::Live);
+    /// # Ok(()) });
+    /// ```
     pub async fn drain(&self, node: &str) -> Result<()> {
         self.set_mode("drain", node, NodeMode::Draining).await
     }

@@ -3,15 +3,17 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use serde::Serialize;
 
 use super::handle::Client;
 use super::keys::lookup;
 use super::operation::Operation;
 use crate::error::{Error, Noun, Result};
 use crate::model::key::group_fault;
-use crate::model::{self, Moment, RecordId, Scope, Space};
+use crate::model::{Moment, RecordId, Scope, Space, StoredPause};
 use crate::repository::Txn;
-use crate::rules::{edit, pause, route, triggers};
+use crate::rules::pause::{self, PauseChange};
+use crate::rules::{edit, route, triggers};
 use crate::schedule::{IntoInstant, ScheduleError};
 use crate::store::Lock;
 
@@ -23,6 +25,7 @@ pub struct Pause {
     reason: Option<String>,
     until: Option<Result<Timestamp, ScheduleError>>,
     lasting: Option<Duration>,
+    replace: bool,
 }
 
 impl Pause {
@@ -48,18 +51,88 @@ impl Pause {
     pub fn lasting(self, duration: Duration) -> Self {
         Self { until: None, lasting: Some(duration), ..self }
     }
+
+    /// Takes the place of a pause that the scope has already, even if this one ends sooner.
+    #[must_use]
+    pub fn replace(self) -> Self {
+        Self { replace: true, ..self }
+    }
+}
+
+/// A pause that holds.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct PauseInfo {
+    /// What it covers.
+    pub scope: Scope,
+    /// When it began.
+    pub since: Timestamp,
+    /// When it expires.
+    pub until: Option<Timestamp>,
+    /// Why it was made.
+    pub reason: Option<String>,
+    /// Who made it.
+    pub by: Option<String>,
+}
+
+impl PauseInfo {
+    pub(crate) fn of(scope: Scope, pause: &StoredPause) -> Self {
+        Self {
+            scope,
+            since: pause.since.into(),
+            until: pause.until.map(Moment::timestamp),
+            reason: pause.reason.clone(),
+            by: pause.by.as_deref().map(String::from),
+        }
+    }
+}
+
+/// What [`Client::ensure_paused`] did.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Paused {
+    /// The scope's pause as it now holds.
+    pub pause: PauseInfo,
+    /// How that came about.
+    pub change: PauseChange,
 }
 
 impl Client {
     /// Stops a trigger, a job, a group or everything from starting. Runs in progress go on.
+    ///
+    /// A pause that the scope has already is extended if this one ends later. It is never
+    /// shortened, and keeps its reason, unless the terms say [`replace`](Pause::replace).
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let terms = Pause::new().reason("new template").lasting(Duration::from_hours(2));
+    /// client.pause(Scope::group("reports"), terms).await?;
+    /// assert_eq!(client.trigger("reports/nightly", 0).await?.trigger.state, TriggerState::Paused);
+    /// # Ok(()) });
+    /// ```
     pub async fn pause(&self, scope: Scope, terms: Pause) -> Result<()> {
+        self.ensure_paused(scope, terms).await.map(drop)
+    }
+
+    /// Like [`pause`](Self::pause), and says which pause holds afterwards.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// client.pause(Scope::All, Pause::new().reason("restoring a backup")).await?;
+    ///
+    /// let briefly = Pause::new().lasting(Duration::from_mins(5));
+    /// let paused = client.ensure_paused(Scope::All, briefly).await?;
+    /// assert_eq!((paused.change, paused.pause.until), (PauseChange::Kept, None));
+    /// assert_eq!(paused.pause.reason.as_deref(), Some("restoring a backup"));
+    /// # Ok(()) });
+    /// ```
+    pub async fn ensure_paused(&self, scope: Scope, terms: Pause) -> Result<Paused> {
         let (scope, terms) = (&check_scope(scope)?, &terms);
-        let invalid = |message: String| match scope {
-            Scope::All => Error::invalid(Noun::Namespace, self.namespace(), message),
-            Scope::Group(name) => Error::invalid(Noun::Group, name, message),
-            Scope::Job(key) => Error::invalid(Noun::Job, key, message),
-            Scope::Trigger(key) => Error::invalid(Noun::Trigger, key, message),
-        };
+        let invalid = |message| pause::invalid(self.namespace(), scope, message);
         if let Some(length) = terms.reason.as_ref().map(String::len).filter(|&n| n > LONGEST_REASON)
         {
             let message =
@@ -75,22 +148,33 @@ impl Client {
                 let since = txn.records.now;
                 let until = date.map(Moment::from).or(terms.lasting.map(|long| since + long));
                 let (reason, by) = (terms.reason.clone(), self.operator.clone());
-                let pause = model::StoredPause {
+                let pause = StoredPause {
                     until,
                     dated: date.is_some(),
                     reason,
                     by,
-                    ..model::StoredPause::new(since)
+                    ..StoredPause::new(since)
                 };
-                pause::begin(&mut txn.records, scope, pause, invalid)?;
-                Ok((txn, ()))
+                let (pause, change) =
+                    pause::begin(&mut txn.records, self.namespace(), scope, pause, terms.replace)?;
+                Ok((txn, Paused { pause: PauseInfo::of(scope.clone(), &pause), change }))
             },
         )
         .await
     }
 
-    /// Ends a pause, and says whether the scope had one of its own. Recurring triggers make up
-    /// nothing; a one-shot that fell due does run. Pauses of other scopes stay.
+    /// Ends a pause, and says whether the scope had one of its own. Recurring triggers drop the
+    /// occurrences that fell within it. What was due before it, and a one-shot that fell due
+    /// meanwhile, is still owed. Pauses of other scopes stay.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// client.pause(Scope::job("reports/nightly"), Pause::new()).await?;
+    /// assert!(client.resume(Scope::job("reports/nightly")).await?);
+    /// assert!(!client.resume(Scope::All).await?);
+    /// # Ok(()) });
+    /// ```
     pub async fn resume(&self, scope: Scope) -> Result<bool> {
         let scope = &check_scope(scope)?;
         let resume = |mut txn, _| async move {

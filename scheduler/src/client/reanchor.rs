@@ -23,6 +23,14 @@ impl Client {
     /// its time really comes, unless `repeat`. That matters for `fire-all`, which ran every one of
     /// them: without `repeat` such a trigger stays where it is. Delays and pauses that began while
     /// it was ahead count afresh. This works a batch at a time, and may be called again.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// // No clock has been ahead here, so there is nothing to bring back.
+    /// assert_eq!(client.reanchor(false).await?.moved, 0);
+    /// # Ok(()) });
+    /// ```
     pub async fn reanchor(&self, repeat: bool) -> Result<Reanchored> {
         self.apply(Operation::of("reanchor", Scope::All), |mut txn, _| async move {
             let nodes = txn.nodes().await?;

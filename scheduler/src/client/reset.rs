@@ -16,7 +16,15 @@ impl Client {
     ///
     /// That loses the pauses of groups and the limits that operators set. So it leaves everything
     /// paused: set those again, and then [resume](Self::resume) [`Scope::All`]. As after any pause,
-    /// recurring triggers make up nothing.
+    /// recurring triggers do not make up what falls within it.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// // These settings can be read, so they stay.
+    /// assert!(!client.reset_settings().await?);
+    /// # Ok(()) });
+    /// ```
     pub async fn reset_settings(&self) -> Result<bool> {
         let id = &RecordId::settings();
         let reset = |attempt: crate::repository::Attempt| async move {

@@ -13,7 +13,7 @@ use crate::error::{Error, Noun, Result};
 use crate::model::{Cause, Firing, Json, RecordId, Request, RunId, Space, Stop};
 use crate::repository::Txn;
 use crate::rules::history::Why;
-use crate::rules::{edit, request, runs};
+use crate::rules::{edit, request, runs, unique};
 use crate::store::Lock;
 
 /// A start that has been asked for, and waits its turn.
@@ -32,11 +32,26 @@ pub struct Requested {
 impl Client {
     /// Starts a job as soon as its overlap rule allows, also if it is paused. Given a trigger's
     /// key, it starts that trigger's job with the trigger's arguments.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let requested = client.run_now("reports/nightly").await?;
+    /// println!("its handler will see the key {}", requested.idempotency_key);
+    /// # Ok(()) });
+    /// ```
     pub async fn run_now(&self, key: &str) -> Result<Requested> {
         self.request(key, None, None, Cause::Manual).await
     }
 
     /// Like [`run_now`](Self::run_now), with these arguments laid over the stored ones.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// client.run_now_with("reports/nightly", Report { team: "sales".into() }).await?;
+    /// # Ok(()) });
+    /// ```
     pub async fn run_now_with(&self, key: &str, args: impl Serialize) -> Result<Requested> {
         let invalid = |fault| Error::invalid(Noun::Job, key, format!("the arguments {fault}"));
         self.request(key, Json::encode(&args).map_err(invalid)?, None, Cause::Manual).await
@@ -79,6 +94,15 @@ impl Client {
 
     /// Tells a run to end, on whichever node has it. It holds its job until it really has, and is
     /// not retried.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run_live(async |client| {
+    /// # let run = start_reindex(client).await?;
+    /// client.cancel_run(&run).await?;
+    /// assert!(matches!(client.wait::<()>(run.job()).await?, JobEnd::Cancelled(_)));
+    /// # Ok(()) });
+    /// ```
     pub async fn cancel_run(&self, run: &RunId) -> Result<()> {
         let key = &lookup(Noun::Run, &run.job)?;
         self.apply(Operation::new("cancel", Noun::Run, run), |mut txn, _| async move {
@@ -92,7 +116,17 @@ impl Client {
     }
 
     /// Cancels an enqueued job, or a stored job's runs and waiting starts (retries, backfills and
-    /// manual starts; its triggers go on). Returns how many there were.
+    /// manual starts; its triggers go on). Returns how many there were. Each occurrence that a
+    /// backfill had yet to run counts, up to a million.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let tomorrow = Enqueue::new(Receipt { order: 7 }).delay(Duration::from_hours(24));
+    /// let job = client.enqueue(tomorrow).await?;
+    /// assert_eq!(client.cancel(&job).await?, 1);
+    /// # Ok(()) });
+    /// ```
     pub async fn cancel(&self, job: impl AsRef<str>) -> Result<u64> {
         let key = &lookup(Noun::Job, job.as_ref())?;
         self.apply(Operation::new("cancel", Noun::Job, key), |mut txn, _| async move {
@@ -100,16 +134,16 @@ impl Client {
             let job =
                 txn.records.job(&id).ok_or_else(|| txn.records.missing(Noun::Job, key, &id))?;
             let runs: Vec<_> = job.state.running.iter().map(|run| run.number).collect();
-            txn.load(request::unique_id(&job.spec).into_iter().collect(), Lock::Wait).await?;
+            txn.load(unique::id(&job.spec).into_iter().collect(), Lock::Wait).await?;
             let mut sources = txn.load_sources(&id).await?;
             sources.push(id.clone());
             sources.retain(|source| source.space != Space::JOB);
             let records = &mut txn.records;
-            let waiting =
-                sources.iter().filter(|id| request::withdraw(records, id, Why::Cancelled)).count();
+            let waiting: u64 =
+                sources.iter().map(|id| request::withdraw(records, id, Why::Cancelled)).sum();
             let running =
                 runs.iter().filter(|&&run| runs::stop(records, &id, run, Stop::Cancelled)).count();
-            Ok((txn, (waiting + running) as u64))
+            Ok((txn, waiting + running as u64))
         })
         .await
     }

@@ -11,23 +11,48 @@ use crate::model::{Declared, Entry, Flags, JobSpec, Limit, RecordId, Scope, Spac
 use crate::repository::define::trigger_needs;
 use crate::repository::{Attempt, Txn};
 use crate::rules::history::Why;
-use crate::rules::{WorkingSet, alerts, edit, pause, request};
+use crate::rules::{WorkingSet, alerts, edit, kinds, pause, request};
 use crate::schedule::{Calendar, Timing};
 use crate::store::{Lock, Scan};
 
 impl Client {
     /// Stores a trigger, with the job that it brings. An existing key is an error unless the
     /// trigger asks to [replace](Trigger::replace) it.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let weekly = Trigger::cron("reports/weekly", "0 8 * * MON", Report { team: "sales".into() });
+    /// client.add(weekly.zone("Europe/Rome")).await?;
+    /// # Ok(()) });
+    /// ```
     pub async fn add(&self, trigger: Trigger) -> Result<()> {
         self.add_all([trigger]).await
     }
 
     /// Stores triggers in one step: all of them, or none.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let report = |team: &str| Report { team: team.into() };
+    /// let daily = |team| Trigger::cron(format!("daily/{team}"), "0 8 * * *", report(team));
+    /// client.add_all(["ops", "sales"].map(daily)).await?;
+    /// # Ok(()) });
+    /// ```
     pub async fn add_all(&self, triggers: impl IntoIterator<Item = Trigger>) -> Result<()> {
         self.store(triggers.into_iter().collect()).await
     }
 
     /// Stores a job, which stays when it has no triggers.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// client.add_job(JobDef::new("reports/audit", Report { team: "legal".into() })).await?;
+    /// client.run_now("reports/audit").await?;
+    /// # Ok(()) });
+    /// ```
     pub async fn add_job(&self, job: JobDef) -> Result<()> {
         let mut one = Declarations::new();
         one.job(job);
@@ -35,6 +60,15 @@ impl Client {
     }
 
     /// Stores or changes a calendar. The triggers that follow it have moved when this returns.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// client.set_calendar("sundays", Calendar::weekly("SUN".parse()?)).await?;
+    /// let daily = Trigger::cron("reports/daily", "0 8 * * *", Report { team: "sales".into() });
+    /// client.add(daily.calendar("sundays")).await?;
+    /// # Ok(()) });
+    /// ```
     pub async fn set_calendar(&self, name: &str, calendar: Calendar) -> Result<()> {
         let mut one = Declarations::new();
         one.calendar(name, calendar);
@@ -42,6 +76,13 @@ impl Client {
     }
 
     /// Limits how many jobs of a group run at once. [`Limit::default`] lifts the limit.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// client.set_limit("reports", Limit::cluster(4).with_per_node(1)).await?;
+    /// # Ok(()) });
+    /// ```
     pub async fn set_limit(&self, group: &str, limit: Limit) -> Result<()> {
         let mut one = Declarations::new();
         one.limit(group, limit);
@@ -49,11 +90,25 @@ impl Client {
     }
 
     /// Stores jobs, triggers, calendars and limits in one step: all of them, or none.
-    pub async fn store(&self, all: Declarations) -> Result<()> {
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let mut all = Declarations::new();
+    /// all.job(JobDef::new("audit", Report { team: "legal".into() }));
+    /// for (key, cron) in [("audit-early", "0 6 * * *"), ("audit-late", "0 22 * * *")] {
+    ///     all.trigger(Trigger::for_job(key, "audit", Timing::new(Schedule::cron(cron)?)));
+    /// }
+    /// client.store(all).await?;
+    /// # Ok(()) });
+    /// ```
+    pub async fn store(&self, mut all: Declarations) -> Result<()> {
         let cluster = match all.involves_calendars() {
             true => self.repository.refresh().await?,
             false => self.recent_cluster().await?,
         };
+        all.job_specs_mut()
+            .for_each(|spec| kinds::inherit_from_cluster(spec, Space::JOB, &cluster));
         Error::unless(all.check(&cluster.calendars, lease(&cluster)))?;
         let plan = &all.into_plan(false);
         let chores = if self.operator.is_some() {
@@ -71,6 +126,15 @@ impl Client {
 
     /// Gives a trigger another schedule, which counts from now. Its pause, and a fire that was
     /// already due, survive.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// client.reschedule("reports/nightly", Timing::new(Schedule::cron("30 3 * * *")?)).await?;
+    /// let next = client.trigger("reports/nightly", 1).await?.coming[0].at;
+    /// assert_eq!(next.to_string(), "2027-03-04T03:30:00Z");
+    /// # Ok(()) });
+    /// ```
     pub async fn reschedule(&self, trigger: &str, timing: Timing) -> Result<()> {
         let (id, timing) = (&RecordId::job(lookup(Noun::Trigger, trigger)?), &timing);
         let operation = Operation::new("reschedule", Noun::Trigger, trigger)
@@ -95,6 +159,14 @@ impl Client {
     }
 
     /// Deletes a trigger, and its job if that came with it and has nothing else to do.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// client.delete_trigger("reports/nightly").await?;
+    /// assert!(client.trigger("reports/nightly", 0).await.is_err());
+    /// # Ok(()) });
+    /// ```
     pub async fn delete_trigger(&self, key: &str) -> Result<()> {
         let id = &RecordId::job(lookup(Noun::Trigger, key)?);
         self.apply(Operation::new("delete", Noun::Trigger, key), |mut txn, _| async move {
@@ -116,6 +188,14 @@ impl Client {
 
     /// Deletes a job with its triggers and its waiting starts. A run in progress goes on to its
     /// end, and history stays.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// client.delete_job("reports/nightly").await?;
+    /// assert!(client.job("reports/nightly").await.is_err());
+    /// # Ok(()) });
+    /// ```
     pub async fn delete_job(&self, key: &str) -> Result<()> {
         let id = &RecordId::job(lookup(Noun::Job, key)?);
         self.apply(Operation::new("delete", Noun::Job, key), |mut txn, _| async move {
@@ -136,6 +216,14 @@ impl Client {
     }
 
     /// Deletes a calendar that no trigger and no other calendar uses.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// client.delete_calendar("weekends").await?;
+    /// assert!(client.calendars().await?.is_empty());
+    /// # Ok(()) });
+    /// ```
     pub async fn delete_calendar(&self, name: &str) -> Result<()> {
         let key = &lookup(Noun::Calendar, name)?;
         let in_use = |by: String| Error::Refused(format!("calendar {name:?} is in use by {by}"));
@@ -168,6 +256,13 @@ impl Client {
 
     /// The keys of the declared triggers and jobs that no live node declares any more, which is
     /// what [`prune`](Self::prune) would delete. While no node is live there are none.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// assert_eq!(client.orphans().await?, ["reports/legacy"]);
+    /// # Ok(()) });
+    /// ```
     pub async fn orphans(&self) -> Result<Vec<String>> {
         let mut txn = self.repository.read().await?;
         txn.refresh_cluster().await?;
@@ -182,12 +277,27 @@ impl Client {
     }
 
     /// Deletes the [orphans](Self::orphans), a batch at a time, and returns their keys.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// assert_eq!(client.prune().await?, ["reports/legacy"]);
+    /// # Ok(()) });
+    /// ```
     pub async fn prune(&self) -> Result<Vec<String>> {
         self.prune_keys(&self.orphans().await?).await
     }
 
     /// Like [`prune`](Self::prune), but only among these keys, such as those that someone has seen
     /// and agreed to.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let agreed = client.orphans().await?;
+    /// assert_eq!(client.prune_keys(&agreed).await?, ["reports/legacy"]);
+    /// # Ok(()) });
+    /// ```
     pub async fn prune_keys(&self, keys: &[String]) -> Result<Vec<String>> {
         keys.iter().try_for_each(|key| lookup(Noun::Trigger, key).map(drop))?;
         let mut pruned = Vec::new();

@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::define::Declarations;
 use crate::model::{
-    JobOptions, Json, Limit, Moment, Scope, StoredTriggerState, TriggerOptions, binary,
+    Inherits, JobOptions, Json, Limit, Moment, Scope, StoredTriggerState, TriggerOptions, binary,
 };
 use crate::schedule::{Calendar, Cursor, Timing};
 use crate::setters::setters;
@@ -40,7 +40,7 @@ pub struct Export {
     /// The triggers.
     #[serde(default, deserialize_with = "importable")]
     pub triggers: Vec<ExportedTrigger>,
-    /// The pauses that held.
+    /// The pauses that held, and the ended ones that a trigger had yet to move past.
     #[serde(default)]
     pub pauses: Vec<ExportedPause>,
     /// The keys of the records that were left out because they cannot be read.
@@ -95,6 +95,10 @@ pub struct ExportedJob {
     /// How it runs.
     #[serde(default)]
     pub options: JobOptions,
+    /// Present while it has yet to get the options of its kind.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<Object>))]
+    pub(crate) inherits: Option<Inherits>,
     /// Whether a program or a file declared it.
     #[serde(default)]
     pub declared: bool,

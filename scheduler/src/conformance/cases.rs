@@ -132,6 +132,7 @@ macro_rules! with_conformance_cases {
                 skip_judges_a_jittered_fire_by_when_it_is_due
                 replace_cancels_the_run_and_waits_for_its_end_even_with_no_slot_free
                 allow_lets_runs_go_side_by_side
+                a_snoozed_fire_neither_replaces_a_newer_one_nor_is_skipped
                 a_job_that_is_deleted_and_added_again_still_runs_alone
             }
             order {
@@ -184,6 +185,13 @@ macro_rules! with_conformance_cases {
                 a_pause_leaves_a_run_alone_and_holds_its_retry
                 a_fixed_delay_goes_on_after_a_pause
                 a_pause_covers_a_jittered_fire_by_when_it_is_due
+                a_second_pause_extends_the_first_and_replaces_it_only_when_asked
+                what_was_missed_before_a_pause_follows_its_misfire_policy
+                pauses_that_nobody_looked_at_drop_only_their_own_occurrences
+                a_fire_that_waits_for_a_slot_outlasts_a_pause
+                an_edit_during_a_pause_keeps_what_was_due_before_it
+                an_export_keeps_what_was_due_before_a_pause_and_no_more
+                a_manual_start_obeys_a_pause_once_it_has_begun_or_the_pause_is_renewed
             }
             placement {
                 a_kind_waits_for_a_node_that_knows_it_also_by_a_former_name
@@ -195,12 +203,20 @@ macro_rules! with_conformance_cases {
             }
             control {
                 run_now_takes_other_arguments_waits_its_turn_and_leaves_the_schedule
-                a_backfill_runs_what_its_preview_lists_in_order_also_when_paused
                 a_cancelled_run_holds_its_job_until_it_ends_and_is_not_retried
-                cancelling_a_job_ends_its_backfill_and_leaves_its_trigger
                 a_node_on_standby_claims_nothing_and_finishes_its_runs
                 a_drained_node_stops_when_its_runs_have_ended_however_long_they_take
                 reanchoring_brings_triggers_back_and_repeats_no_instant_unless_asked
+            }
+            backfills {
+                a_backfill_runs_what_its_preview_lists_in_order_also_when_paused
+                cancelling_a_job_ends_its_backfill_and_leaves_its_trigger
+                a_previewed_backfill_runs_what_was_shown_or_nothing
+                a_backfill_keeps_its_occurrences_when_their_calendar_changes
+                a_backfill_costs_a_job_that_waits_no_fire
+                a_backfill_costs_a_job_that_skips_no_fire
+                a_backfill_and_a_job_that_replaces_cancel_no_run
+                a_run_that_a_backfill_delayed_is_still_replaced_or_skipped_past_in_its_time
             }
             shutdown {
                 a_stop_signals_claims_no_more_and_lets_runs_finish
@@ -222,12 +238,18 @@ macro_rules! with_conformance_cases {
                 each_of_many_jobs_runs_once_on_two_nodes
                 a_caller_awaits_a_result_or_cancels
                 a_unique_key_is_held_until_a_day_after_its_job_ends
+                a_unique_key_belongs_to_one_kind_and_follows_it_when_renamed
+                a_cancel_frees_a_unique_key_once_the_run_has_ended
+                a_unique_key_that_names_no_kind_holds_for_its_jobs_own
+                floats_in_arguments_and_results_arrive_exactly
                 a_continuation_starts_when_the_job_it_follows_has_succeeded
                 cancelling_a_job_cancels_the_whole_chain_that_follows_it
                 jobs_with_one_exclusive_key_take_turns_by_priority
                 an_exclusive_key_passes_over_a_waiter_that_cannot_take_it
                 oversized_arguments_are_refused_and_the_largest_allowed_arrive
-                arguments_that_no_longer_decode_make_a_dead_letter_that_names_the_field
+                arguments_that_do_not_decode_are_retried_until_a_node_can_read_them
+                a_kinds_options_hold_for_jobs_that_only_name_it
+                a_kinds_options_reach_jobs_that_were_stored_before_any_node_knew_it
             }
             history {
                 old_history_goes_but_for_each_recurring_jobs_last_twenty

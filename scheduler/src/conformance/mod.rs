@@ -23,8 +23,8 @@ mod subject;
 use std::time::Duration;
 
 use behaviour::{
-    calendars, control, declarations, edits, enqueued, failures, history, misfires, order, overlap,
-    pauses, placement, shutdown, triggers,
+    backfills, calendars, control, declarations, edits, enqueued, failures, history, misfires,
+    order, overlap, pauses, placement, shutdown, triggers,
 };
 #[doc(hidden)]
 pub use subject::Subject;

@@ -123,6 +123,11 @@ impl Declarations {
         self.jobs.iter().chain(self.triggers.iter().filter_map(|trigger| trigger.job.as_ref()))
     }
 
+    pub(crate) fn job_specs_mut(&mut self) -> impl Iterator<Item = &mut JobSpec> {
+        let brought = self.triggers.iter_mut().filter_map(|trigger| trigger.job.as_mut());
+        self.jobs.iter_mut().chain(brought).map(|job| &mut job.spec)
+    }
+
     /// Whether checking them takes more of the cluster state than it has when cached.
     pub(crate) fn involves_calendars(&self) -> bool {
         !self.calendars.is_empty() || self.triggers.iter().any(|t| t.spec.timing.calendar.is_some())

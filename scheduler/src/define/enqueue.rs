@@ -7,7 +7,7 @@ use super::options::job_option_setters;
 use super::{Job, JobDef};
 use crate::error::{Noun, Problem};
 use crate::model::key::{name_fault, word_fault};
-use crate::model::{JobOptions, Key};
+use crate::model::{Inherits, JobOptions, Key};
 use crate::schedule::IntoInstant;
 use crate::trace;
 
@@ -31,6 +31,7 @@ pub struct Enqueue {
     pub(crate) delay: Duration,
     pub(crate) priority: i16,
     pub(crate) after: Option<Key>,
+    pub(crate) former_kinds: &'static [&'static str],
 }
 
 impl<J: Job> From<J> for Enqueue {
@@ -42,17 +43,18 @@ impl<J: Job> From<J> for Enqueue {
 impl Enqueue {
     /// A job with typed arguments.
     pub fn new<J: Job>(job: J) -> Self {
-        Self::of(JobDef::new(J::KIND, job))
+        Self { former_kinds: J::FORMER_KINDS, ..Self::of(JobDef::new(J::KIND, job)) }
     }
 
     /// A job of a kind that this program may have no type for. Pass `()` for no arguments.
+    /// Options that it is not given are those of [its kind](Job::options).
     pub fn of_kind(kind: &str, args: impl Serialize) -> Self {
         Self::of(JobDef::of_kind(kind, kind, args))
     }
 
     fn of(mut job: JobDef) -> Self {
         job.spec.durable = false;
-        Self { job, at: None, delay: Duration::ZERO, priority: 0, after: None }
+        Self { job, at: None, delay: Duration::ZERO, priority: 0, after: None, former_kinds: &[] }
     }
 
     /// Runs it no sooner than this long from now, by the store's clock.
@@ -84,8 +86,9 @@ impl Enqueue {
         self
     }
 
-    /// Stores nothing if a job with this de-duplication key is waiting, running, or ended less
-    /// than 24 hours ago. The caller then gets that job.
+    /// Stores nothing if a job of the same kind with this de-duplication key is waiting, running,
+    /// or ended less than 24 hours ago. The caller then gets that job. A job that is cancelled
+    /// frees its key as soon as its run, if it has one, has ended.
     #[must_use]
     pub fn unique_key(mut self, key: &str) -> Self {
         self.options_mut().unique_key = Some(key.into());
@@ -123,6 +126,10 @@ impl Enqueue {
 
     pub(crate) fn options_mut(&mut self) -> &mut JobOptions {
         self.job.options_mut()
+    }
+
+    fn inherits_mut(&mut self) -> Option<&mut Inherits> {
+        self.job.inherits_mut()
     }
 
     pub(crate) fn check(&self, lease: Duration, problems: &mut Vec<Problem>) {

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use super::options::job_option_setters;
 use crate::error::{Noun, Problem};
 use crate::model::key::{key_fault, word_fault};
-use crate::model::{JobOptions, JobSpec, Json, Key};
+use crate::model::{Inherits, JobOptions, JobSpec, Json, Key};
 
 /// What the kinds of the daemon's commands and requests start with.
 const DAEMONS_KINDS: &str = "campanile.";
@@ -38,10 +38,30 @@ pub trait Job: Serialize + DeserializeOwned + Send + 'static {
     /// Kinds that this one used to be stored as, which its handler takes too.
     const FORMER_KINDS: &'static [&'static str] = &[];
 
-    /// The options that jobs of this kind start with.
+    /// The options that jobs of this kind start with, also those that come from the command line,
+    /// the HTTP API or [`Enqueue::of_kind`](crate::Enqueue::of_kind).
     fn options() -> JobOptions {
         JobOptions::default()
     }
+}
+
+/// A job that says what its handler returns, so that the result can be awaited by the job's type.
+///
+/// ```
+/// # #[derive(serde::Serialize, serde::Deserialize)]
+/// # struct Quote { cents: u64 }
+/// # impl campanile::Job for Quote { const KIND: &str = "quote"; }
+/// impl campanile::JobOutput for Quote {
+///     type Output = u64;
+/// }
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not say what its handler returns",
+    note = "write `impl campanile::JobOutput for {Self} {{ type Output = …; }}`, or name the result's type in `Client::wait`"
+)]
+pub trait JobOutput: Job {
+    /// What [`Client::wait_for`](crate::Client::wait_for) gives for a job that succeeded.
+    type Output: Serialize + DeserializeOwned;
 }
 
 /// A job to store under a key, for triggers to start or to be run by hand.
@@ -60,24 +80,35 @@ impl JobDef {
     }
 
     /// A job of a kind that this program may have no type for. Pass `()` for no arguments.
+    /// Options that it is not given are those of [its kind](Job::options).
     pub fn of_kind(key: impl AsRef<str>, kind: &str, args: impl Serialize) -> Self {
         let (args, faults) = match Json::encode(&args) {
             Ok(args) => (args, Vec::new()),
             Err(fault) => (None, vec![format!("the arguments {fault}")]),
         };
         let options = JobOptions::shared();
-        let spec = JobSpec { kind: kind.into(), args, options, declared: false, durable: true };
+        let (kind, inherits) = (kind.into(), Some(Inherits::default()));
+        let spec = JobSpec { kind, args, options, declared: false, durable: true, inherits };
         Self { key: key.as_ref().into(), spec, replace: false, faults }
     }
 
     job_option_setters!();
 
-    /// Sets all options at once.
+    /// Sets all options at once, in place of those of its kind.
     #[must_use]
     pub fn options(mut self, options: JobOptions) -> Self {
+        self.spec.inherits = None;
         if *self.spec.options != options {
             self.spec.options = Arc::new(options);
         }
+        self
+    }
+
+    /// After [`options`](Self::options), takes those that are at their defaults from
+    /// [its kind](Job::options) again.
+    #[must_use]
+    pub fn inherit_options(mut self) -> Self {
+        self.spec.inherits.get_or_insert_default();
         self
     }
 
@@ -109,6 +140,10 @@ impl JobDef {
 
     pub(super) fn options_mut(&mut self) -> &mut JobOptions {
         Arc::make_mut(&mut self.spec.options)
+    }
+
+    pub(super) fn inherits_mut(&mut self) -> Option<&mut Inherits> {
+        self.spec.inherits.as_mut()
     }
 
     /// The daemon runs only what its own file holds, so any other such job could only fail.

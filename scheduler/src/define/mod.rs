@@ -9,5 +9,5 @@ mod trigger;
 pub use declarations::Declarations;
 pub(crate) use declarations::{Checked, Plan, shared};
 pub use enqueue::Enqueue;
-pub use job::{Job, JobDef};
+pub use job::{Job, JobDef, JobOutput};
 pub use trigger::Trigger;

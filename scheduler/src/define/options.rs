@@ -3,18 +3,19 @@
 use std::time::Duration;
 
 use crate::model::key::{key_fault, name_fault, word_fault};
-use crate::model::{Backoff, JobOptions, Limit};
+use crate::model::{Backoff, Inherits, JobOptions, Limit};
 use crate::schedule::format_duration;
 
 pub(crate) const LONGEST_DESCRIPTION: usize = 2000;
 
-/// Needs a method `options_mut`.
+/// Needs the methods `options_mut` and `inherits_mut`.
 macro_rules! job_option_setters {
     () => {
         /// What happens when the job is due while it runs. By default the fire waits.
         #[must_use]
         pub fn overlap(mut self, overlap: $crate::Overlap) -> Self {
             self.options_mut().overlap = overlap;
+            self.inherits_mut().into_iter().for_each(|it| it.own_overlap = true);
             self
         }
 
@@ -37,6 +38,7 @@ macro_rules! job_option_setters {
         #[must_use]
         pub fn backoff(mut self, first: std::time::Duration, longest: std::time::Duration) -> Self {
             self.options_mut().backoff = $crate::Backoff::new(first, longest);
+            self.inherits_mut().into_iter().for_each(|it| it.own_backoff = true);
             self
         }
 
@@ -110,6 +112,10 @@ impl JobOptions {
 
     fn options_mut(&mut self) -> &mut Self {
         self
+    }
+
+    fn inherits_mut(&mut self) -> Option<&mut Inherits> {
+        None
     }
 
     pub(crate) fn faults(&self, lease: Duration) -> Vec<String> {

@@ -9,7 +9,7 @@ use super::options::{description_fault, job_option_setters, too_long};
 use super::{Job, JobDef};
 use crate::error::{Noun, Problem};
 use crate::model::key::key_fault;
-use crate::model::{JobOptions, Json, Key, TriggerOptions, TriggerSpec};
+use crate::model::{Inherits, JobOptions, Json, Key, TriggerOptions, TriggerSpec};
 use crate::rules::{hold, misfire};
 use crate::schedule::{
     Calendars, IntoCron, IntoInstant, IntoZone, Misfire, Schedule, ScheduleError, Timing,
@@ -208,6 +208,10 @@ impl Trigger {
     fn set(mut self, change: impl FnOnce(&mut TriggerOptions)) -> Self {
         change(Arc::make_mut(&mut self.spec.options));
         self
+    }
+
+    fn inherits_mut(&mut self) -> Option<&mut Inherits> {
+        self.job.as_mut()?.inherits_mut()
     }
 
     fn options_mut(&mut self) -> &mut JobOptions {

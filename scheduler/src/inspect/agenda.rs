@@ -19,6 +19,14 @@ const FEW: usize = 1000;
 impl Client {
     /// The fires of a coming window, earliest first. A trigger that is behind shows its oldest
     /// waiting fire and then those to come; a paused one shows those after the pause expires.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let agenda = client.agenda(&AgendaFilter::default().group("reports").limit(10)).await?;
+    /// assert_eq!(agenda.fires[0].due_at.to_string(), "2027-03-04T02:00:00Z");
+    /// # Ok(()) });
+    /// ```
     pub async fn agenda(&self, filter: &AgendaFilter) -> Result<Agenda> {
         let mut txn = self.look().await?;
         let now = txn.records.now;

@@ -10,6 +10,15 @@ use crate::store::{Lock, Scan};
 
 impl Client {
     /// A page of dead letters, by job and then oldest first.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let charges = DeadFilter::default().kind("charge");
+    /// let letters = client.dead_letters(&charges, &Paging::first(20)).await?.items;
+    /// assert_eq!(letters[0].errors, ["the card has expired"]);
+    /// # Ok(()) });
+    /// ```
     pub async fn dead_letters(
         &self,
         filter: &DeadFilter,
@@ -25,6 +34,14 @@ impl Client {
     }
 
     /// One dead letter, by the id of its last run.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let failed = client.runs(&RunFilter::default().failed(true), &Paging::first(1)).await?.items;
+    /// assert_eq!(client.dead_letter(&failed[0].id).await?.attempts, 1);
+    /// # Ok(()) });
+    /// ```
     pub async fn dead_letter(&self, id: &RunId) -> Result<DeadLetter> {
         let record = RecordId::new(Space::DEAD, lookup(Noun::DeadLetter, &id.to_string())?);
         let mut txn = self.repository.read().await?;
@@ -33,6 +50,13 @@ impl Client {
     }
 
     /// How many dead letters match. With a filter, it takes as long as listing them all.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// assert_eq!(client.count_dead(&DeadFilter::default().kind("charge")).await?, 1);
+    /// # Ok(()) });
+    /// ```
     pub async fn count_dead(&self, filter: &DeadFilter) -> Result<u64> {
         if *filter == DeadFilter::default() {
             let counts = self.repository.read().await?.tx.count(&Scan::of(Space::DEAD)).await?;

@@ -6,13 +6,21 @@ use super::{
 };
 use crate::client::{Client, Position};
 use crate::error::Result;
-use crate::model::{JobOptions, RecordId, Space, TriggerOptions};
-use crate::rules::{WorkingSet, triggers};
+use crate::model::{JobOptions, RecordId, Scope, Space, TriggerOptions};
+use crate::rules::{WorkingSet, pause, triggers};
 
 impl Client {
     /// The stored jobs and triggers, with their pauses, calendars and limits, for
     /// [`import`](Self::import). It reads a batch at a time, so stop the nodes first if no fire
     /// may run on both stores.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let export = client.export().await?;
+    /// assert!(export.triggers.iter().any(|trigger| trigger.key == "reports/nightly"));
+    /// # Ok(()) });
+    /// ```
     pub async fn export(&self) -> Result<Export> {
         let txn = self.look().await?;
         let cluster = &txn.records.cluster;
@@ -59,13 +67,14 @@ fn add(export: &mut Export, records: &WorkingSet, id: &RecordId) {
             kind: job.spec.kind.to_string(),
             args: job.spec.args.clone(),
             options: JobOptions::clone(&job.spec.options),
+            inherits: job.spec.inherits,
             declared: job.spec.declared,
             durable: job.spec.durable,
             carried: job.state.rare().carried.clone(),
             last_success_at: instant(job.state.last_success),
         });
     }
-    let trigger = records.trigger(id).map(|_| trigger(records, id));
+    let trigger = records.trigger(id).map(|_| trigger(records, id, &mut export.pauses));
     if records.fault(id).is_some() || matches!(trigger, Some(None)) {
         export.unreadable.push(key());
     } else if id.space == Space::JOB {
@@ -74,16 +83,30 @@ fn add(export: &mut Export, records: &WorkingSet, id: &RecordId) {
     }
 }
 
-/// `None` if its job or its calendar cannot be read.
-fn trigger(records: &WorkingSet, id: &RecordId) -> Option<ExportedTrigger> {
+/// `None` if its job or its calendar cannot be read. If it still owes a fire from before a pause,
+/// the time of that pause is added to `pauses`, so that it is not made up elsewhere.
+fn trigger(
+    records: &WorkingSet,
+    id: &RecordId,
+    pauses: &mut Vec<ExportedPause>,
+) -> Option<ExportedTrigger> {
     let subject = records.subject(id)?;
     let (spec, state) = subject.trigger.map(|(_, trigger)| (&trigger.spec, &trigger.state))?;
     let table = spec.timing.table(&id.key, &records.cluster.calendars).ok()?;
     // What is going to be dropped here must not run there, and no run will end there.
-    let dropped =
-        triggers::not_owed(subject, records).into_iter().filter_map(|(through, _)| through);
-    let through = dropped.chain(state.orphaned.then_some(records.now)).max();
-    let cursor = through.map_or(state.cursor, |at| table.skip_through(state.cursor, at.into()).0);
+    let cursor = match state.orphaned {
+        true => table.skip_through(state.cursor, records.now.into()).0,
+        false => triggers::first_owed(subject, &table, state.cursor, records),
+    };
+    let behind = cursor.next().map(|next| table.due(next).into());
+    let paused = behind.map(|due| pause::periods(subject, &records.cluster, due, records.now));
+    pauses.extend(paused.unwrap_or_default().iter().map(|(since, until)| ExportedPause {
+        scope: Scope::Trigger(id.key.clone()),
+        since: since.into(),
+        until: Some(until.into()),
+        reason: None,
+        by: None,
+    }));
     let cursor = table.after_run(cursor, records.now.into());
     let position =
         Position { cursor, since: state.since, streak: state.streak, ended: state.ended };

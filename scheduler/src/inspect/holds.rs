@@ -4,8 +4,7 @@ use uuid::Uuid;
 
 use super::nodes::Roster;
 use super::queues::Head;
-use super::settings::pause_info;
-use super::{Hold, standing};
+use super::{Hold, PauseInfo, standing};
 use crate::model::key::group_of;
 use crate::model::{Moment, Node, QueueLane, RecordId, Route, RunId, Space};
 use crate::rules::dispatch::Load;
@@ -40,7 +39,7 @@ fn reported(hold: hold::Blocker, subject: Subject, roster: &Roster) -> Hold {
     let job = &subject.job_id.key;
     match hold {
         hold::Blocker::After(parent) => Hold::After { job: parent.to_string() },
-        hold::Blocker::Paused(scope, pause) => Hold::Paused { pause: pause_info(scope, &pause) },
+        hold::Blocker::Paused(scope, pause) => Hold::Paused { pause: PauseInfo::of(scope, &pause) },
         hold::Blocker::Running(run) => Hold::Running {
             run: RunId { job: job.clone(), number: run.number },
             node: name(run.node),

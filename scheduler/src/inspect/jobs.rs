@@ -16,6 +16,14 @@ const MOST_SHOWN: usize = 100;
 
 impl Client {
     /// A page of jobs: the stored ones by key, and then the enqueued ones.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let dead = JobFilter::default().kind("charge").state(JobState::Dead);
+    /// assert_eq!(client.jobs(&dead, &Paging::first(20)).await?.items.len(), 1);
+    /// # Ok(()) });
+    /// ```
     pub async fn jobs(&self, filter: &JobFilter, paging: &Paging) -> Result<Listing<JobInfo>> {
         let mut txn = self.look().await?;
         let keys = Keys::new(&filter.group, &filter.prefix, &filter.search);
@@ -40,6 +48,14 @@ impl Client {
     }
 
     /// One stored or enqueued job, with its triggers, its runs in progress and its waiting starts.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let detail = client.job("reports/nightly").await?;
+    /// assert_eq!(detail.job.recent, [Outcome::Succeeded; 3]);
+    /// # Ok(()) });
+    /// ```
     pub async fn job(&self, key: &str) -> Result<JobDetail> {
         let mut txn = self.look().await?;
         let id = walk::load_job(&mut txn, Noun::Job, key).await?;

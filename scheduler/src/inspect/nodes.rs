@@ -16,6 +16,15 @@ use crate::store::Scan;
 impl Client {
     /// Every node on record: the living first, and then by name and newest first. Unreadable ones
     /// come last.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// for node in client.nodes().await? {
+    ///     println!("{} is {}, with {} runs", node.name, node.state, node.running);
+    /// }
+    /// # Ok(()) });
+    /// ```
     pub async fn nodes(&self) -> Result<Vec<NodeInfo>> {
         let mut txn = self.repository.read().await?;
         Ok(Roster::read(&mut txn).await?.infos(txn.records.now))
@@ -23,6 +32,13 @@ impl Client {
 
     /// One node, by its id, the first eight or more characters of that, or its name. Of several
     /// with one name, it is the first that [`nodes`](Self::nodes) lists.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// assert!(client.node("web-1").await?.kinds.contains(&"report".into()));
+    /// # Ok(()) });
+    /// ```
     pub async fn node(&self, name: &str) -> Result<NodeInfo> {
         let found = self
             .nodes()

@@ -16,6 +16,15 @@ const MOST_OF_ONE: usize = 10_000;
 
 impl Client {
     /// The work that stands in line, by kind, lane and tag. Counts stop at about 10,000.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// client.enqueue_all((1..=3).map(|order| Receipt { order })).await?;
+    /// let queues = client.queues().await?;
+    /// assert!(queues.iter().any(|queue| queue.kind == "receipt" && queue.due.count == 3));
+    /// # Ok(()) });
+    /// ```
     pub async fn queues(&self) -> Result<Vec<QueueInfo>> {
         let mut txn = self.look().await?;
         let (roster, heads) = (Roster::read(&mut txn).await?, heads(&mut txn).await?);

@@ -45,6 +45,15 @@ impl Position {
 impl Client {
     /// A page of runs: those in progress, and then history, each newest first. A stretch of fires
     /// that did not run is one item. A run that ends between two pages may be on both.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let yesterday = client.now().await? - Duration::from_hours(24);
+    /// let filter = RunFilter::default().job("reports/nightly").since(yesterday);
+    /// assert_eq!(client.runs(&filter, &Paging::first(20)).await?.items.len(), 1);
+    /// # Ok(()) });
+    /// ```
     pub async fn runs(&self, filter: &RunFilter, paging: &Paging) -> Result<Listing<RunInfo>> {
         let position = match &paging.cursor {
             Some(cursor) => Position::parse(cursor).ok_or_else(bad_cursor)?,
@@ -77,6 +86,15 @@ impl Client {
     }
 
     /// One run, in progress or from history, with its arguments, output and other attempts.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let filter = RunFilter::default().job("reports/nightly");
+    /// let last = client.runs(&filter, &Paging::first(1)).await?.items.remove(0);
+    /// assert_eq!(client.run(&last.id).await?.output, "sent to ops\n");
+    /// # Ok(()) });
+    /// ```
     pub async fn run(&self, id: &RunId) -> Result<RunDetail> {
         let mut txn = self.look().await?;
         let (job, run, detail) = find(&mut txn, id).await?;
@@ -90,7 +108,8 @@ impl Client {
                 == (run.scheduled_at, run.cause, &run.trigger)
         };
         let mut attempts = vec![run.clone()];
-        if run.attempt > 1 || run.retry_at.is_some() || run.dead_letter {
+        let after_snooze = live.map_or(detail.after_snooze, |live| live.fire.snoozed);
+        if run.attempt > 1 || after_snooze || run.retry_at.is_some() || run.dead_letter {
             let belongs = |recorded: &HistoryRecord| is_same(&past_info(recorded));
             let recorded =
                 history::of_fire(&mut txn, id.job(), run.scheduled_at.into(), belongs).await?;
@@ -115,6 +134,17 @@ impl Client {
     /// What a run has written from byte `offset` on. To follow it, start at 0 and ask again with
     /// the offset that was returned, for as long as the outcome is `running`. A node stores output
     /// twice a second.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let filter = RunFilter::default().job("reports/nightly");
+    /// let last = client.runs(&filter, &Paging::first(1)).await?.items.remove(0);
+    /// let output = client.run_output(&last.id, 0).await?;
+    /// assert_eq!(output.text, "sent to ops\n");
+    /// assert_eq!(client.run_output(&last.id, output.offset).await?.text, "");
+    /// # Ok(()) });
+    /// ```
     pub async fn run_output(&self, id: &RunId, offset: u64) -> Result<RunOutput> {
         let (_, run, detail) = find(&mut self.look().await?, id).await?;
         let output = detail.output.unwrap_or_default();

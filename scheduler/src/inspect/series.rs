@@ -12,6 +12,15 @@ use crate::store::{Lock, Scan};
 impl Client {
     /// Totals of runs, failures and lateness over time, for charts. Buckets are whole minutes, lag
     /// by up to five seconds, and go back as far as history's age limit.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// for bucket in client.series(&SeriesFilter::default().hours(72).buckets(3)).await?.buckets {
+    ///     println!("{}: {} of {} runs failed", bucket.at, bucket.failures, bucket.runs);
+    /// }
+    /// # Ok(()) });
+    /// ```
     pub async fn series(&self, filter: &SeriesFilter) -> Result<TimeSeries> {
         let minutes = 60 * filter.hours.unwrap_or(24).clamp(1, 2160);
         let step = minutes.div_ceil(filter.buckets.unwrap_or(48).clamp(1, 1000));

@@ -3,12 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::walk::{self, Pass};
-use super::{
-    ActionInfo, CalendarInfo, LimitInfo, Listing, Paging, PauseInfo, declared_by, instant,
-};
+use super::{ActionInfo, CalendarInfo, LimitInfo, Listing, Paging, PauseInfo, declared_by};
 use crate::client::{Client, lookup};
 use crate::error::{Error, Noun, Result};
-use crate::model::{Action, Declared, Flags, Gate, Record, RecordId, Scope, Space, StoredPause};
+use crate::model::{Action, Declared, Flags, Gate, Record, RecordId, Scope, Space};
 use crate::repository::Txn;
 use crate::rules::{ClusterState, Subject, WorkingSet, pause};
 use crate::schedule::Calendar;
@@ -16,6 +14,14 @@ use crate::store::{Lock, Scan};
 
 impl Client {
     /// Every calendar, by name. [`TriggerFilter`](super::TriggerFilter) finds who follows one.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let names: Vec<_> = client.calendars().await?.into_iter().map(|it| it.name).collect();
+    /// assert_eq!(names, ["weekends"]);
+    /// # Ok(()) });
+    /// ```
     pub async fn calendars(&self) -> Result<Vec<CalendarInfo>> {
         let mut txn = self.look().await?;
         let records = txn.scan_all(Scan::of(Space::CALENDAR)).await?;
@@ -23,6 +29,13 @@ impl Client {
     }
 
     /// One calendar.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// println!("it excludes {}", client.calendar("weekends").await?.summary);
+    /// # Ok(()) });
+    /// ```
     pub async fn calendar(&self, name: &str) -> Result<CalendarInfo> {
         let id = RecordId::new(Space::CALENDAR, lookup(Noun::Calendar, name)?);
         let mut txn = self.look().await?;
@@ -32,6 +45,14 @@ impl Client {
     }
 
     /// The limits in force, by group.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// client.set_limit("reports", Limit::cluster(4)).await?;
+    /// assert_eq!(client.limits().await?[0].limit.cluster, Some(4));
+    /// # Ok(()) });
+    /// ```
     pub async fn limits(&self) -> Result<Vec<LimitInfo>> {
         let mut txn = self.look().await?;
         let cluster = txn.records.cluster.clone();
@@ -52,11 +73,27 @@ impl Client {
 
     /// A page of the pauses that hold. The first page begins with those of everything and of
     /// groups, which do not count against its limit; nor does a job's beside its own trigger's.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// client.pause(Scope::group("reports"), Pause::new()).await?;
+    /// assert_eq!(client.pauses(&Paging::default()).await?.items[0].scope, Scope::group("reports"));
+    /// # Ok(()) });
+    /// ```
     pub async fn pauses(&self, paging: &Paging) -> Result<Listing<PauseInfo>> {
         pauses(&mut self.look().await?, paging).await
     }
 
     /// A page of what operators and programs did, latest first.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// client.run_now("reports/nightly").await?;
+    /// assert_eq!(client.actions(&Paging::first(1)).await?.items[0].verb, "run");
+    /// # Ok(()) });
+    /// ```
     pub async fn actions(&self, paging: &Paging) -> Result<Listing<ActionInfo>> {
         let (mut txn, mut unreadable) = (self.repository.read().await?, Vec::new());
         let listing = walk::walk(&mut txn, &[Pass::over(Space::ACTION)], paging, |records, id| {
@@ -100,24 +137,14 @@ pub(super) fn own_pauses(records: &WorkingSet, id: &RecordId) -> Vec<PauseInfo> 
 fn holding(records: &WorkingSet, scopes: impl IntoIterator<Item = Scope>) -> Vec<PauseInfo> {
     let info = |scope| {
         let pause = pause::get(records, &scope).ok()??;
-        pause.holds(records.now).then(|| pause_info(scope, &pause))
+        pause.holds(records.now).then(|| PauseInfo::of(scope, &pause))
     };
     scopes.into_iter().filter_map(info).collect()
 }
 
 pub(super) fn pause_of(subject: Subject, records: &WorkingSet) -> Option<PauseInfo> {
     pause::holding(subject, &records.cluster, records.now)
-        .map(|(scope, pause)| pause_info(scope, pause))
-}
-
-pub(super) fn pause_info(scope: Scope, pause: &StoredPause) -> PauseInfo {
-    PauseInfo {
-        scope,
-        since: pause.since.into(),
-        until: instant(pause.until),
-        reason: pause.reason.clone(),
-        by: pause.by.as_deref().map(String::from),
-    }
+        .map(|(scope, pause)| PauseInfo::of(scope, pause))
 }
 
 pub(super) fn limited_groups(cluster: &ClusterState) -> BTreeSet<&str> {

@@ -18,7 +18,7 @@ pub(super) const LEAST_OVERDUE: Duration = Duration::from_secs(2);
 /// The fires that a trigger still has before it.
 #[derive(Clone, Copy)]
 pub(super) struct Outlook {
-    /// Stands past every occurrence that is going to be dropped for a pause or an overlap.
+    /// Stands at the first occurrence that is not going to be dropped for a pause or an overlap.
     pub cursor: Cursor,
     /// When the pauses that cover it expire.
     pub paused_until: Option<Moment>,
@@ -54,12 +54,10 @@ pub(super) fn outlook(
     while let Some((_, pause)) = holding(paused_until) {
         paused_until = Some(pause.until?);
     }
-    let dropped =
-        triggers::not_owed(subject, records).into_iter().filter_map(|(through, _)| through);
-    let paused = paused_until.filter(|_| !trigger.spec.timing.is_one_shot());
-    let mut cursor = trigger.state.cursor;
-    if let Some(through) = dropped.chain(paused).max() {
-        cursor = table.skip_through(cursor, table.due_through(through.into())).0;
+    let mut cursor = triggers::first_owed(subject, table, trigger.state.cursor, records);
+    let is_ahead = cursor.next().is_some_and(|next| records.now < table.due(next).into());
+    if let Some(until) = paused_until.filter(|_| is_ahead && !trigger.spec.timing.is_one_shot()) {
+        cursor = table.skip_through(cursor, table.due_through(until.into())).0;
     }
     if let Some(&(first, last)) = trigger.state.spent.as_deref()
         && cursor.next().is_some_and(|next| first <= next.into())

@@ -15,6 +15,14 @@ impl Client {
     ///
     /// It is not while any [finding](super::FindingKind) is graver than a note.
     /// [`Scheduler::health`](crate::Scheduler::health) gives the same verdict.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let status = client.status().await?;
+    /// assert_eq!((status.ok, status.dead_letters), (false, 1));
+    /// # Ok(()) });
+    /// ```
     pub async fn status(&self) -> Result<Status> {
         // Each part has a transaction of its own, and none waits for another while it holds one.
         let (census, (facts, running, backlog), pauses) =
@@ -47,6 +55,15 @@ impl Client {
     ///
     /// It also reads every stored job and trigger, a batch at a time, and so finds a damaged
     /// record before that is due.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// for finding in client.findings().await? {
+    ///     println!("{}: {} {}", finding.severity, finding.message, finding.remedy);
+    /// }
+    /// # Ok(()) });
+    /// ```
     pub async fn findings(&self) -> Result<Vec<Finding>> {
         let facts = verdict::gather(&mut self.repository.read().await?, Depth::Audit).await?;
         let Verdict { concerns, notes } = verdict::judge(&facts);
@@ -55,6 +72,14 @@ impl Client {
 
     /// Whether the namespace has no node, job, trigger or dead letter on record. Any name is a
     /// namespace, so this is all that gives a mistyped one away.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// assert!(!client.is_empty().await?);
+    /// assert!(Client::new(RamStore::new()).is_empty().await?);
+    /// # Ok(()) });
+    /// ```
     pub async fn is_empty(&self) -> Result<bool> {
         verdict::is_empty(&mut self.repository.read().await?).await
     }

@@ -12,6 +12,15 @@ const FEW: usize = 500;
 impl Client {
     /// Gives a `NotFound` the stored key that is most like its own, if one is close. Other errors
     /// stay as they are, and so does this one if the store does not answer.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let error = client.run_now("reports/nihgtly").await.unwrap_err();
+    /// let error = client.suggest(error).await;
+    /// assert!(error.to_string().ends_with(r#"did you mean "reports/nightly"?"#));
+    /// # Ok(()) });
+    /// ```
     pub async fn suggest(&self, error: Error) -> Error {
         let Error::NotFound { what, key, nearest: None } = error else { return error };
         let found = match what {

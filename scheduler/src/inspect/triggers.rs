@@ -15,6 +15,14 @@ use crate::schedule::Fire;
 impl Client {
     /// A page of triggers, by key. Under a filter by state or job, the pages may go through the
     /// keys more than once, but no trigger comes twice.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let active = TriggerFilter::default().group("reports").state(TriggerState::Active);
+    /// assert_eq!(client.triggers(&active, &Paging::first(20)).await?.items[0].key, "reports/nightly");
+    /// # Ok(()) });
+    /// ```
     pub async fn triggers(
         &self,
         filter: &TriggerFilter,
@@ -24,6 +32,15 @@ impl Client {
     }
 
     /// One trigger, with its next `coming` fires (at most 1,000).
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let detail = client.trigger("reports/nightly", 7).await?;
+    /// assert_eq!(detail.coming.len(), 7);
+    /// assert_eq!(detail.coming[0].at.to_string(), "2027-03-04T02:00:00Z");
+    /// # Ok(()) });
+    /// ```
     pub async fn trigger(&self, key: &str, coming: usize) -> Result<TriggerDetail> {
         let id = RecordId::job(lookup(Noun::Trigger, key)?);
         let mut txn = self.look().await?;
@@ -180,6 +197,8 @@ pub(super) fn fires<T: Default>(
         let outlook = standing::outlook(subject, &table, records)?;
         let (rest, behind) =
             table.skip_through(outlook.cursor, table.due_through(records.now.into()));
+        let paused = outlook.paused_until.filter(|_| behind.is_some()).unwrap_or(records.now);
+        let (rest, _) = table.skip_through(rest, table.due_through(paused.into()));
         let waiting = table.preview_from(outlook.cursor).take(behind.map_or(0, |_| 1));
         let fires = waiting.chain(table.preview_from(rest));
         Some(take(&mut fires.map(|fire| Fire { due: outlook.due(&table, fire.at).into(), ..fire })))

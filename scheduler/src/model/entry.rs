@@ -9,7 +9,7 @@ use super::{
     Firing, Flags, Key, Moment, RecordId, Space, StoredJob, StoredTrigger, StoredTriggerState, Via,
     extensible,
 };
-use crate::schedule::{Cursor, Timing};
+use crate::schedule::{Calendar, Cursor, Timing};
 
 /// What a claim works on: a job, something that starts a job, or both.
 ///
@@ -53,7 +53,10 @@ extensible! {
         pub after: Option<Key>,
         pub series: Option<Box<Occurrences>>,
     }
-    added {}
+    added {
+        /// The calendars of a backfill's series, as they were when it was asked for.
+        pub calendars: Vec<(Key, Calendar)>,
+    }
 }
 
 /// The occurrences that follow a request's own: a backfill, or what an edit left behind.

@@ -1,9 +1,9 @@
-//! What runs take turns at, and what keeps a job from being enqueued twice.
+//! What runs take turns at.
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Key, Moment, Unknown};
+use super::{Key, Unknown};
 
 /// What a job or a gate knows of those that wait for it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,25 +36,8 @@ pub(crate) struct Holder {
     pub unknown: Unknown,
 }
 
-/// A de-duplication key.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Unique {
-    pub job: Key,
-    /// Set when the job ends.
-    pub expires: Option<Moment>,
-    #[serde(flatten)]
-    pub unknown: Unknown,
-}
-
 impl Holder {
     pub fn new(job: Key, number: i64, node: Uuid) -> Self {
         Self { job, number, node, unknown: Unknown::default() }
-    }
-}
-
-impl Unique {
-    /// The key of a job that has not ended.
-    pub fn new(job: Key) -> Self {
-        Self { job, expires: None, unknown: Unknown::default() }
     }
 }

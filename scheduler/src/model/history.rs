@@ -36,6 +36,11 @@ impl HistoryRecord {
         RunId { job: self.job.key.clone(), number: self.number }
     }
 
+    /// Whether no run of its fire had begun before.
+    pub fn is_first_start(&self) -> bool {
+        self.attempt == 1 && !self.detail.as_ref().is_some_and(|detail| detail.after_snooze)
+    }
+
     pub fn trigger_key(&self) -> Option<&Key> {
         self.cause.trigger(&self.job.key, self.trigger.as_ref())
     }
@@ -58,7 +63,10 @@ extensible! {
         /// Whether it became a dead letter.
         pub dead: bool,
     }
-    added {}
+    added {
+        /// Whether an earlier run of the same fire was snoozed.
+        pub after_snooze: bool,
+    }
 }
 
 /// What became of a run or an occurrence.

@@ -28,6 +28,20 @@ pub(crate) struct JobSpec {
     /// Stored for its own sake, so it outlives its triggers.
     #[serde(default, skip_serializing_if = "is_default")]
     pub durable: bool,
+    /// Set while it has yet to get the options of its kind.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inherits: Option<Inherits>,
+}
+
+/// Marks a job that was defined without its Rust type, and so lacks [`Job::options`](crate::Job::options).
+/// Most options show by themselves whether they were given. This says it for those that do not.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Inherits {
+    #[serde(skip_serializing_if = "is_default")]
+    pub own_overlap: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub own_backoff: bool,
 }
 
 fn is_default_options(options: &Arc<JobOptions>) -> bool {
@@ -210,7 +224,10 @@ extensible! {
         pub result: Option<Json>,
         pub error: Option<String>,
     }
-    added {}
+    added {
+        /// How much later its current or last run ends than it would have without backfills.
+        pub backfill_delay: Duration,
+    }
 }
 
 static NO_RARE_STATE: LazyLock<RareState> = LazyLock::new(RareState::default);

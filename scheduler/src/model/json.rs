@@ -6,6 +6,8 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
+use super::finite;
+
 /// A JSON value kept as the text it came as, so that no number or key order changes in storage.
 #[derive(Clone, Debug)]
 pub struct Json(Arc<RawValue>);
@@ -22,6 +24,10 @@ impl Json {
         }
         let raw = serde_json::value::to_raw_value(value)
             .map_err(|error| format!("cannot be written as JSON: {error}"))?;
+        // `serde_json` writes such a float as `null`, so only a text with one needs the second pass.
+        if raw.get().contains("null") {
+            finite::check(value).map_err(|error| format!("cannot be written as JSON: {error}"))?;
+        }
         match raw.get().len() {
             size if size > Self::LIMIT => {
                 Err(format!("take {size} bytes as JSON, and the limit is {}", Self::LIMIT))
@@ -91,5 +97,33 @@ impl<'de> Deserialize<'de> for Json {
             RawValue::from_string(String::deserialize(deserializer)?).map_err(D::Error::custom)?
         };
         Ok(Self(raw.into()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn round_trip<T: Serialize + serde::de::DeserializeOwned>(value: &T) -> T {
+        Json::decode(Json::encode(value).unwrap().as_ref()).unwrap()
+    }
+
+    #[test]
+    fn every_finite_float_comes_back_bit_for_bit() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let random = std::iter::repeat_with(|| f64::from_bits(rng.u64(..))).take(10_000);
+        for float in random.chain([-0.0, f64::MAX, 5e-324]).filter(|it| it.is_finite()) {
+            assert_eq!(round_trip(&float).to_bits(), float.to_bits(), "{float:e}");
+            let narrow = f32::from_bits(float.to_bits() as u32);
+            assert!(!narrow.is_finite() || round_trip(&narrow).to_bits() == narrow.to_bits());
+        }
+    }
+
+    #[test]
+    fn a_float_that_json_lacks_is_refused_rather_than_stored_as_null() {
+        let nested = BTreeMap::from([("rates", vec![(1, None), (2, Some(f32::INFINITY))])]);
+        assert!(Json::encode(&nested).unwrap_err().contains("inf"));
+        assert!(Json::encode(&f64::NAN).unwrap_err().contains("NaN"));
+        assert_eq!(round_trip(&(None::<f64>, u128::MAX, 0.5)), (None, u128::MAX, 0.5));
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::{Limit, Moment, RecordId, extensible};
+use super::{JobOptions, Limit, Moment, RecordId, extensible};
 use crate::schedule::duration_text;
 
 /// One started scheduler. Unknown fields are ignored, so that adjacent releases see each other.
@@ -35,6 +35,9 @@ pub(crate) struct Node {
     #[serde(default)]
     pub backlog: usize,
     pub kinds: Vec<Arc<str>>,
+    /// The options of those kinds that have any.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub kind_options: BTreeMap<Arc<str>, KindOptions>,
     pub tags: Vec<Arc<str>>,
     pub limits: BTreeMap<Arc<str>, Limit>,
     pub manifest: ManifestId,
@@ -47,6 +50,14 @@ pub(crate) struct Node {
     pub zone_data: String,
     /// The zone that its crontab takes from the machine.
     pub implied_zone: Option<String>,
+}
+
+/// An option that only a later release knows must not make its node's record unreadable.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum KindOptions {
+    Known(Arc<JobOptions>),
+    Unknown(serde_json::Value),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

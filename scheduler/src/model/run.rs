@@ -109,7 +109,10 @@ extensible! {
         /// Why the latest attempts failed.
         pub errors: Vec<String>,
     }
-    added {}
+    added {
+        /// Whether a handler has snoozed it, which uses up no attempt.
+        pub snoozed: bool,
+    }
 }
 
 impl Firing {
@@ -118,6 +121,11 @@ impl Firing {
         Self::of(
             cause, trigger, scheduled, nonce, node, priority, args, 1, failures, crashes, errors,
         )
+    }
+
+    /// Whether no run of it has begun before.
+    pub fn is_first_start(&self) -> bool {
+        self.attempt == 1 && !self.snoozed
     }
 
     pub fn trigger_id(&self, job: &RecordId) -> Option<RecordId> {

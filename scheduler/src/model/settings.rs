@@ -27,8 +27,8 @@ pub(crate) struct Settings {
 }
 
 extensible! {
-    /// A pause is kept after it ends: a trigger that nobody looked at meanwhile must still make up
-    /// nothing. Resuming is thus the same as expiring now.
+    /// A pause is kept after it ends: a trigger that nobody looked at meanwhile must still drop
+    /// what fell within it. Resuming is thus the same as expiring now.
     #[derive(Clone, Debug, PartialEq)]
     pub(crate) struct StoredPause {
         pub since: Moment,
@@ -40,7 +40,12 @@ extensible! {
         /// Ended by hand, so that no change of clock can bring it back.
         pub resumed: bool,
     }
-    added {}
+    added {
+        /// When the scope was last paused again while this held.
+        pub renewed: Option<Moment>,
+        /// When the scope's earlier pauses began and ended, oldest first.
+        pub earlier: Vec<(Moment, Moment)>,
+    }
 }
 
 impl StoredPause {

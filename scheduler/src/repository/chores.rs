@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::model::{Chore, Entry, Flags, Gate, Key, Queue, RecordId, Review, Space, Unique, Wait};
 use crate::rules::chores::{self, BATCH};
 use crate::rules::claim::WHILE_BROKEN;
-use crate::rules::{alerts, edit, request, route};
+use crate::rules::{alerts, edit, route, unique};
 use crate::store::{Lock, Scan};
 
 /// How long a chore waits for records that another transaction holds.
@@ -50,8 +50,7 @@ impl Txn<'_> {
                 let (waiting, more) = self.take_waiting(Wait::Success(job).queue(), BATCH).await?;
                 let specs =
                     waiting.iter().filter_map(|id| self.records.job(id)).map(|job| &job.spec);
-                self.load(specs.filter_map(|spec| request::unique_id(spec)).collect(), Lock::Wait)
-                    .await?;
+                self.load(specs.filter_map(|spec| unique::id(spec)).collect(), Lock::Wait).await?;
                 waiting.iter().for_each(|id| chores::follow(&mut self.records, id, succeeded));
                 (waiting.len(), more)
             }
@@ -96,7 +95,7 @@ impl Txn<'_> {
     /// Deals with what stands among the chores without being one.
     async fn tidy(&mut self, id: &RecordId) -> Result<()> {
         if self.records.get::<Unique>(id).is_some() {
-            self.records.remove(id);
+            unique::sweep(&mut self.records, id);
         } else if self.records.get::<Gate>(id).is_some() {
             chores::sweep_gate(&mut self.records, id);
         } else if self.records.exists(id) {

@@ -70,7 +70,7 @@ fn gate_ends(records: &WorkingSet, id: &RecordId) -> Option<Moment> {
 
 /// Lets an enqueued job go, or cancels it, now that the one it follows has ended.
 pub(crate) fn follow(records: &mut WorkingSet, id: &RecordId, succeeded: bool) {
-    if !succeeded && request::withdraw(records, id, Why::ParentFailed) {
+    if !succeeded && request::withdraw(records, id, Why::ParentFailed) > 0 {
         return;
     }
     let now = records.now;

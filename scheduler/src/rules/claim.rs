@@ -4,17 +4,19 @@ use std::time::Duration;
 
 use super::history::Why;
 use super::hold::{self, Blocker};
+use super::overlap::{self, Meeting};
 use super::{
-    WorkingSet, alerts, declared, every_node, pause, request, route, runs, share, triggers,
+    WorkingSet, alerts, backfill, declared, every_node, kinds, occurrences, pause, request, route,
+    runs, share, triggers,
 };
 use crate::model::{
-    Cause, Entry, Firing, Gate, Moment, Node, Overlap, QueueLane, Record, RecordId, Request, Space,
+    Cause, Chore, Entry, Firing, Gate, Moment, Node, Overlap, QueueLane, Record, RecordId, Space,
     Stop, Via, Wait,
 };
 
 /// How long an entry steps aside for a record that another transaction holds.
 const WHILE_BUSY: Duration = Duration::from_millis(25);
-/// How long it steps aside for a rerun or retry.
+/// How long it steps aside for a rerun or retry, or a backfill for a scheduled fire.
 const WHILE_OWED: Duration = Duration::from_millis(250);
 /// How often one that cannot be read is tried again, in case it has been mended.
 pub(crate) const WHILE_BROKEN: Duration = Duration::from_secs(5);
@@ -86,7 +88,7 @@ fn decide(records: &mut WorkingSet, id: &RecordId, claimant: Claimant) -> Result
     let job_id = subject.job_id.clone();
     let route =
         route::of(subject, &records.cluster, records.now).filter(|&(_, due)| due <= records.now);
-    let Some((route, _)) = route else { return Ok(moved(records, id)) };
+    let Some((route, due)) = route else { return Ok(moved(records, id)) };
     if let Via::Node(tied) = route.via
         && tied != node.id
     {
@@ -103,6 +105,11 @@ fn decide(records: &mut WorkingSet, id: &RecordId, claimant: Claimant) -> Result
         declared::pass_on(records, id);
         return Ok(Step::Moved);
     }
+    if subject.job.spec.inherits.is_some() && kinds::inherit_at_claim(records, &job_id, node) {
+        // It may now need another node, or a key that has not been read.
+        return Ok(moved(records, id));
+    }
+    let Some(subject) = records.subject(id) else { return Ok(Step::Moved) };
     if let Some(hold) = hold::by_order(subject, records) {
         return Ok(wait(records, id, &job_id, hold));
     }
@@ -130,6 +137,9 @@ fn decide(records: &mut WorkingSet, id: &RecordId, claimant: Claimant) -> Result
             route::defer(records, id, over_its_share);
             return Ok(Step::Moved);
         }
+        None if backfill::gives_way(subject, records) => {
+            return Ok(wait(records, id, &job_id, Blocker::Owed));
+        }
         None if has_slot => {}
         None if route.lane == QueueLane::Preempt => {
             records.edit_or_new::<Entry>(id).routing.preempted = true;
@@ -138,12 +148,16 @@ fn decide(records: &mut WorkingSet, id: &RecordId, claimant: Claimant) -> Result
         None => return Ok(Step::NoSlot),
     }
 
+    let delay = backfill::delay(subject.job, due, records.now);
     let fire = if is_trigger {
         triggers::advance(records, id, &job_id)?
     } else {
         take_request(records, id)?
     };
     let Some(fire) = fire else { return Ok(moved(records, id)) };
+    if fire.cause != Cause::Backfill {
+        backfill::started(records, &job_id, delay);
+    }
     let Some(number) = runs::start(records, id, &job_id, fire, node.id) else {
         return Ok(Step::Moved);
     };
@@ -187,51 +201,46 @@ fn wait(records: &mut WorkingSet, id: &RecordId, job_id: &RecordId, hold: Blocke
     Step::Moved
 }
 
-/// The overlap rule, for a fire whose job is running.
+/// Applies the overlap rule to a fire whose job is running.
 fn meet_running(records: &mut WorkingSet, id: &RecordId, job_id: &RecordId, number: i64) {
     let Some(subject) = records.subject(id) else { return };
     let request = subject.request();
     // It waits for one run in particular, so the end of another does not make it the next in line.
     let tied =
         request.is_some_and(|it| it.fire.node.is_some() || alerts::folds(subject.job, &it.fire));
-    // Retries, backfills and alerts always wait their turn.
-    let cause = request.map_or(Some(Cause::Schedule), |request| {
-        (request.fire.attempt == 1 && request.series.is_none()).then_some(request.fire.cause)
-    });
-    match (subject.job.spec.options.overlap, cause) {
-        (Overlap::Skip, Some(Cause::Schedule)) => {
-            if !request::withdraw(records, id, Why::Overlapped) {
+    let meeting = overlap::meet(subject, number, records.now);
+    match meeting {
+        Meeting::Skip => {
+            if request::withdraw(records, id, Why::Overlapped) == 0 {
                 let _ = triggers::skip_through(records, id, records.now, Why::Overlapped);
                 route::place(records, id);
             }
             return;
         }
-        (Overlap::Replace, Some(Cause::Schedule | Cause::Manual | Cause::AtStart)) => {
-            runs::stop(records, job_id, number, Stop::Replaced);
-        }
-        _ => {}
+        Meeting::Replace => _ = runs::stop(records, job_id, number, Stop::Replaced),
+        Meeting::Wait | Meeting::WaitUntil(_) => {}
     }
-    if id != job_id
+    let turn = Wait::Turn(job_id.clone());
+    route::park(records, id, &turn);
+    if let Meeting::WaitUntil(at) = meeting {
+        // Even the job's own trigger has to stand in the queue, for the chore to find it.
+        records.set_place(id, Some(turn.queue().at(at)));
+        records.add_chore(Chore::Release { queue: turn.queue().0 }, Via::Any, at);
+    }
+    if records.place_of(id).is_some()
         && let Some(job) = records.job_mut(job_id)
     {
         job.state.waiters.any = true;
         job.state.waiters.mixed |= tied;
     }
-    route::park(records, id, &Wait::Turn(job_id.clone()));
 }
 
 /// Takes a request's fire, and leaves the next of its series in its place.
 fn take_request(records: &mut WorkingSet, id: &RecordId) -> Result<Option<Firing>, String> {
     let Some(subject) = records.subject(id) else { return Ok(None) };
-    let mut following = None;
-    if let Some(Request { fire, series: Some(series), .. }) = subject.request() {
-        let key = fire.trigger.as_ref().unwrap_or(&subject.job_id.key);
-        let table = series.timing.table(key, &records.cluster.calendars);
-        let next =
-            table.map_err(|e| e.to_string())?.next_after(series.cursor, fire.scheduled.into());
-        following = next.map(Moment::from).filter(|&next| next <= series.until);
-    }
-    let Some(next) = following else {
+    let Some(request) = subject.request() else { return Ok(None) };
+    let following = occurrences::following(records, subject.job_id, request, |rest| rest.next())?;
+    let Some(next) = following.map(Moment::from) else {
         return Ok(request::take(records, id).map(|request| request.fire));
     };
     Ok(records.edit_or_new::<Entry>(id).request.as_mut().map(|request| {

@@ -145,7 +145,7 @@ fn restart(
     StoredTriggerState { cursor, since: now, ended: false, ..state.clone() }
 }
 
-/// Turns the fires that are due under a trigger's present schedule into a request.
+/// Turns the fires that are due under a trigger's present schedule into requests.
 fn keep_due_fires(records: &mut WorkingSet, id: &RecordId) -> Result<(), String> {
     let now = records.now;
     let is_due = |records: &WorkingSet| {
@@ -156,23 +156,36 @@ fn keep_due_fires(records: &mut WorkingSet, id: &RecordId) -> Result<(), String>
     let Some(subject) = records.subject(id).filter(|_| is_due(records)) else { return Ok(()) };
     let Some((_, StoredTrigger { spec, .. })) = subject.trigger else { return Ok(()) };
     let (job_id, spec) = (subject.job_id.clone(), spec.clone());
-    if pause::holding(subject, &records.cluster, now).is_some() && !spec.timing.is_one_shot() {
-        return triggers::skip_through(records, id, now, Why::Paused);
-    }
+    triggers::drop_what_is_not_owed(records, id)?;
     if spec.options.every_node {
         return triggers::skip_through(records, id, now, Why::Superseded);
     }
-    triggers::drop_what_is_not_owed(records, id)?;
-    let fire = if is_due(records) { triggers::advance(records, id, &job_id)? } else { None };
-    if let Some(fire) = fire {
-        let cursor =
-            records.trigger(id).filter(|_| is_due(records)).map(|trigger| trigger.state.cursor);
-        let series =
-            cursor.map(|cursor| Occurrences { timing: spec.timing.clone(), cursor, until: now });
-        let request = Request::new(fire.clone(), fire.scheduled, now);
-        request::add(records, &job_id, Request { series: series.map(Box::new), ..request });
+    while is_due(records) {
+        if let Some(fire) = triggers::advance(records, id, &job_id)? {
+            let series = take_rest(records, id, fire.scheduled)?.map(Box::new);
+            let request = Request::new(fire.clone(), fire.scheduled, now);
+            request::add(records, &job_id, Request { series, ..request });
+        }
+        triggers::drop_what_is_not_owed(records, id)?;
     }
     Ok(())
+}
+
+/// Moves a trigger past the due occurrences that follow one, up to the next pause, and returns them.
+fn take_rest(
+    records: &mut WorkingSet,
+    id: &RecordId,
+    after: Moment,
+) -> Result<Option<Occurrences>, String> {
+    triggers::with_table(records, id, |records, table, StoredTrigger { spec, state }| {
+        let due = table.due(after.into()).into();
+        let paused = triggers::dropping_pauses(records.subject(id)?, due, records);
+        let end = paused.iter().next().map_or(records.now, |(start, _)| start);
+        let (cursor, rest) = table.skip_through(state.cursor, table.due_through(end.into()));
+        let until = rest?.last.into();
+        records.trigger_mut(id)?.state.cursor = cursor;
+        Some(Occurrences { timing: spec.timing.clone(), cursor: state.cursor, until })
+    })
 }
 
 fn link(records: &mut WorkingSet, job: &str, trigger: &RecordId) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::retry::{self, NextAttempt, RunResult};
-use super::{WorkingSet, alerts, chores, edit, request, route, triggers};
+use super::{WorkingSet, alerts, backfill, chores, edit, request, route, triggers, unique};
 use crate::model::{
     Alert, AlertKind, Cause, Dead, Detail, Entry, Exit, FinalState, Gate, HistoryRecord, Json,
     Moment, Outcome, Output, RecordId, Request, Run, Space,
@@ -91,7 +91,7 @@ pub(crate) fn needs(records: &WorkingSet, report: &Report, needed: &mut Vec<Reco
     if run.awaited || report.extras.as_ref().is_some_and(|extras| extras.ends_trigger) {
         needed.extend(run.fire.trigger.clone().map(RecordId::job));
     }
-    needed.extend(request::unique_id(&job.spec));
+    needed.extend(unique::id(&job.spec));
     needed.extend(alerts::retry_needs(&report.job, job, &run.fire));
     if report.end.outcome().is_failure() {
         alerts::needs(records, &report.job, needed);
@@ -132,6 +132,7 @@ pub(crate) fn apply(records: &mut WorkingSet, report: &Report) -> WriteOutcome {
 
     // An end that lies ahead, because the clock has been set back, would hold the next fire back.
     let over = ended.min(now);
+    backfill::ended(job, &run, over);
     job.state.last_ended = over;
     if outcome == Outcome::Succeeded {
         (job.state.last_success, job.state.failing) = (Some(over), false);
@@ -149,6 +150,7 @@ pub(crate) fn apply(records: &mut WorkingSet, report: &Report) -> WriteOutcome {
         output: extras.output.clone(),
         again: if let NextAttempt::Again(_, wait) = &next { Some(now + *wait) } else { None },
         dead: matches!(next, NextAttempt::Dead(_)),
+        after_snooze: run.fire.snoozed,
         ..Detail::default()
     };
     let record = HistoryRecord {

@@ -69,7 +69,7 @@ pub(crate) fn by_runs(
         let presses = |due| due <= records.now && records.now < due + PRECEDENCE;
         if owed.iter().any(|owed| presses(owed.due))
             && !owed.iter().any(|owed| owed.request == subject.id.key)
-            && fire.is_none_or(|fire| fire.attempt == 1)
+            && fire.is_none_or(|fire| fire.is_first_start())
         {
             return Some(Blocker::Owed);
         }

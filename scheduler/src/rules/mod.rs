@@ -3,6 +3,7 @@
 //! The rules that change things work on a [`WorkingSet`]: the records that one transaction has read.
 
 pub(crate) mod alerts;
+mod backfill;
 pub(crate) mod check_in;
 pub(crate) mod chores;
 pub(crate) mod claim;
@@ -14,9 +15,13 @@ pub(crate) mod every_node;
 pub(crate) mod finish;
 pub(crate) mod history;
 pub(crate) mod hold;
+pub(crate) mod kinds;
 pub(crate) mod membership;
 pub(crate) mod misfire;
+pub(crate) mod occurrences;
+mod overlap;
 pub(crate) mod pause;
+mod periods;
 pub(crate) mod reanchor;
 pub(crate) mod reinstate;
 pub(crate) mod request;
@@ -31,6 +36,7 @@ pub(crate) mod takeover;
 pub(crate) mod tally;
 pub(crate) mod triggers;
 pub(crate) mod trim;
+pub(crate) mod unique;
 mod working_set;
 
 pub(crate) use cluster::ClusterState;

@@ -1,9 +1,13 @@
 //! Pauses, of a trigger, a job, a group or everything.
 
+use super::periods::Periods;
 use super::{ClusterState, Subject, WorkingSet};
 use crate::error::{Error, Noun, Result};
 use crate::model::key::group_of;
-use crate::model::{Cause, Chore, Moment, RecordId, Scope, StoredPause, Via, Wait};
+use crate::model::{Cause, Chore, Entry, Moment, RecordId, Scope, StoredPause, Via, Wait};
+
+/// How many of a scope's ended pauses are kept for triggers that no node has looked at since.
+const MOST_REMEMBERED: usize = 100;
 
 /// Every pause that covers a subject, ended or not, the narrowest first.
 fn covering<'a>(subject: Subject<'a>, cluster: &'a ClusterState) -> Vec<(Scope, &'a StoredPause)> {
@@ -28,7 +32,7 @@ fn covering<'a>(subject: Subject<'a>, cluster: &'a ClusterState) -> Vec<(Scope, 
 }
 
 /// The pause that holds a subject back. Whoever asks for a run during a pause means it, so a
-/// manual start or a backfill obeys only pauses that came after it.
+/// manual start or a backfill obeys only pauses that came after it, until it has begun.
 pub(crate) fn holding<'a>(
     subject: Subject<'a>,
     cluster: &'a ClusterState,
@@ -36,18 +40,47 @@ pub(crate) fn holding<'a>(
 ) -> Option<(Scope, &'a StoredPause)> {
     let asked = subject.request().filter(|request| {
         matches!(request.fire.cause, Cause::Manual | Cause::AtStart | Cause::Backfill)
-            && request.fire.attempt == 1
+            && request.fire.is_first_start()
     });
     covering(subject, cluster).into_iter().find(|(_, pause)| {
-        pause.holds(now) && asked.is_none_or(|request| request.made < pause.since)
+        pause.holds(now)
+            && asked.is_none_or(|request| request.made < pause.renewed.unwrap_or(pause.since))
     })
 }
 
-/// When the last pause that covered a trigger ended.
-pub(crate) fn resumed_at(subject: Subject, cluster: &ClusterState, now: Moment) -> Option<Moment> {
-    let since = subject.trigger?.1.state.since;
-    let ends = covering(subject, cluster).into_iter().filter_map(|(_, pause)| pause.until);
-    ends.filter(|&until| since < until && until <= now).max()
+/// The times for which a trigger has been paused, up to `now`, as far as they reach past `from`.
+pub(crate) fn periods(
+    subject: Subject,
+    cluster: &ClusterState,
+    from: Moment,
+    now: Moment,
+) -> Periods {
+    let Some((_, trigger)) = subject.trigger else { return Periods::default() };
+    let all = covering(subject, cluster).into_iter().flat_map(|(_, pause)| {
+        let end = pause.until.filter(|_| !pause.holds(now)).unwrap_or(now);
+        pause.earlier.iter().copied().chain([(pause.since, end)])
+    });
+    // One that was resumed while the clock was ahead must not drop what comes until then.
+    Periods::new(all.filter(|&(_, end)| trigger.state.since < end && (from..=now).contains(&end)))
+}
+
+/// Forgets the ended pauses that only this trigger could need, once it has moved past them.
+pub(super) fn forget_passed(records: &mut WorkingSet, id: &RecordId) {
+    let now = records.now;
+    let Some(entry) = records.edit::<Entry>(id) else { return };
+    let Some(trigger) = &mut entry.trigger else { return };
+    let due = trigger.due(&id.key).unwrap_or(Moment::MAX);
+    let is_passed = |pause: &StoredPause| {
+        let mut ends = pause.earlier.iter().map(|&(_, end)| end).chain(pause.until);
+        !pause.holds(now) && ends.all(|end| end < due)
+    };
+    trigger.state.pause.take_if(|pause| is_passed(pause));
+    if let Some(job) = entry.job.as_mut().filter(|_| trigger.spec.job.is_none())
+        && job.state.rare().links == 0
+        && job.state.rare().pause.as_ref().is_some_and(is_passed)
+    {
+        job.state.rare_mut().pause = None;
+    }
 }
 
 /// The record that keeps a scope's pause.
@@ -76,7 +109,7 @@ pub(crate) fn get(records: &WorkingSet, scope: &Scope) -> Result<Option<StoredPa
 }
 
 /// Stores a pause, with the chore that lets its waiters go when it ends.
-pub(crate) fn put(records: &mut WorkingSet, scope: &Scope, pause: StoredPause) -> Option<RecordId> {
+fn put(records: &mut WorkingSet, scope: &Scope, pause: StoredPause) -> Option<RecordId> {
     let (id, until) = (keeper(scope), pause.until);
     match scope {
         Scope::All => records.settings_mut().pause = Some(pause),
@@ -91,21 +124,97 @@ pub(crate) fn release(records: &mut WorkingSet, scope: &Scope, at: Moment) -> Re
     records.add_chore(Chore::Release { queue: Wait::Pause(scope.clone()).queue().0 }, Via::Any, at)
 }
 
-/// Pausing what is paused gives it the new expiry, and the new reason if there is one.
+/// What asking for a pause did to the one that its scope had.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum PauseChange {
+    /// The scope had none.
+    Began,
+    /// It had one that ends no sooner, which stays as it is.
+    Kept,
+    /// It had one that ended sooner. That keeps its reason, and has the new end.
+    Extended,
+    /// It had one, and replacing was asked for.
+    Replaced,
+}
+
+/// The error for terms that a pause cannot have.
+pub(crate) fn invalid(namespace: &str, scope: &Scope, message: String) -> Error {
+    match scope {
+        Scope::All => Error::invalid(Noun::Namespace, namespace, message),
+        Scope::Group(name) => Error::invalid(Noun::Group, name, message),
+        Scope::Job(key) => Error::invalid(Noun::Job, key, message),
+        Scope::Trigger(key) => Error::invalid(Noun::Trigger, key, message),
+    }
+}
+
+/// Pauses a scope, and returns the pause that then holds. Whoever made an earlier one counts on
+/// it, so that is never shortened, and keeps its reason, unless it is to be replaced.
 pub(crate) fn begin(
     records: &mut WorkingSet,
+    namespace: &str,
     scope: &Scope,
-    mut pause: StoredPause,
-    invalid: impl Fn(String) -> Error,
-) -> Result<()> {
-    if !pause.holds(records.now) {
-        return Err(invalid("the pause would end in the past".into()));
+    new: StoredPause,
+    replace: bool,
+) -> Result<(StoredPause, PauseChange)> {
+    let now = records.now;
+    if !new.holds(now) {
+        return Err(invalid(namespace, scope, "the pause would end in the past".into()));
     }
-    if let Some(current) = get(records, scope)?.filter(|current| current.holds(records.now)) {
-        pause.reason = pause.reason.or(current.reason);
-    }
+    let end = |pause: &StoredPause| pause.until.unwrap_or(Moment::MAX);
+    let (pause, change) = match get(records, scope)? {
+        None => (new, PauseChange::Began),
+        Some(old) if !old.holds(now) => (after(&old, new, now), PauseChange::Began),
+        Some(old) if replace => {
+            let reason = new.reason.clone().or(old.reason.clone());
+            (StoredPause { reason, ..after(&old, new, now) }, PauseChange::Replaced)
+        }
+        Some(old) if end(&new) <= end(&old) => {
+            (StoredPause { renewed: Some(now), ..old }, PauseChange::Kept)
+        }
+        Some(old) => {
+            let (until, dated, reason) = (new.until, new.dated, old.reason.or(new.reason));
+            (StoredPause { until, dated, reason, renewed: Some(now), ..old }, PauseChange::Extended)
+        }
+    };
+    put(records, scope, pause.clone());
+    Ok((pause, change))
+}
+
+/// `new`, remembering the times for which `old` and those before it held.
+fn after(old: &StoredPause, mut new: StoredPause, now: Moment) -> StoredPause {
+    new.earlier.clone_from(&old.earlier);
+    remember(&mut new, (old.since, old.until.map_or(now, |until| until.min(now))));
+    new
+}
+
+fn remember(pause: &mut StoredPause, period: (Moment, Moment)) {
+    let earlier = &mut pause.earlier;
+    earlier.insert(earlier.partition_point(|known| *known < period), period);
+    earlier.drain(..earlier.len().saturating_sub(MOST_REMEMBERED));
+}
+
+/// Stores a pause from an export, and says whether that changed anything. It yields to one that
+/// holds here. One that has ended is stored too, so that nothing is made up for its time.
+pub(crate) fn restore(records: &mut WorkingSet, scope: &Scope, new: StoredPause) -> Result<bool> {
+    let now = records.now;
+    let pause = match (get(records, scope)?, new.until.filter(|_| !new.holds(now))) {
+        (None, _) => new,
+        (Some(old), None) if old.holds(now) => return Ok(false),
+        (Some(old), None) => after(&old, new, now),
+        (Some(mut old), Some(end)) => {
+            let period = (new.since, end);
+            if (old.since, old.until) == (new.since, new.until) || old.earlier.contains(&period) {
+                return Ok(false);
+            }
+            remember(&mut old, period);
+            old
+        }
+    };
     put(records, scope, pause);
-    Ok(())
+    Ok(true)
 }
 
 /// Returns the chore that lets the waiters go, or `None` if the scope had no pause of its own.

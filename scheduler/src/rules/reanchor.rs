@@ -61,6 +61,11 @@ fn own_pauses(records: &mut WorkingSet, id: &RecordId) {
 fn pause(pause: &mut StoredPause, now: Moment) {
     let ahead = pause.since.since(now);
     pause.since = pause.since.min(now);
+    pause.renewed = pause.renewed.map(|renewed| renewed.min(now));
+    pause
+        .earlier
+        .iter_mut()
+        .for_each(|(start, end)| (*start, *end) = (now.min(*start), now.min(*end)));
     pause.until = pause.until.map(|until| match (pause.resumed, pause.dated) {
         (true, _) => until.min(now),
         (false, true) => until,

@@ -1,18 +1,15 @@
 //! Starts that no trigger is waiting to make: enqueued jobs, manual starts, retries and alerts.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::history::{self, Why};
-use super::{WorkingSet, route};
+use super::{WorkingSet, occurrences, route, unique};
 use crate::error::{Error, Noun, Result};
 use crate::model::{
     Cause, Chore, Dead, Entry, FinalState, Firing, JobSpec, Json, Key, Moment, Owed, RecordId,
-    Request, Route, Space, StoredJob, Unique, Via, Wait,
+    Request, Space, StoredJob, Via, Wait,
 };
 
-/// How long a de-duplication key outlives its job.
-const UNIQUE_FOR: Duration = Duration::from_secs(24 * 3600);
 /// Beyond this many, a job's retries still run, but no longer hold its fires back.
 const MOST_OWED: usize = 32;
 
@@ -33,7 +30,7 @@ pub(crate) fn put(records: &mut WorkingSet, id: &RecordId, job_id: &RecordId, re
         let exclusive = job.spec.options.overlap.is_exclusive() && request.fire.node.is_none();
         let rare = job.state.rare_mut();
         rare.requests += 1;
-        if exclusive && request.fire.attempt > 1 && rare.owed.len() < MOST_OWED {
+        if exclusive && !request.fire.is_first_start() && rare.owed.len() < MOST_OWED {
             rare.owed.push(Owed { request: id.key.clone(), due: request.due });
         }
     }
@@ -67,24 +64,17 @@ pub(crate) fn yield_precedence(records: &mut WorkingSet, id: &RecordId, job_id: 
     }
 }
 
-/// Drops a request that has not started, and says so in history.
-pub(crate) fn withdraw(records: &mut WorkingSet, id: &RecordId, why: Why) -> bool {
-    let Some(job_id) = records.get::<Entry>(id).map(|entry| entry.job_id(id)) else { return false };
-    let Some(request) = take(records, id) else { return false };
-    let stretch = request.series.as_ref().map(|series| crate::schedule::Stretch {
-        first: request.fire.scheduled.into(),
-        last: series.until.into(),
-        count: None,
-    });
+/// Drops a request that has not started, and says so in history. Returns how many starts it stood
+/// for, as far as they are counted, or 0 if there was none.
+pub(crate) fn withdraw(records: &mut WorkingSet, id: &RecordId, why: Why) -> u64 {
+    let Some(job_id) = records.get::<Entry>(id).map(|entry| entry.job_id(id)) else { return 0 };
+    let Some(request) = take(records, id) else { return 0 };
+    let stretch = occurrences::left(records, &job_id, &request);
     history::not_run(records, &job_id, &request.fire, stretch, why);
     if id.space == Space::ENQUEUED {
         conclude(records, id, FinalState::Cancelled, None, Some(why.words().into()));
     }
-    true
-}
-
-pub(crate) fn unique_id(spec: &JobSpec) -> Option<RecordId> {
-    spec.options.unique_key.clone().map(|key| RecordId::new(Space::UNIQUE, key))
+    stretch.map_or(1, |stretch| stretch.count.unwrap_or(occurrences::MOST_COUNTED as u64))
 }
 
 /// Stores an enqueued job and returns its key, or the key of the one that it repeats.
@@ -92,19 +82,16 @@ pub(crate) fn enqueue(
     records: &mut WorkingSet,
     id: &RecordId,
     spec: &Arc<JobSpec>,
+    former_kinds: &[&str],
     mut request: Request,
 ) -> Result<Key> {
     if records.exists(id) {
         return Ok(id.key.clone());
     }
-    if let Some(unique_id) = unique_id(spec) {
-        let held = |unique: &&Unique| unique.expires.is_none_or(|expires| records.now < expires);
-        if let Some(unique) = records.get::<Unique>(&unique_id).filter(held) {
-            return Ok(unique.job.clone());
-        }
-        records.put(&unique_id, Unique::new(id.key.clone()));
-        records.set_place(&unique_id, None);
+    if let Some(earlier) = unique::holder(records, spec, former_kinds) {
+        return Ok(earlier);
     }
+    unique::take(records, id, spec);
     // The clock may have been set back while the caller was trying to store it.
     recount(&mut request, records.now);
     let mut doomed = false;
@@ -161,29 +148,12 @@ pub(crate) fn conclude(
         let rare = job.state.rare_mut();
         (rare.result, rare.error) = (result, error);
     }
-    let (followed, unique_id) = (job.state.rare().followed, unique_id(&job.spec));
-    if followed && ended != FinalState::Dead {
+    if job.state.rare().followed && ended != FinalState::Dead {
         let chore =
             Chore::Follow { job: id.key.clone(), succeeded: ended == FinalState::Succeeded };
         records.add_chore(chore, Via::Any, now);
     }
-    hold_unique(records, id, unique_id, Some(now + UNIQUE_FOR));
-}
-
-fn hold_unique(
-    records: &mut WorkingSet,
-    job: &RecordId,
-    id: Option<RecordId>,
-    expires: Option<Moment>,
-) {
-    let ours =
-        |id: &RecordId| records.get::<Unique>(id).is_some_and(|unique| unique.job == job.key);
-    if let Some(id) = id.filter(ours) {
-        if let Some(unique) = records.edit::<Unique>(&id) {
-            unique.expires = expires;
-        }
-        records.set_place(&id, expires.map(|at| Route::chores(Via::Any).queue().at(at)));
-    }
+    unique::follow_job(records, id, Some(ended));
 }
 
 /// Gives a dead letter a fresh set of attempts, under the same idempotency key.
@@ -198,8 +168,7 @@ pub(crate) fn revive(records: &mut WorkingSet, id: &RecordId) -> Result<()> {
     let job = entry.job.get_or_insert_with(|| StoredJob { spec, state: Default::default() });
     job.state.ended = None;
     job.state.rare_mut().deleted = false;
-    let unique_id = unique_id(&job.spec);
-    hold_unique(records, &job_id, unique_id, None);
+    unique::follow_job(records, &job_id, None);
     let fire = Firing { attempt: fire.attempt + 1, failures: 0, crashes: 0, ..fire };
     add(records, &job_id, Request::new(fire, records.now, records.now));
     Ok(())

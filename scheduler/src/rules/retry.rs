@@ -78,7 +78,7 @@ pub(crate) fn next(
 ) -> NextAttempt {
     let outcome = end.outcome();
     if let RunResult::Snoozed(wait) = end {
-        return NextAttempt::Again(fire.clone(), *wait);
+        return NextAttempt::Again(Firing { snoozed: true, ..fire.clone() }, *wait);
     }
     if !outcome.is_failure() {
         return NextAttempt::Done;

@@ -56,15 +56,19 @@ pub(crate) fn place(records: &mut WorkingSet, id: &RecordId) {
 pub(crate) fn park(records: &mut WorkingSet, id: &RecordId, wait: &Wait) {
     let Some(subject) = records.subject(id) else { return };
     let Some((route, at)) = of(subject, &records.cluster, records.now) else { return };
-    let repeated = subject.request().is_some_and(|request| request.fire.attempt > 1);
-    // Those who wait for a turn are woken in order: reruns and retries, then by instant. Enqueued
-    // jobs go by priority first, for which a step counts as more than any real wait.
+    let fire = subject.request().map(|request| &request.fire);
+    let repeated = fire.is_some_and(|fire| !fire.is_first_start());
+    let backfills = fire.is_some_and(|fire| fire.cause == Cause::Backfill);
+    // Those who wait for a turn are woken in order: fires that have begun, then by instant, and
+    // backfills last. Enqueued jobs go by priority first, for which a step counts as more than any
+    // real wait.
     let order = match (repeated, id.space) {
         (true, _) => Moment::MIN,
         (false, Space::ENQUEUED) => {
             let step = Duration::from_secs(86_400 * 365) * u32::from(route.priority.unsigned_abs());
             if route.priority > 0 { at - step } else { at + step }
         }
+        (false, _) if backfills => Moment::MAX,
         (false, _) => at,
     };
     // A job's own trigger needs no queue: whoever ends the run has its record in hand.

@@ -32,6 +32,7 @@ pub(crate) fn node(nth: u64) -> Node {
         running: 0,
         backlog: 0,
         kinds: vec![Arc::from(KIND)],
+        kind_options: Default::default(),
         tags: Vec::new(),
         limits: Default::default(),
         manifest: 0,

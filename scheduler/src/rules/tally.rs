@@ -7,7 +7,7 @@ use crate::model::{Cause, HistoryRecord, Outcome, Tally, Totals};
 /// How long after its instant a run started. Later attempts and backfills are late on purpose.
 pub(crate) fn lateness(record: &HistoryRecord) -> Option<Duration> {
     let started =
-        record.started.filter(|_| record.attempt == 1 && record.cause != Cause::Backfill)?;
+        record.started.filter(|_| record.is_first_start() && record.cause != Cause::Backfill)?;
     Some(started.since(record.scheduled))
 }
 

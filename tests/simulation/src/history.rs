@@ -133,17 +133,32 @@ pub struct Record {
     pub attempt: u32,
     /// What became of it.
     pub outcome: Outcome,
+    /// When it ended or was dropped.
+    pub ended: Option<Timestamp>,
+    /// Which rule dropped or stopped it, if it is one that the checker asks about.
+    pub dropped_by: Option<Rule>,
     /// Whether another attempt was to follow.
     pub again: bool,
     /// Whether it became a dead letter.
     pub dead: bool,
 }
 
+/// A rule that costs a job fires or runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rule {
+    /// It fell within a pause.
+    Pause,
+    /// It met a run, under the overlap rule `skip`.
+    Skip,
+    /// A fire met it, under the overlap rule `replace`.
+    Replace,
+}
+
 /// One call of a client.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Action {
     /// What was asked for.
-    pub deed: Deed,
+    pub operation: Operation,
     /// From the call to its return.
     pub during: Range<Timestamp>,
     /// If not, it may or may not have taken effect.
@@ -153,10 +168,11 @@ pub struct Action {
 /// What a client was asked for. Instants are by the store's clock.
 #[derive(Clone, Debug, PartialEq)]
 #[allow(missing_docs)]
-pub enum Deed {
+pub enum Operation {
     Pause {
         scope: Scope,
         lasting: Option<Duration>,
+        replace: bool,
     },
     Resume(Scope),
     Standby {
@@ -166,7 +182,9 @@ pub enum Deed {
         node: String,
     },
     Enqueue {
+        /// The job that was stored, or the earlier one that it repeats.
         job: String,
+        kind: String,
         unique_key: Option<String>,
         after: Option<String>,
     },
@@ -177,6 +195,9 @@ pub enum Deed {
     Backfill {
         trigger: String,
         instants: Vec<Timestamp>,
+    },
+    Cancel {
+        job: String,
     },
     CancelRun {
         job: String,
@@ -251,7 +272,7 @@ impl History {
     }
 
     pub(crate) fn was_reanchored(&self) -> bool {
-        self.actions.iter().any(|action| action.deed == Deed::Reanchor)
+        self.actions.iter().any(|action| action.operation == Operation::Reanchor)
     }
 
     /// What the store's clock showed at a real instant.

@@ -1,7 +1,7 @@
 use campanile::inspect::{Paging, RunFilter, RunInfo};
 use campanile::{Client, Result};
 
-use crate::history::Record;
+use crate::history::{Record, Rule};
 
 /// Reads a store's whole history, with any runs that it takes to be in progress.
 pub async fn read_records(client: &Client) -> Result<Vec<Record>> {
@@ -28,6 +28,13 @@ fn record(run: RunInfo) -> Record {
         claimed: run.started_at.is_some(),
         attempt: run.attempt,
         outcome: run.outcome,
+        ended: run.ended_at,
+        dropped_by: match run.error.as_deref() {
+            Some("it was paused") => Some(Rule::Pause),
+            Some("the job was still running") => Some(Rule::Skip),
+            Some("a later fire replaced it") => Some(Rule::Replace),
+            _ => None,
+        },
         again: run.retry_at.is_some(),
         dead: run.dead_letter,
     }

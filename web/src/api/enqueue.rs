@@ -12,7 +12,7 @@ pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(enqueue)).routes(routes!(enqueue_batch))
 }
 
-/// A job to run once.
+/// A job to run once. Options that are left out are its kind's.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Once {
@@ -32,7 +32,7 @@ struct Once {
     group: Option<String>,
     /// The key of an enqueued job that must succeed first.
     after: Option<String>,
-    /// How often a failed run is tried again: 10 unless given.
+    /// How often a failed run is tried again: 10 unless it or its kind says otherwise.
     retries: Option<u32>,
     /// How long a run may take.
     #[serde(default, with = "duration_text::option")]
@@ -66,8 +66,8 @@ impl Once {
 
 /// Stores a job to run once.
 ///
-/// If a job with the same `Idempotency-Key` waits, runs or ended less than 24 hours ago, nothing is
-/// stored, and the answer is a 200 that names that job.
+/// If a job of the same kind and `Idempotency-Key` waits, runs or ended less than 24 hours ago, and
+/// was not cancelled, nothing is stored, and the answer is a 200 that names that job.
 #[utoipa::path(
     post, path = "/api/enqueue",
     params(("Idempotency-Key" = Option<String>, Header, nullable = false)),

@@ -41,21 +41,45 @@ struct NewJob {
     key: String,
     kind: String,
     args: Option<campanile::Json>,
+    /// Those that are left out are its kind's.
     #[serde(default)]
-    options: JobOptions,
+    #[schema(value_type = JobOptions)]
+    options: GivenOptions,
     /// Takes the place of a job with this key, instead of being refused.
     #[serde(default)]
     replace: bool,
+}
+
+/// Options as a request gives them. A value that is spelled out wins over the kind's, also if it
+/// is the default.
+#[derive(Default, Deserialize)]
+#[serde(try_from = "serde_json::Value")]
+pub(super) struct GivenOptions {
+    options: JobOptions,
+    has_overlap: bool,
+    has_backoff: bool,
+}
+
+impl TryFrom<serde_json::Value> for GivenOptions {
+    type Error = serde_path_to_error::Error<serde_json::Error>;
+
+    fn try_from(given: serde_json::Value) -> Result<Self, Self::Error> {
+        let [has_overlap, has_backoff] = ["overlap", "backoff"].map(|it| given.get(it).is_some());
+        Ok(Self { options: serde_path_to_error::deserialize(given)?, has_overlap, has_backoff })
+    }
 }
 
 pub(super) fn definition(
     key: &str,
     kind: &str,
     args: Option<campanile::Json>,
-    options: JobOptions,
+    GivenOptions { options, has_overlap, has_backoff }: GivenOptions,
     replace: bool,
 ) -> JobDef {
-    let job = JobDef::of_kind(key, kind, args).options(options);
+    let JobOptions { overlap, backoff, .. } = options;
+    let job = JobDef::of_kind(key, kind, args).options(options).inherit_options();
+    let job = if has_overlap { job.overlap(overlap) } else { job };
+    let job = if has_backoff { job.backoff(backoff.first, backoff.longest) } else { job };
     if replace { job.replace() } else { job }
 }
 

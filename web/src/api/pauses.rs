@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use axum::response::{IntoResponse, Response};
 use campanile::schedule::duration_text;
-use campanile::{Client, Pause, Scope};
+use campanile::{Client, Pause, PauseChange, Paused, Scope};
 use serde::Serialize;
 
 use super::prelude::*;
@@ -33,6 +34,9 @@ struct Terms {
     #[serde(default, with = "duration_text::option")]
     #[schema(value_type = Option<String>, example = "2h")]
     lasting: Option<Duration>,
+    /// Takes the place of a pause that it has already. Without this, that one is never shortened.
+    #[serde(default)]
+    replace: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -41,15 +45,20 @@ struct Resumed {
     resumed: bool,
 }
 
-async fn pause(client: &Client, scope: Scope, terms: Terms) -> Result<StatusCode> {
+async fn pause(client: &Client, scope: Scope, terms: Terms) -> Result<Response> {
     let pause = match (terms.until, terms.lasting) {
         (Some(_), Some(_)) => return Err(Problem::invalid("give until or lasting, not both")),
         (Some(instant), None) => Pause::new().until(instant),
         (None, Some(duration)) => Pause::new().lasting(duration),
         (None, None) => Pause::new(),
     };
-    client.pause(scope, terms.reason.into_iter().fold(pause, Pause::reason)).await?;
-    Ok(StatusCode::NO_CONTENT)
+    let pause = terms.reason.into_iter().fold(pause, Pause::reason);
+    let paused =
+        client.ensure_paused(scope, if terms.replace { pause.replace() } else { pause }).await?;
+    Ok(match paused.change {
+        PauseChange::Kept | PauseChange::Extended => Json(paused).into_response(),
+        _ => StatusCode::NO_CONTENT.into_response(),
+    })
 }
 
 async fn resume(client: &Client, scope: Scope) -> Result<Json<Resumed>> {
@@ -74,9 +83,9 @@ async fn list_pauses(
 #[utoipa::path(
     post, path = "/api/pause",
     request_body = Option<Terms>,
-    responses((status = NO_CONTENT)),
+    responses((status = NO_CONTENT), (status = OK, body = Paused, description = "An earlier pause holds.")),
 )]
-async fn pause_all(Caller(client): Caller, Body(terms): Body<Terms>) -> Result<StatusCode> {
+async fn pause_all(Caller(client): Caller, Body(terms): Body<Terms>) -> Result<Response> {
     pause(&client, Scope::All, terms).await
 }
 
@@ -91,13 +100,13 @@ async fn resume_all(Caller(client): Caller) -> Result<Json<Resumed>> {
     post, path = "/api/groups/{name}/pause",
     params(("name" = String, Path)),
     request_body = Option<Terms>,
-    responses((status = NO_CONTENT)),
+    responses((status = NO_CONTENT), (status = OK, body = Paused, description = "An earlier pause holds.")),
 )]
 async fn pause_group(
     Caller(client): Caller,
     Path(name): Path,
     Body(terms): Body<Terms>,
-) -> Result<StatusCode> {
+) -> Result<Response> {
     pause(&client, Scope::group(&name), terms).await
 }
 
@@ -116,13 +125,13 @@ async fn resume_group(Caller(client): Caller, Path(name): Path) -> Result<Json<R
     post, path = "/api/jobs/{key}/pause",
     params(("key" = String, Path)),
     request_body = Option<Terms>,
-    responses((status = NO_CONTENT)),
+    responses((status = NO_CONTENT), (status = OK, body = Paused, description = "An earlier pause holds.")),
 )]
 async fn pause_job(
     Caller(client): Caller,
     Path(key): Path,
     Body(terms): Body<Terms>,
-) -> Result<StatusCode> {
+) -> Result<Response> {
     pause(&client, Scope::job(&key), terms).await
 }
 
@@ -141,13 +150,13 @@ async fn resume_job(Caller(client): Caller, Path(key): Path) -> Result<Json<Resu
     post, path = "/api/triggers/{key}/pause",
     params(("key" = String, Path)),
     request_body = Option<Terms>,
-    responses((status = NO_CONTENT)),
+    responses((status = NO_CONTENT), (status = OK, body = Paused, description = "An earlier pause holds.")),
 )]
 async fn pause_trigger(
     Caller(client): Caller,
     Path(key): Path,
     Body(terms): Body<Terms>,
-) -> Result<StatusCode> {
+) -> Result<Response> {
     pause(&client, Scope::trigger(&key), terms).await
 }
 

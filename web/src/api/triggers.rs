@@ -4,7 +4,7 @@ use axum::response::IntoResponse;
 use campanile::schedule::{Schedule, Timing};
 use campanile::{Backfill, JobOptions, Trigger, TriggerOptions};
 
-use super::jobs::definition;
+use super::jobs::{GivenOptions, definition};
 use super::prelude::*;
 
 pub(super) fn routes() -> Routes {
@@ -109,8 +109,9 @@ struct NewTrigger {
     kind: Option<String>,
     /// The arguments of the job that it brings.
     args: Option<campanile::Json>,
-    /// The options of the job that it brings.
-    job_options: Option<JobOptions>,
+    /// The options of the job that it brings. Those that are left out are its kind's.
+    #[schema(value_type = Option<JobOptions>)]
+    job_options: Option<GivenOptions>,
     /// Takes the place of a trigger with this key, instead of being refused.
     #[serde(default)]
     replace: bool,
@@ -193,6 +194,8 @@ struct Range {
     /// Says what would run, and runs nothing.
     #[serde(default)]
     preview: bool,
+    /// The `token` of a preview. Exactly what that found runs, or the request is refused.
+    token: Option<String>,
 }
 
 /// Runs a trigger's occurrences in a range of the past, in order.
@@ -207,9 +210,11 @@ async fn backfill_trigger(
     Path(key): Path,
     Body(range): Body<Range>,
 ) -> Result<Json<Backfill>> {
-    Ok(Json(match range.preview {
-        true => client.preview_backfill(&key, range.from, range.until).await?,
-        false => client.backfill(&key, range.from, range.until).await?,
+    let Range { from, until, preview, token } = range;
+    Ok(Json(match (preview, token) {
+        (true, _) => client.preview_backfill(&key, from, until).await?,
+        (false, Some(token)) => client.backfill_previewed(&key, from, until, &token).await?,
+        (false, None) => client.backfill(&key, from, until).await?,
     }))
 }
 

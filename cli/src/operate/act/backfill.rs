@@ -46,12 +46,13 @@ impl BackfillArgs {
             return cx.hint(format!("A backfill would run {}.", occurrences(&found)));
         }
         if found.first.len() > 1 {
-            let deed = format!("run {} of {key:?}, even any that ran before:", occurrences(&found));
+            let change =
+                format!("run {} of {key:?}, even any that ran before:", occurrences(&found));
             // Past a million nobody has counted, so the list can only be said to go on.
             let total = found.count.map_or(0, |count| count as usize);
-            self.consent.ask(&deed, instants, total)?;
+            self.consent.ask(&change, instants, total)?;
         }
-        let started = cx.client.backfill(key, from, until).await?;
+        let started = cx.client.backfill_previewed(key, from, until, &found.token).await?;
         cx.report(&started, format!("Backfilling {} of {key:?}.", occurrences(&started)))?;
         cx.suggest(format!("Watch it with: campanile runs list --trigger {}", quoted(key)))
     }

@@ -66,8 +66,8 @@ impl Reanchor {
 pub(crate) async fn reset_settings(consent: Consent, cx: &mut Session) -> Result {
     let reset = match cx.client.limits().await {
         Err(campanile::Error::UnreadableSettings(_)) => {
-            let deed = "forget the limits and the pauses of groups, and pause everything.";
-            consent.ask(deed, [], 0)?;
+            let change = "forget the limits and the pauses of groups, and pause everything.";
+            consent.ask(change, [], 0)?;
             cx.client.reset_settings().await?
         }
         read => read.map(|_| false)?,

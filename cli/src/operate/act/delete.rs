@@ -23,8 +23,8 @@ impl Delete {
     pub(crate) async fn execute(self, cx: &mut Session, what: Noun) -> Result {
         let Self { keys, consent } = self;
         if keys.len() > 1 {
-            let deed = format!("delete {}:", count(keys.len(), &what.to_string()));
-            consent.ask(&deed, keys.iter().cloned(), keys.len())?;
+            let change = format!("delete {}:", count(keys.len(), &what.to_string()));
+            consent.ask(&change, keys.iter().cloned(), keys.len())?;
         }
         let (bar, mut deleted) = (progress::bar("Deleting", keys.len()), Vec::new());
         let deleting = async {
@@ -56,8 +56,8 @@ pub(crate) async fn prune(cx: &mut Session, consent: Consent) -> Result {
     if orphans.is_empty() {
         return cx.report(json!({ "deleted": [] }), "There are no orphans.");
     }
-    let deed = format!("delete {} that no live node declares:", count(orphans.len(), "orphan"));
-    consent.ask(&deed, orphans.iter().cloned(), orphans.len())?;
+    let change = format!("delete {} that no live node declares:", count(orphans.len(), "orphan"));
+    consent.ask(&change, orphans.iter().cloned(), orphans.len())?;
     let spinner = progress::spinner("Pruning");
     let pruned = cx.client.prune_keys(&orphans).await?;
     drop(spinner);

@@ -53,7 +53,7 @@ pub(crate) struct EnqueueArgs {
     #[arg(long, value_name = "NAME")]
     group: Option<String>,
 
-    /// Store nothing if a job with this de-duplication key waits, runs or ended within a day
+    /// Store nothing if a job of this kind and de-duplication key waits, runs or ended within a day
     #[arg(long, value_name = "KEY")]
     unique_key: Option<String>,
 
@@ -79,7 +79,9 @@ impl EnqueueArgs {
         let Some(file) = &self.from else {
             let enqueued = cx.client.enqueue(job(&self.options.args)).await?;
             if enqueued.duplicate {
-                cx.hint("Nothing was stored: an earlier job has this de-duplication key.")?;
+                cx.hint(
+                    "Nothing was stored: an earlier job of this kind has this de-duplication key.",
+                )?;
             }
             doubts::unknown_kind(cx, &self.kind).await?;
             return match self.wait {

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use campanile::inspect::{Paging, PauseInfo};
 use campanile::schedule::parse_duration;
-use campanile::{Pause, Scope};
+use campanile::{Pause, PauseChange, Paused, Scope};
 use serde_json::json;
 
 use super::doubts;
 use crate::error::Result;
 use crate::operate::input::When;
-use crate::operate::read::words::resume_command;
+use crate::operate::read::words::{self, resume_command};
 use crate::operate::session::Session;
 
 #[derive(clap::Args)]
@@ -55,24 +55,38 @@ pub(crate) struct Terms {
     /// End the pause at this instant, such as 09:00
     #[arg(long, value_name = "INSTANT", conflicts_with = "lasting")]
     until: Option<When>,
+
+    /// Take the place of a pause that it has already, even if this one ends sooner
+    #[arg(long)]
+    replace: bool,
 }
 
 pub(crate) async fn pause(cx: &mut Session, scope: Scope, terms: Terms) -> Result {
-    let until = When::maybe(terms.until.or(terms.lasting.map(When::In)), &cx.clock)?;
+    let until = When::maybe(terms.until, &cx.clock)?;
     let pause = terms.reason.iter().fold(Pause::new(), Pause::reason);
     let pause = match terms.lasting {
         Some(lasting) => pause.lasting(lasting),
         None => until.into_iter().fold(pause, Pause::until),
     };
-    cx.client.pause(scope.clone(), pause).await?;
+    let pause = if terms.replace { pause.replace() } else { pause };
+    let Paused { pause, change, .. } = cx.client.ensure_paused(scope.clone(), pause).await?;
     if let Scope::Group(group) = &scope {
         doubts::empty_group(cx, group).await?;
     }
-    let end = until.map_or("it is resumed".into(), |until| cx.clock.full(until));
+    let end = pause.until.map_or("it is resumed".into(), |until| cx.clock.full(until));
+    let held = words::pause(&pause, &cx.clock);
     cx.report(
-        json!({ "paused": scope, "until": until, "reason": terms.reason }),
-        format!("Paused {scope} until {end}. Runs in progress go on."),
-    )
+        json!({ "paused": scope, "until": pause.until, "reason": pause.reason, "change": change }),
+        match change {
+            PauseChange::Kept => format!("It is paused already, and that stays as it is: {held}."),
+            PauseChange::Extended => format!("Extended the pause that it had: {held}."),
+            _ => format!("Paused {scope} until {end}. Runs in progress go on."),
+        },
+    )?;
+    match change {
+        PauseChange::Kept => cx.hint("To give it your end and reason instead, add --replace."),
+        _ => Ok(()),
+    }
 }
 
 pub(crate) async fn resume(cx: &mut Session, scope: Scope) -> Result {

@@ -61,8 +61,8 @@ impl Import {
         if self.replace && !self.preview && !self.consent.is_given() {
             let replaced = self.import(&cx, &export, true).await?.replaced;
             if replaced > 0 {
-                let deed = format!("replace {}.", count(replaced, "stored definition"));
-                self.consent.ask(&deed, [], 0)?;
+                let change = format!("replace {}.", count(replaced, "stored definition"));
+                self.consent.ask(&change, [], 0)?;
             }
         }
         let done = self.import(&cx, &export, self.preview).await?;

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::operate::view::{BAD, Cell, PLAIN, quoted};
 
 /// Such as `group "ops", by ann (2h ago), ends in 1h: disk swap`.
-pub(super) fn pause(pause: &PauseInfo, clock: &WallClock) -> String {
+pub(crate) fn pause(pause: &PauseInfo, clock: &WallClock) -> String {
     let by = pause.by.as_ref().map(|name| format!(", by {name}")).unwrap_or_default();
     let until = pause.until.map(|at| format!(", ends {}", clock.relative(at))).unwrap_or_default();
     let reason = pause.reason.as_ref().map(|why| format!(": {why}")).unwrap_or_default();

@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::{Held, MINUTE, Quick, Rig, hour, hourly, hours, linger, on_the_hour};
 use crate::Outcome::{Cancelled, Succeeded};
-use crate::{Cause, Error, JobDef, Misfire, Overlap, Pause, Scope, Trigger};
+use crate::{Cause, Error, JobDef, Misfire, Overlap, Trigger};
 
 pub(crate) async fn run_now_takes_other_arguments_waits_its_turn_and_leaves_the_schedule(rig: Rig) {
     let client = rig.client();
@@ -23,29 +23,6 @@ pub(crate) async fn run_now_takes_other_arguments_waits_its_turn_and_leaves_the_
     assert!(matches!(client.run_now("jobs").await, Err(Error::NotFound { .. })));
 }
 
-pub(crate) async fn a_backfill_runs_what_its_preview_lists_in_order_also_when_paused(rig: Rig) {
-    let client = rig.client();
-    let _node = rig.declare([hourly("job", Held)]).await;
-    rig.go_to(hour(1)).await;
-    let key = rig.call().await.cx.idempotency_key();
-    client.pause(Scope::job("job"), Pause::new()).await.unwrap();
-    rig.reach(hour(2) + 30 * MINUTE).await;
-
-    let preview = client.preview_backfill("job", hour(-1), hour(9)).await.unwrap();
-    assert_eq!((preview.count, &preview.first), (Some(4), &hours(-1..=2)));
-    rig.settle().await;
-    rig.assert_no_call();
-    assert_eq!(client.backfill("job", hour(-1), hour(9)).await.unwrap(), preview);
-    for n in -1..=2 {
-        let call = rig.call().await;
-        assert_eq!((call.cx.cause(), call.cx.scheduled_at()), (Cause::Backfill, hour(n)));
-        assert_eq!(call.cx.idempotency_key() == key, n == 1);
-    }
-    rig.settle().await;
-    rig.assert_no_call();
-    assert!(matches!(client.backfill("job", hour(1), hour(0)).await, Err(Error::Invalid(_))));
-}
-
 pub(crate) async fn a_cancelled_run_holds_its_job_until_it_ends_and_is_not_retried(rig: Rig) {
     let client = rig.client();
     rig.add([hourly("job", Held).retries(3)]).await;
@@ -62,19 +39,6 @@ pub(crate) async fn a_cancelled_run_holds_its_job_until_it_ends_and_is_not_retri
     rig.reach(hour(2) + 30 * MINUTE).await;
     assert_eq!(rig.outcomes("job").await, [Cancelled, Succeeded]);
     assert!(matches!(client.cancel_run(&run).await, Err(Error::Refused(_))));
-}
-
-pub(crate) async fn cancelling_a_job_ends_its_backfill_and_leaves_its_trigger(rig: Rig) {
-    let client = rig.client();
-    let _node = rig.declare([hourly("job", Held)]).await;
-    client.backfill("job", hour(-100), hour(0)).await.unwrap();
-    let call = rig.call().await;
-    assert_eq!(client.cancel("job").await.unwrap(), 2);
-    call.cx.cancelled().await;
-    drop(call);
-    rig.settle().await;
-    rig.go_to(hour(1)).await;
-    assert_eq!(rig.call().await.cx.scheduled_at(), hour(1));
 }
 
 pub(crate) async fn a_node_on_standby_claims_nothing_and_finishes_its_runs(rig: Rig) {

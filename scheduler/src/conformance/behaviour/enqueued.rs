@@ -3,9 +3,12 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{HOUR, Held, Quick, Rig, hour, hourly};
+use super::{HOUR, Held, Quick, Rig, hour, hourly, on_the_hour, until};
 use crate::store::{Flags, Space};
-use crate::{Context, Enqueue, Error, Job, JobEnd, JobError, Json};
+use crate::{
+    Backoff, Builder, Context, Ending, Enqueue, Error, Job, JobDef, JobEnd, JobError, JobOptions,
+    Json, Overlap, Trigger,
+};
 
 pub(crate) async fn a_job_runs_now_after_a_delay_or_at_an_instant(rig: Rig) {
     let job = |name| Enqueue::of_kind("quick", name);
@@ -77,6 +80,76 @@ pub(crate) async fn a_unique_key_is_held_until_a_day_after_its_job_ends(rig: Rig
     assert_eq!(rig.keys(Space::UNIQUE, Flags::empty()).await, [""; 0]);
     assert!(!rig.client().enqueue(job()).await.unwrap().duplicate);
     rig.call().await.succeed();
+}
+
+#[derive(Serialize, Deserialize)]
+struct Renamed;
+
+impl Job for Renamed {
+    const KIND: &str = "renamed";
+    const FORMER_KINDS: &[&str] = &["held"];
+}
+
+pub(crate) async fn a_unique_key_belongs_to_one_kind_and_follows_it_when_renamed(rig: Rig) {
+    let client = rig.client();
+    let enqueue = async |job: Enqueue| client.enqueue(job.unique_key("order-7")).await.unwrap();
+    let (held, quick) = (enqueue(Held.into()).await, enqueue(Quick.into()).await);
+    assert!(!held.duplicate && !quick.duplicate);
+    assert_eq!(enqueue(Quick.into()).await.key, quick.key);
+    assert_eq!(enqueue(Renamed.into()).await.key, held.key);
+
+    // One kind's hold on the key ends, and the other's goes on.
+    let _node = rig.worker().await;
+    let _call = rig.call().await;
+    rig.settle().await;
+    rig.reach(hour(25)).await;
+    assert_eq!(enqueue(Held.into()).await.key, held.key);
+    assert!(!enqueue(Quick.into()).await.duplicate);
+}
+
+pub(crate) async fn a_cancel_frees_a_unique_key_once_the_run_has_ended(rig: Rig) {
+    let client = rig.client();
+    let enqueue = async || client.enqueue(Enqueue::new(Held).unique_key("order-7")).await.unwrap();
+    client.cancel(enqueue().await).await.unwrap();
+    let second = enqueue().await;
+    assert!(!second.duplicate);
+
+    let _node = rig.worker().await;
+    let call = rig.call().await;
+    client.cancel(&second).await.unwrap();
+    call.cx.cancelled().await;
+    assert_eq!(enqueue().await.key, second.key);
+    drop(call);
+    assert!(matches!(client.wait::<()>(&second).await.unwrap(), JobEnd::Cancelled(_)));
+    assert!(!enqueue().await.duplicate);
+    rig.call().await.succeed();
+}
+
+/// That is how format 1 stored a key.
+pub(crate) async fn a_unique_key_that_names_no_kind_holds_for_its_jobs_own(rig: Rig) {
+    let client = rig.client();
+    let enqueue = async |job: Enqueue| client.enqueue(job.unique_key("order-7")).await.unwrap();
+    let old = enqueue(Enqueue::new(Held).group("mail")).await;
+    rig.tamper(Space::UNIQUE, "order-7", "[", "").await;
+    rig.tamper(Space::UNIQUE, "order-7", r#""kind":"held","expires":null}]"#, r#""expires":null}"#)
+        .await;
+    assert!(!enqueue(Quick.into()).await.duplicate);
+    assert_eq!(enqueue(Held.into()).await.key, old.key);
+    client.cancel(&old).await.unwrap();
+    assert!(!enqueue(Held.into()).await.duplicate);
+}
+
+pub(crate) async fn floats_in_arguments_and_results_arrive_exactly(rig: Rig) {
+    let client = rig.client();
+    let floats: Vec<_> = (1..1000).map(|n| f64::from(n).sqrt() / 1e30).collect();
+    let job = client.enqueue(Enqueue::of_kind("held", &floats)).await.unwrap();
+    let _node = rig.worker().await;
+    let call = rig.call().await;
+    let echo = call.args.clone();
+    call.end(Ok(echo));
+    assert_eq!(client.wait(job).await.unwrap(), JobEnd::Succeeded(floats));
+    let refused = client.enqueue(Enqueue::of_kind("held", [f64::NAN])).await.unwrap_err();
+    assert!(refused.to_string().contains("NaN"), "{refused}");
 }
 
 pub(crate) async fn a_continuation_starts_when_the_job_it_follows_has_succeeded(rig: Rig) {
@@ -174,12 +247,82 @@ impl Job for Invoice {
     const KIND: &str = "invoice";
 }
 
-pub(crate) async fn arguments_that_no_longer_decode_make_a_dead_letter_that_names_the_field(
-    rig: Rig,
-) {
+pub(crate) async fn arguments_that_do_not_decode_are_retried_until_a_node_can_read_them(rig: Rig) {
     let client = rig.client();
-    let job = client.enqueue(Enqueue::of_kind("invoice", json!({"amounts": [1, "2"]}))).await;
-    let _node = rig.start(rig.node().handle(|_: Invoice, _: Context| async { Ok(()) })).await;
-    let end = client.wait::<()>(job.unwrap()).await.unwrap();
+    let invoice = Enqueue::of_kind("invoice", json!({"amounts": [1, "2"]})).backoff(HOUR, HOUR);
+    let job = client.enqueue(invoice.clone()).await.unwrap();
+    let last_try = client.enqueue(invoice.retries(0)).await.unwrap();
+    let old = rig.start(rig.node().handle(|_: Invoice, _: Context| async { Ok(()) })).await;
+    let end = client.wait::<()>(last_try).await.unwrap();
     assert!(matches!(&end, JobEnd::Dead(error) if error.contains("amounts[1]")), "{end:?}");
+    rig.recorded(&job.key, 1).await;
+    old.stop().await.unwrap();
+
+    let lenient = |_: Json, _: Context| async { Ok(()) };
+    let _new = rig.start(rig.node().handle_kind("invoice", Ending::Dropped, lenient)).await;
+    rig.go_to(hour(2)).await;
+    assert_eq!(client.wait(job).await.unwrap(), JobEnd::Succeeded(()));
+}
+
+#[derive(Serialize, Deserialize)]
+struct Payout;
+
+impl Job for Payout {
+    const KIND: &str = "payout";
+
+    fn options() -> JobOptions {
+        let once = JobOptions::default().rerun(false).retries(0).exclusive_key("bank");
+        once.overlap(Overlap::Skip).backoff(HOUR, HOUR)
+    }
+}
+
+fn declining(rig: &Rig) -> Builder<()> {
+    rig.node().handle(|_: Payout, _: Context| async { Err::<(), _>(JobError::msg("declined")) })
+}
+
+pub(crate) async fn a_kinds_options_hold_for_jobs_that_only_name_it(rig: Rig) {
+    let named = |key: &str| JobDef::of_kind(key, "payout", ());
+    let _node = rig.start(declining(&rig).declare_job(named("declared"))).await;
+    let client = rig.client();
+    let options = async |key: &str| client.job(key).await.unwrap().job.options;
+    let later = Enqueue::of_kind("payout", ()).at(hour(9));
+    let plain = client.enqueue(later.clone()).await.unwrap();
+    client.add_job(named("stored")).await.unwrap();
+    for key in [&plain.key, "declared", "stored"] {
+        assert_eq!(options(key).await, Payout::options(), "{key}");
+    }
+
+    // What is given wins, even if it is the default.
+    let Backoff { first, longest } = Backoff::default();
+    let own = client.enqueue(later.retries(3).backoff(first, longest)).await.unwrap();
+    assert_eq!(options(&own.key).await, Payout::options().retries(3).backoff(first, longest));
+    client.add_job(named("waits").overlap(Overlap::Wait)).await.unwrap();
+    assert_eq!(options("waits").await, Payout::options().overlap(Overlap::Wait));
+    client.add_job(named("reset").options(JobOptions::default())).await.unwrap();
+    assert_eq!(options("reset").await, JobOptions::default());
+}
+
+pub(crate) async fn a_kinds_options_reach_jobs_that_were_stored_before_any_node_knew_it(rig: Rig) {
+    let client = rig.client();
+    let _worker = rig.worker().await;
+    client.enqueue(Enqueue::new(Held).exclusive_key("bank")).await.unwrap();
+    let holder = rig.call().await;
+    let job = client.enqueue(Enqueue::of_kind("payout", ())).await.unwrap();
+    rig.add([Trigger::with_job(JobDef::of_kind("stored", "payout", ()), on_the_hour())]).await;
+    let export = client.export().await.unwrap();
+    client.delete_job("stored").await.unwrap();
+    client.import(&export, &Default::default()).await.unwrap();
+
+    let _node = rig.start(declining(&rig)).await;
+    let has_options = async |key: &str| {
+        (client.job(key).await.unwrap().job.options == Payout::options()).then_some(())
+    };
+    until("the kind's options", async || has_options(&job.key).await).await;
+    rig.settle().await;
+    assert_eq!(rig.outcomes(&job.key).await, []);
+    holder.succeed();
+    assert_eq!(client.wait::<()>(job).await.unwrap(), JobEnd::Dead("declined".into()));
+    rig.go_to(hour(1)).await;
+    rig.recorded("stored", 1).await;
+    assert!(has_options("stored").await.is_some());
 }

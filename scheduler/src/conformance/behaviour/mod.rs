@@ -3,6 +3,7 @@
 //! Each case runs real nodes on a [`Rig`], which sets the store's clock. Schedules are hours apart
 //! and a case goes to the instants that matter, so no outcome depends on how fast the machine is.
 
+pub(super) mod backfills;
 pub(super) mod calendars;
 mod clock;
 pub(super) mod control;

@@ -1,8 +1,8 @@
 use super::triggers::jittered;
 use super::{Held, MINUTE, Quick, Rig, hour, hourly, hours, on_the_hour};
-use crate::Outcome::{Cancelled, Skipped, Succeeded};
+use crate::Outcome::{Cancelled, Skipped, Snoozed, Succeeded};
 use crate::schedule::{Schedule, Timing};
-use crate::{JobDef, Misfire, Overlap, Trigger};
+use crate::{JobDef, JobError, Misfire, Overlap, Trigger};
 
 pub(crate) async fn a_waiting_fire_holds_no_slot_and_starts_when_the_run_ends(rig: Rig) {
     let node = rig.node().slots(2).declare(hourly("slow", Held)).declare(hourly("other", Quick));
@@ -111,6 +111,26 @@ pub(crate) async fn replace_cancels_the_run_and_waits_for_its_end_even_with_no_s
     second.succeed();
     rig.reach(hour(2) + 30 * MINUTE).await;
     assert_eq!(rig.outcomes("job").await, [Cancelled, Succeeded]);
+}
+
+pub(crate) async fn a_snoozed_fire_neither_replaces_a_newer_one_nor_is_skipped(rig: Rig) {
+    let job = |overlap: Overlap| hourly(&overlap.to_string(), Held).overlap(overlap);
+    let _node = rig.declare([Overlap::Replace, Overlap::Skip].map(job)).await;
+    rig.go_to(hour(1)).await;
+    for call in rig.calls(2).await {
+        call.end(Err(JobError::snooze(80 * MINUTE)));
+    }
+    rig.settle().await;
+    rig.go_to(hour(2)).await;
+    let newer = rig.calls(2).await;
+    rig.reach(hour(2) + 30 * MINUTE).await;
+    drop(newer);
+    drop(rig.calls(2).await);
+    rig.settle().await;
+    for job in ["replace", "skip"] {
+        assert_eq!(rig.outcomes(job).await, [Snoozed, Succeeded, Succeeded], "{job}");
+        assert_eq!(rig.ran(job), hours([1, 2, 1]));
+    }
 }
 
 pub(crate) async fn allow_lets_runs_go_side_by_side(rig: Rig) {

@@ -1,9 +1,10 @@
 use super::triggers::jittered;
 use super::{HOUR, Held, MINUTE, Quick, Rig, hour, hourly, hours, on_the_hour};
-use crate::Outcome::Skipped;
-use crate::inspect::TriggerState;
-use crate::schedule::Schedule;
-use crate::{Enqueue, Misfire, Pause, Scope, Trigger};
+use crate::Outcome::{Missed, Skipped};
+use crate::PauseChange::{Began, Extended, Kept, Replaced};
+use crate::inspect::{Fate, TriggerState};
+use crate::schedule::{Schedule, Timing};
+use crate::{Enqueue, JobDef, JobError, Misfire, Pause, Scope, Trigger};
 
 fn scopes() -> [Scope; 4] {
     [Scope::trigger("ops/job"), Scope::job("ops/job"), Scope::group("ops"), Scope::All]
@@ -149,4 +150,156 @@ pub(crate) async fn a_pause_covers_a_jittered_fire_by_when_it_is_due(rig: Rig) {
     rig.reach(hour(4) + delay).await;
     assert_eq!(rig.ran(&key), hours([2, 4]));
     assert_eq!(rig.dropped(&key).await, [1, 3].map(|n| (Skipped, hour(n), hour(n))));
+}
+
+pub(crate) async fn a_second_pause_extends_the_first_and_replaces_it_only_when_asked(rig: Rig) {
+    let _node = rig.declare([hourly("ops/job", Quick)]).await;
+    for (scope, n) in scopes().into_iter().zip([0, 10, 20, 30]) {
+        let end = |hours| hour(n + hours) + 30 * MINUTE;
+        let pause = async |by: &str, terms: Pause| {
+            let client = rig.client().as_operator(by);
+            let paused = client.ensure_paused(scope.clone(), terms.reason(by)).await.unwrap();
+            assert_eq!(paused.pause.by, paused.pause.reason);
+            (paused.change, paused.pause.until, paused.pause.reason.unwrap())
+        };
+        let until = |hours| Pause::new().until(end(hours));
+        assert_eq!(pause("ada", until(2)).await, (Began, Some(end(2)), "ada".into()));
+        assert_eq!(pause("bob", until(0)).await, (Kept, Some(end(2)), "ada".into()));
+        rig.reach(hour(n + 1)).await;
+        assert_eq!(pause("bob", Pause::new()).await, (Extended, None, "ada".into()));
+        assert_eq!(pause("bob", until(4)).await, (Kept, None, "ada".into()));
+        rig.reach(hour(n + 5)).await;
+        assert_eq!(pause("bob", until(9).replace()).await, (Replaced, Some(end(9)), "bob".into()));
+        let past = rig.client().pause(scope, until(0).replace()).await.unwrap_err();
+        assert!(past.to_string().ends_with("the pause would end in the past"), "{past}");
+        rig.reach(hour(n + 10)).await;
+    }
+    assert_eq!(rig.ran("ops/job"), hours([10, 20, 30, 40]));
+}
+
+/// Pauses a scope from half past one hour until half past another.
+async fn pause_between(rig: &Rig, scope: Scope, from: i64, until: i64) {
+    rig.go_to(hour(from) + 30 * MINUTE).await;
+    rig.client().pause(scope.clone(), Pause::new()).await.unwrap();
+    rig.go_to(hour(until) + 30 * MINUTE).await;
+    rig.client().resume(scope).await.unwrap();
+}
+
+pub(crate) async fn what_was_missed_before_a_pause_follows_its_misfire_policy(rig: Rig) {
+    let trigger = |key, misfire| hourly(key, Quick).misfire(misfire);
+    let recent = trigger("recent", Misfire::FireAll).horizon(2 * HOUR);
+    let once = trigger("once", Misfire::FireOnce);
+    rig.add([trigger("all", Misfire::FireAll), once, trigger("skip", Misfire::Skip), recent]).await;
+    pause_between(&rig, Scope::All, 2, 5).await;
+    for (n, fate) in [(2, Fate::Waiting), (3, Fate::Dropped)] {
+        let explained = rig.client().explain("all", Some(hour(n))).await.unwrap();
+        assert_eq!(explained.occurrence.unwrap().fate, fate);
+    }
+    let _node = rig.worker().await;
+    rig.settle().await;
+
+    assert_eq!((rig.ran("all"), rig.ran("once")), (hours(1..=2), hours([2])));
+    assert_eq!((rig.ran("skip"), rig.ran("recent")), (vec![], vec![]));
+    let (paused, missed) = ((Skipped, hour(3), hour(5)), |last| (Missed, hour(1), hour(last)));
+    assert_eq!(rig.dropped("all").await, [paused]);
+    assert_eq!(rig.dropped("once").await, [missed(1), paused]);
+    assert_eq!(rig.dropped("skip").await, [missed(2), paused]);
+}
+
+pub(crate) async fn pauses_that_nobody_looked_at_drop_only_their_own_occurrences(rig: Rig) {
+    rig.add([hourly("ops/job", Quick).misfire(Misfire::FireAll)]).await;
+    // Each scope twice, over every other hour.
+    for (scope, n) in [scopes(), scopes()].concat().into_iter().zip((1..).step_by(2)) {
+        pause_between(&rig, scope, n, n + 1).await;
+    }
+    let _node = rig.worker().await;
+    rig.settle().await;
+    assert_eq!(rig.ran("ops/job"), hours((1..16).step_by(2)));
+    let dropped = (2..=16).step_by(2).map(|n| (Skipped, hour(n), hour(n)));
+    assert_eq!(rig.dropped("ops/job").await, Vec::from_iter(dropped));
+}
+
+pub(crate) async fn a_fire_that_waits_for_a_slot_outlasts_a_pause(rig: Rig) {
+    let trigger = hourly("ops/job", Quick).misfire(Misfire::Skip).misfire_threshold(40 * MINUTE);
+    let _node = rig.start(rig.node().slots(1).declare(trigger)).await;
+    rig.client().enqueue(Held).await.unwrap();
+    let in_the_way = rig.call().await;
+    rig.go_to(hour(1) + 30 * MINUTE).await;
+    let end = hour(3) + 30 * MINUTE;
+    rig.client().pause(Scope::group("ops"), Pause::new().until(end)).await.unwrap();
+    let coming = rig.client().trigger("ops/job", 2).await.unwrap().coming;
+    let coming: Vec<_> = coming.iter().map(|fire| (fire.at, fire.due)).collect();
+    assert_eq!(coming, [(hour(1), end), (hour(4), hour(4))]);
+
+    // The time that it spends paused does not make it late.
+    in_the_way.succeed();
+    rig.reach(end).await;
+    assert_eq!(rig.ran("ops/job"), hours([1]));
+    assert_eq!(rig.dropped("ops/job").await, [(Skipped, hour(2), hour(3))]);
+}
+
+pub(crate) async fn an_edit_during_a_pause_keeps_what_was_due_before_it(rig: Rig) {
+    let client = rig.client();
+    rig.add([hourly("job", Quick).misfire(Misfire::FireAll)]).await;
+    pause_between(&rig, Scope::All, 2, 4).await;
+    rig.go_to(hour(6) + 30 * MINUTE).await;
+    client.pause(Scope::trigger("job"), Pause::new()).await.unwrap();
+    rig.go_to(hour(8) + 30 * MINUTE).await;
+    client.reschedule("job", Timing::new(Schedule::cron("@daily").unwrap())).await.unwrap();
+    let _node = rig.worker().await;
+    rig.settle().await;
+    assert_eq!(rig.ran("job"), []);
+
+    client.resume(Scope::trigger("job")).await.unwrap();
+    rig.settle().await;
+    let mut ran = rig.ran("job");
+    ran.sort();
+    assert_eq!(ran, hours([1, 2, 5, 6]));
+    assert_eq!(rig.dropped("job").await, [3, 7].map(|n| (Skipped, hour(n), hour(n + 1))));
+}
+
+pub(crate) async fn an_export_keeps_what_was_due_before_a_pause_and_no_more(rig: Rig) {
+    rig.add([hourly("ops/job", Quick).misfire(Misfire::FireAll)]).await;
+    pause_between(&rig, Scope::group("ops"), 1, 2).await;
+    pause_between(&rig, Scope::All, 3, 4).await;
+    let export = rig.client().export().await.unwrap();
+
+    let elsewhere = Rig::new([rig.store(), rig.store()]);
+    elsewhere.go_to(hour(5)).await;
+    for pauses in [2, 0] {
+        let imported = elsewhere.client().import(&export, &Default::default()).await.unwrap();
+        assert_eq!(imported.pauses, pauses);
+    }
+    let _node = elsewhere.worker().await;
+    elsewhere.settle().await;
+    assert_eq!(elsewhere.ran("ops/job"), hours([1, 3, 5]));
+}
+
+pub(crate) async fn a_manual_start_obeys_a_pause_once_it_has_begun_or_the_pause_is_renewed(
+    rig: Rig,
+) {
+    let client = rig.client();
+    client.add_job(JobDef::new("job", Held)).await.unwrap();
+    client.pause(Scope::job("job"), Pause::new()).await.unwrap();
+    let _node = rig.worker().await;
+    client.run_now("job").await.unwrap();
+    let call = rig.call().await;
+    client.run_now("job").await.unwrap();
+    rig.go_to(hour(1)).await;
+    client.pause(Scope::job("job"), Pause::new()).await.unwrap();
+    let snoozed = call.cx.idempotency_key();
+    call.end(Err(JobError::snooze(MINUTE)));
+    rig.settle().await;
+    rig.reach(hour(2)).await;
+    rig.assert_no_call();
+
+    client.resume(Scope::job("job")).await.unwrap();
+    let mut keys = Vec::new();
+    for _ in 0..2 {
+        keys.push(rig.call().await.cx.idempotency_key());
+    }
+    assert!(keys.contains(&snoozed));
+    rig.settle().await;
+    let lateness = rig.history("job").await.into_iter().filter_map(|run| run.lateness);
+    assert_eq!(lateness.count(), 2, "the run after a snooze is not a late start");
 }

@@ -1,5 +1,6 @@
 //! Setting up a node. `start` makes one of what is gathered here.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,8 +16,8 @@ use crate::engine::running::middleware::Middleware;
 use crate::engine::running::result::JobFuture;
 use crate::engine::services::service::Definition;
 use crate::error::{Noun, Problem};
-use crate::model::Limit;
 use crate::model::key::word_fault;
+use crate::model::{JobOptions, KindOptions, Limit};
 use crate::rules::trim::Retention;
 use crate::schedule::{Calendar, Zone};
 use crate::store::JobStore;
@@ -34,6 +35,7 @@ pub struct Builder<S> {
     pub(crate) seed: Option<u64>,
     pub(crate) config: Config,
     pub(crate) handlers: Handlers,
+    pub(crate) kind_options: BTreeMap<Arc<str>, KindOptions>,
     pub(crate) middleware: Vec<Middleware>,
     pub(crate) listeners: Listeners,
     pub(crate) listening: Vec<Listening>,
@@ -52,9 +54,25 @@ pub(crate) struct Config {
 }
 
 impl Scheduler {
-    /// Begins to set up a node on a store. Every handler gets `state`; pass `()` if there is none.
+    /// Begins to set up a node on a store. Every handler gets `state`.
     pub fn builder<S: Send + Sync + 'static>(store: impl JobStore, state: S) -> Builder<S> {
         Builder::new(Arc::new(store), state)
+    }
+
+    /// Begins to set up a node whose handlers need no state, and take a plain [`Context`].
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run_live(async |_| {
+    /// let scheduler = Scheduler::stateless(RamStore::new())
+    ///     .handle(async |Double(number), _: Context| Ok(2 * number))
+    ///     .start()
+    ///     .await?;
+    /// assert_eq!(scheduler.client().enqueue_and_wait(Double(21)).await?, JobEnd::Succeeded(42));
+    /// # Ok(()) });
+    /// ```
+    pub fn stateless(store: impl JobStore) -> Builder<()> {
+        Self::builder(store, ())
     }
 }
 
@@ -76,6 +94,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
                 stepped: false,
             },
             handlers: Handlers::default(),
+            kind_options: BTreeMap::new(),
             middleware: Vec::new(),
             listeners: Listeners::default(),
             listening: Vec::new(),
@@ -176,10 +195,12 @@ impl<S: Send + Sync + 'static> Builder<S> {
         handler: impl Fn(J, Context<S>) -> F + Send + Sync + 'static,
     ) -> Self {
         let handler = Handler::new(self.state.clone(), ending, handler);
-        [J::KIND]
-            .iter()
-            .chain(J::FORMER_KINDS)
-            .for_each(|kind| self.register(kind, handler.clone()));
+        let options = Some(J::options()).filter(|options| *options != JobOptions::default());
+        let options = options.map(|options| KindOptions::Known(options.into()));
+        for &kind in [J::KIND].iter().chain(J::FORMER_KINDS) {
+            self.register(kind, handler.clone());
+            self.kind_options.extend(options.clone().map(|options| (kind.into(), options)));
+        }
         self
     }
 

@@ -208,6 +208,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
             running: 0,
             backlog: 0,
             kinds,
+            kind_options: self.kind_options.clone(),
             tags: self.tags.clone(),
             limits: Default::default(),
             manifest: 0,

@@ -14,8 +14,8 @@ use crate::engine::node::identity::Declaration;
 use crate::engine::node::trouble::{RETRY, Trouble};
 use crate::engine::publisher::Publisher;
 use crate::error::{Error, Noun, Problem, Result};
-use crate::model::{Declared, Manifest, Node, RecordId, Review, Via};
-use crate::rules::{WorkingSet, membership};
+use crate::model::{Declared, Manifest, Node, RecordId, Review, Space, Via};
+use crate::rules::{WorkingSet, kinds, membership};
 use crate::schedule::Zone;
 use crate::store::{Lock, Presence};
 
@@ -54,12 +54,14 @@ impl Declarer {
     /// them. `problems` are reported together with theirs, and if there are any nothing is stored.
     pub async fn declare(
         &self,
-        declarations: Declarations,
+        mut declarations: Declarations,
         mut problems: Vec<Problem>,
         switch: impl FnOnce(),
     ) -> Result<()> {
         let (host, mut checked_at) = (&self.host, self.checked_at.lock().await);
         let cluster = host.repository.refresh().await?;
+        let own = host.identity.get().node;
+        declarations.job_specs_mut().for_each(|spec| kinds::inherit(spec, Space::JOB, &own));
         problems.extend(declarations.check_declared(&cluster.calendars, host.lease.length));
         let plan = Arc::new(declarations.into_plan(true));
         problems.extend(unmet(host, &plan).await?);

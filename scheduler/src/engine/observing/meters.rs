@@ -86,7 +86,7 @@ impl Meters {
 
     pub fn started(&self, kind: &Arc<str>, run: &Run) {
         // Later attempts carry the original instant, and a backfill's is long past.
-        if run.fire.attempt == 1 && run.fire.cause != Cause::Backfill {
+        if run.fire.is_first_start() && run.fire.cause != Cause::Backfill {
             let lane = usize::from(run.fire.cause == Cause::Enqueued);
             self.series(Some(kind)).lateness[lane].record(run.started.since(run.fire.scheduled));
         }

@@ -47,7 +47,7 @@ impl Observer {
             if self.listeners.is_empty() {
                 continue;
             }
-            if fire.cause == Cause::Schedule && fire.attempt == 1 {
+            if fire.cause == Cause::Schedule && fire.is_first_start() {
                 let trigger = fire.trigger.as_ref().unwrap_or(key).clone();
                 let scheduled_at = fire.scheduled.into();
                 self.listeners.tell(Event::TriggerFired { trigger, scheduled_at });

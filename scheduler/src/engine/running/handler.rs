@@ -47,9 +47,9 @@ impl Handler {
             let args = Json::decode::<A>(active.args().as_ref());
             let run = args.map(|args| handler(args, Context::new(active, state.clone())));
             Box::pin(async move {
-                let run = run.map_err(|why| {
-                    JobError::give_up(format!("the arguments do not decode: {why}"))
-                })?;
+                // A node of another release may be able to read them, so this is no reason to give up.
+                let run = run
+                    .map_err(|why| JobError::msg(format!("the arguments do not decode: {why}")))?;
                 let result = Json::encode(&run.await?);
                 result.map_err(|fault| JobError::give_up(format!("the handler's results {fault}")))
             })

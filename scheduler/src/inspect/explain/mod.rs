@@ -19,6 +19,16 @@ impl Client {
     /// Explains a trigger, a stored job or an enqueued one: when it fires next and why, what holds
     /// it back and, given an instant, what became of that occurrence. A whole second stands for
     /// any occurrence that is scheduled or due within it.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let last_night = "2027-03-03T02:00:00Z".parse()?;
+    /// let explanation = client.explain("reports/nightly", Some(last_night)).await?;
+    /// println!("{}", explanation.sentences.join("\n"));
+    /// assert_eq!(explanation.occurrence.map(|it| it.fate), Some(Fate::Ran));
+    /// # Ok(()) });
+    /// ```
     pub async fn explain(&self, key: &str, at: Option<Timestamp>) -> Result<Explanation> {
         let explanation = explain(&mut self.look().await?, key, at).await?;
         if let Some(explanation) = explanation {

@@ -10,7 +10,7 @@ use crate::inspect::holds::excluded_after;
 use crate::inspect::{Fate, Occurrence, RunInfo, WaitingStart, history, runs, standing};
 use crate::model::{HistoryRecord, Moment, RecordId, StoredTrigger};
 use crate::repository::Txn;
-use crate::rules::WorkingSet;
+use crate::rules::{WorkingSet, pause, triggers};
 use crate::schedule::Timetable;
 
 pub(super) struct Question<'a> {
@@ -116,9 +116,13 @@ fn of_trigger(
         return Occurrence { previous, following: scheduled, ..plain(at, Fate::NotScheduled) };
     };
     let unhandled = state.next().is_some_and(|next| next <= found);
-    let outlook =
-        records.subject(id).and_then(|subject| standing::outlook(subject, table, records));
-    let owed = outlook.and_then(|it| it.cursor.next()).is_some_and(|next| next <= found.into());
+    let owed = records.subject(id).is_some_and(|subject| {
+        let waits = match standing::outlook(subject, table, records) {
+            Some(outlook) => outlook.cursor.next().is_some_and(|next| next <= found.into()),
+            None => pause::holding(subject, &records.cluster, records.now).is_some(),
+        };
+        waits && triggers::not_owed(subject, table.due(found.into()).into(), records).is_none()
+    });
     let fate = if records.now < table.due(found.into()).into() {
         if state.is_finished() { Fate::NotScheduled } else { Fate::Coming }
     } else if unhandled {

@@ -19,4 +19,5 @@ pub use schedules::*;
 
 pub use crate::client::{
     DeadFilter, Export, ExportedJob, ExportedPause, ExportedTrigger, ImportOptions, Imported,
+    PauseInfo,
 };

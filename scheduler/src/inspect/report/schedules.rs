@@ -2,7 +2,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{RunInfo, named};
-use crate::model::{Cause, JobOptions, Json, Outcome, Scope, TriggerOptions};
+use crate::client::PauseInfo;
+use crate::model::{Cause, JobOptions, Json, Outcome, TriggerOptions};
 use crate::schedule::{Calendar, Fire, Timing};
 
 /// How things stand with a trigger.
@@ -217,23 +218,6 @@ pub struct WaitingStart {
     pub attempt: u32,
     /// The end of the range, if more occurrences follow it.
     pub until: Option<Timestamp>,
-}
-
-/// A pause that holds.
-#[derive(Clone, Debug, Serialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
-pub struct PauseInfo {
-    /// What it covers.
-    pub scope: Scope,
-    /// When it began.
-    pub since: Timestamp,
-    /// When it expires.
-    pub until: Option<Timestamp>,
-    /// Why it was made.
-    pub reason: Option<String>,
-    /// Who made it.
-    pub by: Option<String>,
 }
 
 /// A named calendar.

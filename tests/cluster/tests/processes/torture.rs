@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use campanile::{Enqueue, Limit, Misfire, Outcome, Overlap, Timestamp};
 use campanile_cluster_tests::{KIND, NOT_STARTED, Plan, Work};
-use campanile_simulation::history::{Action, Deed};
+use campanile_simulation::history::{Action, Operation};
 use campanile_tests::{Backend, Server, eventually};
 use futures_util::future::join_all;
 use tokio::time::sleep;
@@ -226,9 +226,14 @@ impl Torture {
             let began = Timestamp::now();
             let job = Enqueue::of_kind(KIND, Work::UpTo(1000)).group(KIND);
             if let Ok(job) = client.enqueue(job).await {
-                let deed =
-                    Deed::Enqueue { job: job.key.to_string(), unique_key: None, after: None };
-                let action = Action { deed, during: began..Timestamp::now(), acknowledged: true };
+                let operation = Operation::Enqueue {
+                    job: job.key.to_string(),
+                    kind: KIND.into(),
+                    unique_key: None,
+                    after: None,
+                };
+                let action =
+                    Action { operation, during: began..Timestamp::now(), acknowledged: true };
                 self.cluster.actions.borrow_mut().push(action);
             }
             sleep(millis(200)).await;

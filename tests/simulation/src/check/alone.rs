@@ -6,7 +6,7 @@ use std::ops::Range;
 use campanile::{Cause, Outcome, Overlap, Timestamp};
 
 use super::{Case, Promise, Verdict};
-use crate::history::{Execution, FaultKind, History, group_of};
+use crate::history::{Execution, FaultKind, History, Record, group_of};
 
 pub(super) fn check(case: &Case, verdict: &mut Verdict) {
     let history = case.history;
@@ -95,10 +95,18 @@ fn skipped_overlaps_stay_skipped(case: &Case, verdict: &mut Verdict) {
             let (run, next) = (pair[0], pair[1]);
             let succeeded = job.record_of(run).is_some_and(|r| r.outcome == Outcome::Succeeded);
             let edited = |key: &String| history.triggers[key].timings.len() > 1;
+            // Without the backfills before it, the run might have started at its own instant.
+            let delayed = |it: &&Record| it.cause == Cause::Backfill && it.number < run.token;
+            let end = match job.records.iter().any(delayed) {
+                true => run.scheduled + run.during.end.duration_since(run.during.start),
+                false => run.during.end,
+            };
             if succeeded
-                && (next.cause, next.attempt) == (Cause::Schedule, 1)
+                && run.cause != Cause::Backfill
+                && job.is_first_start(next)
+                && next.cause == Cause::Schedule
                 && run.during.start < next.scheduled
-                && next.scheduled + history.tolerance < run.during.end
+                && next.scheduled + history.tolerance < end
                 && !history.is_every_node(&next.trigger)
                 && !next.trigger.as_ref().is_some_and(edited)
             {

@@ -1,11 +1,9 @@
 //! Nothing is lost, and history tells the truth.
 
-use std::collections::BTreeMap;
-
 use campanile::{Cause, Outcome};
 
 use super::{Case, Job, Promise, Verdict};
-use crate::history::{Deed, Record};
+use crate::history::{Operation, Record};
 
 pub(super) fn check(case: &Case, verdict: &mut Verdict) {
     let mut lost = |message| verdict.broken(Promise::NothingLost, message);
@@ -14,7 +12,7 @@ pub(super) fn check(case: &Case, verdict: &mut Verdict) {
         attempts_follow(case, key, job, &mut lost);
     }
     requests_are_met(case, &mut lost);
-    enqueued_jobs_keep_their_terms(case, verdict);
+    followers_wait(case, verdict);
 }
 
 fn runs_are_on_record(job: &Job, lost: &mut impl FnMut(String)) {
@@ -64,13 +62,13 @@ fn requests_are_met(case: &Case, lost: &mut impl FnMut(String)) {
             let mut records = case.job(job).records.iter();
             records.any(|record| record.cause == cause && record.covers(instant))
         };
-        let met = match &action.deed {
+        let met = match &action.operation {
             // One that follows a dead letter waits for that to be retried.
-            Deed::Enqueue { job, after, .. } => {
+            Operation::Enqueue { job, after, .. } => {
                 !case.job(job).records.is_empty() || after.as_ref().is_some_and(|a| waits(case, a))
             }
-            Deed::RunNow { job, scheduled } => has(job, Cause::Manual, *scheduled),
-            Deed::Backfill { trigger, instants } => {
+            Operation::RunNow { job, scheduled } => has(job, Cause::Manual, *scheduled),
+            Operation::Backfill { trigger, instants } => {
                 let job = &case.history.triggers[trigger].job;
                 instants.iter().all(|&instant| has(job, Cause::Backfill, instant))
             }
@@ -87,15 +85,9 @@ fn waits(case: &Case, job: &str) -> bool {
     case.job(job).records.last().is_none_or(|record| record.dead)
 }
 
-fn enqueued_jobs_keep_their_terms(case: &Case, verdict: &mut Verdict) {
-    let mut holders = BTreeMap::new();
+fn followers_wait(case: &Case, verdict: &mut Verdict) {
     for action in case.history.acknowledged() {
-        let Deed::Enqueue { job, unique_key, after } = &action.deed else { continue };
-        if let Some(key) = unique_key
-            && let Some(other) = holders.insert(key, job).filter(|&other| other != job)
-        {
-            verdict.broken(Promise::Once, format!("{other} and {job} both have the key {key:?}"));
-        }
+        let Operation::Enqueue { job, after, .. } = &action.operation else { continue };
         if let Some((parent, run)) = after.as_ref().zip(case.job(job).executions.first()) {
             let mut attempts = case.job(parent).executions.iter();
             if !attempts

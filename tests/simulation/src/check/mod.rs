@@ -1,13 +1,18 @@
 //! The checker: a history goes in, and the promises that it breaks come out.
 
 mod alone;
+mod backfills;
 mod lost;
 mod once;
 mod orders;
+mod pauses;
 mod schedules;
+mod unique;
 
 use std::collections::BTreeMap;
 use std::fmt;
+
+use campanile::{Cause, Outcome};
 
 use crate::history::{Execution, History, Record};
 
@@ -32,9 +37,9 @@ pub enum Promise {
     Tokens,
     /// Once the faults are over, everything fires on time again.
     NeverStuck,
-    /// Pauses, standby and cancels hold, and a pause makes up nothing.
+    /// Pauses, standby and cancels hold, and a pause drops what falls within it and no more.
     Orders,
-    /// The misfire and overlap policies hold.
+    /// The misfire and overlap policies hold, and a backfill costs no fire or run.
     Policies,
 }
 
@@ -64,7 +69,16 @@ pub fn check(history: &History) -> Vec<Violation> {
     }
     jobs.values_mut().for_each(|job| job.records.sort_by_key(|record| record.number));
     let (case, mut verdict) = (Case { history, jobs }, Verdict::default());
-    for check in [once::check, schedules::check, lost::check, alone::check, orders::check] {
+    for check in [
+        once::check,
+        schedules::check,
+        lost::check,
+        alone::check,
+        orders::check,
+        pauses::check,
+        unique::check,
+        backfills::check,
+    ] {
         check(&case, &mut verdict);
     }
     verdict.0
@@ -95,6 +109,17 @@ impl Job<'_> {
     fn record_of(&self, execution: &Execution) -> Option<&Record> {
         let found = self.records.binary_search_by_key(&execution.token, |record| record.number);
         found.ok().map(|index| self.records[index])
+    }
+
+    /// Whether no run of its fire had begun before.
+    fn is_first_start(&self, run: &Execution) -> bool {
+        // Two backfills of one instant cannot be told apart, so then each may be the first.
+        let same = |record: &&&Record| {
+            (record.cause, &record.trigger, record.last) == (run.cause, &run.trigger, run.scheduled)
+        };
+        let mut earlier = self.records.iter().filter(same).filter(|it| it.number < run.token);
+        run.attempt == 1
+            && (run.cause == Cause::Backfill || earlier.all(|it| it.outcome != Outcome::Snoozed))
     }
 }
 

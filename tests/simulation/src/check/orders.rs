@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use campanile::{Cause, Scope, Timestamp};
+use campanile::{Cause, Timestamp};
 
+use super::pauses::covers;
 use super::{Case, Promise, Verdict};
-use crate::history::{Action, Deed, Execution, History, group_of};
+use crate::history::{Action, Execution, History, Operation};
 
 /// How long a cancelled handler may ignore that before it is dropped.
 const KILL_AFTER: Duration = Duration::from_secs(10);
@@ -31,10 +32,14 @@ pub(super) fn check(case: &Case, verdict: &mut Verdict) {
                 && by_store.start < run.scheduled
                 && run.scheduled + timing.jitter < by_store.end
         };
-        let goes_against = |run: &&Execution| match &order.deed {
-            Deed::Pause { scope, .. } => covers(scope, run) && (claimed(run) || made_up(run)),
-            Deed::Standby { node } => run.node == *node && claimed(run),
-            Deed::CancelRun { job, token } => {
+        let goes_against = |run: &&Execution| match &order.operation {
+            Operation::Pause { scope, .. } => {
+                covers(scope, &run.job, run.trigger.as_deref())
+                    && (claimed(run) || made_up(run))
+                    && !is_meant(case, run)
+            }
+            Operation::Standby { node } => run.node == *node && claimed(run),
+            Operation::CancelRun { job, token } => {
                 let deadline = held.start + KILL_AFTER + history.tolerance;
                 let hinders =
                     |during: &Range<_>| held.start < during.end && during.start < deadline;
@@ -53,19 +58,24 @@ pub(super) fn check(case: &Case, verdict: &mut Verdict) {
 
 /// The stretch for which an order certainly held, unless the store's clock blurs that.
 fn in_force(history: &History, order: &Action) -> Option<Range<Timestamp>> {
-    let ends_it = |other: &Action| match (&order.deed, &other.deed) {
-        (Deed::Pause { scope, .. }, Deed::Resume(resumed)) => {
+    let ends_it = |other: &Action| match (&order.operation, &other.operation) {
+        (Operation::Pause { scope, .. }, Operation::Resume(resumed)) => {
             (scope == resumed).then_some(other.during.start)
         }
-        (Deed::Pause { scope, .. }, Deed::Pause { scope: again, lasting }) => {
-            lasting.filter(|_| scope == again).map(|lasting| other.during.start + lasting)
+        // Another pause can shorten it only by replacing it.
+        (Operation::Pause { scope, .. }, Operation::Pause { scope: again, lasting, replace }) => {
+            let sets_the_end = std::ptr::eq(order, other) || *replace && scope == again;
+            lasting.filter(|_| sets_the_end).map(|lasting| other.during.start + lasting)
         }
-        (Deed::Standby { node }, Deed::Activate { node: activated }) => {
+        (Operation::Standby { node }, Operation::Activate { node: activated }) => {
             (node == activated).then_some(other.during.start)
         }
         _ => None,
     };
-    if !matches!(order.deed, Deed::Pause { .. } | Deed::Standby { .. } | Deed::CancelRun { .. }) {
+    if !matches!(
+        order.operation,
+        Operation::Pause { .. } | Operation::Standby { .. } | Operation::CancelRun { .. }
+    ) {
         return None;
     }
     let later = |other: &&Action| !other.acknowledged || order.during.start <= other.during.end;
@@ -75,14 +85,7 @@ fn in_force(history: &History, order: &Action) -> Option<Range<Timestamp>> {
     (!blurred).then_some(order.during.end..end)
 }
 
-/// Whoever asks for a run during a pause means it.
-fn covers(scope: &Scope, run: &Execution) -> bool {
-    let trigger = run.trigger.as_deref();
-    let covered = match scope {
-        Scope::Group(group) => group_of(&run.job) == &**group,
-        Scope::Job(job) => run.job == **job,
-        Scope::Trigger(key) => trigger == Some(key),
-        _ => true,
-    };
-    covered && (run.attempt > 1 || !matches!(run.cause, Cause::Manual | Cause::Backfill))
+/// Whoever asks for a run during a pause means it, but not its retries or the runs after a snooze.
+fn is_meant(case: &Case, run: &Execution) -> bool {
+    matches!(run.cause, Cause::Manual | Cause::Backfill) && case.job(&run.job).is_first_start(run)
 }

@@ -7,7 +7,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::link::wait;
 use super::process::Millis;
-use super::workload::{KIND, one_in, pick};
+use super::workload::{Fragile, KIND, Keyed, one_in, pick};
 use super::world::Host;
 use crate::history::Execution;
 
@@ -56,6 +56,8 @@ async fn serve(
         .check_in_interval(Duration::from_millis(workload.check_in))
         .grace(Duration::from_secs(grace))
         .handle_kind(KIND, Ending::Dropped, work)
+        .handle(|Keyed, cx| work((), cx))
+        .handle(|Fragile, cx| work((), cx))
         .declare_all(workload.declarations(Some(release)))
         .start()
         .await?;

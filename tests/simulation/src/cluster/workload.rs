@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use campanile::schedule::{Calendar, Calendars, Schedule, Timing};
 use campanile::{
-    Declarations, JobDef, JobOptions, Limit, Misfire, Overlap, Trigger, TriggerOptions,
+    Declarations, Job as _, JobDef, JobOptions, Limit, Misfire, Overlap, Trigger, TriggerOptions,
 };
 use fastrand::Rng;
+use serde::{Deserialize, Serialize};
 
 use super::process::Millis;
 use super::world::instant;
@@ -15,9 +16,33 @@ use crate::history::{History, JobTerms, TriggerTerms};
 pub(super) const KIND: &str = "work";
 pub(super) const LIMITED: &str = "limited";
 /// The groups of enqueued jobs. A stored job may be in the limited one too.
-pub(super) const QUEUES: [&str; 4] = ["plain", "keyed", "fragile", LIMITED];
+pub(super) const QUEUES: [&str; 4] = ["plain", Keyed::KIND, Fragile::KIND, LIMITED];
 /// By then the first node has stored every trigger.
 pub(super) const SET_UP: Millis = 3000;
+
+/// A kind whose jobs take turns with each other, and with some of the stored ones.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Keyed;
+
+impl campanile::Job for Keyed {
+    const KIND: &str = "keyed";
+
+    fn options() -> JobOptions {
+        JobOptions::default().exclusive_key("key")
+    }
+}
+
+/// A kind whose runs do not start again when they are cut off.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Fragile;
+
+impl campanile::Job for Fragile {
+    const KIND: &str = "fragile";
+
+    fn options() -> JobOptions {
+        JobOptions::default().rerun(false).takeover_after(seconds(20))
+    }
+}
 
 #[derive(Debug)]
 pub(super) struct Workload {

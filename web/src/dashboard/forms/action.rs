@@ -73,6 +73,8 @@ pub(super) struct Preview {
     pub(super) summary: String,
     /// Each instant, and a remark on it.
     pub(super) fires: Vec<(String, String)>,
+    /// Sent with the form, so that what is done is what was shown.
+    pub(super) token: Option<String>,
 }
 
 pub(super) struct Done {

@@ -1,10 +1,11 @@
 //! Pausing, resuming, and looking after nodes.
 
 use campanile::schedule::parse_duration;
-use campanile::{Client, Scope};
+use campanile::{Client, PauseChange, Paused, Scope};
 
 use super::action::{Action, Control, Done, Input, Question};
 use crate::address::Fields;
+use crate::dashboard::clock::OnPage;
 use crate::dashboard::view::View;
 use crate::problem::{Problem, Result};
 
@@ -17,6 +18,9 @@ const LENGTHS: [(&str, &str); 6] = [
     ("1d", "1 day"),
     ("7d", "1 week"),
 ];
+
+const IF_PAUSED: [(&str, &str); 2] =
+    [("", "Keep that pause, and extend it if need be"), ("true", "Replace that pause")];
 
 fn scope(given: &Fields) -> Result<Scope> {
     let named = |field, scope: fn(&str) -> Scope| given.get(field).map(scope);
@@ -42,12 +46,18 @@ impl Action for Pause {
             inputs: vec![
                 Input::new("reason", "Reason", Control::Text, given).hint("For whoever finds it."),
                 Input::new("lasting", "For how long", Control::choice(&LENGTHS), given),
+                Input::new(
+                    "replace",
+                    "If it is paused already",
+                    Control::choice(&IF_PAUSED),
+                    given,
+                ),
             ],
             preview: None,
         })
     }
 
-    async fn perform(self, _: &View, client: &Client, given: &Fields) -> Result<Done> {
+    async fn perform(self, cx: &View, client: &Client, given: &Fields) -> Result<Done> {
         let (scope, mut terms) = (scope(given)?, campanile::Pause::new());
         if let Some(reason) = given.get("reason") {
             terms = terms.reason(reason);
@@ -55,8 +65,17 @@ impl Action for Pause {
         if let Some(lasting) = given.get("lasting") {
             terms = terms.lasting(parse_duration(lasting).map_err(Problem::invalid)?);
         }
-        client.pause(scope.clone(), terms).await?;
-        Ok(format!("Paused {scope}.").into())
+        if given.text("replace") == "true" {
+            terms = terms.replace();
+        }
+        let Paused { pause, change, .. } = client.ensure_paused(scope.clone(), terms).await?;
+        let end = pause.until.map_or("it is resumed".into(), |until| cx.clock.dated(until));
+        let why = pause.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+        Ok(Done::from(match change {
+            PauseChange::Kept => format!("The earlier pause of {scope}{why} stays, until {end}."),
+            PauseChange::Extended => format!("Extended the pause of {scope}{why} until {end}."),
+            _ => format!("Paused {scope}."),
+        }))
     }
 }
 
@@ -67,7 +86,7 @@ impl Action for Resume {
     async fn ask(self, _: &View, given: &Fields) -> Result<Question> {
         Ok(Question {
             title: format!("Resume {}?", scope(given)?),
-            consequence: "Recurring triggers make up nothing. A one-shot that fell due does run.",
+            consequence: "Recurring fires that fell within the pause are dropped. Earlier ones, and one-shots, are still owed.",
             button: "Resume",
             subject: SCOPES,
             ..Question::default()

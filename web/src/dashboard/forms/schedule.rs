@@ -69,7 +69,7 @@ fn preview(cx: &View, key: &str, timing: &Timing, calendars: &Calendars) -> Resu
     });
     match fires.collect::<Vec<_>>() {
         fires if fires.is_empty() => Err(Problem::invalid("it has no fire from now on")),
-        fires => Ok(Preview { summary: timing.describe(key), fires }),
+        fires => Ok(Preview { token: None, summary: timing.describe(key), fires }),
     }
 }
 

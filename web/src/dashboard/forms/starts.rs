@@ -57,6 +57,7 @@ impl Backfill {
         Ok(Preview {
             summary: format!("this makes {}", Self::how_many(&found)),
             fires: first.map(|at| (cx.clock.dated(*at), cx.clock.relative(*at))).collect(),
+            token: Some(found.token),
         })
     }
 }
@@ -83,7 +84,11 @@ impl Action for Backfill {
 
     async fn perform(self, cx: &View, client: &Client, given: &Fields) -> Result<Done> {
         let (from, until) = Self::range(cx, given)?;
-        let backfill = client.backfill(given.text("trigger"), from, until).await?;
+        let trigger = given.text("trigger");
+        let backfill = match given.get("token") {
+            Some(token) => client.backfill_previewed(trigger, from, until, token).await?,
+            None => client.backfill(trigger, from, until).await?,
+        };
         Ok(format!("Asked for {}.", Self::how_many(&backfill)).into())
     }
 }

@@ -1,0 +1,52 @@
+//! Requests that stand for many occurrences: a backfill, or what was due when a trigger was edited.
+
+use jiff::Timestamp;
+
+use super::WorkingSet;
+use crate::model::{Moment, Occurrences, RecordId, Request};
+use crate::schedule::{Calendars, Stretch, Timetable};
+
+/// Counting walks over every occurrence, so it ends here.
+pub(crate) const MOST_COUNTED: usize = 1_000_000;
+
+/// The occurrences strictly after an instant.
+pub(crate) fn after(
+    table: &Timetable,
+    series: &Occurrences,
+    instant: Moment,
+) -> impl Iterator<Item = Timestamp> {
+    let first = table.next_after(series.cursor, instant.into());
+    let all = std::iter::successors(first, |&last| table.next_after(series.cursor, last));
+    all.take_while(|&at| Moment::from(at) <= series.until)
+}
+
+/// Calls `take` with the occurrences that follow a request's own.
+pub(super) fn following<T>(
+    records: &WorkingSet,
+    job_id: &RecordId,
+    Request { fire, series, calendars, .. }: &Request,
+    take: impl FnOnce(&mut dyn Iterator<Item = Timestamp>) -> T,
+) -> Result<T, String> {
+    let Some(series) = series else { return Ok(take(&mut std::iter::empty())) };
+    let key = fire.trigger.as_ref().unwrap_or(&job_id.key);
+    let own = (!calendars.is_empty()).then(|| Calendars::from_iter(calendars.clone()));
+    let table = series
+        .timing
+        .table(key, own.as_ref().unwrap_or(&records.cluster.calendars))
+        .map_err(|e| e.to_string())?;
+    Ok(take(&mut after(&table, series, fire.scheduled)))
+}
+
+/// All that a request has yet to run, if it is such a request.
+pub(super) fn left(records: &WorkingSet, job_id: &RecordId, request: &Request) -> Option<Stretch> {
+    let (first, until) = (request.fire.scheduled.into(), request.series.as_ref()?.until.into());
+    let counted = following(records, job_id, request, |rest| {
+        rest.take(MOST_COUNTED).fold((first, 1), |(_, count), at| (at, count + 1))
+    });
+    Some(match counted {
+        Ok((last, count)) if count <= MOST_COUNTED => {
+            Stretch { first, last, count: Some(count as u64) }
+        }
+        _ => Stretch { first, last: until, count: None },
+    })
+}
