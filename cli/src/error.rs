@@ -80,7 +80,17 @@ impl From<campanile::Error> for Error {
         match error {
             campanile::Error::Invalid(_) => Self::invalid(error),
             campanile::Error::NotFound { .. } => Self::NotFound(error.into()),
-            _ => Self::failed(error),
+            _ => Self::Failed(with_remedy(&error)),
         }
+    }
+}
+
+/// The library's words, and the way out where only the daemon knows it.
+pub(crate) fn with_remedy(error: &campanile::Error) -> String {
+    match error {
+        campanile::Error::ZonesDiffer { .. } => {
+            format!("{error}: name one zone with CRON_TZ at the top of the crontab")
+        }
+        _ => error.to_string(),
     }
 }

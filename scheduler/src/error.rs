@@ -43,6 +43,17 @@ pub enum Error {
         /// The node's name.
         node: String,
     },
+    /// A live node took another [zone from its machine](crate::Declarations::implied_zone).
+    #[error("this machine's zone is {zone}, but node {node:?} reads its schedules in {other}")]
+    #[non_exhaustive]
+    ZonesDiffer {
+        /// This machine's zone.
+        zone: String,
+        /// That node's name.
+        node: String,
+        /// That node's zone.
+        other: String,
+    },
     /// The state of things does not allow it.
     #[error("{0}")]
     Refused(String),

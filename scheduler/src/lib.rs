@@ -83,6 +83,8 @@ pub use client::{
     Backfill, Client, Enqueued, JobEnd, Pause, Paused, Reanchored, Requested, check_namespace,
 };
 pub use define::{Declarations, Enqueue, Job, JobDef, JobOutput, Trigger};
+#[doc(hidden)]
+pub use engine::SIGNAL_ECHO;
 pub use engine::{
     Builder, Context, EndedRun, Ending, Event, Health, JobError, JobFuture, JobResult, Next,
     Overdue, Scheduler, Service, ServiceContext, testing,

@@ -148,6 +148,31 @@ async fn promtool_accepts_the_metrics() {
     check_with_promtool(&sandbox, &metrics);
 }
 
+#[tokio::test]
+async fn an_openmetrics_parser_keeps_every_family_and_every_key_apart() {
+    const READ: &str = "
+import json, sys
+from prometheus_client.parser import text_string_to_metric_families as parse
+families = list(parse(sys.stdin.read()))
+keys = [it.labels['job_key'] for family in families for it in family.samples if 'job_key' in it.labels]
+print(json.dumps([[family.name for family in families], sorted(set(keys))]))";
+    let keys = [r#"a"b"#, r"a\", r#"a\"b"#, r"a\\b", r"a\b", r"a\n"];
+    let jobs = keys.map(|key| format!("jobs.'{key}' = {{ command = 'true', cron = '@yearly' }}\n"));
+    let sandbox = Sandbox::with_jobs(&jobs.concat());
+    let (_node, http) = start(&sandbox, &[]).await;
+    let mut families = eventually("a series for each key", async || {
+        let text = http.call("GET /metrics").await.text;
+        let read = campanile_tests::python(&["-c", READ], &text);
+        let [families, found]: [Vec<String>; 2] = serde_json::from_str(&read).unwrap();
+        if found == keys { Ok(families) } else { Err(text) }
+    })
+    .await;
+    // A counter's family is its name without `_total`.
+    families.sort();
+    assert!(families.is_sorted_by(|a, b| a < b), "{families:?}");
+    assert_eq!(families.iter().filter(|name| name.contains("dead_letter")).count(), 2);
+}
+
 fn check_with_promtool(sandbox: &Sandbox, metrics: &str) {
     sandbox.write("metrics", metrics);
     let mut promtool = sandbox.program("promtool");

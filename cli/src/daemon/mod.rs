@@ -107,7 +107,7 @@ impl RunArgs {
             if signal.is_none() {
                 stops.next().await;
             }
-            stops.next().await
+            stops.another().await
         };
         tokio::select! {
             stopped = scheduler.stop() => stopped?,

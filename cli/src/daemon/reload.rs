@@ -7,6 +7,7 @@ use parking_lot::RwLock;
 use sd_notify::NotifyState;
 
 use super::warnings::log_warnings;
+use crate::error::with_remedy;
 use crate::plan::source::Source;
 use crate::plan::{FileArgs, Numbering, Plan, Refusal};
 use crate::process::signals::Reloads;
@@ -63,7 +64,7 @@ impl Reloader {
 
         let switch = || *self.runnable.write() = merged(&self.current, &plan.tasks);
         let declared = node.redeclare_with(plan.declarations, switch).await;
-        declared.map_err(|error| vec![error.to_string()])?;
+        declared.map_err(|error| vec![with_remedy(&error)])?;
         self.current = plan.tasks;
         Ok(())
     }

@@ -49,4 +49,15 @@ impl Stops {
             _ = self.quit.recv() => "SIGQUIT",
         }
     }
+
+    /// Waits for a further request to stop, which the same one delivered twice is not.
+    pub(crate) async fn another(&mut self) -> &'static str {
+        let echoes = async {
+            loop {
+                self.next().await;
+            }
+        };
+        let _ = tokio::time::timeout(campanile::SIGNAL_ECHO, echoes).await;
+        self.next().await
+    }
 }

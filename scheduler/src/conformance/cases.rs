@@ -154,7 +154,7 @@ macro_rules! with_conformance_cases {
                 an_operator_cannot_change_what_a_live_node_declares
                 all_mistakes_are_reported_together_and_nothing_is_stored
                 namespaces_share_no_keys_pauses_or_nodes
-                nodes_that_read_a_crontab_in_different_zones_do_not_mix
+                nodes_whose_machines_imply_different_zones_do_not_mix
                 a_reload_into_another_zone_is_refused_only_while_a_peer_differs
             }
             edits {

@@ -9,8 +9,8 @@ use crate::error::{Noun, Problem};
 use crate::model::key::{key_fault, word_fault};
 use crate::model::{Inherits, JobOptions, JobSpec, Json, Key};
 
-/// What the kinds of the daemon's commands and requests start with.
-const DAEMONS_KINDS: &str = "campanile.";
+/// Kinds that start with this are for [local](JobDef::local) jobs alone.
+const RESERVED_KINDS: &str = "campanile.";
 
 /// The arguments of one kind of job, which are stored as JSON.
 ///
@@ -146,11 +146,13 @@ impl JobDef {
         self.spec.inherits.as_mut()
     }
 
-    /// The daemon runs only what its own file holds, so any other such job could only fail.
+    /// The work of such a kind is defined outside the store, so any other job of it could only fail.
     pub(super) fn undeclared_fault(&self) -> Option<String> {
         let JobSpec { kind, declared, options, .. } = &self.spec;
-        (kind.starts_with(DAEMONS_KINDS) && !(*declared && options.local)).then(|| {
-            format!("the kind {kind:?} is reserved: commands and requests are defined in a node's own file")
+        (kind.starts_with(RESERVED_KINDS) && !(*declared && options.local)).then(|| {
+            format!(
+                "the kind {kind:?} is reserved for jobs that a node declares and defines itself"
+            )
         })
     }
 

@@ -29,6 +29,7 @@ mod upkeep;
 pub use api::builder::Builder;
 pub use api::health::Health;
 pub use api::scheduler::Scheduler;
+pub use api::signals::SIGNAL_ECHO;
 pub use api::testing;
 pub use node::vitals::Overdue;
 pub use observing::events::{EndedRun, Event};

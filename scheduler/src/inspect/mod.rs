@@ -44,6 +44,7 @@ mod triggers;
 pub(crate) mod verdict;
 mod walk;
 mod wall_clock;
+pub(crate) mod zone_data;
 
 pub use report::*;
 pub use wall_clock::{WallClock, rough_duration};

@@ -66,7 +66,7 @@ fn choose(typed: &str, mut known: Vec<String>) -> Option<String> {
     known.retain(|key| key != typed);
     let ungrouped =
         known.iter().find(|key| key.split_once('/').is_some_and(|(_, name)| name == typed));
-    // A crontab line's key is its program's name and a hash.
+    // A generated key is a name and a hash.
     let hashed =
         || known.iter().find(|key| key.rsplit_once('-').is_some_and(|(name, _)| name == typed));
     ungrouped.or_else(|| nearest(typed, &known)).or_else(hashed).cloned()

@@ -39,7 +39,8 @@ pub use json::Json;
 pub(crate) use key::Key;
 pub(crate) use moment::Moment;
 pub(crate) use node::{
-    Claim, Declared, Gone, KindOptions, Manifest, ManifestId, Node, NodeMode, Silence,
+    Claim, Declared, Gone, KindOptions, Manifest, ManifestId, MovedTriggers, Node, NodeMode,
+    Silence,
 };
 pub use record::{Flags, Place, Queue, RecordId, Space, Version};
 pub(crate) use route::{QueueLane, Route, Via, Wait};

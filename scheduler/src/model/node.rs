@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::{JobOptions, Limit, Moment, RecordId, extensible};
+use super::{JobOptions, Key, Limit, Moment, RecordId, extensible};
 use crate::schedule::duration_text;
 
 /// One started scheduler. Unknown fields are ignored, so that adjacent releases see each other.
@@ -48,7 +48,9 @@ pub(crate) struct Node {
     pub declared_at: u64,
     pub release: String,
     pub zone_data: String,
-    /// The zone that its crontab takes from the machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moved_triggers: Option<MovedTriggers>,
+    /// The zone that its declarations take from the machine.
     pub implied_zone: Option<String>,
 }
 
@@ -58,6 +60,17 @@ pub(crate) struct Node {
 pub(crate) enum KindOptions {
     Known(Arc<JobOptions>),
     Unknown(serde_json::Value),
+}
+
+/// The triggers that would fire at other times by newer zone data on a node's machine.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct MovedTriggers {
+    /// The release of that data.
+    pub version: String,
+    pub folder: String,
+    pub count: usize,
+    /// The few that would move first.
+    pub first: Vec<Key>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -40,6 +40,7 @@ pub(crate) fn node(nth: u64) -> Node {
         declared_at: nth,
         release: String::new(),
         zone_data: String::new(),
+        moved_triggers: None,
         implied_zone: None,
     }
 }

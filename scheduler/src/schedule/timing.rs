@@ -94,16 +94,17 @@ impl Timing {
         problems
     }
 
+    /// Whether its zone has any bearing on its fires.
+    pub(super) fn follows_the_clock(&self) -> bool {
+        !matches!(self.schedule, Schedule::At(_) | Schedule::Every { .. } | Schedule::AfterRun(_))
+    }
+
     /// The timing in English, with `H` and the jitter worked out for the trigger's key.
     pub fn describe(&self, key: &str) -> String {
-        let follows_the_clock = !matches!(
-            self.schedule,
-            Schedule::At(_) | Schedule::Every { .. } | Schedule::AfterRun(_)
-        );
         let jitter = self.jitter_for(key);
         let parts = [
             Some(self.schedule.describe(key)),
-            follows_the_clock.then(|| format!(" ({})", self.zone)),
+            self.follows_the_clock().then(|| format!(" ({})", self.zone)),
             self.wall_clock.filter(|_| !self.zone.is_utc()).map(|follows| match follows {
                 true => ", following the wall clock when it changes".into(),
                 false => ", once for each time when the clocks change".into(),

@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use campanile::{Context, JobDef, JobError, JobResult, Scheduler, Trigger};
 use campanile_store_ram::RamStore;
 use rustix::process::{Signal, getpid, kill_process};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use crate::support::*;
 
@@ -46,12 +46,19 @@ async fn a_signal_ends_readiness_and_a_second_cuts_runs_off() {
     node.client().enqueue(Work(0)).await.unwrap();
     until("the run", || node.health().running == 1).await;
 
+    // As one request that is delivered twice. The kernel could merge two of one sort.
     kill_process(getpid(), Signal::TERM).unwrap();
+    kill_process(getpid(), Signal::INT).unwrap();
     stopping.await;
+    assert!(timeout(2 * campanile::SIGNAL_ECHO, node.stopped()).await.is_err());
     let health = node.health();
     assert_eq!((health.live, health.ready, health.running), (true, false, 1));
 
-    kill_process(getpid(), Signal::INT).unwrap();
+    until("a further signal to count", || {
+        kill_process(getpid(), Signal::INT).unwrap();
+        node.health().running == 0
+    })
+    .await;
     node.stopped().await.unwrap();
     assert!(!node.health().live);
 }

@@ -30,7 +30,7 @@ async fn metrics_count_runs_and_gauge_the_queues() {
         "lateness_seconds_sum{kind=work,lane=scheduled} 0",
         "lateness_seconds_sum{kind=work,lane=backlog} 12600",
         "misfires_total{kind=work} 3",
-        "dead_letters_total{kind=work} 1",
+        "dead_lettered_total{kind=work} 1",
         "dead_letters{} 1",
         "queue_length{kind=work,lane=backlog} 0",
         "queue_length{kind=n/a,lane=backlog} 2",

@@ -24,13 +24,32 @@ async fn a_stop_waits_for_running_commands() {
 }
 
 #[tokio::test]
+async fn a_request_to_stop_that_is_delivered_twice_kills_nothing() {
+    let sandbox = Sandbox::with_jobs(&long_job());
+    let mut node = sandbox.node().await;
+    sandbox.await_pid("pid").await;
+    // They wait while it is stopped, and arrive together. The kernel would merge two of one sort.
+    for signal in [Signal::STOP, Signal::TERM, Signal::INT, Signal::CONT] {
+        node.signal(signal);
+    }
+    node.await_log("stopping").await;
+    sandbox.write("go", "");
+    assert_eq!(node.exit_status().await, Some(0));
+    assert!(sandbox.path("done").exists() && !node.log().contains("killing"));
+}
+
+#[tokio::test]
 async fn a_second_signal_kills_them() {
     let sandbox = Sandbox::with_jobs(&long_job());
     let mut node = sandbox.node().await;
     let command = sandbox.await_pid("pid").await;
     node.signal(Signal::TERM);
     node.await_log("stopping").await;
-    node.signal(Signal::TERM);
+    eventually("a signal that is no echo of the first", async || {
+        node.signal(Signal::TERM);
+        node.log().contains("killing running jobs")
+    })
+    .await;
     // Told twice, it does not wait for a slow store.
     let status = node.exit_status().await;
     assert!(status == Some(0) || status == Some(1) && node.log().contains("the store"));

@@ -184,11 +184,11 @@ pub(crate) async fn namespaces_share_no_keys_pauses_or_nodes(rig: Rig) {
     assert!(matches!(standby, Err(Error::NotFound { .. })), "{standby:?}");
 }
 
-pub(crate) async fn nodes_that_read_a_crontab_in_different_zones_do_not_mix(rig: Rig) {
+pub(crate) async fn nodes_whose_machines_imply_different_zones_do_not_mix(rig: Rig) {
     let node = |zone: &str| rig.node().implied_zone(zone.parse().unwrap());
     let first = rig.start(node("Europe/Rome")).await;
     let refused = node("Asia/Tokyo").start().await.unwrap_err().to_string();
-    assert!(refused.contains("CRON_TZ"), "{refused}");
+    assert!(refused.contains("in Europe/Rome"), "{refused}");
     first.stop().await.unwrap();
     rig.start(node("Asia/Tokyo")).await.stop().await.unwrap();
 }
@@ -199,7 +199,7 @@ pub(crate) async fn a_reload_into_another_zone_is_refused_only_while_a_peer_diff
     in_tokyo.implied_zone("Asia/Tokyo".parse().unwrap()).trigger(hourly("new", Quick));
     let (peer, node) = (rig.start(in_rome()).await, rig.start(in_rome()).await);
     let refused = node.redeclare(in_tokyo.clone()).await.unwrap_err().to_string();
-    assert!(refused.contains("CRON_TZ"), "{refused}");
+    assert!(refused.contains("in Europe/Rome"), "{refused}");
     assert_eq!(rig.keys(Space::JOB, Flags::empty()).await, [""; 0]);
 
     peer.stop().await.unwrap();

@@ -4,6 +4,6 @@ pub(crate) mod builder;
 mod extensions;
 pub(crate) mod health;
 pub(crate) mod scheduler;
-mod signals;
+pub(crate) mod signals;
 mod start;
 pub mod testing;

@@ -1,12 +1,19 @@
 //! Stopping when the process is asked to.
 
 use std::io;
+use std::time::Duration;
 
 use super::scheduler::Scheduler;
+
+/// Signals this soon after the first are one request to stop. GNU `timeout` signals a process and
+/// then its group, and a wrapper may pass on the Ctrl-C that the terminal has sent to both.
+#[doc(hidden)]
+pub const SIGNAL_ECHO: Duration = Duration::from_millis(500);
 
 impl Scheduler {
     /// From now on SIGTERM or Ctrl-C begins a [stop](Self::stop), and a second one
     /// [aborts](Self::abort). Neither ends the process any more: return from `main` for that.
+    /// Signals within half a second of the first count as that one, since some tools send it twice.
     ///
     /// The returned future ends when a stop begins, for whatever reason, which is what axum's
     /// `with_graceful_shutdown` takes. Dropping it changes nothing.
@@ -28,6 +35,12 @@ impl Scheduler {
                 tracing::info!("stopping; a second signal cuts the runs off");
                 control.stop.cancel();
                 stopping.cancel();
+                let echoes = async {
+                    loop {
+                        signals.next().await;
+                    }
+                };
+                let _ = tokio::time::timeout(SIGNAL_ECHO, echoes).await;
                 signals.next().await;
                 control.abort.cancel();
             };

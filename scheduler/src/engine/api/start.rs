@@ -30,7 +30,7 @@ use crate::engine::publisher::Publisher;
 use crate::engine::running::handler::Handler;
 use crate::engine::running::runs::Runs;
 use crate::engine::services::service;
-use crate::engine::upkeep::{gauges, survey, tally, trim};
+use crate::engine::upkeep::{gauges, survey, tally, trim, zone_data};
 use crate::error::{Error, Noun, Problem, Result};
 use crate::model::key::{name_fault, word_fault};
 use crate::model::{Moment, Node, NodeMode};
@@ -155,6 +155,10 @@ impl<S: Send + Sync + 'static> Builder<S> {
         loops.spawn(gauges::measure(host.clone(), observer, runs.clone()));
         loops.spawn(tally::keep(host.repository.clone(), publisher.counted.clone()));
         loops.spawn(trim::trim(host.clone(), publisher.growth.clone(), is_new));
+        // What the machine has installed must not decide a test or a simulation.
+        if !config.stepped && self.seed.is_none() {
+            loops.spawn(zone_data::watch(host.clone()));
+        }
 
         let control = Control::default();
         let handle = Handle {
@@ -216,6 +220,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
             declared_at: 0,
             release: env!("CARGO_PKG_VERSION").into(),
             zone_data: Zone::data_version().into(),
+            moved_triggers: None,
             implied_zone: None,
         }
     }

@@ -138,7 +138,7 @@ impl Declarer {
         Ok(node)
     }
 
-    /// Nodes that read one crontab in different zones would each think it due at another hour.
+    /// Nodes that read the same schedules in different zones would each think them due at another hour.
     async fn check_zone(&self, own: &Node, roster: &[Node], records: &WorkingSet) -> Result<()> {
         let Some(zone) = &own.implied_zone else { return Ok(()) };
         for peer in roster.iter().filter(|peer| peer.gone.is_none() && peer.id != own.id) {
@@ -150,11 +150,8 @@ impl Declarer {
                 false => records.now < peer.lease_ends(),
             };
             if live {
-                return Err(Error::Refused(format!(
-                    "this machine's zone is {zone}, but node {:?} reads its crontab in {other}: \
-                 name one zone with CRON_TZ at the top of the crontab",
-                    peer.name
-                )));
+                let (zone, node, other) = (zone.clone(), peer.name.to_string(), other.clone());
+                return Err(Error::ZonesDiffer { zone, node, other });
             }
         }
         Ok(())

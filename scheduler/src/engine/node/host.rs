@@ -67,6 +67,7 @@ impl Host {
     pub fn stamped(&self, node: Node, now: Moment) -> Node {
         let skew_ms =
             (Timestamp::now().as_microsecond() - self.repository.clock.now().micros()) / 1000;
-        Node { gone: None, checked_in: now, misread: None, skew_ms, ..node }
+        let moved_triggers = self.vitals.moved_triggers.lock().clone();
+        Node { gone: None, checked_in: now, misread: None, skew_ms, moved_triggers, ..node }
     }
 }

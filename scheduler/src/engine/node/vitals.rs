@@ -4,6 +4,8 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::Serialize;
 
+use crate::model::MovedTriggers;
+
 /// A trigger that should have fired, or a job that should have succeeded.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -19,6 +21,8 @@ pub struct Overdue {
 pub(crate) struct Vitals {
     /// Why the node stops, if nobody asked it to.
     pub failure: OnceLock<String>,
+    /// Each check-in copies this into the node's record.
+    pub moved_triggers: Mutex<Option<MovedTriggers>>,
     /// The start-up work that it is waiting for.
     pub starting: Mutex<Option<Arc<str>>>,
     pub overdue_triggers: Mutex<Vec<Overdue>>,

@@ -13,7 +13,7 @@ pub(crate) const OTHER_KINDS: &str = "n/a";
 const COUNTERS: [(&str, &str); 4] = [
     ("campanile_runs_total", "Runs whose end this node recorded"),
     ("campanile_misfires_total", "Occurrences dropped for being late, or for want of a node"),
-    ("campanile_dead_letters_total", "Runs that became dead letters"),
+    ("campanile_dead_lettered_total", "Runs that became dead letters"),
     ("campanile_service_failures_total", "Failures of supervised services"),
 ];
 const HISTOGRAMS: [(&str, &str); 2] = [
@@ -45,9 +45,11 @@ struct KindMeters {
     duration: Histogram,
 }
 
+/// Backslashes are doubled. The Prometheus exporter takes a pair for one that is escaped already, and
+/// would otherwise write `a\b` and `a\\b` as one series.
 pub(crate) fn labels(namespace: &str, more: &[(&'static str, &str)]) -> Vec<Label> {
     let all = [("namespace", namespace)].into_iter().chain(more.iter().copied());
-    all.map(|(name, value)| Label::new(name, value.to_owned())).collect()
+    all.map(|(name, value)| Label::new(name, value.replace('\\', r"\\"))).collect()
 }
 
 pub(crate) const LANES: [&str; 2] = ["scheduled", "backlog"];
@@ -63,7 +65,7 @@ impl KindMeters {
         Self {
             outcomes: Outcome::ALL.iter().map(outcome).collect(),
             misfires: counter!("campanile_misfires_total", own()),
-            dead_letters: counter!("campanile_dead_letters_total", own()),
+            dead_letters: counter!("campanile_dead_lettered_total", own()),
             lateness: LANES
                 .map(|lane| histogram!("campanile_lateness_seconds", with("lane", lane))),
             duration: histogram!("campanile_run_duration_seconds", own()),

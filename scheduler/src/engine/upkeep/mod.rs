@@ -5,3 +5,4 @@ mod stand_in;
 pub(crate) mod survey;
 pub(crate) mod tally;
 pub(crate) mod trim;
+pub(crate) mod zone_data;

@@ -82,6 +82,8 @@ pub enum FindingKind {
     ClockSetBack,
     /// Versions of the zone data differ.
     ZoneData,
+    /// A node's machine has newer zone data, which would move a fire within a year.
+    OldZoneData,
     /// Live nodes run different releases.
     MixedReleases,
     /// Declared triggers or jobs that no live node declares.
@@ -110,8 +112,8 @@ pub enum FindingKind {
 
 named!(
     FindingKind: EmptyNamespace, NoNodes, SilentNode, DeadNode, SharedName, ClockSkew, ClockSetBack,
-    ZoneData, MixedReleases, Orphans, DifferingDeclarations, NoHandler, Unreadable, OverdueTriggers,
-    OverdueStarts, SlotsFull, StuckRuns, OverdueJobs, Failing, DeadLetters
+    ZoneData, OldZoneData, MixedReleases, Orphans, DifferingDeclarations, NoHandler, Unreadable,
+    OverdueTriggers, OverdueStarts, SlotsFull, StuckRuns, OverdueJobs, Failing, DeadLetters
 );
 
 /// Something that is amiss, and what to do about it.

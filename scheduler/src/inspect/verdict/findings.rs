@@ -20,7 +20,7 @@ impl FindingKind {
             | Self::MixedReleases
             | Self::Orphans
             | Self::DifferingDeclarations => Severity::Note,
-            Self::EmptyNamespace | Self::DeadLetters => Severity::Warning,
+            Self::EmptyNamespace | Self::DeadLetters | Self::OldZoneData => Severity::Warning,
             Self::NoNodes
             | Self::ClockSetBack
             | Self::NoHandler
@@ -60,8 +60,12 @@ impl FindingKind {
                  in that future, ask it to repeat."
             }
             Self::ZoneData => {
-                "Bring every node to the same release. Stored next fires follow the newer data \
-                 once all have it."
+                "Give every node the same release and the same CAMPANILE_ZONE_DATA. Stored next \
+                 fires follow the newer data once all have it."
+            }
+            Self::OldZoneData => {
+                "Restart every node with CAMPANILE_ZONE_DATA set to a folder with that data, or \
+                 upgrade to a release that has it."
             }
             Self::MixedReleases => "Finish the upgrade, so that all nodes run one release.",
             Self::Orphans => "Declare them again, or delete them with `prune`.",

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::facts::Facts;
 use super::findings::{Findings, Verdict, listed};
 use crate::inspect::{FindingKind, JobInfo, NodeState, Seconds, Severity};
-use crate::model::Node;
+use crate::model::{MovedTriggers, Node};
 use crate::schedule::Zone;
 
 const TOLERATED_SKEW: Duration = Duration::from_secs(2);
@@ -26,6 +26,7 @@ const CHECKS: &[fn(&Facts, &mut Findings)] = &[
     names,
     releases,
     zone_data,
+    old_zone_data,
 ];
 
 pub(crate) fn judge(facts: &Facts) -> Verdict {
@@ -217,5 +218,19 @@ fn zone_data(facts: &Facts, found: &mut Findings) {
         let message =
             format!("Some live nodes have zone data as old as {oldest}, and there is {newest}.");
         found.add(FindingKind::ZoneData, message, behind.iter().map(|node| &node.name));
+    }
+}
+
+fn old_zone_data(facts: &Facts, found: &mut Findings) {
+    let reports = facts.roster.alive().filter_map(|it| Some((it, it.moved_triggers.as_ref()?)));
+    let Some((node, moved)) = reports.max_by_key(|(_, moved)| &moved.version) else { return };
+    let MovedTriggers { version, folder, count, first } = moved;
+    let words = ["trigger", "triggers"]
+        .map(|noun| format!("{noun} would fire at other times by zone data {version}"));
+    let kind = FindingKind::OldZoneData;
+    if let Some(finding) = found.counted(kind, *count, [&words[0], &words[1]], first) {
+        let Node { name, zone_data, .. } = node;
+        finding.message +=
+            &format!(" Node {name:?} uses {zone_data}, and has the newer data in {folder:?}.");
     }
 }

@@ -3,6 +3,8 @@
 mod advice;
 mod data;
 mod named;
+mod newer;
 mod system;
 
 pub use self::named::Zone;
+pub(crate) use self::newer::{NewerZoneData, Shift};
