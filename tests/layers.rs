@@ -37,7 +37,7 @@ fn assert_layers(folder: &str, layers: &str) {
 
 #[test]
 fn the_library_is_layered() {
-    let layers = "setters trace schedule model store error rules define repository client inspect \
+    let layers = "setters trace schedule model store error rules define repository upgrade client inspect \
                   engine conformance fuzzing";
     assert_layers("scheduler/src", layers);
 }
@@ -52,7 +52,7 @@ fn the_command_is_layered() {
 fn the_sql_store_is_layered() {
     let layers = "fault dialect driver encoding select stepwise inbox notice endpoint parameters \
                   url tls postgres mysql sqlite source pool execute bell shared schema \
-                  transaction session presence store outbox";
+                  transaction session presence upgrade store outbox";
     assert_layers("store-sql/src", layers);
 }
 

@@ -76,6 +76,7 @@ pub mod schedule;
 mod setters;
 pub mod store;
 mod trace;
+pub mod upgrade;
 
 use std::time::Duration;
 
@@ -93,10 +94,9 @@ pub use error::{Error, Noun, Problem, Result};
 pub use jiff::Timestamp;
 pub use model::{
     Alert, AlertKind, Backoff, Cause, Exit, JobOptions, Json, Limit, Outcome, Overlap, Progress,
-    RunId, Scope, TriggerOptions,
+    Retention, RunId, Scope, TriggerOptions,
 };
 pub use rules::pause::PauseChange;
-pub use rules::trim::Retention;
 pub use schedule::Misfire;
 
 /// The namespace of nodes and clients that name none.

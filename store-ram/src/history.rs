@@ -1,6 +1,4 @@
-use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Bound;
 
 use campanile::store::{Changes, Page, PageId, PageQuery, StoreError, StoreResult};
 use jiff::Timestamp;
@@ -9,21 +7,18 @@ use jiff::Timestamp;
 #[derive(Default)]
 pub(crate) struct History {
     pages: BTreeMap<PageId, Page>,
-    shelves: BTreeSet<(i64, PageId)>,
+    by_job: BTreeSet<(i64, PageId)>,
     troubled: BTreeSet<PageId>,
-    runs: u64,
-    /// How many of the runs are held until each instant.
-    held: BTreeMap<Timestamp, u64>,
 }
 
 impl History {
     pub(crate) fn pages(&self, query: &PageQuery) -> Vec<Page> {
         let PageQuery { from, until, .. } = *query;
-        match query.shelf {
+        match query.job_hash {
             _ if from > until => Vec::new(),
-            // Rare as troubled pages are, one job's shelf is the narrower index.
-            Some(shelf) if !(query.troubled && shelf == Page::MIXED) => {
-                let ids = self.shelves.range((shelf, from)..=(shelf, until));
+            // Rare as troubled pages are, one job's pages are the narrower index.
+            Some(job_hash) if !(query.troubled && job_hash == Page::SEVERAL_JOBS) => {
+                let ids = self.by_job.range((job_hash, from)..=(job_hash, until));
                 select(ids.map(|(_, id)| &self.pages[id]), query)
             }
             _ if query.troubled => {
@@ -33,9 +28,12 @@ impl History {
         }
     }
 
-    pub(crate) fn released_runs(&self, now: Timestamp) -> u64 {
-        let held = self.held.range((Bound::Excluded(now), Bound::Unbounded));
-        self.runs - held.map(|(_, runs)| runs).sum::<u64>()
+    pub(crate) fn released_sizes(&self, now: Timestamp) -> Vec<(i64, u64)> {
+        let mut sizes = BTreeMap::new();
+        for page in self.pages.values().filter(|page| page.held_until <= now) {
+            *sizes.entry(page.source).or_default() += u64::from(page.runs);
+        }
+        sizes.into_iter().collect()
     }
 
     pub(crate) fn check(&self, changes: &Changes) -> StoreResult<()> {
@@ -56,25 +54,16 @@ impl History {
 
     fn add(&mut self, page: &Page) {
         self.pages.insert(page.id, page.clone());
-        self.shelves.insert((page.shelf, page.id));
+        self.by_job.insert((page.job_hash, page.id));
         if page.troubled {
             self.troubled.insert(page.id);
         }
-        self.runs += u64::from(page.runs);
-        *self.held.entry(page.held_until).or_default() += u64::from(page.runs);
     }
 
     fn remove(&mut self, id: &PageId) {
         let Some(page) = self.pages.remove(id) else { return };
-        self.shelves.remove(&(page.shelf, page.id));
+        self.by_job.remove(&(page.job_hash, page.id));
         self.troubled.remove(id);
-        self.runs -= u64::from(page.runs);
-        if let Entry::Occupied(mut held) = self.held.entry(page.held_until) {
-            *held.get_mut() -= u64::from(page.runs);
-            if *held.get() == 0 {
-                held.remove();
-            }
-        }
     }
 }
 
@@ -83,10 +72,15 @@ fn select<'a>(
     query: &PageQuery,
 ) -> Vec<Page> {
     let matches = oldest_first.filter(|page| {
-        query.shelf.is_none_or(|shelf| page.shelf == shelf)
+        query.job_hash.is_none_or(|job_hash| page.job_hash == job_hash)
+            && (query.sources.is_empty() || query.sources.contains(&page.source))
+            && query.begun_by.is_none_or(|instant| page.covers_from <= instant)
             && (page.troubled || !query.troubled)
             && query.released_by.is_none_or(|instant| page.held_until <= instant)
-            && query.marks.iter().all(|mark| page.marks.array_windows().any(|it| it == mark))
+            && query
+                .fingerprints
+                .iter()
+                .all(|wanted| page.fingerprints.array_windows().any(|it| it == wanted))
     });
     if query.newest_first {
         matches.rev().take(query.limit).cloned().collect()

@@ -112,8 +112,8 @@ impl Transaction for RamTransaction {
         Ok(self.namespace.contents.read().history.pages(query))
     }
 
-    async fn history_len(&mut self, now: Timestamp) -> StoreResult<u64> {
-        Ok(self.namespace.contents.read().history.released_runs(now))
+    async fn history_sizes(&mut self, now: Timestamp) -> StoreResult<Vec<(i64, u64)>> {
+        Ok(self.namespace.contents.read().history.released_sizes(now))
     }
 
     async fn commit(mut self: Box<Self>, changes: &Changes) -> StoreResult<()> {

@@ -49,6 +49,8 @@ pub struct Dialect {
     pub(crate) count_ledgers: &'static str,
     /// Selects 1 once it has shut out other migrators, unless `begin` or the endpoint does that.
     pub(crate) lock_migrations: Option<&'static str>,
+    /// Lifts the server's limit on a statement's time, for the rest of a transaction.
+    pub(crate) lift_time_limit: Option<&'static str>,
     /// The ledger, then each migration by its number.
     pub(crate) migrations: &'static [&'static str],
 }
@@ -59,6 +61,6 @@ pub(crate) enum Index {
     RecordNotable,
     RecordQueue,
     PageKey,
-    PageShelf,
+    PageJob,
     PageTroubled,
 }

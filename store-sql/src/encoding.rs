@@ -9,9 +9,10 @@ use crate::driver::Row;
 use crate::fault::Outcome;
 
 /// The columns that [`Decoder::record`] reads.
-pub(crate) const RECORD_COLUMNS: &str = "id, version, queue, at, flags, state, spec";
+pub(crate) const RECORD_COLUMNS: &str = "id, revision, queue, at, flags, state, spec";
 /// The columns that [`page`] reads.
-pub(crate) const PAGE_COLUMNS: &str = "at, serial, shelf, held_until, runs, troubled, marks, data";
+pub(crate) const PAGE_COLUMNS: &str = "at, serial, job_hash, source, troubled, covers_from, \
+    covers_until, held_until, runs, fingerprints, summary, details";
 
 /// `namespace:letter:key`, which sorts as [`RecordId`] does.
 pub(crate) fn key(namespace: &str, space: Space, key: &str) -> String {
@@ -47,12 +48,16 @@ pub(crate) fn flags(stored: i64) -> Flags {
 pub(crate) fn page(row: &dyn Row) -> Outcome<Page> {
     Ok(Page {
         id: PageId { at: instant(row.int(0)?), serial: row.int(1)? },
-        shelf: row.int(2)?,
-        held_until: instant(row.int(3)?),
-        runs: row.int(4)?.try_into().unwrap_or_default(),
-        troubled: row.int(5)? != 0,
-        marks: row.bytes(6)?.into(),
-        data: row.bytes(7)?.into(),
+        job_hash: row.int(2)?,
+        source: row.int(3)?,
+        troubled: row.int(4)? != 0,
+        covers_from: instant(row.int(5)?),
+        covers_until: instant(row.int(6)?),
+        held_until: instant(row.int(7)?),
+        runs: row.int(8)?.try_into().unwrap_or_default(),
+        fingerprints: row.bytes(9)?.into(),
+        summary: row.bytes(10)?.into(),
+        details: row.bytes(11)?.into(),
     })
 }
 

@@ -1,6 +1,7 @@
 //! Statements on the store's own connections, alone or in a transaction, each with a deadline.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::runtime::Handle;
 
@@ -84,8 +85,12 @@ impl Open {
     }
 
     pub(crate) async fn script(&mut self, sql: &str) -> Outcome<()> {
+        self.script_within(STATEMENT_DEADLINE, sql).await
+    }
+
+    pub(crate) async fn script_within(&mut self, deadline: Duration, sql: &str) -> Outcome<()> {
         let mut lease = self.take()?;
-        let done = within(STATEMENT_DEADLINE, lease.connection.driver.script(sql)).await;
+        let done = within(deadline, lease.connection.driver.script(sql)).await;
         self.settle(lease, done).await.map(drop)
     }
 

@@ -49,6 +49,7 @@ mod store;
 #[cfg(any(feature = "postgres", feature = "mysql"))]
 mod tls;
 mod transaction;
+mod upgrade;
 #[cfg(any(feature = "postgres", feature = "mysql"))]
 mod url;
 

@@ -12,6 +12,8 @@ use crate::shared::Shared;
 
 /// How long to wait for others that are migrating.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// How long one migration may take. Some go over a whole table.
+const MIGRATION_DEADLINE: Duration = Duration::from_secs(3600);
 const READ_LEDGER: &str = "SELECT MAX(version), MAX(requires) FROM campanile_migrations";
 
 /// The number of the last migration that this release has.
@@ -34,17 +36,44 @@ pub(crate) async fn require(store: &Shared) -> Outcome<()> {
         0 => Err(Fault::Refused("no campanile store is there; starting a node creates it".into())),
         version if version < latest => Err(Fault::Refused(format!(
             "the schema is at version {version} and this release needs {latest}; \
-             starting a node migrates it"
+             starting a node migrates it, and so does `campanile migrate`"
         ))),
         _ => Ok(()),
     }
 }
 
-/// Creates the database and brings its schema up to date. A current one is only read.
-pub(crate) async fn migrate(store: &Shared) -> Outcome<()> {
+/// Why this release must not use the schema any more, if that is known to be so.
+pub(crate) async fn too_new(store: &Shared) -> Option<String> {
+    match usable_version(store.dialect, &store.fetch(once(READ_LEDGER)).await.ok()?) {
+        Err(Fault::Refused(why)) => Some(why),
+        _ => None,
+    }
+}
+
+/// Creates the database if need be, and reads the [`version`] of its schema.
+pub(crate) async fn prepare(store: &Shared) -> Outcome<u32> {
+    in_turn(|| async {
+        store.endpoint.create().await?;
+        version(store).await
+    })
+    .await
+}
+
+/// Takes the schema from one version to another, unless another process has moved it on.
+pub(crate) async fn migrate(store: &Shared, from: u32, to: u32) -> Outcome<()> {
+    let attempt = || in_turn(|| try_to_migrate(store, from, to));
+    match attempt().await {
+        // MySQL finishes the `ALTER` of a migrator that was killed, perhaps under our feet.
+        Err(Fault::Refused(_)) => attempt().await,
+        outcome => outcome,
+    }
+}
+
+/// Tries again for as long as another process is in the way.
+async fn in_turn<T, F: Future<Output = Outcome<T>>>(work: impl Fn() -> F) -> Outcome<T> {
     let give_up = Instant::now() + PATIENCE;
     loop {
-        match try_to_migrate(store).await {
+        match work().await {
             Err(Fault::Conflict) if Instant::now() < give_up => {
                 sleep(Duration::from_millis(fastrand::u64(5..50))).await;
             }
@@ -57,13 +86,9 @@ pub(crate) async fn migrate(store: &Shared) -> Outcome<()> {
     }
 }
 
-async fn try_to_migrate(store: &Shared) -> Outcome<()> {
-    store.endpoint.create().await?;
-    if version(store).await? >= latest(store.dialect) {
-        return Ok(());
-    }
-    let pool = store.private_pool();
-    let applied = async { apply(Open::begin(&pool, store.dialect).await?, store.dialect).await };
+async fn try_to_migrate(store: &Shared, from: u32, to: u32) -> Outcome<()> {
+    let (pool, dialect) = (store.private_pool(), store.dialect);
+    let applied = async { apply(Open::begin(&pool, dialect).await?, dialect, from, to).await };
     let applied = while_locked(store, applied).await;
     pool.close().await;
     applied.map_err(|fault| match fault {
@@ -86,7 +111,7 @@ async fn while_locked(store: &Shared, work: impl Future<Output = Outcome<()>>) -
     done
 }
 
-async fn apply(mut open: Open, dialect: &Dialect) -> Outcome<()> {
+async fn apply(mut open: Open, dialect: &Dialect, from: u32, to: u32) -> Outcome<()> {
     if let Some(lock) = dialect.lock_migrations
         && only(&open.fetch(&mut once(lock)).await?)?.int(0)? != 1
     {
@@ -94,8 +119,11 @@ async fn apply(mut open: Open, dialect: &Dialect) -> Outcome<()> {
     }
     open.script(dialect.migrations[0]).await?;
     let version = usable_version(dialect, &open.fetch(&mut once(READ_LEDGER)).await?)?;
-    for migration in dialect.migrations.iter().skip(version as usize + 1) {
-        open.script(migration).await?;
+    if version == from {
+        let migrations = &dialect.migrations[from as usize + 1..=to as usize];
+        for script in dialect.lift_time_limit.iter().chain(migrations) {
+            open.script_within(MIGRATION_DEADLINE, script).await?;
+        }
     }
     open.commit().await
 }

@@ -110,9 +110,9 @@ impl Select<'_> {
     }
 
     pub(crate) fn pages(self, query: &PageQuery) -> Statement {
-        let index = match query.shelf {
+        let index = match query.job_hash {
             _ if query.troubled => Index::PageTroubled,
-            Some(_) => Index::PageShelf,
+            Some(_) => Index::PageJob,
             None => Index::PageKey,
         };
         let mut statement = self.history(PAGE_COLUMNS, index);
@@ -122,15 +122,23 @@ impl Select<'_> {
                 [instant(bound.at), instant(bound.at), Int(bound.serial)],
             );
         }
-        if let Some(shelf) = query.shelf {
-            statement.push(" AND shelf = ?", [Int(shelf)]);
+        if let Some(job_hash) = query.job_hash {
+            statement.push(" AND job_hash = ?", [Int(job_hash)]);
+        }
+        if !query.sources.is_empty() {
+            let list = vec!["?"; query.sources.len()].join(",");
+            let sources = query.sources.iter().copied().map(Int);
+            statement.push(&format!(" AND source IN ({list})"), sources);
+        }
+        if let Some(begun_by) = query.begun_by {
+            statement.push(" AND covers_from <= ?", [instant(begun_by)]);
         }
         if query.troubled {
             statement.push(" AND troubled = TRUE", []);
         }
-        for mark in &query.marks {
-            let contains = (self.dialect.contains)("marks", "?");
-            statement.push(&format!(" AND {contains}"), [Bytes(mark.to_vec())]);
+        for fingerprint in &query.fingerprints {
+            let contains = (self.dialect.contains)("fingerprints", "?");
+            statement.push(&format!(" AND {contains}"), [Bytes(fingerprint.to_vec())]);
         }
         if let Some(released_by) = query.released_by {
             statement.push(" AND held_until <= ?", [instant(released_by)]);
@@ -140,19 +148,30 @@ impl Select<'_> {
         statement
     }
 
-    pub(crate) fn history_len(self, now: Timestamp) -> Statement {
-        let sum = format!("CAST(SUM(runs) AS {})", self.dialect.integer);
+    pub(crate) fn history_sizes(self, now: Timestamp) -> Statement {
+        let sum = format!("source, CAST(SUM(runs) AS {})", self.dialect.integer);
         let mut statement = self.history(&sum, Index::PageKey);
-        statement.push(" AND held_until <= ?", [instant(now)]);
+        statement.push(" AND held_until <= ? GROUP BY source", [instant(now)]);
         statement
     }
 
-    /// Adds a row with no name and the server's clock in its second column, of `columns` in all.
-    pub(crate) fn with_clock(self, statement: Statement, columns: usize) -> Statement {
+    /// Adds to a read of places a row with no name, and the server's clock as its `at`.
+    pub(crate) fn with_clock(self, statement: Statement) -> Statement {
         let Some(clock) = self.dialect.clock else { return statement };
         let ((open, close), select) = (self.dialect.operand, &statement.sql);
-        let padding = ", NULL".repeat(columns - 2);
-        let sql = format!("{open}{select}{close} UNION ALL SELECT NULL, {clock}{padding}");
+        let sql = format!("{open}{select}{close} UNION ALL SELECT NULL, {clock}");
+        Statement { sql, ..statement }
+    }
+
+    /// Adds to a read of records a row with no name: its `revision` is the server's clock, and its
+    /// `at` is the migration that a release must know. So no claim or check-in misses a new schema.
+    pub(crate) fn with_clock_and_schema(self, statement: Statement) -> Statement {
+        let ((open, close), select) = (self.dialect.operand, &statement.sql);
+        let clock = self.dialect.clock.unwrap_or("NULL");
+        let sql = format!(
+            "{open}{select}{close} UNION ALL SELECT NULL, {clock}, NULL, \
+             (SELECT MAX(requires) FROM campanile_migrations), NULL, NULL, NULL"
+        );
         Statement { sql, ..statement }
     }
 

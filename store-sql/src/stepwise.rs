@@ -64,7 +64,7 @@ struct Stepwise<'a> {
 impl Stepwise<'_> {
     async fn check(&mut self, wanted: &[(&RecordId, Option<Version>)], lock: Lock) -> Outcome<()> {
         for wanted in wanted.chunks(LISTED_ROWS) {
-            let statement = self.select.by_id("id, version", wanted.iter().map(|w| w.0), lock);
+            let statement = self.select.by_id("id, revision", wanted.iter().map(|w| w.0), lock);
             let rows = self.driver.fetch(&statement).await?;
             let stored = rows.iter().map(|row| Ok((row.bytes(0)?, Version(row.int(1)?))));
             let stored = stored.collect::<Outcome<HashMap<_, _>>>()?;
@@ -80,14 +80,16 @@ impl Stepwise<'_> {
 
     async fn put(&mut self, records: &[&Record], with_spec: bool, ending: &str) -> Outcome<()> {
         let namespace = self.select.namespace;
-        let mut insert = Insert::new(format!("campanile_records ({RECORD_COLUMNS})"), ending);
+        let mut insert =
+            Insert::new(format!("campanile_records ({RECORD_COLUMNS}, summary)"), ending);
         for record in records {
             let (id, state) = (encoding::id(namespace, &record.id), record.body.state());
             let mut spec = if with_spec { record.body.spec() } else { Vec::new() };
             // Two large columns would not fit one packet.
             let is_large = spec.len().min(state.len()) > STATEMENT_BYTES;
             let late = is_large.then(|| [Bytes(std::mem::take(&mut spec)), Text(id.clone())]);
-            let place = record.place.as_ref();
+            let (place, mut summary) = (record.place.as_ref(), Vec::new());
+            record.write_summary(&mut summary);
             insert.add([
                 Text(id),
                 Int(record.version.0),
@@ -96,6 +98,7 @@ impl Stepwise<'_> {
                 Int(record.flags.bits().into()),
                 Bytes(state),
                 Bytes(spec),
+                Bytes(summary),
             ]);
             if is_large || insert.is_full() {
                 insert.send(self.driver).await?;
@@ -150,12 +153,16 @@ impl Stepwise<'_> {
                 Text(self.select.namespace.into()),
                 Int(page.id.at.as_microsecond()),
                 Int(page.id.serial),
-                Int(page.shelf),
+                Int(page.job_hash),
+                Int(page.source),
+                Int(page.troubled.into()),
+                Int(page.covers_from.as_microsecond()),
+                Int(page.covers_until.as_microsecond()),
                 Int(page.held_until.as_microsecond()),
                 Int(page.runs.into()),
-                Int(page.troubled.into()),
-                Bytes(page.marks.to_vec()),
-                Bytes(page.data.to_vec()),
+                Bytes(page.fingerprints.to_vec()),
+                Bytes(page.summary.to_vec()),
+                Bytes(page.details.to_vec()),
             ]);
             if insert.is_full() {
                 insert.send(self.driver).await?;

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use campanile::store::{Access, JobStore, Presence, StoreResult, Transaction, async_trait};
+use campanile::upgrade::Progress;
 use serde::Serialize;
 use uuid::Uuid;
 
@@ -15,6 +16,7 @@ use crate::session::Session;
 use crate::shared::Shared;
 use crate::source::{self, Source};
 use crate::transaction::{SqlTransaction, check_namespace};
+use crate::upgrade;
 
 /// A store in PostgreSQL, MySQL, MariaDB or SQLite. Clones share their connections.
 #[derive(Clone)]
@@ -49,9 +51,21 @@ impl SqlStore {
     /// `sqlite://PATH`), sqlx's connect options, or a reference to a pool. A missing SQLite file
     /// is created with mode 0600. Any number of processes may do this at once.
     pub async fn connect(source: impl Source) -> StoreResult<Self> {
-        let shared = Shared::new(source.locate()?);
-        schema::migrate(&shared).await.map_err(|fault| fault.at(&shared.location))?;
-        Ok(Self { shared })
+        Self::connect_reporting(source, |Progress { namespace, done, total, .. }| {
+            tracing::info!(namespace, done, total, "converting what release 0.1.0 stored");
+        })
+        .await
+    }
+
+    /// Like [`connect`](Self::connect), which logs how far it has come with a store of release
+    /// 0.1.0. This tells `report` instead, every two seconds.
+    pub async fn connect_reporting(
+        source: impl Source,
+        report: impl Fn(Progress) + Send + Sync,
+    ) -> StoreResult<Self> {
+        let store = Self { shared: Shared::new(source.locate()?) };
+        upgrade::run(&store.shared, &store, &report).await?;
+        Ok(store)
     }
 
     /// Connects to a store that exists and is current. Creates and migrates nothing.

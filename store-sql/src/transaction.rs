@@ -10,7 +10,8 @@ use jiff::Timestamp;
 
 use crate::driver::{Row, Rows, Statement, only};
 use crate::encoding::{self, Decoder, RECORD_COLUMNS};
-use crate::fault::Outcome;
+use crate::fault::{Fault, Outcome};
+use crate::schema;
 use crate::select::{LISTED_ROWS, STRIDE, Select};
 use crate::shared::Shared;
 
@@ -61,17 +62,33 @@ impl<'a> SqlTransaction<'a> {
         decode: impl FnOnce(&mut Decoder, Rows) -> Outcome<T>,
     ) -> StoreResult<T> {
         let rows = self.line.read(statement, lock != Lock::None).await;
-        rows.and_then(|rows| decode(&mut Decoder::new(&self.namespace), rows))
-            .map_err(|fault| fault.at(&self.store.location))
+        match rows.and_then(|rows| decode(&mut Decoder::new(&self.namespace), rows)) {
+            Ok(found) => Ok(found),
+            // A schema that is too new may well be why a statement makes no sense.
+            Err(fault @ Fault::Refused(_)) => match schema::too_new(&self.store).await {
+                Some(why) => Err(StoreError::Gone(format!("{}: {why}", self.store.location))),
+                None => Err(fault.at(&self.store.location)),
+            },
+            Err(fault) => Err(fault.at(&self.store.location)),
+        }
     }
 
     async fn records(&mut self, statement: Statement, lock: Lock) -> StoreResult<Found<Record>> {
-        let statement = self.select().with_clock(statement, RECORD_COLUMNS.split(',').count());
-        self.read(statement, lock, |decoder, rows| found(rows, |row| decoder.record(row))).await
+        let (statement, dialect) =
+            (self.select().with_clock_and_schema(statement), self.store.dialect);
+        self.read(statement, lock, |decoder, rows| {
+            if let Some(row) = rows.iter().rfind(|row| matches!(row.nullable_bytes(0), Ok(None)))
+                && row.int(3)? > schema::latest(dialect).into()
+            {
+                return Err(Fault::Refused("the schema is too new for this release".into()));
+            }
+            found(rows, |row| decoder.record(row))
+        })
+        .await
     }
 
     async fn places(&mut self, statement: Statement) -> StoreResult<Found<Place>> {
-        self.read(self.select().with_clock(statement, 2), Lock::None, |decoder, rows| {
+        self.read(self.select().with_clock(statement), Lock::None, |decoder, rows| {
             found(rows, |row| Ok(decoder.place(row.bytes(0)?, row.int(1)?)))
         })
         .await
@@ -91,7 +108,7 @@ fn found<T>(
     for row in rows {
         match row.nullable_bytes(0)? {
             Some(_) => items.extend(decode(&*row)?),
-            None => now = Some(row.int(1)?),
+            None => now = row.nullable_int(1)?,
         }
     }
     let now = now.unwrap_or_else(|| Timestamp::now().as_microsecond());
@@ -171,8 +188,11 @@ impl Transaction for SqlTransaction<'_> {
         .await
     }
 
-    async fn history_len(&mut self, now: Timestamp) -> StoreResult<u64> {
-        self.number(self.select().history_len(now)).await
+    async fn history_sizes(&mut self, now: Timestamp) -> StoreResult<Vec<(i64, u64)>> {
+        self.read(self.select().history_sizes(now), Lock::None, |_, rows| {
+            rows.iter().map(|row| Ok((row.int(0)?, row.int(1)?.max(0) as u64))).collect()
+        })
+        .await
     }
 
     async fn commit(mut self: Box<Self>, changes: &Changes) -> StoreResult<()> {

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 use campanile::store::JobStore;
 use campanile_store_ram::RamStore;
 use campanile_store_sql::SqlStore;
-use sqlx::{AssertSqlSafe, Connection, MySqlConnection, PgConnection, SqliteConnection};
+use sqlx::{AssertSqlSafe, Connection, MySqlConnection, PgConnection, Row, SqliteConnection};
 
 use crate::server::Folder;
 use crate::{Backend, Relay, Server};
@@ -80,19 +80,32 @@ impl Database {
 
     /// Runs statements on a new connection, behind the store's back.
     pub async fn execute(&self, sql: &str) {
-        macro_rules! execute_on {
+        self.rows(sql).await;
+    }
+
+    /// The same, and returns the text of each column of each row.
+    pub async fn rows(&self, sql: &str) -> Vec<Vec<Option<String>>> {
+        self.try_rows(sql).await.unwrap_or_else(|error| panic!("{sql}: {error}"))
+    }
+
+    /// The same, for statements that may fail.
+    pub async fn try_rows(&self, sql: &str) -> sqlx::Result<Vec<Vec<Option<String>>>> {
+        macro_rules! fetch_on {
             ($connection:ty, $url:expr) => {{
                 let mut connection = <$connection>::connect(&$url).await.expect("connect");
-                let done = sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection).await;
-                done.unwrap_or_else(|error| panic!("{sql}: {error}"));
+                let rows = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut connection).await?;
                 connection.close().await.expect("disconnect");
+                let texts = rows.iter().map(|row| {
+                    (0..row.len()).map(|column| row.try_get_unchecked(column)).collect()
+                });
+                texts.collect()
             }};
         }
         match self.backend() {
             Backend::Memory => panic!("the memory store has no SQL"),
-            Backend::Sqlite => execute_on!(SqliteConnection, self.url() + "?mode=rwc"),
-            Backend::Postgres => execute_on!(PgConnection, self.url()),
-            Backend::Mysql => execute_on!(MySqlConnection, self.url()),
+            Backend::Sqlite => fetch_on!(SqliteConnection, self.url() + "?mode=rwc"),
+            Backend::Postgres => fetch_on!(PgConnection, self.url()),
+            Backend::Mysql => fetch_on!(MySqlConnection, self.url()),
         }
     }
 

@@ -6,6 +6,11 @@
 mod contents;
 mod growth;
 mod read;
+mod released;
+#[path = "../suite/daemon/sandbox.rs"]
+#[allow(dead_code, reason = "the daemon's tests use the rest")]
+mod sandbox;
+mod views;
 mod write;
 
 use std::path::{Path, PathBuf};

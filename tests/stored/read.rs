@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::sync::Arc;
 use std::time::Duration;
 
 use campanile::conformance::behaviour::{HOUR, Rig};
@@ -10,6 +11,7 @@ use campanile::inspect::{
     TriggerInfo,
 };
 use campanile::{Client, Enqueue, Json, Outcome, Overlap, Scope};
+use campanile_store_sql::SqlStore;
 use campanile_tests::{Backend, eventually, on_backends};
 use serde_json::{Value, json};
 
@@ -34,11 +36,37 @@ on_backends! {
             find_settings(&client).await;
             find_enqueued_jobs(&client).await;
             find_history(&client).await;
+            crate::views::assert_work_agrees(&database, &client).await;
             let halted = Client::in_namespace(rig.store(), HALTED).unwrap();
             let pause = halted.trigger("halted", 0).await.unwrap().trigger.pause;
             assert_eq!(pause.unwrap().scope, Scope::All);
             fire(&rig, &client).await;
         }
+    }
+
+    /// Dropping the call closes its connections in mid-statement, as a kill does.
+    #[on(sqlite, postgres, mysql)]
+    async fn a_migration_survives_being_cut_off_again_and_again(backend: Backend) {
+        let database = backend.database().await;
+        let dump = crate::dumps().join("0.1.0").join(crate::file_name(backend));
+        database.execute(&fs::read_to_string(dump).unwrap()).await;
+        // Each try would otherwise begin by waiting to see whether the dump's node checks in.
+        database.execute("DELETE FROM campanile_records WHERE id LIKE 'default:n:%'").await;
+        let mut allowed = Duration::from_micros(500);
+        let store = loop {
+            match tokio::time::timeout(allowed, SqlStore::connect(database.url())).await {
+                Ok(store) => break Arc::new(store.unwrap()),
+                Err(_) => allowed = allowed.mul_f64(1.1),
+            }
+        };
+        let rig = Rig::new([store.clone(), store]);
+        rig.step_to(at("03:30")).await;
+        let client = Client::new(rig.store());
+        find_schedules(&client).await;
+        find_settings(&client).await;
+        find_enqueued_jobs(&client).await;
+        find_history(&client).await;
+        crate::views::assert_work_agrees(&database, &client).await;
     }
 }
 
@@ -120,6 +148,7 @@ async fn find_history(client: &Client) {
     assert_eq!(outcomes.map(count), [10, 2, 1, 1], "{runs:#?}");
     let run = runs.iter().find(|run| run.job == "declared").unwrap();
     assert_eq!((run.scheduled_at, run.node.as_deref()), (at("01:00"), Some("writer")));
+    assert_eq!(run.kind.as_deref(), Some("task"));
     assert_eq!(client.run(&run.id).await.unwrap().output, "at work\n");
     let actions = client.actions(&Paging::default()).await.unwrap().items;
     assert_eq!(actions.iter().filter(|action| action.verb == "pause").count(), 3);

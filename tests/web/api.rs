@@ -96,12 +96,16 @@ async fn a_header_counts_what_a_listing_cannot_read() {
 
     let damaged = |serial| Page {
         id: PageId { at: Timestamp::UNIX_EPOCH, serial },
-        shelf: Page::MIXED,
+        job_hash: Page::SEVERAL_JOBS,
+        source: 0,
+        covers_from: Timestamp::UNIX_EPOCH,
+        covers_until: Timestamp::UNIX_EPOCH,
         troubled: false,
-        marks: [].into(),
+        fingerprints: [].into(),
         runs: 1,
         held_until: Timestamp::now() + std::time::Duration::from_hours(1),
-        data: [0xff; 8].into(),
+        summary: [0xff; 8].into(),
+        details: [].into(),
     };
     let changes = Changes { add_pages: vec![damaged(1), damaged(2)], ..Changes::default() };
     store.begin("default", Access::Write).await.unwrap().commit(&changes).await.unwrap();

@@ -157,10 +157,11 @@ impl Rows {
         drop(read);
         let joined = |part: fn(&Page) -> &[u8]| pages.iter().flat_map(part).copied().collect();
         let history = Page {
-            shelf: Page::MIXED,
+            job_hash: Page::SEVERAL_JOBS,
             runs: batch.try_into()?,
-            marks: joined(|page| &page.marks),
-            data: joined(|page| &page.data),
+            summary: joined(|page| &page.summary),
+            fingerprints: joined(|page| &page.fingerprints),
+            details: joined(|page| &page.details),
             ..pages.first().ok_or("the node wrote no history")?.clone()
         };
         cluster.stop().await?;

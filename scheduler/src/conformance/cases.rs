@@ -73,8 +73,9 @@ macro_rules! with_conformance_cases {
                 a_page_is_read_back_whole
                 pages_are_ordered_by_instant_and_then_serial
                 bounds_are_inclusive_and_compare_whole_ids
-                a_shelf_and_trouble_select_pages
-                every_mark_must_occur_at_some_offset
+                a_job_hash_and_trouble_select_pages
+                sources_and_covered_time_select_pages
+                every_fingerprint_must_occur_at_some_offset
                 held_pages_are_passed_over_until_released
                 a_page_may_be_replaced_in_one_commit
             }

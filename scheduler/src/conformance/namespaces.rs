@@ -17,7 +17,7 @@ pub async fn reads_and_writes_stay_in_their_namespace(store: Subject) {
             body: body(format!("spec {n}").as_bytes(), &noise(16)),
             ..queued("a", "r", n)
         };
-        ([record], [Page { runs: n as u32, shelf: 7, troubled: true, ..page(1, 0) }])
+        ([record], [Page { runs: n as u32, job_hash: 7, troubled: true, ..page(1, 0) }])
     };
     let [emptied, others @ ..] = neighbours(&store);
     for (n, store) in (1..).zip(others.iter().chain([&emptied])) {
@@ -35,8 +35,8 @@ pub async fn reads_and_writes_stay_in_their_namespace(store: Subject) {
         assert_same(&store.scan(&Scan::of(Space::JOB), 10).await, &records);
         assert_same(&store.queue(&whole("r")).await, &records);
         assert_eq!(store.heads().await, [place("r", n)]);
-        for (shelf, troubled) in [(None, false), (Some(7), false), (None, true)] {
-            let query = PageQuery { shelf, troubled, ..PageQuery::newest(10) };
+        for (job_hash, troubled) in [(None, false), (Some(7), false), (None, true)] {
+            let query = PageQuery { job_hash, troubled, ..PageQuery::newest(10) };
             assert_eq!(store.pages(&query).await, pages);
         }
         let mut reader = store.reader().await;

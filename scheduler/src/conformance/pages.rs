@@ -2,7 +2,7 @@
 
 use super::Subject;
 use super::samples::*;
-use crate::store::{Changes, Mark, Page, PageId, PageQuery};
+use crate::store::{Changes, Fingerprint, Page, PageId, PageQuery};
 
 fn all() -> PageQuery {
     PageQuery::newest(1_000)
@@ -31,15 +31,19 @@ async fn add<const N: usize>(store: &Subject, pages: [Page; N]) -> [Page; N] {
 
 pub async fn a_page_is_read_back_whole(store: Subject) {
     let full = Page {
-        shelf: i64::MIN,
+        job_hash: i64::MIN,
         troubled: true,
-        marks: noise(100_000).into(),
+        fingerprints: noise(100_000).into(),
+        source: i64::MAX,
+        covers_from: at(-5),
+        covers_until: at(123_456),
+        summary: noise(2_000).into(),
         runs: u32::MAX,
         held_until: latest(),
-        data: noise(1_000).into(),
+        details: noise(1_000).into(),
         ..page(123_457, i64::MAX)
     };
-    let empty = Page { runs: 0, data: [].into(), ..page(0, i64::MIN) };
+    let empty = Page { runs: 0, details: [].into(), ..page(0, i64::MIN) };
     let pages = add(&store, [full, empty]).await;
     assert!(store.peer().pages(&all()).await == pages);
 }
@@ -61,27 +65,27 @@ pub async fn bounds_are_inclusive_and_compare_whole_ids(store: Subject) {
     check(&store, between(e.id, a.id), &[]).await;
 }
 
-pub async fn a_shelf_and_trouble_select_pages(store: Subject) {
-    let shelved = |n, shelf, troubled| Page { shelf, troubled, ..page(n, 0) };
+pub async fn a_job_hash_and_trouble_select_pages(store: Subject) {
+    let of_job = |n, job_hash, troubled| Page { job_hash, troubled, ..page(n, 0) };
     let [a, b, c, d, e] = add(
         &store,
         [
-            shelved(1, 7, true),
-            shelved(2, Page::MIXED, true),
-            shelved(3, 7, false),
-            shelved(4, -7, true),
+            of_job(1, 7, true),
+            of_job(2, Page::SEVERAL_JOBS, true),
+            of_job(3, 7, false),
+            of_job(4, -7, true),
             page(5, 0),
         ],
     )
     .await;
-    let query = |shelf, troubled| PageQuery { shelf, troubled, ..all() };
+    let query = |job_hash, troubled| PageQuery { job_hash, troubled, ..all() };
     check(&store, query(None, false), &[&a, &b, &c, &d, &e]).await;
     check(&store, query(Some(7), false), &[&a, &c]).await;
-    check(&store, query(Some(Page::MIXED), false), &[&b, &e]).await;
+    check(&store, query(Some(Page::SEVERAL_JOBS), false), &[&b, &e]).await;
     check(&store, query(Some(8), false), &[]).await;
     check(&store, query(None, true), &[&a, &b, &d]).await;
     check(&store, query(Some(7), true), &[&a]).await;
-    check(&store, query(Some(Page::MIXED), true), &[&b]).await;
+    check(&store, query(Some(Page::SEVERAL_JOBS), true), &[&b]).await;
     check(&store, PageQuery { from: b.id, ..query(Some(7), false) }, &[&c]).await;
     check(&store, PageQuery { until: c.id, ..query(None, true) }, &[&a, &b]).await;
 
@@ -90,10 +94,13 @@ pub async fn a_shelf_and_trouble_select_pages(store: Subject) {
     check(&store, query(None, true), &[&b, &d]).await;
 }
 
-pub async fn every_mark_must_occur_at_some_offset(store: Subject) {
-    const BINARY: Mark = [0, 0xff, 0x80, 0];
-    const PATTERN: Mark = *b"%_\\%";
-    let marked = |n, marks: &[Mark]| Page { marks: marks.concat().into(), ..page(n, 0) };
+pub async fn every_fingerprint_must_occur_at_some_offset(store: Subject) {
+    const BINARY: Fingerprint = [0, 0xff, 0x80, 0];
+    const PATTERN: Fingerprint = *b"%_\\%";
+    let marked = |n, fingerprints: &[Fingerprint]| Page {
+        fingerprints: fingerprints.concat().into(),
+        ..page(n, 0)
+    };
     let [a, b, c, _] = add(
         &store,
         [
@@ -104,7 +111,8 @@ pub async fn every_mark_must_occur_at_some_offset(store: Subject) {
         ],
     )
     .await;
-    let query = |marks: &[Mark]| PageQuery { marks: marks.to_vec(), ..all() };
+    let query =
+        |fingerprints: &[Fingerprint]| PageQuery { fingerprints: fingerprints.to_vec(), ..all() };
     check(&store, query(&[*b"abcd"]), &[&a, &b, &c]).await;
     check(&store, query(&[*b"ABCD"]), &[]).await;
     check(&store, query(&[BINARY]), &[&a, &b]).await;
@@ -129,9 +137,20 @@ pub async fn held_pages_are_passed_over_until_released(store: Subject) {
     assert_eq!(store.reader().await.history_len(at(20)).await, Ok(100));
 }
 
+pub async fn sources_and_covered_time_select_pages(store: Subject) {
+    let of = |n, source, from| Page { source, runs: 10, covers_from: at(from), ..page(n, 0) };
+    let [a, b, c, d] = add(&store, [of(5, 7, 5), of(6, -7, 1), of(7, 7, 2), of(8, 0, 8)]).await;
+    check(&store, PageQuery { sources: vec![7], ..all() }, &[&a, &c]).await;
+    check(&store, PageQuery { sources: vec![0, -7, 9], ..all() }, &[&b, &d]).await;
+    check(&store, PageQuery { begun_by: Some(at(2)), ..all() }, &[&b, &c]).await;
+    let mut sizes = store.reader().await.history_sizes(latest()).await.unwrap();
+    sizes.sort_unstable();
+    assert_eq!(sizes, [(-7, 10), (0, 10), (7, 20)]);
+}
+
 pub async fn a_page_may_be_replaced_in_one_commit(store: Subject) {
     let old = add(&store, [Page { troubled: true, runs: 5, ..page(1, 0) }]).await;
-    let new = Page { shelf: 7, runs: 2, data: noise(20).into(), ..page(1, 0) };
+    let new = Page { job_hash: 7, runs: 2, details: noise(20).into(), ..page(1, 0) };
     store.commit(&Changes { add_pages: vec![new.clone()], ..removing(&old) }).await;
     check(&store, all(), &[&new]).await;
     check(&store, PageQuery { troubled: true, ..all() }, &[]).await;

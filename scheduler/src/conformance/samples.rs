@@ -163,12 +163,16 @@ pub fn whole(queue: &str) -> QueueRange {
 pub fn page(microseconds: i64, serial: i64) -> Page {
     Page {
         id: PageId { at: at(microseconds), serial },
-        shelf: Page::MIXED,
+        job_hash: Page::SEVERAL_JOBS,
+        source: 0,
         troubled: false,
-        marks: [].into(),
+        covers_from: at(microseconds),
+        covers_until: at(microseconds),
+        fingerprints: [].into(),
         runs: 1,
         held_until: Timestamp::UNIX_EPOCH,
-        data: format!("page {microseconds}/{serial}").into_bytes().into(),
+        summary: [].into(),
+        details: format!("page {microseconds}/{serial}").into_bytes().into(),
     }
 }
 

@@ -76,7 +76,7 @@ pub async fn one_commit_may_hold_many_large_values(store: Subject) {
         .map(|n| Record { body: body(&large, &noise(16)), ..record(&n.to_string()) })
         .collect();
     let pages: Vec<_> =
-        (0..20).rev().map(|n| Page { data: large[..].into(), ..page(n, 0) }).collect();
+        (0..20).rev().map(|n| Page { details: large[..].into(), ..page(n, 0) }).collect();
     store.commit(&Changes { add_pages: pages.clone(), ..inserting(&records) }).await;
     store.assert_holds(&records).await;
     assert!(store.pages(&PageQuery::newest(100)).await == pages);

@@ -55,12 +55,12 @@ impl Reader {
 
     pub async fn next(&mut self, txn: &mut Txn<'_>) -> Result<Vec<Page>> {
         let PageQuery { limit, newest_first, .. } = self.query;
-        let shelf = self.job.as_deref().map(pages::shelf);
-        let mut found = txn.tx.pages(&PageQuery { shelf, ..self.query.clone() }).await?;
+        let job_hash = self.job.as_deref().map(pages::job_hash);
+        let mut found = txn.tx.pages(&PageQuery { job_hash, ..self.query.clone() }).await?;
         if let Some(job) = &self.job {
-            let mut mixed = PageQuery { shelf: Some(Page::MIXED), ..self.query.clone() };
-            mixed.marks.push(pages::job_mark(job));
-            // Marks have no index, so look no further than the shelf has got.
+            let mut mixed = PageQuery { job_hash: Some(Page::SEVERAL_JOBS), ..self.query.clone() };
+            mixed.fingerprints.push(pages::Name::Job(job).fingerprint());
+            // Fingerprints have no index, so look no further than the job's own pages reach.
             if let Some(last) = found.get(limit - 1) {
                 *(if newest_first { &mut mixed.from } else { &mut mixed.until }) = last.id;
             }
@@ -70,12 +70,9 @@ impl Reader {
         }
         self.done = found.len() < limit;
         if let Some(&Page { id, .. }) = found.last() {
-            match newest_first {
-                true => self.query.until = PageId { serial: id.serial.saturating_sub(1), ..id },
-                false => self.query.from = PageId { serial: id.serial.saturating_add(1), ..id },
-            }
+            self.query.go_past(id);
             // Bytes count too: a page of one record may hold a run's output.
-            let cost = |page: &Page| PAGE_COST + (page.runs as usize).max(page.data.len() / 256);
+            let cost = |page: &Page| PAGE_COST + (page.runs as usize).max(page.details.len() / 256);
             let cost: usize = found.iter().map(cost).sum();
             self.spent += cost;
             self.query.limit = (found.len() * BATCH / cost).clamp(1, (4 * limit).min(256));

@@ -14,7 +14,8 @@ use crate::model::{
     Claim, Detail, Entry, HistoryRecord, Json, Moment, Node, Outcome, RecordId, Run, RunId,
 };
 use crate::model::{RunProgress, Space, binary};
-use crate::repository::{Txn, pages};
+use crate::repository::Txn;
+use crate::repository::pages::{self, Name};
 use crate::rules::retry::RunResult;
 use crate::rules::{WorkingSet, tally};
 use crate::store::{Lock, PageId, Scan};
@@ -120,7 +121,7 @@ impl Client {
         }
         let output = detail.output.unwrap_or_default();
         Ok(RunDetail {
-            kind: spec.map(|spec| spec.kind.to_string()),
+            kind: run.kind.clone(),
             args: Json::overlay(spec.and_then(|spec| spec.args.as_ref()), detail.args.as_ref()),
             result: detail.result,
             idempotency_key: live.map(|live| live.fire.idempotency_key(self.namespace(), id.job())),
@@ -193,8 +194,8 @@ fn reader(filter: &RunFilter, job: Option<&str>, wanted: usize) -> Reader {
     let mut reader = Reader::newest(job, wanted);
     let query = &mut reader.query;
     query.troubled = filter.failed || filter.outcome.is_some_and(|o| o != Outcome::Succeeded);
-    query.marks.extend(filter.node.as_deref().map(pages::node_mark));
-    query.marks.extend(filter.outcome.map(pages::outcome_mark));
+    let names = [filter.node.as_deref().map(Name::Node), filter.outcome.map(Name::Outcome)];
+    query.fingerprints.extend(names.into_iter().flatten().map(Name::fingerprint));
     query.from = filter.since.map_or(query.from, |since| first_at(since.into()));
     query.until = filter.until.map_or(query.until, |until| last_at(until.into()));
     reader
@@ -335,6 +336,7 @@ fn live_info(records: &WorkingSet, job: &RecordId, run: &Run) -> RunInfo {
         kind: records.job(job).map(|job| job.spec.kind.clone()),
         number: run.number,
         position: 0,
+        gap: std::time::Duration::ZERO,
         cause: run.fire.cause,
         trigger: run.fire.trigger.clone(),
         scheduled: run.fire.scheduled,
@@ -355,6 +357,7 @@ pub(super) fn past_info(recorded: &HistoryRecord) -> RunInfo {
     RunInfo {
         id: recorded.id(),
         job: recorded.job.key.to_string(),
+        kind: recorded.kind.as_deref().map(String::from),
         trigger: recorded.trigger_key().map(|key| key.to_string()),
         cause: recorded.cause,
         outcome: recorded.outcome,

@@ -28,8 +28,22 @@ where
     Old: DeserializeOwned + Into<T>,
 {
     match bytes {
-        [FORMAT, rest @ ..] => whole(rest),
-        [1, rest @ ..] => whole::<Old>(rest).map(Old::into),
+        [1, ..] => read_format_1(bytes).map(Old::into),
+        _ => read_current(bytes),
+    }
+}
+
+pub(crate) fn read_current<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
+    read_in(FORMAT, bytes)
+}
+
+pub(crate) fn read_format_1<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
+    read_in(1, bytes)
+}
+
+fn read_in<T: DeserializeOwned>(expected: u8, bytes: &[u8]) -> Result<T, String> {
+    match bytes {
+        [format, rest @ ..] if *format == expected => whole(rest),
         [format, ..] => Err(format!("its state has format {format}, which this release lacks")),
         [] => Err("its state is missing".into()),
     }

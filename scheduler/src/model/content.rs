@@ -73,6 +73,10 @@ impl Body {
         }
     }
 
+    pub(crate) fn of(value: impl Stored) -> Self {
+        Self(Arc::new(value.into_content()))
+    }
+
     pub(crate) fn get<T: Stored>(&self) -> Option<&T> {
         T::within(&self.0)
     }

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::Deserialize;
 use uuid::Uuid;
@@ -242,6 +243,7 @@ impl From<PageV1> for Vec<history::HistoryRecord> {
             kind: None,
             number: old.number,
             position: old.position,
+            gap: Duration::ZERO,
             cause: old.cause,
             trigger: old.trigger,
             scheduled: old.scheduled,

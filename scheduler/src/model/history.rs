@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -11,7 +12,7 @@ use super::{Cause, Json, Key, Moment, RecordId, RunId, Unknown, extensible};
 use crate::schedule::Stretch;
 
 /// One record of history: a run that ended, or occurrences that did not run.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct HistoryRecord {
     pub job: RecordId,
     /// Its job's kind. Format 1 did not keep it.
@@ -19,6 +20,8 @@ pub(crate) struct HistoryRecord {
     pub number: i64,
     /// Its position among its job's records, from 1.
     pub position: u64,
+    /// How long after its job's last it came, which decides whom it shares a page with. Not stored.
+    pub gap: Duration,
     pub cause: Cause,
     /// The trigger's key, unless it is the job's own.
     pub trigger: Option<Key>,
@@ -39,6 +42,17 @@ impl HistoryRecord {
     /// Whether no run of its fire had begun before.
     pub fn is_first_start(&self) -> bool {
         self.attempt == 1 && !self.detail.as_ref().is_some_and(|detail| detail.after_snooze)
+    }
+
+    /// The first and last instants that it was due at. They differ for a stretch that did not run.
+    pub fn due(&self) -> (Moment, Moment) {
+        let stretch = self.detail.as_ref().and_then(|detail| detail.stretch);
+        (stretch.map_or(self.scheduled, |stretch| stretch.first.into()), self.scheduled)
+    }
+
+    /// The earliest instant that it covers.
+    pub fn earliest(&self) -> Moment {
+        self.due().0.min(self.started.unwrap_or(self.ended))
     }
 
     pub fn trigger_key(&self) -> Option<&Key> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Moment, Unknown, extensible};
+use super::{Moment, Retention, Unknown, extensible};
 
 /// What holds for a whole namespace. It is rewritten whenever a node comes, goes or changes mode
 /// and whenever a calendar changes, so its version says whether a cached cluster state is current.
@@ -22,6 +22,9 @@ pub(crate) struct Settings {
     pub limits: BTreeMap<Arc<str>, Limit>,
     /// The zone data that stored next fires follow.
     pub zone_data: String,
+    /// `None` until somebody states one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retention: Option<Retention>,
     #[serde(flatten)]
     pub unknown: Unknown,
 }

@@ -1,41 +1,68 @@
 //! How history is packed into pages.
 //!
-//! A large batch becomes one page, which is what makes history cheap under load. A small one
-//! becomes a page for each job, on that job's shelf. Either way, finding one job's records reads
-//! its own shelf and the marks of the mixed pages, which are few for what they hold.
+//! A large batch becomes a page for each source, which is what makes history cheap under load. A
+//! small one becomes a page for each job. Finding one job's records reads its own pages and the
+//! fingerprints of those that hold several jobs, which are few for what they hold.
+//!
+//! A *source* is a stored job, a kind of enqueued job, or the stored jobs of about one pace that
+//! end together. So a nightly job shares no page with a flood, and is not trimmed with it.
+
+use std::time::Duration;
 
 use jiff::Timestamp;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::model::{HistoryRecord, Json, Moment, Outcome, binary, format1};
-use crate::store::{Mark, Page, PageId};
+use crate::model::key::group_of;
+use crate::model::{HistoryRecord, Json, Moment, Outcome, Space, packed};
+use crate::store::{Fingerprint, Page, PageId};
 
-const LEAST_MIXED: usize = 16;
+/// Fewer records than this get a page for each job.
+const LEAST_SHARING: usize = 16;
 const MOST_RECORDS: usize = 1000;
 const MOST_BYTES: usize = 256 * 1024;
+/// The gaps between a job's runs that part one pace from the next. No usual schedule is near one.
+const PACES: [Duration; 3] =
+    [Duration::from_secs(22), Duration::from_secs(450), Duration::from_secs(5 * 3600)];
 
-pub(crate) fn shelf(job: &str) -> i64 {
+pub(crate) fn job_hash(job: &str) -> i64 {
     xxh3_64(job.as_bytes()) as i64 | 1
 }
 
-pub(crate) fn job_mark(job: &str) -> Mark {
-    mark(job.as_bytes(), 0)
+/// What a page can be searched for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Name<'a> {
+    Job(&'a str),
+    Node(&'a str),
+    Outcome(Outcome),
+    Kind(&'a str),
+    Group(&'a str),
 }
 
-pub(crate) fn node_mark(name: &str) -> Mark {
-    mark(name.as_bytes(), 1)
-}
-
-pub(crate) fn outcome_mark(outcome: Outcome) -> Mark {
-    mark(&[outcome as u8], 2)
-}
-
-fn mark(bytes: &[u8], seed: u64) -> Mark {
-    (xxh3_64_with_seed(bytes, seed) as u32).to_le_bytes()
+impl Name<'_> {
+    pub fn fingerprint(self) -> Fingerprint {
+        let hash = match self {
+            Self::Job(key) => xxh3_64_with_seed(key.as_bytes(), 0),
+            Self::Node(name) => xxh3_64_with_seed(name.as_bytes(), 1),
+            Self::Outcome(outcome) => xxh3_64_with_seed(&[outcome as u8], 2),
+            Self::Kind(kind) => xxh3_64_with_seed(kind.as_bytes(), 3),
+            Self::Group(group) => xxh3_64_with_seed(group.as_bytes(), 4),
+        };
+        (hash as u32).to_le_bytes()
+    }
 }
 
 fn is_troubled(record: &HistoryRecord) -> bool {
     record.outcome != Outcome::Succeeded
+}
+
+/// The source of a record on a page that it shares with other jobs.
+fn shared_source(record: &HistoryRecord) -> i64 {
+    match record.job.space {
+        Space::ENQUEUED => {
+            xxh3_64_with_seed(record.kind.as_deref().unwrap_or_default().as_bytes(), 3) as i64
+        }
+        _ => PACES.partition_point(|&pace| pace < record.gap) as i64,
+    }
 }
 
 /// Near enough, and never much too small.
@@ -54,68 +81,185 @@ fn size(record: &HistoryRecord) -> usize {
 pub(crate) fn pack(history: &[HistoryRecord], at: Moment, rng: &mut fastrand::Rng) -> Vec<Page> {
     let mut pages = Vec::new();
     let mut serial = rng.i64(..i64::MAX / 2);
-    for troubled in [true, false] {
-        let mut records: Vec<_> =
-            history.iter().filter(|record| is_troubled(record) == troubled).collect();
-        let mixed = records.len() >= LEAST_MIXED;
-        if !mixed {
-            records.sort_by_key(|record| &record.job.key);
+    let mut add = |source: i64, records: &[&HistoryRecord]| {
+        for records in filling_pages(records) {
+            serial += 1;
+            let id = PageId { at: at.into(), serial };
+            pages.push(page(id, source, records, Timestamp::UNIX_EPOCH));
         }
-        for mut rest in records.chunk_by(|a, b| mixed || a.job.key == b.job.key) {
-            while !rest.is_empty() {
-                let mut bytes = 0;
-                let fits = |record: &&&HistoryRecord| {
-                    bytes += size(record);
-                    bytes <= MOST_BYTES
-                };
-                let count = rest.iter().take(MOST_RECORDS).take_while(fits).count().max(1);
-                serial += 1;
-                pages.push(page(
-                    PageId { at: at.into(), serial },
-                    &rest[..count],
-                    Timestamp::UNIX_EPOCH,
-                ));
-                rest = &rest[count..];
+    };
+    for troubled in [true, false] {
+        let records = history.iter().filter(|record| is_troubled(record) == troubled);
+        let mut records = Vec::from_iter(records.map(|record| (shared_source(record), record)));
+        let is_large = records.len() >= LEAST_SHARING;
+        if is_large {
+            records.sort_by_key(|&(source, _)| source);
+        }
+        for alike in records.chunk_by(|a, b| !is_large || a.0 == b.0) {
+            let (source, first) = alike[0];
+            let mut alike = Vec::from_iter(alike.iter().map(|&(_, record)| record));
+            if alike.len() >= LEAST_SHARING || is_large && first.job.space == Space::ENQUEUED {
+                add(source, &alike);
+                continue;
+            }
+            alike.sort_by_key(|record| &record.job.key);
+            for own in alike.chunk_by(|a, b| a.job == b.job) {
+                add(own_source(own[0]), own);
             }
         }
     }
     pages
 }
 
-/// `records` must not be empty.
-pub(crate) fn page(id: PageId, records: &[&HistoryRecord], held_until: Timestamp) -> Page {
-    let mut marks = Vec::with_capacity(records.len() + 2);
-    let mut previous: Option<&HistoryRecord> = None;
-    for record in records {
-        if previous.is_none_or(|previous| previous.job.key != record.job.key) {
-            marks.push(job_mark(&record.job.key));
-        }
-        if previous.is_none_or(|previous| previous.node != record.node) {
-            marks.extend(record.node.as_deref().map(node_mark));
-        }
-        if previous.is_none_or(|previous| previous.outcome != record.outcome) {
-            marks.push(outcome_mark(record.outcome));
-        }
-        previous = Some(record);
+/// The source of a record on a page that holds no other job.
+fn own_source(record: &HistoryRecord) -> i64 {
+    match record.job.space {
+        Space::ENQUEUED => shared_source(record),
+        _ => job_hash(&record.job.key),
     }
-    let (job, mut data) = (&records[0].job.key, Vec::new());
-    binary::write(&records, &mut data);
+}
+
+/// Cuts records into the stretches that make a page each. Runs that did not succeed share one only
+/// if they ended at one instant, so that a database can find them by an index on that instant.
+fn filling_pages<'a, 'r>(
+    mut rest: &'a [&'r HistoryRecord],
+) -> impl Iterator<Item = &'a [&'r HistoryRecord]> {
+    std::iter::from_fn(move || {
+        let (first, mut bytes) = (*rest.first()?, 0);
+        let fits = |record: &&&HistoryRecord| {
+            bytes += size(record);
+            bytes <= MOST_BYTES && (!is_troubled(first) || record.ended == first.ended)
+        };
+        let count = rest.iter().take(MOST_RECORDS).take_while(fits).count().max(1);
+        rest.split_off(..count)
+    })
+}
+
+/// `records` must not be empty.
+pub(crate) fn page(
+    id: PageId,
+    source: i64,
+    records: &[&HistoryRecord],
+    held_until: Timestamp,
+) -> Page {
+    let job = &records[0].job.key;
+    let has_one_job = records.iter().all(|record| record.job.key == *job);
+    let (summary, details) = packed::write(id.at.into(), records);
+    let begins = records.iter().map(|record| record.earliest());
     Page {
         id,
-        shelf: if records.iter().all(|record| record.job.key == *job) {
-            shelf(job)
-        } else {
-            Page::MIXED
-        },
+        job_hash: if has_one_job { job_hash(job) } else { Page::SEVERAL_JOBS },
+        source,
         troubled: records.iter().any(|record| is_troubled(record)),
-        marks: marks.as_flattened().into(),
+        covers_from: begins.min().unwrap_or_default().into(),
+        covers_until: records.iter().map(|record| record.ended).max().unwrap_or_default().into(),
+        fingerprints: fingerprints(records).as_flattened().into(),
         runs: records.len() as u32,
         held_until,
-        data: data.into(),
+        summary: summary.into(),
+        details: details.into(),
     }
+}
+
+/// A name is left out where the record before has it too.
+fn fingerprints(records: &[&HistoryRecord]) -> Vec<Fingerprint> {
+    let (mut found, mut previous) = (Vec::with_capacity(records.len() + 4), [None; 5]);
+    for record in records {
+        let names = [
+            Some(Name::Job(&record.job.key)),
+            Some(Name::Group(group_of(&record.job.key))),
+            record.kind.as_deref().map(Name::Kind),
+            record.node.as_deref().map(Name::Node),
+            Some(Name::Outcome(record.outcome)),
+        ];
+        let new = names.iter().zip(&previous).filter(|(name, previous)| name != previous);
+        found.extend(new.filter_map(|(name, _)| name.map(Name::fingerprint)));
+        previous = names;
+    }
+    found
 }
 
 /// A page's records, oldest first.
 pub(crate) fn unpack(page: &Page) -> Result<Vec<HistoryRecord>, String> {
-    binary::read::<_, format1::PageV1>(&page.data)
+    packed::read(page.id.at.into(), &page.summary, &page.details)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Cause, Detail, RecordId};
+
+    const AT: i64 = 1_800_000_000_000_000;
+
+    fn record(job: RecordId, outcome: Outcome, gap: u64) -> HistoryRecord {
+        HistoryRecord {
+            job,
+            kind: Some("task".into()),
+            number: AT - 9,
+            position: 1,
+            gap: Duration::from_secs(gap),
+            cause: Cause::Schedule,
+            trigger: None,
+            scheduled: Moment::from_micros(AT - 20),
+            started: Some(Moment::from_micros(AT - 9)),
+            ended: Moment::from_micros(AT - 1),
+            node: Some("alpha".into()),
+            attempt: 1,
+            outcome,
+            detail: None,
+        }
+    }
+
+    fn packed(history: &[HistoryRecord]) -> Vec<Page> {
+        pack(history, Moment::from_micros(AT), &mut fastrand::Rng::with_seed(1))
+    }
+
+    #[test]
+    fn records_that_differ_in_every_field_come_back_as_they_were() {
+        let plain = record(RecordId::job("plain"), Outcome::Failed, 0);
+        let detail = Detail { message: Some("nul \0 \"é\"".into()), ..Detail::default() };
+        let odd = HistoryRecord {
+            kind: None,
+            number: i64::MIN,
+            cause: Cause::Backfill,
+            trigger: Some("other".into()),
+            scheduled: Moment::MAX,
+            started: None,
+            node: None,
+            attempt: 7,
+            detail: Some(Box::new(detail)),
+            ..record(RecordId::enqueued("a/\"odd\""), Outcome::Missed, 0)
+        };
+        for records in [[&plain, &odd], [&odd, &plain]] {
+            let id = PageId { at: Moment::from_micros(AT).into(), serial: 0 };
+            let read = unpack(&page(id, 0, &records, Timestamp::UNIX_EPOCH)).unwrap();
+            assert_eq!(format!("{read:?}"), format!("{records:?}"));
+        }
+    }
+
+    #[test]
+    fn a_nightly_job_shares_neither_page_nor_source_with_a_flood() {
+        let success = |job, gap| record(job, Outcome::Succeeded, gap);
+        let mut history = vec![success(RecordId::job("nightly"), 86_400)];
+        history.extend((0..50).map(|n| success(RecordId::job(format!("tick-{n}")), 1)));
+        history.extend((0..3).map(|n| success(RecordId::enqueued(format!("task/{n}")), 0)));
+        let mut pages = packed(&history);
+        pages.sort_by_key(|page| page.runs);
+        let [nightly, enqueued, ticks] = &pages[..] else { panic!("{pages:?}") };
+        assert_eq!((nightly.job_hash, enqueued.runs, ticks.runs), (job_hash("nightly"), 3, 50));
+        assert!(nightly.source != ticks.source && ticks.source != enqueued.source);
+    }
+
+    #[test]
+    fn the_runs_of_a_troubled_page_ended_at_one_instant() {
+        let failure = |n: i64| HistoryRecord {
+            ended: Moment::from_micros(AT - n / 10),
+            ..record(RecordId::enqueued(format!("task/{n}")), Outcome::Failed, 0)
+        };
+        let pages = packed(&Vec::from_iter((0..30).map(failure)));
+        assert_eq!(pages.len(), 3);
+        for page in pages {
+            assert!(unpack(&page).unwrap().iter().all(|it| it.ended == page.covers_until.into()));
+        }
+    }
 }

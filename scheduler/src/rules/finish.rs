@@ -133,7 +133,7 @@ pub(crate) fn apply(records: &mut WorkingSet, report: &Report) -> WriteOutcome {
     // An end that lies ahead, because the clock has been set back, would hold the next fire back.
     let over = ended.min(now);
     backfill::ended(job, &run, over);
-    job.state.last_ended = over;
+    let gap = over.since(std::mem::replace(&mut job.state.last_ended, over));
     if outcome == Outcome::Succeeded {
         (job.state.last_success, job.state.failing) = (Some(over), false);
     }
@@ -158,6 +158,7 @@ pub(crate) fn apply(records: &mut WorkingSet, report: &Report) -> WriteOutcome {
         kind: Some(job.spec.kind.clone()),
         number: run.number,
         position: job.state.count(outcome),
+        gap,
         cause: run.fire.cause,
         trigger: run.fire.trigger.clone(),
         scheduled: run.fire.scheduled,

@@ -1,7 +1,7 @@
 //! Writing down what did not run, and why.
 
 use super::WorkingSet;
-use crate::model::{Cause, Detail, Firing, HistoryRecord, Outcome, RecordId};
+use crate::model::{Cause, Detail, Firing, HistoryRecord, Moment, Outcome, RecordId};
 use crate::schedule::Stretch;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +73,7 @@ pub(crate) fn not_run(
     let record = HistoryRecord {
         job: job_id.clone(),
         kind: Some(job.spec.kind.clone()),
+        gap: now.since(Moment::from_micros(job.state.number)),
         number: job.state.next_number(now),
         position: job.state.count(why.outcome()),
         cause: fire.cause,

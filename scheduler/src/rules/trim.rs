@@ -3,32 +3,7 @@
 use std::time::Duration;
 
 use super::{WorkingSet, edit};
-use crate::model::{FinalState, HistoryRecord, Moment, RecordId, Space, StoredJob};
-use crate::setters::setters;
-
-/// How much history a namespace keeps. Each recurring job's last runs are kept whatever it says.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Retention {
-    /// The age at which a record goes; seven days by default.
-    pub age: Duration,
-    /// The most records; a million by default.
-    pub records: u64,
-    /// How many of each recurring job's records are always kept; 20 by default.
-    pub per_job: u64,
-}
-
-setters!(Retention {
-    age: value<Duration>,
-    records: value<u64>,
-    per_job: value<u64>,
-});
-
-impl Default for Retention {
-    fn default() -> Self {
-        Self { age: Duration::from_secs(7 * 86_400), records: 1_000_000, per_job: 20 }
-    }
-}
+use crate::model::{FinalState, HistoryRecord, Moment, RecordId, Retention, Space, StoredJob};
 
 /// The records that judging this one reads.
 pub(crate) fn needs(records: &WorkingSet, record: &HistoryRecord, needed: &mut Vec<RecordId>) {

@@ -20,7 +20,7 @@ use uuid::Uuid;
 
 pub use crate::model::{Body, BodyDecoder, Flags, Place, Queue, Record, RecordId, Space, Version};
 pub use error::{StoreError, StoreResult};
-pub use page::{Mark, Page, PageId, PageQuery};
+pub use page::{Fingerprint, Page, PageId, PageQuery};
 
 /// Storage that nodes and clients share.
 ///
@@ -113,8 +113,14 @@ pub trait Transaction: Send {
     /// Pages of history.
     async fn pages(&mut self, query: &PageQuery) -> StoreResult<Vec<Page>>;
 
-    /// The sum of [`Page::runs`] over the pages whose [`Page::held_until`] is at most `now`.
-    async fn history_len(&mut self, now: Timestamp) -> StoreResult<u64>;
+    /// Each [`Page::source`] among the pages whose [`Page::held_until`] is at most `now`, with the
+    /// sum of its [`Page::runs`] there, in any order.
+    async fn history_sizes(&mut self, now: Timestamp) -> StoreResult<Vec<(i64, u64)>>;
+
+    /// The sum of the [`history_sizes`](Self::history_sizes).
+    async fn history_len(&mut self, now: Timestamp) -> StoreResult<u64> {
+        Ok(self.history_sizes(now).await?.iter().map(|(_, runs)| runs).sum())
+    }
 
     /// Applies all of `changes` durably, or none of them.
     ///

@@ -26,7 +26,7 @@ pub(crate) static DIALECT: Dialect = Dialect {
     through: |index| match index {
         Index::RecordKey | Index::RecordNotable | Index::PageKey => " FORCE INDEX (PRIMARY)",
         Index::RecordQueue => " FORCE INDEX (campanile_records_queue)",
-        Index::PageShelf => " FORCE INDEX (campanile_history_shelf)",
+        Index::PageJob => " FORCE INDEX (campanile_history_job)",
         Index::PageTroubled => " FORCE INDEX (campanile_history_troubled)",
     },
     // It has no partial indexes.
@@ -41,16 +41,19 @@ pub(crate) static DIALECT: Dialect = Dialect {
     count_ledgers: "SELECT COUNT(*) FROM information_schema.tables \
                     WHERE table_schema = DATABASE() AND table_name = 'campanile_migrations'",
     lock_migrations: None,
+    lift_time_limit: None,
     migrations: &[
         include_str!("../../migrations/mysql/0000_ledger.sql"),
         include_str!("../../migrations/mysql/0001_records.sql"),
+        include_str!("../../migrations/mysql/0002_format_2.sql"),
+        include_str!("../../migrations/mysql/0003_views.sql"),
     ],
 };
 
 pub(super) static STEPS: Steps = Steps {
     dialect: &DIALECT,
-    or_update: " ON DUPLICATE KEY UPDATE version = VALUES(version), queue = VALUES(queue), \
-        at = VALUES(at), flags = VALUES(flags), state = VALUES(state)",
+    or_update: " ON DUPLICATE KEY UPDATE revision = VALUES(revision), queue = VALUES(queue), \
+        at = VALUES(at), flags = VALUES(flags), state = VALUES(state), summary = VALUES(summary)",
     and_spec: ", spec = VALUES(spec)",
     literal: |hex| format!("x'{hex}'"),
 };

@@ -114,14 +114,14 @@ impl Endpoint for Server {
     }
 }
 
-/// Refuses a server without a working `SKIP LOCKED`.
+/// Refuses a server without `JSON_TABLE` and a working `SKIP LOCKED`.
 fn check_version(version: &str) -> Outcome<()> {
     if version.contains("TiDB") {
         let cause = "TiDB is not supported: it accepts SKIP LOCKED and then locks nothing";
         return Err(Fault::Refused(cause.into()));
     }
     let (name, oldest @ [major, minor, patch]) =
-        if version.contains("MariaDB") { ("MariaDB", [10, 6, 0]) } else { ("MySQL", [8, 0, 1]) };
+        if version.contains("MariaDB") { ("MariaDB", [10, 6, 0]) } else { ("MySQL", [8, 0, 4]) };
     let number = version.split('-').next().unwrap_or_default();
     if number.split('.').map(|part| part.parse().unwrap_or(0_u32)).lt(oldest) {
         let cause = format!("{name} {number} is too old; {major}.{minor}.{patch} is needed");
@@ -155,10 +155,10 @@ mod tests {
 
     #[test]
     fn only_servers_that_skip_locked_rows_are_accepted() {
-        for version in ["8.0.1", "8.4.2", "9.1.0-commercial", "10.11.19-MariaDB-0+deb12u1"] {
+        for version in ["8.0.4", "8.4.2", "9.1.0-commercial", "10.11.19-MariaDB-0+deb12u1"] {
             assert!(check_version(version).is_ok(), "{version}");
         }
-        for version in ["5.7.44-log", "8.0.0", "10.5.27-MariaDB", "8.0.11-TiDB-v8.5.6"] {
+        for version in ["5.7.44-log", "8.0.3", "10.5.27-MariaDB", "8.0.11-TiDB-v8.5.6"] {
             assert!(check_version(version).is_err(), "{version}");
         }
     }

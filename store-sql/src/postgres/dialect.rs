@@ -47,8 +47,11 @@ pub(crate) static DIALECT: Dialect = Dialect {
     count_ledgers: "SELECT count(to_regclass('campanile_migrations'))",
     // The key spells "campanil".
     lock_migrations: Some("SELECT 1 FROM pg_advisory_xact_lock(7161124838205057388)"),
+    lift_time_limit: Some("SET LOCAL statement_timeout = 0"),
     migrations: &[
         include_str!("../../migrations/postgres/0000_ledger.sql"),
         include_str!("../../migrations/postgres/0001_records.sql"),
+        include_str!("../../migrations/postgres/0002_format_2.sql"),
+        include_str!("../../migrations/postgres/0003_views.sql"),
     ],
 };

@@ -7,7 +7,7 @@ use sqlx::query::Query;
 
 use super::values::{Built, Column, Spec, Values};
 use crate::driver::Write;
-use crate::encoding;
+use crate::encoding::{self, PAGE_COLUMNS};
 use crate::notice::Notice;
 use crate::select::NOTABLE;
 
@@ -68,7 +68,7 @@ impl Commit<'_> {
         let version = self.values.column(versions)?;
         self.checks.push(format!(
             "NOT EXISTS (SELECT {} WHERE {version} IS DISTINCT FROM \
-             (SELECT version FROM campanile_records WHERE id = {id}))",
+             (SELECT revision FROM campanile_records WHERE id = {id}))",
             self.values.rows("FROM")
         ));
         Ok(())
@@ -78,11 +78,11 @@ impl Commit<'_> {
         if updates.is_empty() {
             return Ok(());
         }
-        let [id, version, queue, at, flags, notable, state] =
+        let [id, version, queue, at, flags, notable, state, summary] =
             self.columns(updates.iter().map(|update| &update.record))?;
         let mut set = format!(
-            "version = {version}, queue = {queue}, at = {at}, flags = {flags}, \
-             notable = {notable}, state = {state}"
+            "revision = {version}, queue = {queue}, at = {at}, flags = {flags}, \
+             notable = {notable}, state = {state}, summary = {summary}"
         );
         if updates.iter().any(|update| update.respecified) {
             let specs = updates.iter().map(|it| it.respecified.then_some(Spec(&it.record.body)));
@@ -113,7 +113,8 @@ impl Commit<'_> {
         let spec = self.values.column(records.iter().map(|record| Spec(&record.body)))?;
         self.parts.push(format!(
             "inserted AS (INSERT INTO campanile_records \
-             (id, version, queue, at, flags, notable, state, spec) SELECT {columns}, {spec} {})",
+             (id, revision, queue, at, flags, notable, state, summary, spec) \
+             SELECT {columns}, {spec} {})",
             self.values.rows("FROM")
         ));
         Ok(())
@@ -143,19 +144,24 @@ impl Commit<'_> {
             values.one(self.namespace)?,
             values.column(each.clone().map(|page| page.id.at.as_microsecond()))?,
             values.column(each.clone().map(|page| page.id.serial))?,
-            values.column(each.clone().map(|page| page.shelf))?,
+            values.column(each.clone().map(|page| page.job_hash))?,
+            values.column(each.clone().map(|page| page.source))?,
+            values.column(each.clone().map(|page| page.troubled))?,
+            values.column(each.clone().map(|page| page.covers_from.as_microsecond()))?,
+            values.column(each.clone().map(|page| page.covers_until.as_microsecond()))?,
             values.column(each.clone().map(|page| page.held_until.as_microsecond()))?,
             values.column(each.clone().map(|page| i64::from(page.runs)))?,
-            values.column(each.clone().map(|page| page.troubled))?,
-            values.column(each.clone().map(|page| &*page.marks))?,
-            values.column(each.map(|page| &*page.data))?,
+            values.column(each.clone().map(|page| &*page.fingerprints))?,
+            values.column(each.clone().map(|page| &*page.summary))?,
+            values.column(each.map(|page| &*page.details))?,
         ];
+        let [_, _, _, _, _, troubled, _, ended, ..] = &columns;
         // Parts run in no promised order unless one reads another, and a page may take another's id.
         let wait = if after_removal { "WHERE (SELECT count(*) FROM removed) >= 0" } else { "" };
         self.parts.push(format!(
             "added AS (INSERT INTO campanile_history \
-             (namespace, at, serial, shelf, held_until, runs, troubled, marks, data) \
-             SELECT {} {} {wait})",
+             (namespace, {PAGE_COLUMNS}, ended_at) \
+             SELECT {}, CASE WHEN {troubled} THEN to_timestamp({ended}::float8 / 1e6::float8) END {} {wait})",
             columns.join(", "),
             values.rows("FROM")
         ));
@@ -167,19 +173,23 @@ impl Commit<'_> {
     }
 
     /// All of the records' columns but the spec.
-    fn columns<'r>(&mut self, records: impl Column<Item = &'r Record>) -> Built<[String; 7]> {
+    fn columns<'r>(&mut self, records: impl Column<Item = &'r Record>) -> Built<[String; 8]> {
         let id = self.ids(records.clone().map(|record| &record.id))?;
         let (values, namespace) = (&mut self.values, self.namespace);
         let places = records.clone().map(|record| record.place.as_ref());
         let queues = places
             .clone()
             .map(|place| place.map(|place| encoding::queue(namespace, &place.queue.0)));
-        let mut states = Vec::new();
-        let stretches = Vec::from_iter(records.clone().map(|record| {
-            let start = states.len();
-            record.body.write_state(&mut states);
-            start..states.len()
-        }));
+        let mut bytes = Vec::new();
+        let mut encode = |write: fn(&Record, &mut Vec<u8>)| {
+            Vec::from_iter(records.clone().map(|record| {
+                let start = bytes.len();
+                write(record, &mut bytes);
+                start..bytes.len()
+            }))
+        };
+        let states = encode(|record, to| record.body.write_state(to));
+        let summaries = encode(Record::write_summary);
         Ok([
             id,
             values.column(records.clone().map(|record| record.version.0))?,
@@ -187,7 +197,8 @@ impl Commit<'_> {
             values.column(places.map(|place| place.map(|place| place.at.as_microsecond())))?,
             values.column(records.clone().map(|record| record.flags.bits() as i16))?,
             values.column(records.map(|record| record.flags.intersects(NOTABLE)))?,
-            values.column(stretches.iter().map(|stretch| &states[stretch.clone()]))?,
+            values.column(states.iter().map(|state| &bytes[state.clone()]))?,
+            values.column(summaries.iter().map(|summary| &bytes[summary.clone()]))?,
         ])
     }
 
@@ -205,6 +216,6 @@ impl Commit<'_> {
         // kept while the table was small would go on reading all of it. A guest plans afresh, and
         // may be given a scan of the table, which only `=` keeps from being repeated for each row.
         let is = if self.as_guest { format!("= {id}") } else { format!("BETWEEN {id} AND {id}") };
-        format!("id {is} AND version = {version}")
+        format!("id {is} AND revision = {version}")
     }
 }

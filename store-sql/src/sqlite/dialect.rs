@@ -16,7 +16,7 @@ pub(crate) static DIALECT: Dialect = Dialect {
     notifies: false,
     end_stalled_listeners: None,
     clock: None,
-    operand: ("", ""),
+    operand: ("SELECT * FROM (", ")"),
     lock_waiting: "",
     lock_skipping: "",
     unheld: "",
@@ -26,7 +26,7 @@ pub(crate) static DIALECT: Dialect = Dialect {
         Index::RecordNotable => " INDEXED BY campanile_records_notable",
         Index::RecordQueue => " INDEXED BY campanile_records_queue",
         Index::PageKey => " INDEXED BY campanile_history_key",
-        Index::PageShelf => " INDEXED BY campanile_history_shelf",
+        Index::PageJob => " INDEXED BY campanile_history_job",
         Index::PageTroubled => " INDEXED BY campanile_history_troubled",
     },
     notable: " AND flags & 10064 <> 0",
@@ -48,16 +48,20 @@ pub(crate) static DIALECT: Dialect = Dialect {
     stores: None,
     count_ledgers: "SELECT count(*) FROM sqlite_schema WHERE name = 'campanile_migrations'",
     lock_migrations: None,
+    lift_time_limit: None,
     migrations: &[
         include_str!("../../migrations/sqlite/0000_ledger.sql"),
         include_str!("../../migrations/sqlite/0001_records.sql"),
+        include_str!("../../migrations/sqlite/0002_format_2.sql"),
+        include_str!("../../migrations/sqlite/0003_views.sql"),
     ],
 };
 
 pub(super) static STEPS: Steps = Steps {
     dialect: &DIALECT,
-    or_update: " ON CONFLICT (id) DO UPDATE SET version = excluded.version, \
-        queue = excluded.queue, at = excluded.at, flags = excluded.flags, state = excluded.state",
+    or_update: " ON CONFLICT (id) DO UPDATE SET revision = excluded.revision, \
+        queue = excluded.queue, at = excluded.at, flags = excluded.flags, state = excluded.state, \
+        summary = excluded.summary",
     and_spec: ", spec = excluded.spec",
     literal: |hex| format!("CAST(x'{hex}' AS TEXT)"),
 };

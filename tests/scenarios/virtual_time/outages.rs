@@ -114,7 +114,7 @@ async fn a_trim_that_was_cut_short_is_tried_again_after_a_lease() {
     let host = stage.plain_host().await;
     stage.recorded(&job.key, 1).await;
     host.node.stop().await.unwrap();
-    stage.go_to(hour(8 * 24)).await;
+    stage.go_to(hour(31 * 24)).await;
 
     // A node first trims when it has had a lease of contact.
     let host = stage.plain_host().await;

@@ -34,7 +34,7 @@ on_backends! {
     async fn a_newer_schema_is_used_only_while_it_says_it_is_compatible(backend: Backend) {
         let database = backend.database().await;
         connect(&database).await;
-        database.execute("INSERT INTO campanile_migrations VALUES (900, 1)").await;
+        database.execute("INSERT INTO campanile_migrations VALUES (900, 2)").await;
         let described = connect(&database).await.describe().await.unwrap();
         assert_eq!((described.schema_version, described.behind_pooler), (900, false));
 

@@ -99,7 +99,14 @@ impl Migrate {
             return Ok(out.flush()?);
         }
         let spinner = progress::spinner("Migrating");
-        let store = SqlStore::connect(args.sql_url()?).await?;
+        let store = SqlStore::connect_reporting(args.sql_url()?, |progress| {
+            let campanile::upgrade::Progress { namespace, done, total, .. } = progress;
+            let line =
+                format!("Namespace {namespace}: converted {done} of {total} records and runs");
+            // The migration goes on whether or not anybody reads this.
+            let _ = spinner.suspend(|| writeln!(std::io::stderr(), "{line}"));
+        });
+        let store = store.await?;
         let found = store.describe().await?;
         drop(spinner);
         let mut cx = Session::on(store, args, json).await?;

@@ -120,8 +120,8 @@ impl Transaction for Shifted<Box<dyn Transaction>> {
         self.0.pages(query).await
     }
 
-    async fn history_len(&mut self, now: Timestamp) -> StoreResult<u64> {
-        self.0.history_len(now).await
+    async fn history_sizes(&mut self, now: Timestamp) -> StoreResult<Vec<(i64, u64)>> {
+        self.0.history_sizes(now).await
     }
 
     async fn commit(self: Box<Self>, changes: &Changes) -> StoreResult<()> {

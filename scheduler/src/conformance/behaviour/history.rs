@@ -26,7 +26,7 @@ pub(crate) async fn old_history_goes_but_for_each_recurring_jobs_last_twenty(rig
     let node = rig.worker().await;
     rig.reach(hour(23)).await;
     node.stop().await.unwrap();
-    rig.go_to(hour(9 * 24)).await;
+    rig.go_to(hour(32 * 24)).await;
     let trimmed = async || Some(rig.instants("job").await).filter(|kept| kept.len() <= 20);
     assert_eq!(trim(&rig, Retention::default(), trimmed).await, hours(4..=23));
 }
@@ -63,7 +63,7 @@ pub(crate) async fn one_shots_go_with_their_history_and_what_decides_behaviour_s
     client.wait::<()>(&last).await.unwrap();
     node.stop().await.unwrap();
 
-    rig.go_to(hour(9 * 24)).await;
+    rig.go_to(hour(32 * 24)).await;
     let gone = async || rig.outcomes(&last.key).await.is_empty().then_some(());
     trim(&rig, Retention::default(), gone).await;
     assert_eq!(rig.keys(Space::JOB, Flags::TRIGGER).await, ["declared", "second"]);

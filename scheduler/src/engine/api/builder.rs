@@ -17,8 +17,7 @@ use crate::engine::running::result::JobFuture;
 use crate::engine::services::service::Definition;
 use crate::error::{Noun, Problem};
 use crate::model::key::word_fault;
-use crate::model::{JobOptions, KindOptions, Limit};
-use crate::rules::trim::Retention;
+use crate::model::{JobOptions, KindOptions, Limit, Retention};
 use crate::schedule::{Calendar, Zone};
 use crate::store::JobStore;
 

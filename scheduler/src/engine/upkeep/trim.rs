@@ -13,10 +13,11 @@ use super::stand_in::Suspects;
 use crate::engine::node::host::Host;
 use crate::engine::node::trouble::Trouble;
 use crate::error::{Error, Result};
+use crate::model::Retention;
 use crate::model::{Action, Moment, Node, Record, RecordId, Space, Tally};
 use crate::repository::{Txn, pages};
 use crate::rules::membership::NODES_KEPT_FOR;
-use crate::rules::trim::{self, Retention};
+use crate::rules::trim;
 use crate::store::{Lock, Page, PageId, PageQuery, Scan, StoreError};
 
 const EVERY: Duration = Duration::from_secs(300);
@@ -164,7 +165,7 @@ async fn trim_pages(host: &Host, retention: Retention, doomed: &[Page], lock: Lo
         txn.remove_pages.push(page.id);
         if !kept.is_empty() {
             let held_until = trim::held_until(page.id.at.into(), txn.records.now);
-            txn.add_pages.push(pages::page(page.id, &kept, held_until.into()));
+            txn.add_pages.push(pages::page(page.id, page.source, &kept, held_until.into()));
         }
     }
     txn.commit().await.map(drop)

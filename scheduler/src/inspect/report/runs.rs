@@ -15,6 +15,8 @@ pub struct RunInfo {
     pub id: RunId,
     /// Its job's key.
     pub job: String,
+    /// Its job's kind. A run from release 0.1.0 has none if its job was gone by the upgrade.
+    pub kind: Option<String>,
     /// The key of the trigger behind it.
     pub trigger: Option<String>,
     /// What started its first attempt.
@@ -59,7 +61,8 @@ pub struct RunDetail {
     /// The run.
     #[serde(flatten)]
     pub run: RunInfo,
-    /// Its job's kind, unless the job is gone.
+    /// Its job's kind, as in [`run`](Self::run).
+    #[serde(skip)]
     pub kind: Option<String>,
     /// Its own arguments, laid over those that its job has now.
     pub args: Option<Json>,

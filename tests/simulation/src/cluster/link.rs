@@ -244,8 +244,8 @@ impl Transaction for Session {
         self.read(|store| at_once(store.pages(query))).await
     }
 
-    async fn history_len(&mut self, now: Timestamp) -> StoreResult<u64> {
-        self.read(|store| at_once(store.history_len(now))).await
+    async fn history_sizes(&mut self, now: Timestamp) -> StoreResult<Vec<(i64, u64)>> {
+        self.read(|store| at_once(store.history_sizes(now))).await
     }
 
     async fn commit(mut self: Box<Self>, changes: &Changes) -> StoreResult<()> {

@@ -1,0 +1,34 @@
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::schedule::duration_text;
+use crate::setters::setters;
+
+/// How much history a namespace keeps. Each recurring job's last runs are kept whatever it says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Retention {
+    /// The age at which a record goes; 30 days by default.
+    #[serde(with = "duration_text")]
+    #[cfg_attr(feature = "openapi", schema(value_type = String, default = "30d"))]
+    pub age: Duration,
+    /// The most records; a million by default. Past that, the jobs with the most lose their oldest.
+    pub records: u64,
+    /// How many of each recurring job's records are always kept; 20 by default.
+    pub per_job: u64,
+}
+
+setters!(Retention {
+    age: value<Duration>,
+    records: value<u64>,
+    per_job: value<u64>,
+});
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self { age: Duration::from_secs(30 * 86_400), records: 1_000_000, per_job: 20 }
+    }
+}
