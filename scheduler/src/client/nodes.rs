@@ -16,7 +16,7 @@ impl Client {
     ///
     /// ```
     /// # use campanile_doctest::*;
-    /// # run(async |client, _| {
+    /// # run_live(async |client| {
     /// client.standby("web-1").await?;
     /// assert_eq!(client.node("web-1").await?.state, NodeState::Standby);
     /// # Ok(()) });
@@ -29,7 +29,7 @@ impl Client {
     ///
     /// ```
     /// # use campanile_doctest::*;
-    /// # run(async |client, _| {
+    /// # run_live(async |client| {
     /// client.standby("web-1").await?;
     /// client.activate("web-1").await?;
     /// assert_eq!(client.node("web-1").await?.state, NodeState::Live);

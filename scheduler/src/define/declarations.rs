@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use foldhash::{HashSet, HashSetExt};
 
-use super::{JobDef, Trigger};
+use super::job::JobDef;
+use super::trigger::Trigger;
 use crate::error::{Noun, Problem};
 use crate::model::key::{group_fault, name_fault};
 use crate::model::{Declared, JobSpec, Key, Limit, Manifest, TriggerSpec};

@@ -3,8 +3,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::job::{Job, JobDef};
 use super::options::job_option_setters;
-use super::{Job, JobDef};
 use crate::error::{Noun, Problem};
 use crate::model::key::{name_fault, word_fault};
 use crate::model::{Inherits, JobOptions, Key};

@@ -5,8 +5,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde::Serialize;
 
+use super::job::{Job, JobDef};
 use super::options::{description_fault, job_option_setters, too_long};
-use super::{Job, JobDef};
 use crate::error::{Noun, Problem};
 use crate::model::key::key_fault;
 use crate::model::{Inherits, JobOptions, Json, Key, TriggerOptions, TriggerSpec};
