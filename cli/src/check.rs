@@ -5,18 +5,28 @@ use std::io::Write;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::cron::local_time;
+use crate::cron::{instant, local_time};
 use crate::error::Result;
 use crate::plan::{Entry, FileArgs, Plan, When};
 use crate::terminal::{self, BOLD, safe};
 
 /// A longer key pushes its own row out, and not the whole column.
 const MAX_KEY_COLUMN: usize = 40;
+const MAX_FIRES: i64 = 100_000;
 
 #[derive(clap::Args)]
 pub(crate) struct CheckArgs {
     #[command(flatten)]
     file: FileArgs,
+
+    /// Show the fires strictly after this instant, such as 2027-03-01T09:00:00Z [default: now]
+    #[arg(long, value_name = "INSTANT", value_parser = instant)]
+    after: Option<Timestamp>,
+
+    /// How many fires of each trigger to show
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=MAX_FIRES))]
+    count: u32,
 
     /// Print an array with one entry for each trigger
     #[arg(long)]
@@ -31,17 +41,21 @@ struct Row<'a> {
     next_fire_at: Option<Timestamp>,
     zone: Option<&'static str>,
     schedule: String,
+    /// When each is to start, jitter included.
+    fires: Vec<Timestamp>,
+    /// The same for people, each with any remark.
     #[serde(skip)]
-    next: String,
+    shown: Vec<(String, Option<String>)>,
 }
 
 impl CheckArgs {
     pub(crate) fn execute(self) -> Result {
         let (plan, source) = self.file.load()?;
         source.warn(&plan.warnings);
-        let now = Timestamp::now();
+        let (after, count) = (self.after.unwrap_or_else(Timestamp::now), self.count as usize);
         let line = |entry: &Entry| source.line_number(&entry.place);
-        let rows = plan.entries.iter().map(|entry| Row::new(entry, line(entry), &plan, now));
+        let rows =
+            plan.entries.iter().map(|entry| Row::new(entry, line(entry), &plan, after, count));
 
         let mut out = terminal::stdout();
         if self.json {
@@ -50,15 +64,24 @@ impl CheckArgs {
             let rows: Vec<_> = rows.collect();
             let keys = rows.iter().map(|row| row.key.chars().count());
             let keys = keys.fold("KEY".len(), usize::max).min(MAX_KEY_COLUMN);
-            let times = rows.iter().map(|row| row.next.len()).fold("NEXT FIRE".len(), usize::max);
+            let times = rows.iter().flat_map(|row| &row.shown).map(|(time, _)| time.len());
+            let times = times.fold("NEXT FIRE".len(), usize::max);
             writeln!(out, "{BOLD}LINE  {:keys$}  {:times$}  SCHEDULE{BOLD:#}", "KEY", "NEXT FIRE")?;
-            for Row { line, key, next, schedule, .. } in rows {
-                writeln!(
-                    out,
-                    "{line:<4}  {:keys$}  {next:times$}  {}",
-                    safe(key),
-                    safe(&schedule)
-                )?;
+            for Row { line, key, shown, schedule, .. } in rows {
+                let (key, schedule) = (safe(key), safe(&schedule));
+                for (index, (time, remark)) in shown.into_iter().enumerate() {
+                    let text = match (index, remark) {
+                        (0, None) => format!("{line:<4}  {key:keys$}  {time:times$}  {schedule}"),
+                        (0, Some(remark)) => {
+                            format!("{line:<4}  {key:keys$}  {time:times$}  {schedule} ({remark})")
+                        }
+                        (_, None) => format!("{:4}  {:keys$}  {time}", "", ""),
+                        (_, Some(remark)) => {
+                            format!("{:4}  {:keys$}  {time:times$}  ({remark})", "", "")
+                        }
+                    };
+                    writeln!(out, "{text}")?;
+                }
             }
         }
         Ok(out.flush()?)
@@ -70,11 +93,21 @@ impl<'a> Row<'a> {
         Entry { key, job, when, .. }: &'a Entry,
         line: usize,
         plan: &Plan,
-        now: Timestamp,
+        after: Timestamp,
+        count: usize,
     ) -> Self {
         let unscheduled = |schedule: &str| {
-            let (schedule, next) = (schedule.into(), "-".into());
-            Self { key, job, line, next_fire_at: None, zone: None, schedule, next }
+            let (schedule, shown) = (schedule.into(), vec![("-".into(), None)]);
+            Self {
+                key,
+                job,
+                line,
+                next_fire_at: None,
+                zone: None,
+                schedule,
+                fires: Vec::new(),
+                shown,
+            }
         };
         match when {
             When::SwitchedOff => unscheduled("switched off: the schedule can never fire"),
@@ -82,11 +115,14 @@ impl<'a> Row<'a> {
             When::OnDemand => unscheduled("only when started by hand"),
             When::Scheduled(timing) => {
                 let table = timing.table(key, &plan.calendars).ok();
-                let next_fire_at = table.and_then(|table| Some(table.preview(now).next()?.due));
-                let next =
-                    next_fire_at.map_or("finished".into(), |at| local_time(at, &timing.zone));
-                let (zone, schedule) = (Some(timing.zone.name()), timing.describe(key));
-                Self { key, job, line, next_fire_at, zone, schedule, next }
+                let zone = timing.effective_zone();
+                let coming = table.iter().flat_map(|table| table.preview(after)).take(count);
+                let (fires, mut shown): (Vec<_>, Vec<_>) =
+                    coming.map(|it| (it.due, (local_time(it.due, zone), it.remark()))).unzip();
+                let next_fire_at = fires.first().copied();
+                shown.extend(fires.is_empty().then(|| ("finished".into(), None)));
+                let (zone, schedule) = (Some(zone.name()), timing.describe(key));
+                Self { key, job, line, next_fire_at, zone, schedule, fires, shown }
             }
         }
     }

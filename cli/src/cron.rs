@@ -68,7 +68,7 @@ pub(crate) struct NextArgs {
     json: bool,
 }
 
-fn instant(text: &str) -> Result<Timestamp, ScheduleError> {
+pub(crate) fn instant(text: &str) -> Result<Timestamp, ScheduleError> {
     text.parse().or_else(|_| text.into_instant())
 }
 

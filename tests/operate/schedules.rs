@@ -69,7 +69,8 @@ fn pauses_say_who_why_and_until_when() {
     }
     assert_snapshot!(desk.transcript());
 
-    let first = &desk.list("actions list --limit 6")[5];
+    let actions = desk.list("actions list");
+    let first = actions.iter().rfind(|action| action["verb"] == "pause").unwrap();
     assert_eq!([&first["by"], &first["note"]], ["operator", "ledger is being restored"]);
 }
 
@@ -163,6 +164,29 @@ fn an_import_replaces_only_when_told_to() {
         campanile import saved.json --replace
         campanile import saved.json --replace --yes
         campanile triggers list warm",
+    );
+    assert_snapshot!(desk.transcript());
+}
+
+#[test]
+fn business_days_rules_and_holiday_files_are_stored() {
+    let desk = Desk::new();
+    desk.quietly(
+        "printf '%s\\n' BEGIN:VCALENDAR BEGIN:VEVENT SUMMARY:Bank DTSTART:20300131 END:VEVENT \
+            BEGIN:VEVENT SUMMARY:Other DTSTART:20300130 END:VEVENT END:VCALENDAR >feed.ics
+        campanile calendars set weekends --weekly SAT,SUN
+        campanile calendars set closed --ics feed.ics --matching bank --base weekends",
+    );
+    desk.type_in(
+        "campanile triggers add moved --kind a --cron '0 0 9 L * ?' --calendar closed --if-excluded next
+        campanile triggers add nth --kind a --business-day -1 --time 17:00 --calendar closed
+        campanile triggers add rule --kind a --rrule 'FREQ=WEEKLY;INTERVAL=2' --start '2030-01-08 09:00'
+        campanile triggers add never --kind a --rrule 'FREQ=YEARLY;BYMONTH=2;BYMONTHDAY=30'
+        campanile triggers show moved
+        campanile explain moved --at '2030-01-31 09:00'
+        campanile agenda --within 30d
+        campanile calendars show closed
+        campanile status",
     );
     assert_snapshot!(desk.transcript());
 }

@@ -335,3 +335,22 @@ async fn a_store_that_is_away_is_a_503_until_it_returns() {
     eventually("readiness", async || http.call("GET /readyz").await.status == 200).await;
     http.call("GET /triggers").await.expect(200);
 }
+
+#[tokio::test]
+async fn a_holiday_file_moves_the_fires_of_a_rule() {
+    let site = Site::start().await;
+    let ics = "BEGIN:VCALENDAR\nBEGIN:VEVENT\nDTSTART:21000101\nEND:VEVENT\nEND:VCALENDAR";
+    let put = async |body| site.http.send("PUT /api/calendars/closed/ics", body).await;
+    assert_has(&put(json!({"ics": ics, "matching": ["x"]})).await.problem(422), "the filter");
+    put(json!({"ics": ics})).await.expect(204);
+    let timing = json!({
+        "schedule": {"rrule": "FREQ=YEARLY"},
+        "start": "2100-01-01T09:00:00Z",
+        "calendar": "closed",
+        "if_excluded": "next",
+    });
+    let new = json!({"key": "yearly", "kind": "endless", "timing": timing});
+    site.http.send("POST /api/triggers", new).await.expect(201);
+    let first = site.http.json("/api/triggers/yearly").await["coming"][0].take();
+    assert_eq!([&first["at"], &first["nominal"]], ["2100-01-02T09:00:00Z", "2100-01-01T09:00:00Z"]);
+}

@@ -162,3 +162,27 @@ async fn extreme_addresses_are_answered_or_refused() {
         assert_eq!(reply.status, status, "{path}: {}", reply.text);
     }
 }
+
+#[tokio::test]
+async fn the_schedule_editor_knows_rules_business_days_and_moves() {
+    let site = Site::start().await;
+    site.client().set_calendar("closed", Calendar::weekly(Weekdays::WEEKEND)).await.unwrap();
+    site.client().add(Trigger::cron("job", "@yearly", Endless)).await.unwrap();
+    let cases = [
+        // That day is a Saturday.
+        ("rrule", "DTSTART:21000102T090000 RRULE:FREQ=WEEKLY", "next", "moved from 2100-01-02"),
+        ("business", "-1 quarter 17:00:00", "skip", "the last business day of each quarter"),
+    ];
+    for (kind, text, way, shown) in cases {
+        let schedule = encode(text);
+        let form = format!("trigger=job&kind={kind}&schedule={schedule}&calendar=closed");
+        site.http
+            .send("POST /do/reschedule", format!("{form}&if_excluded={way}"))
+            .await
+            .expect(303);
+        let editor = site.http.call("GET /do/reschedule?trigger=job").await.expect(200).text;
+        for part in [shown, &format!("value=\"{text}\""), &format!("value=\"{way}\" selected")] {
+            assert_has(&editor, part);
+        }
+    }
+}

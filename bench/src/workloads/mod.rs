@@ -14,6 +14,7 @@ mod mixed;
 mod next_fire;
 mod outage;
 mod outbox;
+mod recurrence;
 mod soak;
 mod submit;
 
@@ -23,6 +24,8 @@ use crate::rig::{Bench, Outcome};
 pub enum Workload {
     /// The next fire time of an expression, beside the `cron` crate
     NextFire(next_fire::Case),
+    /// The fires of a recurrence rule, beside the `rrule` crate
+    Rrule(recurrence::Case),
     /// A burst with cron triggers, large arguments, slow or failing handlers, a limit, or a
     /// distant database
     Mixed(mixed::Case),
@@ -60,6 +63,7 @@ impl Workload {
     pub async fn run(self, bench: &Bench) -> Outcome {
         match self {
             Self::NextFire(case) => next_fire::run(bench, case),
+            Self::Rrule(case) => recurrence::run(bench, case),
             Self::Mixed(case) => mixed::run(bench, case).await,
             Self::Bare(case) => bare::run(bench, case).await,
             Self::Floor(case) => floor::run(bench, case).await,

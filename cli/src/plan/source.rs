@@ -57,17 +57,21 @@ pub(crate) struct Source {
     line_ends: OnceLock<Vec<usize>>,
 }
 
+/// A jobs file, a crontab or a holiday file, unless it is too large.
+pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>, String> {
+    let (name, mut bytes) = (path.display(), Vec::new());
+    File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| format!("cannot read {name}: {error}"))?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(format!("{name} is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20));
+    }
+    Ok(bytes)
+}
+
 impl Source {
     pub(super) fn read(path: &Path) -> Result<Self, String> {
-        let name = path.display().to_string();
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
-            .map_err(|error| format!("cannot read {name}: {error}"))?;
-        if bytes.len() as u64 > MAX_FILE_BYTES {
-            return Err(format!("{name} is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20));
-        }
-        Self::decode(name, &bytes)
+        Self::decode(path.display().to_string(), &read_bytes(path)?)
     }
 
     pub(super) fn decode(name: String, bytes: &[u8]) -> Result<Self, String> {

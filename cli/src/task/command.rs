@@ -186,6 +186,7 @@ impl CommandTask {
             ("CAMPANILE_IDEMPOTENCY_KEY", cx.idempotency_key().to_string()),
             ("CAMPANILE_FENCING_TOKEN", cx.fencing_token().to_string()),
             ("CAMPANILE_SCHEDULED_AT", cx.scheduled_at().to_string()),
+            ("CAMPANILE_NOMINAL_AT", cx.nominal_at().to_string()),
         ]);
         Ok(())
     }

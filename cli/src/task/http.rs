@@ -109,7 +109,8 @@ impl HttpTask {
             .header("Idempotency-Key", cx.idempotency_key().to_string())
             .header("Campanile-Attempt", cx.attempt().to_string())
             .header("Campanile-Fencing-Token", cx.fencing_token().to_string())
-            .header("Campanile-Scheduled-At", cx.scheduled_at().to_string());
+            .header("Campanile-Scheduled-At", cx.scheduled_at().to_string())
+            .header("Campanile-Nominal-At", cx.nominal_at().to_string());
         if let Some(body) = &self.body {
             request = request.body(body.resolve(secrets)?);
         } else if let Some(alert) = alert {

@@ -121,7 +121,10 @@ impl Client {
                 records.subject(id).ok_or_else(|| Error::not_found(Noun::Job, trigger))?;
             if let Some((&first, (_, stored))) = backfill.first.first().zip(subject.trigger) {
                 let (job, options) = (subject.job_id.clone(), &stored.spec.options);
+                let table = series.timing.table(&id.key, &records.cluster.calendars).ok();
+                let nominal = table.and_then(|table| table.nominal(series.cursor, first));
                 let fire = Firing {
+                    nominal: nominal.map(Moment::from),
                     trigger: (job != *id).then(|| id.key.clone()),
                     priority: options.priority,
                     args: options.args.clone(),

@@ -12,7 +12,8 @@ use crate::model::key::key_fault;
 use crate::model::{Inherits, JobOptions, Json, Key, TriggerOptions, TriggerSpec};
 use crate::rules::{hold, misfire};
 use crate::schedule::{
-    Calendars, IntoCron, IntoInstant, IntoZone, Misfire, Schedule, ScheduleError, Timing,
+    Calendars, IfExcluded, IntoCron, IntoInstant, IntoZone, Misfire, Schedule, ScheduleError,
+    Timing,
 };
 
 /// A schedule for a job. Mistakes are kept until it is declared or added, and reported together.
@@ -45,6 +46,12 @@ impl Trigger {
     /// The job is stored under the same key.
     pub fn cron(key: impl AsRef<str>, expression: impl IntoCron, job: impl Job) -> Self {
         Self::parsed(key.as_ref(), expression.into_cron().map(Schedule::Cron), job)
+    }
+
+    /// Fires a job by a [recurrence rule](crate::schedule::Rrule), whose `DTSTART` is the
+    /// trigger's [start](Self::start) unless the text has one.
+    pub fn rrule(key: impl AsRef<str>, rule: impl AsRef<str>, job: impl Job) -> Self {
+        Self::parsed(key.as_ref(), Schedule::rrule(rule), job)
     }
 
     /// Fires a job at a fixed interval that keeps its phase: first at its
@@ -139,6 +146,14 @@ impl Trigger {
     #[must_use]
     pub fn wall_clock(mut self, follows: bool) -> Self {
         self.spec.timing.wall_clock = Some(follows);
+        self
+    }
+
+    /// Moves what the calendar excludes to the previous or the next allowed day. By default it is
+    /// dropped.
+    #[must_use]
+    pub fn if_excluded(mut self, choice: IfExcluded) -> Self {
+        self.spec.timing.if_excluded = choice;
         self
     }
 

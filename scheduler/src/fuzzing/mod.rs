@@ -3,12 +3,14 @@
 //! Each target panics if a property fails, and returns whether its input was accepted.
 
 mod cron;
+mod rrule;
 mod timetable;
 
 use fastrand::Rng;
 use jiff::Timestamp;
 
 pub use self::cron::cron;
+pub use self::rrule::{holiday_file, rrule};
 pub use self::timetable::timetable;
 use crate::schedule::{ScheduleError, Zone};
 
@@ -65,6 +67,8 @@ mod tests {
     #[test]
     fn the_seeds_have_every_property() {
         run_seeds("cron", super::cron);
+        run_seeds("holiday_file", super::holiday_file);
+        run_seeds("rrule", super::rrule);
         run_seeds("timetable", super::timetable);
     }
 }

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{any_instant, any_zone, assert_fit_to_show, dice};
 use crate::rules::misfire::{self, Policy};
-use crate::schedule::{Calendar, Calendars, Cursor, Misfire, Timetable, Timing};
+use crate::schedule::{
+    Calendar, Calendars, Cursor, IfExcluded, Misfire, Schedule, Timetable, Timing,
+};
 
 const KEY: &str = "key";
 /// More than a stretch counts one by one.
@@ -22,7 +24,7 @@ pub fn timetable(input: &[u8]) -> bool {
     let Ok(stored) = serde_json::from_slice::<Stored>(input) else { return false };
     assert_eq!(stored, serde_json::from_str(&serde_json::to_string(&stored).unwrap()).unwrap());
     let (Stored(mut timing, calendars), dice) = (stored, &mut dice(input));
-    if timing.zone.is_utc() {
+    if timing.effective_zone().is_utc() {
         timing.zone = any_zone(dice);
     }
     assert!(!timing.describe(KEY).contains(char::is_control));
@@ -56,8 +58,9 @@ fn previews(table: &Timetable<'_>, calendars: &Calendars, now: Timestamp) {
         let context = format!("{fire:?} after {previous} in {}", timing.zone);
         assert!(previous < fire.at && fire.at <= fire.due, "{context}");
         assert!(fire.due.duration_since(fire.at).unsigned_abs() <= timing.jitter, "{context}");
-        assert!(timing.start.is_none_or(|start| start <= fire.at), "{context}");
-        assert!(timing.end.is_none_or(|end| fire.at <= end), "{context}");
+        let nominal = fire.nominal.unwrap_or(fire.at);
+        assert!(timing.start.is_none_or(|start| start <= nominal), "{context}");
+        assert!(timing.end.is_none_or(|end| nominal <= end), "{context}");
         let excluder = timing.calendar.as_ref().and_then(|it| calendars.excluded_by(it, fire.at));
         assert_eq!(excluder, None, "{context}");
         assert!(fire.note.is_none_or(|note| !note.to_string().is_empty()));
@@ -73,7 +76,21 @@ fn calendar_drops_only_what_it_excludes(
     now: Timestamp,
 ) {
     let bare = Timing { calendar: None, ..table.timing().clone() };
+    if matches!(bare.schedule, Schedule::BusinessDay(_)) {
+        return;
+    }
     let slots = bare.table(KEY, calendars).unwrap();
+    if bare.if_excluded != IfExcluded::Skip {
+        // Each slot fires where it lands.
+        for slot in walk(&slots, cursor, now).take(3) {
+            let moved = table.excluded_after(cursor, just_before(slot));
+            if let Some(landing) = moved.map_or(Some(slot), |(_, landing)| landing) {
+                let found = table.next_after(cursor, just_before(landing));
+                assert_eq!(found, Some(landing), "{slot} in {}", bare.zone);
+            }
+        }
+        return;
+    }
     let allowed = walk(&slots, cursor, now).filter(|slot| !table.excludes(*slot)).take(3);
     let mut after = now;
     for slot in allowed {
@@ -118,6 +135,10 @@ fn misfires(table: &Timetable<'_>, cursor: Cursor, dice: &mut Rng) {
     assert!(handled.iter().all(|at| table.due(*at) <= now && !table.excludes(*at)), "{context}");
     handled.extend(verdict.cursor.next());
     assert!(handled.is_sorted_by(|a, b| a < b), "{context}");
+}
+
+fn just_before(instant: Timestamp) -> Timestamp {
+    instant.checked_sub(Duration::from_micros(1)).unwrap_or(instant)
 }
 
 fn walk(

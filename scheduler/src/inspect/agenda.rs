@@ -109,7 +109,7 @@ impl Earliest<'_> {
                     if self.until < fire.due.into() {
                         break;
                     }
-                    let note = fire.note.map(|note| note.to_string());
+                    let note = fire.remark();
                     self.heap.push((fire.due, id.key.clone(), fire.at, job.clone(), note));
                     if self.heap.len() > self.limit
                         && let Some((due, ..)) = self.heap.pop()

@@ -6,10 +6,9 @@ use super::nodes::Roster;
 use super::queues::Head;
 use super::{Hold, PauseInfo, standing};
 use crate::model::key::group_of;
-use crate::model::{Moment, Node, QueueLane, RecordId, Route, RunId, Space};
+use crate::model::{Node, QueueLane, RecordId, Route, RunId, Space};
 use crate::rules::dispatch::Load;
 use crate::rules::{Subject, WorkingSet, declared, hold, route};
-use crate::schedule::{Cursor, Timing};
 
 pub(super) fn of(
     records: &WorkingSet,
@@ -101,23 +100,12 @@ fn has_slot(node: &Node, subject: Subject, records: &WorkingSet, heads: &[Head])
     }
 }
 
+/// A fire that the calendar only moves is not held back.
 fn by_calendar(subject: Subject, records: &WorkingSet) -> Option<Hold> {
-    let (key, trigger) = (&subject.id.key, subject.entry.trigger.as_ref()?);
-    let (slot, calendar) =
-        excluded_after(records, key, &trigger.spec.timing, trigger.state.cursor, records.now)?;
-    Some(Hold::Calendar { calendar, excluded: slot.into() })
-}
-
-/// The schedule's first slot after an instant, if a calendar excludes it, and that calendar.
-pub(super) fn excluded_after(
-    records: &WorkingSet,
-    key: &str,
-    timing: &Timing,
-    cursor: Cursor,
-    after: Moment,
-) -> Option<(Moment, String)> {
-    let (name, calendars) = (timing.calendar.as_ref()?, &records.cluster.calendars);
-    let bare = Timing { calendar: None, ..timing.clone() };
-    let slot = bare.table(key, calendars).ok()?.next_after(cursor, after.into())?;
-    Some((slot.into(), calendars.excluded_by(name, slot)?.into()))
+    let (trigger, calendars) = (subject.entry.trigger.as_ref()?, &records.cluster.calendars);
+    let timing = &trigger.spec.timing;
+    let table = timing.table(&subject.id.key, calendars).ok()?;
+    let (excluded, moved_to) = table.excluded_after(trigger.state.cursor, records.now.into())?;
+    let calendar = calendars.excluded_by(timing.calendar.as_ref()?, excluded)?.into();
+    moved_to.is_none().then_some(Hold::Calendar { calendar, excluded })
 }

@@ -347,7 +347,8 @@ fn live_info(records: &WorkingSet, job: &RecordId, run: &Run) -> RunInfo {
         outcome: Outcome::Running,
         detail: None,
     };
-    RunInfo { ended_at: None, stopping: run.stop.is_some(), ..past_info(&recorded) }
+    let (nominal_at, stopping) = (instant(run.fire.nominal), run.stop.is_some());
+    RunInfo { nominal_at, ended_at: None, stopping, ..past_info(&recorded) }
 }
 
 pub(super) fn past_info(recorded: &HistoryRecord) -> RunInfo {
@@ -364,6 +365,7 @@ pub(super) fn past_info(recorded: &HistoryRecord) -> RunInfo {
         attempt: recorded.attempt,
         node: recorded.node.as_deref().map(String::from),
         scheduled_at: recorded.scheduled.into(),
+        nominal_at: instant(detail.and_then(|detail| detail.nominal)),
         started_at: instant(recorded.started),
         ended_at: Some(recorded.ended.into()),
         lateness: tally::lateness(recorded).map(Seconds),

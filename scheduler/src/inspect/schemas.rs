@@ -5,7 +5,9 @@ use utoipa::openapi::{RefOr, Schema};
 use utoipa::{PartialSchema, ToSchema};
 
 use crate::model::{Json, RunId};
-use crate::schedule::{CalendarUnit, Cron, Misfire, MonthDay, Weekdays, Zone};
+use crate::schedule::{
+    BusinessPeriod, CalendarUnit, Cron, IfExcluded, Misfire, MonthDay, Rrule, Weekdays, Zone,
+};
 
 macro_rules! schemas {
     ($($name:ident: $type:expr, $description:literal;)*) => {$(
@@ -25,10 +27,13 @@ const NOT_NULL: [Type; 5] = [Type::Object, Type::Array, Type::String, Type::Numb
 schemas! {
     Json: SchemaType::from_iter(NOT_NULL), "Any JSON value.";
     RunId: Type::String, "The id of a run: its job's key, `@` and a number.";
+    BusinessPeriod: Type::String, "`month`, `quarter` or `year`.";
     CalendarUnit: Type::String, "`day`, `week`, `month` or `year`.";
     Cron: Type::String, "A cron expression.";
+    IfExcluded: Type::String, "`skip`, `previous` or `next`.";
     Misfire: Type::String, "A misfire policy, such as `fire-once`, `skip` or `fire-all`.";
     MonthDay: Type::String, "A month and a day, such as `12-25`.";
+    Rrule: Type::String, "A recurrence rule of RFC 5545, such as `FREQ=WEEKLY;BYDAY=MO`.";
     Weekdays: Type::String, "Days of the week, such as `MON-FRI`.";
     Zone: Type::String, "An IANA time zone name.";
 }

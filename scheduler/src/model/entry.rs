@@ -136,7 +136,10 @@ impl Entry {
             mark(Flags::DECLARED, spec.declared);
             mark(Flags::ORPHANED, state.orphaned);
             mark(Flags::LINKED, spec.job.is_some());
-            mark(Flags::CIVIL, spec.timing.calendar.is_some() || !spec.timing.zone.is_utc());
+            mark(
+                Flags::CIVIL,
+                spec.timing.calendar.is_some() || !spec.timing.effective_zone().is_utc(),
+            );
         }
         mark(Flags::PARKED, self.routing.parked_from.is_some());
         flags

@@ -80,6 +80,8 @@ extensible! {
     added {
         /// Whether an earlier run of the same fire was snoozed.
         pub after_snooze: bool,
+        /// The instant that a calendar moved it from.
+        pub nominal: Option<Moment>,
     }
 }
 

@@ -112,6 +112,8 @@ extensible! {
     added {
         /// Whether a handler has snoozed it, which uses up no attempt.
         pub snoozed: bool,
+        /// The instant that a calendar moved it from.
+        pub nominal: Option<Moment>,
     }
 }
 
@@ -141,8 +143,9 @@ impl Firing {
     /// The same for every attempt at this fire, and for no other fire.
     pub fn idempotency_key(&self, namespace: &str, job: &str) -> Uuid {
         let trigger = self.trigger.as_deref().unwrap_or(job);
-        let (at, nonce, node) =
-            (self.scheduled.micros(), self.nonce, self.node.unwrap_or_default());
+        // An occurrence keeps its key wherever an edit of its calendar moves it.
+        let at = self.nominal.unwrap_or(self.scheduled).micros();
+        let (nonce, node) = (self.nonce, self.node.unwrap_or_default());
         let name = format!("{namespace}\n{job}\n{trigger}\n{at}\n{nonce}\n{node}");
         Uuid::new_v5(&Uuid::NAMESPACE_OID, name.as_bytes())
     }

@@ -239,13 +239,12 @@ fn meet_running(records: &mut WorkingSet, id: &RecordId, job_id: &RecordId, numb
 fn take_request(records: &mut WorkingSet, id: &RecordId) -> Result<Option<Firing>, String> {
     let Some(subject) = records.subject(id) else { return Ok(None) };
     let Some(request) = subject.request() else { return Ok(None) };
-    let following = occurrences::following(records, subject.job_id, request, |rest| rest.next())?;
-    let Some(next) = following.map(Moment::from) else {
+    let Some((next, nominal)) = occurrences::next(records, subject.job_id, request)? else {
         return Ok(request::take(records, id).map(|request| request.fire));
     };
     Ok(records.edit_or_new::<Entry>(id).request.as_mut().map(|request| {
         let fire = request.fire.clone();
-        (request.fire.scheduled, request.due) = (next, next);
+        (request.fire.scheduled, request.fire.nominal, request.due) = (next, nominal, next);
         fire
     }))
 }

@@ -132,7 +132,7 @@ fn restart(
     let now = records.now;
     let _ = keep_due_fires(records, id);
     let state = &records.trigger(id).unwrap_or(old).state;
-    let mut cursor = table.begin(now.into());
+    let mut cursor = table.begin_in_place_of(&old.spec.timing, state.cursor, now.into());
     let next = cursor.next().map(Moment::from);
     // No instant comes twice, even if the new schedule starts a little in the past.
     let through = match timing.is_one_shot() {
@@ -254,7 +254,7 @@ pub(crate) fn retime(records: &mut WorkingSet, id: &RecordId) {
         let unhandled =
             state.next().map_or(records.now, |next| records.now.min(next - Moment::TICK));
         let handled = state.last().map_or(unhandled, |last| last.max(unhandled));
-        let cursor = table.rewind(state.cursor, handled.into());
+        let cursor = table.retime(state.cursor, handled.into());
         if cursor != state.cursor {
             records.trigger_mut(id).into_iter().for_each(|trigger| trigger.state.cursor = cursor);
             route::place(records, id);

@@ -145,6 +145,7 @@ pub(crate) fn apply(records: &mut WorkingSet, report: &Report) -> WriteOutcome {
     let detail = Detail {
         message: message.clone(),
         args: run.fire.args.clone(),
+        nominal: run.fire.nominal,
         result: extras.result.clone(),
         exit: extras.exit,
         output: extras.output.clone(),

@@ -69,7 +69,8 @@ pub(crate) fn not_run(
     let now = records.now;
     let node = fire.node.and_then(|node| records.cluster.node(node)).map(|node| node.name.clone());
     let Some(job) = records.job_mut(job_id) else { return };
-    let detail = Detail { message: Some(why.words().into()), stretch, ..Detail::default() };
+    let message = Some(why.words().into());
+    let detail = Detail { message, stretch, nominal: fire.nominal, ..Detail::default() };
     let record = HistoryRecord {
         job: job_id.clone(),
         kind: Some(job.spec.kind.clone()),

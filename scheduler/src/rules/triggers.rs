@@ -163,6 +163,7 @@ pub(crate) fn advance(
             trigger: (id != job_id).then(|| id.key.clone()),
             priority: options.priority,
             args: options.args.clone(),
+            nominal: table.nominal(trigger.state.cursor, scheduled).map(Moment::from),
             ..Firing::new(Cause::Schedule, scheduled.into())
         })
     })

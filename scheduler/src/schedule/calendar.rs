@@ -17,7 +17,7 @@ const MOST_NAMED: usize = 5;
 
 /// Times at which the triggers that name this calendar do not fire.
 ///
-/// An excluded occurrence is dropped, not put off.
+/// An excluded occurrence is dropped, unless its trigger says to [move it](super::IfExcluded).
 ///
 /// ```
 /// use campanile::schedule::{Calendar, Weekdays};
@@ -45,6 +45,9 @@ pub struct Calendar {
     /// A note for people.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
+    /// Whether its holidays were read from a feed, and so are known only up to the last of them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub feed: bool,
 }
 
 /// What a [`Calendar`] excludes.
@@ -80,7 +83,7 @@ pub enum Exclusion {
 impl Calendar {
     /// A calendar in UTC, with no base.
     pub fn new(excludes: Exclusion) -> Self {
-        Self { excludes, zone: Zone::utc(), base: None, description: None }
+        Self { excludes, zone: Zone::utc(), base: None, description: None, feed: false }
     }
 
     /// Excludes whole dates.
@@ -141,9 +144,20 @@ impl Calendar {
         self.base.as_deref()
     }
 
+    /// The last date of a [feed](Self::feed). Later holidays are not known to it.
+    pub fn last_known_date(&self) -> Option<Date> {
+        match &self.excludes {
+            Exclusion::Holiday(dates) if self.feed => dates.last().copied(),
+            _ => None,
+        }
+    }
+
     /// Every setting that is impossible. An empty list of dates is not: it may be filled later.
     pub fn problems(&self) -> Vec<ScheduleError> {
         let messages = match &self.excludes {
+            _ if self.feed && self.last_known_date().is_none() => {
+                vec!["a feed is a holiday calendar with at least one date".into()]
+            }
             Exclusion::Monthly(days) => (days.iter().filter(|day| !(1..=31).contains(*day)))
                 .map(|day| format!("a month has no day {day}; days are from 1 to 31"))
                 .collect(),
@@ -187,6 +201,7 @@ impl Calendar {
             }
             Exclusion::Cron(cron) => format!("fires {}", cron.describe()),
         };
+        let what = if self.feed { format!("{what} from a feed") } else { what };
         match self.base() {
             Some(base) => format!("excludes {what} ({}), and whatever {base:?} does", self.zone),
             None => format!("excludes {what} ({})", self.zone),
@@ -200,6 +215,28 @@ impl Calendar {
         let time = wall.rem_euclid(DAY);
         let until = self.excludes.time_until(time)?;
         self.excludes.applies_on(wall.div_euclid(DAY)).then(|| period.end.min(at + until - time))
+    }
+
+    /// A second later than an allowed one, before which this calendar excludes none. It does not
+    /// serve for a daily range.
+    pub(super) fn allowed_until(&self, at: Seconds) -> Seconds {
+        let (wall, day_ends) = (self.zone.wall(at), self.zone.spell_end(at));
+        match &self.excludes {
+            Exclusion::Cron(cron) if self.applies_on_day_of(at) => cron
+                .fields()
+                .next_wall(wall)
+                .map_or(day_ends, |next| day_ends.min(at + next - wall)),
+            _ => day_ends,
+        }
+    }
+
+    /// Whether what it excludes depends on the date.
+    pub(super) fn is_dated(&self) -> bool {
+        match &self.excludes {
+            Exclusion::Daily { .. } => false,
+            Exclusion::Cron(cron) => !cron.fields().matches_every_day(),
+            _ => true,
+        }
     }
 
     pub(super) fn names_years(&self) -> bool {

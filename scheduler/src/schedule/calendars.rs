@@ -7,7 +7,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::text::{nearest, quoted};
-use super::units::{SECOND, Seconds, floor};
+use super::units::{DAY, SECOND, Seconds, floor};
 use super::{Calendar, ScheduleError};
 
 /// The most calendars in a chain: one, its base, the base of that, and so on.
@@ -114,5 +114,15 @@ impl<'a> Chain<'a> {
     /// If a second is excluded, a later one before which all are.
     pub fn excluded_until(self, at: Seconds) -> Option<Seconds> {
         self.calendars().filter_map(|calendar| calendar.excluded_until(at)).max()
+    }
+
+    /// Whether the calendars that go by the date exclude a second, and a later one before which
+    /// that stays so.
+    pub fn dated_state(self, at: Seconds) -> (bool, Seconds) {
+        let dated = || self.calendars().filter(|calendar| calendar.is_dated());
+        match dated().filter_map(|calendar| calendar.excluded_until(at)).max() {
+            Some(until) => (true, until),
+            None => (false, dated().map(|it| it.allowed_until(at)).min().unwrap_or(at + DAY)),
+        }
     }
 }

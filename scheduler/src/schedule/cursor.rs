@@ -24,6 +24,58 @@ pub(super) enum Position {
     RunOut,
     Next(Micros),
     AwaitingRun,
+    /// Of a timing whose days a calendar decides.
+    Moving(Progress),
+}
+
+/// How far a timing whose days a calendar decides has got, by its nominal instants too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Progress {
+    pub next: Option<Landing>,
+    /// The latest nominal instant that has run or been dropped, or else the lowest number. An
+    /// `Option` would make the cursors of all triggers larger.
+    handled: Micros,
+}
+
+impl Progress {
+    pub const FRESH: Self = Self { next: None, handled: Micros::MIN };
+
+    pub fn handled(self) -> Option<Micros> {
+        (self.handled != Micros::MIN).then_some(self.handled)
+    }
+
+    pub fn having_handled(self, landing: Landing) -> Self {
+        Self { handled: self.handled.max(landing.latest), ..self }
+    }
+
+    pub fn with_next(self, next: Option<Landing>) -> Self {
+        Self { next, ..self }
+    }
+}
+
+/// A fire, and the first and last of the nominal instants that it stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Landing {
+    pub at: Micros,
+    pub earliest: Micros,
+    pub latest: Micros,
+}
+
+impl Landing {
+    /// `None` if there is no nominal instant.
+    pub fn of(at: Micros, nominals: impl IntoIterator<Item = Micros>) -> Option<Self> {
+        let each = nominals.into_iter().map(|it| Self { at, earliest: it, latest: it });
+        each.reduce(|a, b| Self {
+            at,
+            earliest: a.earliest.min(b.earliest),
+            latest: a.latest.max(b.latest),
+        })
+    }
+
+    /// The one that was moved least, which is the fire's own if it has one.
+    pub fn nominal(self) -> Micros {
+        self.at.clamp(self.earliest, self.latest)
+    }
 }
 
 impl Cursor {
@@ -45,8 +97,20 @@ impl Cursor {
     pub(crate) fn next_micros(self) -> Option<Micros> {
         match self.position {
             Position::Next(next) => Some(next),
+            Position::Moving(progress) => progress.next.map(|next| next.at),
             Position::RunOut | Position::AwaitingRun => None,
         }
+    }
+
+    pub(super) fn progress(self) -> Progress {
+        match self.position {
+            Position::Moving(progress) => progress,
+            _ => Progress::FRESH,
+        }
+    }
+
+    pub(super) fn with_progress(self, progress: Progress) -> Self {
+        Self { position: Position::Moving(progress), ..self }
     }
 }
 

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::text::{clock, quoted, serde_as_text};
 use super::{
-    Cron, DailyWindow, IntoCron, IntoInstant, ScheduleError, duration_text, format_duration,
+    BusinessDay, Cron, DailyWindow, IntoCron, IntoInstant, Rrule, ScheduleError, duration_text,
+    format_duration,
 };
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
@@ -52,12 +53,21 @@ pub enum Schedule {
     /// A fixed delay after the previous run has ended.
     #[cfg_attr(feature = "openapi", schema(value_type = String))]
     AfterRun(#[serde(with = "duration_text")] Duration),
+    /// By a recurrence rule of RFC 5545.
+    Rrule(Rrule),
+    /// On the nth day of each month, quarter or year that the calendar allows.
+    BusinessDay(BusinessDay),
 }
 
 impl Schedule {
     /// By a cron expression.
     pub fn cron(expression: impl IntoCron) -> Result<Self, ScheduleError> {
         expression.into_cron().map(Self::Cron)
+    }
+
+    /// By a recurrence rule, such as `FREQ=WEEKLY;BYDAY=MO,TH`.
+    pub fn rrule(text: impl AsRef<str>) -> Result<Self, ScheduleError> {
+        text.as_ref().parse().map(Self::Rrule)
     }
 
     /// Once, at an instant.
@@ -113,6 +123,8 @@ impl Schedule {
                 }
             ),
             Self::AfterRun(delay) => format!("{} after each run ends", format_duration(*delay)),
+            Self::Rrule(rrule) => rrule.describe(),
+            Self::BusinessDay(day) => day.describe(),
         };
         match self.repeat() {
             None => pattern,
@@ -124,7 +136,8 @@ impl Schedule {
     /// Refuses a step that the arithmetic cannot use.
     pub(super) fn check_interval(&self) -> Result<(), ScheduleError> {
         let (name, interval) = match self {
-            Self::Cron(_) | Self::At(_) => return Ok(()),
+            Self::Cron(_) | Self::At(_) | Self::Rrule(_) => return Ok(()),
+            Self::BusinessDay(day) => return day.check(),
             Self::Every { interval, .. } => ("interval", *interval),
             Self::DailyWindow(window) => ("interval", window.interval),
             Self::AfterRun(delay) => ("delay", *delay),
@@ -147,6 +160,18 @@ impl Schedule {
 impl From<Cron> for Schedule {
     fn from(cron: Cron) -> Self {
         Self::Cron(cron)
+    }
+}
+
+impl From<Rrule> for Schedule {
+    fn from(rrule: Rrule) -> Self {
+        Self::Rrule(rrule)
+    }
+}
+
+impl From<BusinessDay> for Schedule {
+    fn from(day: BusinessDay) -> Self {
+        Self::BusinessDay(day)
     }
 }
 

@@ -1,6 +1,6 @@
 //! When things fire.
 //!
-//! A [`Schedule`] is a pattern of instants: a [`Cron`] expression, an interval, a daily window.
+//! A [`Schedule`] is a pattern of instants: a [`Cron`] expression, an [`Rrule`], an interval.
 //! A [`Timing`] places it in a [`Zone`], between a start and an end, and under a [`Calendar`] of
 //! excluded times. Its [`Timetable`] then answers every question about occurrences. Nothing here
 //! reads a clock.
@@ -19,19 +19,26 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod business_day;
 mod calendar;
 mod calendars;
 #[cfg(feature = "chrono")]
 mod chrono;
+mod clock_rule;
 mod convert;
 mod cron;
 mod cursor;
 mod duration;
 pub mod duration_text;
 mod error;
+mod holiday_file;
+mod if_excluded;
 mod kinds;
 mod misfire;
+mod month;
+mod moves;
 mod preview;
+mod rrule;
 mod search;
 mod series;
 mod shifted;
@@ -46,6 +53,8 @@ mod zone;
 #[cfg(feature = "chrono")]
 pub use self::chrono::ToChrono;
 pub use self::cron::{Cron, CronConversion, CronTool};
+pub use self::rrule::Rrule;
+pub use business_day::{BusinessDay, BusinessPeriod};
 pub use calendar::{Calendar, Exclusion, MonthDay};
 pub use calendars::Calendars;
 pub use convert::{IntoCron, IntoInstant, IntoZone};
@@ -53,6 +62,8 @@ pub(crate) use cursor::Cursor;
 pub use cursor::Stretch;
 pub use duration::{format_duration, parse_duration};
 pub use error::ScheduleError;
+pub use holiday_file::EventFilter;
+pub use if_excluded::IfExcluded;
 pub use kinds::{CalendarUnit, Schedule};
 pub use misfire::Misfire;
 pub use preview::{ClockChange, Fire};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::series::Series;
 use super::text::clock;
-use super::units::{DAY, SECOND, Seconds, Wall, floor, second_of_day, time_of};
+use super::units::{DAY, SECOND, Seconds, floor, time_of};
 use super::{Cursor, Timetable};
 
 /// One coming occurrence.
@@ -22,6 +22,18 @@ pub struct Fire {
     pub due: Timestamp,
     /// What a clock change does to it, if anything.
     pub note: Option<ClockChange>,
+    /// The instant that it was moved from, because the calendar excludes that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub nominal: Option<Timestamp>,
+}
+
+impl Fire {
+    /// What is unusual about it, in a few words: a move by the calendar, or a clock change.
+    pub fn remark(&self) -> Option<String> {
+        let moved = self.nominal.map(|nominal| format!("moved from {nominal}"));
+        let remarks = moved.into_iter().chain(self.note.map(|note| note.to_string()));
+        remarks.reduce(|first, second| format!("{first}; {second}"))
+    }
 }
 
 /// How a clock change affects a fire. It displays as a short note.
@@ -77,10 +89,10 @@ impl<'a> Timetable<'a> {
     /// The fires of a stored trigger, from its cursor on.
     pub(crate) fn preview_from(&self, cursor: Cursor) -> impl Iterator<Item = Fire> + use<'_, 'a> {
         let mut previous = None;
-        self.upcoming(cursor).map(move |at| {
+        self.cursors(cursor).map(move |(cursor, at)| {
             let second = floor(at).div_euclid(SECOND);
             let note = self.clock_change(cursor, second, previous.replace(second));
-            Fire { at, due: self.due(at), note }
+            Fire { at, due: self.due(at), note, nominal: self.nominal(cursor, at) }
         })
     }
 
@@ -90,45 +102,27 @@ impl<'a> Timetable<'a> {
         at: Seconds,
         previous: Option<Seconds>,
     ) -> Option<ClockChange> {
-        let zone = &self.timing.zone;
+        let (zone, series) = (self.timing.effective_zone(), &self.series);
         let period = zone.period(at);
         let wall = at + period.offset;
-        let stopped = period.start + period.previous_offset;
-
-        // The first time, from where the old clock stopped, that the schedule pins to the clock.
-        let daily = |time: Wall| stopped + (time - stopped).rem_euclid(DAY);
-        let pinned = match &self.series {
-            Series::Cron(fields) if !fields.wall_clock => fields.next_wall(stopped),
-            Series::Days(_) | Series::Months(_) => {
-                Some(daily(zone.wall(cursor.anchor.div_euclid(SECOND))))
-            }
-            Series::Window(window) if at == period.start => {
-                Some(daily(second_of_day(window.opens)))
-            }
-            _ => None,
-        };
-        match (pinned, &self.series) {
-            (Some(time), _) if at == period.start && time < wall => {
-                Some(ClockChange::Skipped(time_of(time)))
-            }
-            (None, Series::Cron(_)) if wall < stopped => {
-                Some(ClockChange::SecondPass(time_of(wall)))
-            }
-            (None, _) | (_, Series::Window(_)) => {
-                let same_series = |previous: &Seconds| match self.series {
-                    Series::Window(_) => {
-                        zone.wall(*previous).div_euclid(DAY) == wall.div_euclid(DAY)
-                    }
-                    Series::Cron(_) => at - previous < DAY,
-                    _ => true,
-                };
-                let moved = period.offset - zone.period(previous.filter(same_series)?).offset;
-                (moved != 0).then_some(ClockChange::Shifted(moved as i32))
-            }
-            (Some(_), _) => {
-                let comes_again = wall >= period.end + zone.period(period.end).offset;
-                comes_again.then(|| ClockChange::FirstPassOnly(time_of(wall)))
-            }
+        if let Some(time) = series.skipped_time(at, cursor, zone) {
+            return Some(ClockChange::Skipped(time_of(time)));
         }
+        let same_series = match series {
+            _ if series.follows_wall_clock() && wall < period.start + period.previous_offset => {
+                return Some(ClockChange::SecondPass(time_of(wall)));
+            }
+            _ if series.follows_wall_clock() => previous.filter(|previous| at - previous < DAY),
+            Series::Window(_) => {
+                previous.filter(|&it| zone.wall(it).div_euclid(DAY) == wall.div_euclid(DAY))
+            }
+            Series::At(_) | Series::Every { .. } | Series::AfterRun(_) => previous,
+            _ => {
+                let comes_again = wall >= period.end + zone.period(period.end).offset;
+                return comes_again.then(|| ClockChange::FirstPassOnly(time_of(wall)));
+            }
+        };
+        let moved = period.offset - zone.period(same_series?).offset;
+        (moved != 0).then_some(ClockChange::Shifted(moved as i32))
     }
 }

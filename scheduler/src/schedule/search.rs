@@ -21,9 +21,12 @@ const MOST_DAYS: usize = 41 * 366;
 const MOST_LEAPS: u32 = 1 << 20;
 
 /// The first slot after `after` that no calendar excludes.
+///
+/// `days_are_alike` says that the first slot of a day decides which others that day has.
 pub(super) fn first_allowed(
     after: Micros,
     slot_after: impl Fn(Micros) -> Option<Micros>,
+    days_are_alike: bool,
     zone: &Zone,
     chain: Chain<'_>,
 ) -> Option<Micros> {
@@ -63,7 +66,9 @@ pub(super) fn first_allowed(
         if leaps > MOST_LEAPS {
             break;
         }
-        barren.insert(look.clone());
+        if days_are_alike {
+            barren.insert(look.clone());
+        }
     }
     None
 }

@@ -5,8 +5,11 @@ use std::borrow::Cow;
 use jiff::Span;
 
 use super::cron::Fields;
-use super::units::{DAY, Day, Micros, SECOND, ceil, date_of, day_of, length};
-use super::{CalendarUnit, Cursor, DailyWindow, Schedule, Timing, Zone};
+use super::rrule::Recurrence;
+use super::units::{
+    DAY, Day, Micros, SECOND, Seconds, Wall, ceil, date_of, day_of, length, second_of_day,
+};
+use super::{BusinessDay, CalendarUnit, Cursor, DailyWindow, Schedule, Timing, Zone};
 
 /// A [`Schedule`] in the form that the arithmetic needs.
 #[derive(Clone)]
@@ -22,6 +25,9 @@ pub(super) enum Series<'a> {
     Window(&'a DailyWindow),
     /// Each run moves the anchor. The later slots stand in for one that is excluded or skipped.
     AfterRun(Micros),
+    Rrule(Box<Recurrence<'a>>),
+    /// It has no slots without its calendar.
+    BusinessDay(BusinessDay),
 }
 
 impl<'a> Series<'a> {
@@ -38,12 +44,51 @@ impl<'a> Series<'a> {
             },
             Schedule::DailyWindow(ref window) => Self::Window(window),
             Schedule::AfterRun(delay) => Self::AfterRun(length(delay)),
+            Schedule::Rrule(ref rrule) => {
+                Self::Rrule(Box::new(Recurrence::new(rrule, timing.start, timing.effective_zone())))
+            }
+            Schedule::BusinessDay(day) => Self::BusinessDay(day),
         }
     }
 
     /// Whether the slots depend on the cursor's anchor.
     pub fn has_phase(&self) -> bool {
-        !matches!(self, Self::Cron(_) | Self::At(_) | Self::Window(_))
+        matches!(self, Self::Every { .. } | Self::Days(_) | Self::Months(_) | Self::AfterRun(_))
+    }
+
+    /// Whether the first slot of a day decides which others that day has.
+    pub fn days_are_alike(&self) -> bool {
+        !matches!(self, Self::Rrule(recurrence) if !recurrence.days_are_alike())
+    }
+
+    /// Whether it fires whenever the clock shows a match, even for the second time.
+    pub fn follows_wall_clock(&self) -> bool {
+        match self {
+            Self::Cron(fields) => fields.wall_clock,
+            Self::Rrule(recurrence) => recurrence.follows_wall_clock(),
+            _ => false,
+        }
+    }
+
+    /// The first time from `from` that the schedule pins to the clock, so that it fires once
+    /// whatever the clocks do. For those with one such time of day, the date is not looked at.
+    pub fn pinned_from(&self, from: Wall, cursor: Cursor, zone: &Zone) -> Option<Wall> {
+        let daily = |time: Wall| Some(from + (time - from).rem_euclid(DAY));
+        match self {
+            Self::Cron(fields) if !fields.wall_clock => fields.next_wall(from),
+            Self::Rrule(recurrence) => recurrence.pinned_from(from),
+            Self::Days(_) | Self::Months(_) => daily(zone.wall(cursor.anchor.div_euclid(SECOND))),
+            Self::Window(window) => daily(second_of_day(window.opens)),
+            Self::BusinessDay(day) => daily(second_of_day(day.time)),
+            _ => None,
+        }
+    }
+
+    /// The first time that the clocks skipped, if the slot in this second fires in its place.
+    pub fn skipped_time(&self, slot: Seconds, cursor: Cursor, zone: &Zone) -> Option<Wall> {
+        let period = Some(zone.period(slot)).filter(|period| period.start == slot)?;
+        let pinned = self.pinned_from(slot + period.previous_offset, cursor, zone);
+        pinned.filter(|&time| time < slot + period.offset)
     }
 
     /// The elapsed time between slots, where that is fixed.
@@ -63,6 +108,10 @@ impl<'a> Series<'a> {
             Self::Cron(ref fields) => {
                 Some(fields.next_after(after.div_euclid(SECOND), zone)? * SECOND)
             }
+            Self::Rrule(ref recurrence) => {
+                Some(recurrence.next_after(after.div_euclid(SECOND))? * SECOND)
+            }
+            Self::BusinessDay(_) => None,
             Self::At(at) => (at > after).then_some(at),
             Self::Every { step, repeat: None } => Some(anchor + slot(step) * step),
             Self::Every { step, repeat: Some(repeat) } => {

@@ -22,7 +22,7 @@ impl Timetable<'_> {
         now: Timestamp,
     ) -> Option<Timestamp> {
         let timing = self.timing();
-        let is_own = timing.zone.name() == shift.zone && timing.follows_the_clock();
+        let is_own = timing.effective_zone().name() == shift.zone && timing.follows_the_clock();
         let chain = timing.calendar.as_deref().and_then(|name| calendars.chain(name).ok());
         let mut links = chain.into_iter().flat_map(|chain| chain.calendars());
         if !is_own && !links.any(|calendar| calendar.zone.name() == shift.zone) {

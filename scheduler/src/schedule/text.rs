@@ -55,6 +55,23 @@ pub(super) fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     if items.is_empty() { last } else { format!("{} and {last}", items.join(", ")) }
 }
 
+/// "first", "12th", "last", "second-last".
+pub(super) fn ordinal(nth: i16) -> String {
+    let size = nth.unsigned_abs();
+    let place = match (size, size % 10) {
+        (1..=5, _) => ["first", "second", "third", "fourth", "fifth"][usize::from(size) - 1].into(),
+        (_, last @ 1..=3) if size / 10 % 10 != 1 => {
+            format!("{size}{}", ["st", "nd", "rd"][usize::from(last) - 1])
+        }
+        _ => format!("{size}th"),
+    };
+    match nth {
+        -1 => "last".into(),
+        ..0 => format!("{place}-last"),
+        _ => place,
+    }
+}
+
 /// Names ascending values, with three or more in a row as one range.
 pub(super) fn ranges(
     values: impl IntoIterator<Item = u32>,

@@ -5,10 +5,11 @@ use std::{fmt, iter};
 use jiff::Timestamp;
 
 use super::calendars::Chain;
-use super::cursor::Position;
+use super::cursor::{Landing, Position, Progress};
+use super::moves::{Mover, NearestDay, NthDay, REACH, Setting};
 use super::series::Series;
-use super::units::{Micros, SECOND, ceil, floor, instant, length};
-use super::{Calendars, Cursor, ScheduleError, Stretch, Timing, search};
+use super::units::{Micros, SECOND, ceil, floor, instant, last_instant, length};
+use super::{Calendars, Cursor, IfExcluded, ScheduleError, Stretch, Timing, search};
 
 /// A start this little before a trigger is stored still fires, so "start now" means now.
 const START_GRACE: Micros = 60 * SECOND;
@@ -40,7 +41,7 @@ impl Timing {
 
     /// The occurrences of the trigger with this key. Making one is cheap.
     ///
-    /// It fails if the calendar or one of its bases is unknown, or the interval is unusable.
+    /// It fails if the calendar or one of its bases is unknown, or the schedule is unusable.
     pub fn table<'a>(
         &'a self,
         key: &'a str,
@@ -56,7 +57,7 @@ impl<'a> Timetable<'a> {
         key: &str,
         calendars: &'a Calendars,
     ) -> Result<Self, ScheduleError> {
-        timing.schedule.check_interval()?;
+        timing.check_usable()?;
         Ok(Self {
             timing,
             series: Series::new(timing, key),
@@ -91,8 +92,8 @@ impl<'a> Timetable<'a> {
             None => now + self.series.step().unwrap_or(0),
         };
         let after = match self.series {
-            Series::At(at) => at - 1,
-            _ if self.start >= now - START_GRACE => self.start - 1,
+            Series::At(at) => at - 1 - self.reach_back(),
+            _ if self.start >= now - START_GRACE => (self.start - 1).min(now),
             _ => now,
         };
         self.seek(Cursor::anchored(anchor), after)
@@ -100,14 +101,59 @@ impl<'a> Timetable<'a> {
 
     /// The first occurrence strictly after an instant, past or future, wherever the cursor stands.
     pub(crate) fn next_after(&self, cursor: Cursor, after: Timestamp) -> Option<Timestamp> {
-        self.find(cursor, floor(after)).map(instant)
+        let after = floor(after);
+        // After an edit of the calendar, the cursor may stand on a fire that makes up for another.
+        let own = cursor.progress().next.map(|next| next.at).filter(|&at| at > after);
+        self.find(cursor, after).into_iter().chain(own).min().map(instant)
     }
 
-    /// The occurrences from the cursor on, if each of them runs. A fixed delay has at most one,
-    /// since the rest depend on how long the runs take.
+    /// The instant that an occurrence was moved from, if it was.
+    pub(crate) fn nominal(&self, cursor: Cursor, occurrence: Timestamp) -> Option<Timestamp> {
+        let at = floor(occurrence);
+        let landing = self.landing(cursor, at)?;
+        let nominal = match self.series {
+            // It is off its day only where it makes up for an edit of the calendar.
+            Series::BusinessDay(_) => self.mover(cursor)?.landing(landing.latest)?,
+            _ => landing.nominal(),
+        };
+        (nominal != at).then(|| instant(nominal))
+    }
+
+    /// The schedule's first slot after an instant, if the calendar excludes it, and where it is
+    /// moved to.
+    pub(crate) fn excluded_after(
+        &self,
+        cursor: Cursor,
+        after: Timestamp,
+    ) -> Option<(Timestamp, Option<Timestamp>)> {
+        let slot = self.chain.and_then(|_| self.slot_after(cursor, floor(after), self.end))?;
+        let landing = || self.mover(cursor)?.landing(slot).map(instant);
+        self.excludes(instant(slot)).then(|| (instant(slot), landing()))
+    }
+
+    /// Whether an occurrence that is still to come has been handled at another instant, before an
+    /// edit of the calendar moved it here.
+    pub(crate) fn was_handled_elsewhere(&self, cursor: Cursor, occurrence: Timestamp) -> bool {
+        cursor.progress().handled().is_some() && cursor.next().is_none_or(|next| occurrence < next)
+    }
+
+    #[cfg(test)]
     pub(crate) fn upcoming(&self, cursor: Cursor) -> impl Iterator<Item = Timestamp> + use<'_, 'a> {
-        iter::successors(Some(cursor), |&cursor| Some(self.fire(cursor, cursor.next()?)))
-            .map_while(Cursor::next)
+        self.cursors(cursor).map(|(_, at)| at)
+    }
+
+    /// The occurrences from the cursor on, if each of them runs, and the cursor that stands on
+    /// each. A fixed delay has at most one, since the rest depend on how long the runs take.
+    pub(super) fn cursors(
+        &self,
+        mut cursor: Cursor,
+    ) -> impl Iterator<Item = (Cursor, Timestamp)> + use<'_, 'a> {
+        let mut fired = None;
+        iter::from_fn(move || {
+            cursor = fired.map_or(cursor, |at| self.fire(cursor, at));
+            fired = cursor.next();
+            Some((cursor, fired?))
+        })
     }
 
     /// The cursor once `occurrence` has been started.
@@ -118,7 +164,7 @@ impl<'a> Timetable<'a> {
         if self.timing.schedule.repeat().is_some() {
             cursor.fired = cursor.fired.saturating_add(1);
         }
-        self.seek(cursor, floor(occurrence))
+        self.seek(self.having_handled(cursor, floor(occurrence)), floor(occurrence))
     }
 
     /// Arms a fixed delay that awaits its run. Any other cursor stays as it is.
@@ -144,7 +190,7 @@ impl<'a> Timetable<'a> {
         };
         let (last, count) = self.last_through(cursor, first, through);
         let stretch = Stretch { first: instant(first), last: instant(last), count };
-        (self.seek(cursor, through), Some(stretch))
+        (self.seek(self.having_handled(cursor, last), through), Some(stretch))
     }
 
     /// Moves to the first occurrence strictly after an instant, backwards or forwards, in the same
@@ -153,14 +199,39 @@ impl<'a> Timetable<'a> {
         if cursor.awaits_run() {
             return cursor;
         }
-        let after = floor(after).max(self.start - 1);
+        let from = floor(after).max(self.start - 1);
         // An anchor more than a step ahead was set by a clock that has since been put back.
         if let Some(step) = self.series.step()
-            && cursor.anchor > after
+            && cursor.anchor > from
         {
-            cursor.anchor -= (cursor.anchor - after - 1) / step * step;
+            cursor.anchor -= (cursor.anchor - from - 1) / step * step;
         }
-        self.seek(cursor, after)
+        self.seek(cursor.with_progress(Progress::FRESH), floor(after))
+    }
+
+    /// The cursor after a change of the calendar or of zone data, when every occurrence up to
+    /// `handled` has been dealt with. One that the change moves is neither doubled nor lost.
+    pub(crate) fn retime(&self, cursor: Cursor, handled: Timestamp) -> Cursor {
+        match self.mover(cursor) {
+            Some(_) if self.is_used_up(cursor) => cursor,
+            Some(mover) => {
+                let progress = cursor.progress();
+                cursor.with_progress(progress.with_next(mover.after_edit(progress, floor(handled))))
+            }
+            None => self.rewind(cursor, handled),
+        }
+    }
+
+    /// The cursor of a trigger whose timing was `old` until `now`. If only the way in which its
+    /// occurrences move has changed, that counts as an edit of the calendar.
+    pub(crate) fn begin_in_place_of(&self, old: &Timing, was: Cursor, now: Timestamp) -> Cursor {
+        let fresh = self.begin(now);
+        let Timing { calendar, if_excluded, jitter, .. } = self.timing.clone();
+        let same_slots = *self.timing == Timing { calendar, if_excluded, jitter, ..old.clone() };
+        match (was.position, fresh.position) {
+            (Position::Moving(_), Position::Moving(_)) if same_slots => self.retime(was, now),
+            _ => fresh,
+        }
     }
 
     /// Starts a fixed interval afresh, with `at` as its next slot. With `forfeit`, the whole
@@ -184,7 +255,8 @@ impl<'a> Timetable<'a> {
 
     pub(super) fn has_any(&self) -> bool {
         if !self.series.has_phase() || self.timing.start.is_some() {
-            return self.find(Cursor::anchored(self.start), self.start - 1).is_some();
+            let before_all = self.start - 1 - self.reach_back();
+            return self.find(Cursor::anchored(self.start), before_all).is_some();
         }
         // The phase is yet to be set, so any second that the calendar allows could be a slot.
         let series = Series::Every { step: SECOND, repeat: None };
@@ -192,24 +264,80 @@ impl<'a> Timetable<'a> {
     }
 
     fn seek(&self, cursor: Cursor, after: Micros) -> Cursor {
-        let used_up = self.timing.schedule.repeat().is_some_and(|repeat| cursor.fired > repeat);
-        let next = if used_up { None } else { self.find(cursor, after) };
-        Cursor { position: next.map_or(Position::RunOut, Position::Next), ..cursor }
+        let position = match self.mover(cursor) {
+            _ if self.is_used_up(cursor) => Position::RunOut,
+            Some(mover) => {
+                let progress = cursor.progress();
+                let next = mover.unhandled_after(progress, after, last_instant());
+                Position::Moving(progress.with_next(next))
+            }
+            None => self.find(cursor, after).map_or(Position::RunOut, Position::Next),
+        };
+        Cursor { position, ..cursor }
+    }
+
+    fn is_used_up(&self, cursor: Cursor) -> bool {
+        self.timing.schedule.repeat().is_some_and(|repeat| cursor.fired > repeat)
+    }
+
+    /// The way in which excluded occurrences move: -1 to earlier days, and 1 to later ones.
+    fn direction(&self) -> Option<i64> {
+        match (self.timing.if_excluded, &self.series) {
+            (IfExcluded::Skip, _) | (_, Series::BusinessDay(_)) => None,
+            (IfExcluded::Previous, _) => Some(-1),
+            (IfExcluded::Next, _) => Some(1),
+        }
+    }
+
+    /// How far before its slot an occurrence may fire.
+    fn reach_back(&self) -> Micros {
+        if self.direction() == Some(-1) { REACH } else { 0 }
+    }
+
+    /// Says where occurrences land, if the calendar decides their days.
+    fn mover(&self, cursor: Cursor) -> Option<Box<dyn Mover + '_>> {
+        let (chain, zone) = (self.chain?, self.timing.effective_zone());
+        let setting = Setting { zone, chain, start: self.start, end: self.end };
+        Some(match &self.series {
+            &Series::BusinessDay(day) => Box::new(NthDay { setting, day }),
+            series => {
+                let direction = self.direction()?;
+                Box::new(NearestDay { setting, series, cursor, direction })
+            }
+        })
+    }
+
+    /// What the fire at an instant stands for. The cursor knows that of its own fire best, since
+    /// the calendar may have changed since it was set.
+    fn landing(&self, cursor: Cursor, at: Micros) -> Option<Landing> {
+        let own = cursor.progress().next.filter(|next| next.at == at);
+        own.or_else(|| Some(self.mover(cursor)?.landing_at(at)))
+    }
+
+    /// Notes the nominal instants of the fires from the cursor's own to the one at `last`.
+    fn having_handled(&self, cursor: Cursor, last: Micros) -> Cursor {
+        let Position::Moving(progress) = cursor.position else { return cursor };
+        let handled = progress.next.into_iter().chain(self.landing(cursor, last));
+        cursor.with_progress(handled.fold(progress, Progress::having_handled))
     }
 
     fn find(&self, cursor: Cursor, after: Micros) -> Option<Micros> {
-        self.find_through(cursor, after, self.end)
+        match self.mover(cursor) {
+            Some(mover) => mover.landing_after(after, last_instant()),
+            None => self.find_through(cursor, after, self.end),
+        }
+    }
+
+    fn slot_after(&self, cursor: Cursor, after: Micros, through: Micros) -> Option<Micros> {
+        let (after, zone) = (after.max(self.start - 1), self.timing.effective_zone());
+        self.series.next_after(after, cursor, zone).filter(|&at| at <= through)
     }
 
     fn find_through(&self, cursor: Cursor, after: Micros, through: Micros) -> Option<Micros> {
-        let zone = &self.timing.zone;
-        let slot_after =
-            |after| self.series.next_after(after, cursor, zone).filter(|&at| at <= through);
-        let after = after.max(self.start - 1);
-        match self.chain {
-            None => slot_after(after),
-            Some(chain) => search::first_allowed(after, slot_after, zone, chain),
-        }
+        let slot_after = |after| self.slot_after(cursor, after, through);
+        let Some(chain) = self.chain else { return slot_after(after) };
+        let (alike, zone) = (self.series.days_are_alike(), self.timing.effective_zone());
+        search::first_allowed(after, slot_after, alike, zone, chain)
     }
 
     /// The last occurrence from `first` to `through`, and how many there are if that is cheap.
@@ -222,7 +350,11 @@ impl<'a> Timetable<'a> {
         if let Series::AfterRun(_) = self.series {
             return (first, Some(1));
         }
-        let next = |after| self.find_through(cursor, after, through.min(self.end));
+        let mover = self.mover(cursor);
+        let next = |after| match &mover {
+            Some(mover) => mover.unhandled_after(cursor.progress(), after, through).map(|it| it.at),
+            None => self.find_through(cursor, after, through.min(self.end)),
+        };
         let even_step = self.series.step().filter(|_| self.chain.is_none());
         let mut last = first;
         if even_step.is_none() {

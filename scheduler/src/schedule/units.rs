@@ -22,6 +22,10 @@ pub(super) const DAY: i64 = 86_400;
 /// 2200-01-01, where cron expressions and the tables of clock changes end.
 pub(super) const END_OF_DAYS: Day = 84_006;
 
+pub(super) fn last_instant() -> Micros {
+    floor(Timestamp::MAX)
+}
+
 /// The last whole microsecond at or before an instant.
 pub(super) fn floor(instant: Timestamp) -> Micros {
     instant.as_microsecond() - i64::from(instant.subsec_nanosecond() % 1000 < 0)

@@ -1,14 +1,18 @@
 //! Schedules, through the public API.
 
+mod business_days;
 mod calendars;
 #[cfg(feature = "chrono")]
 mod chrono_feature;
 mod conversions;
 mod cron_forms;
 mod errors;
+mod holiday_files;
 mod limits;
 mod previews;
 mod properties;
+mod rrule;
+mod rrule_walk;
 mod stored;
 mod tsv;
 mod vectors;

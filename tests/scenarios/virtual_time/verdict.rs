@@ -2,7 +2,9 @@
 
 use campanile::conformance::behaviour::{HOUR, Held, MINUTE, Quick, hourly};
 use campanile::inspect::{Finding, FindingKind, TriggerFilter, TriggerState};
+use campanile::schedule::{Calendar, EventFilter, Zone};
 use campanile::{Limit, Overlap, Pause, Scope};
+use jiff::ToSpan;
 
 use super::*;
 
@@ -214,4 +216,40 @@ async fn a_trigger_that_nodes_keep_putting_off_for_its_damaged_calendar_is_named
     stage.sleep_until(hour(1) + MINUTE).await;
     let status = stage.client().status().await.unwrap();
     assert_eq!(lines(&status.concerns), ["error unreadable job"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_feed_in_use_fails_the_verdict_from_a_month_before_its_last_date() {
+    let stage = Stage::new().await;
+    let host = stage.plain_host().await;
+    let client = stage.client();
+    let tomorrow = Zone::utc().time_zone().to_datetime(hour(24)).date();
+    let feed = |months: i32| {
+        let last = (tomorrow + months.months()).strftime("%Y%m%d");
+        let file =
+            format!("BEGIN:VCALENDAR\nBEGIN:VEVENT\nDTSTART:{last}\nEND:VEVENT\nEND:VCALENDAR");
+        Calendar::from_ics(file, &EventFilter::default()).unwrap()
+    };
+    let calendars = [
+        ("feed", feed(1)),
+        ("closed", Calendar::monthly([31]).with_base("feed")),
+        ("unused", feed(0)),
+        ("outlasts", feed(0)),
+        ("typed", Calendar::holiday([tomorrow])),
+    ];
+    for (name, calendar) in calendars {
+        client.set_calendar(name, calendar).await.unwrap();
+    }
+    let following = |name| hourly(name, Quick).calendar(name);
+    let triggers = [following("closed"), following("typed"), following("outlasts").end(hour(20))];
+    client.add_all(triggers).await.unwrap();
+    assert_eq!(stage.verdict(&[&host]).await, [""; 0]);
+
+    let midnight = Zone::utc().time_zone().to_timestamp(tomorrow.into()).unwrap();
+    stage.sleep_until(midnight - MINUTE).await;
+    assert_eq!(stage.verdict(&[&host]).await, [""; 0]);
+    stage.sleep_until(midnight).await;
+    assert_eq!(stage.verdict(&[&host]).await, ["warning calendar-runs-out feed"]);
+    client.set_calendar("feed", feed(12)).await.unwrap();
+    assert_eq!(stage.verdict(&[&host]).await, [""; 0]);
 }

@@ -96,6 +96,8 @@ pub struct Execution {
     pub cause: Cause,
     /// The instant that it was for, by the store's clock.
     pub scheduled: Timestamp,
+    /// The same, or the instant that a calendar moved it from.
+    pub nominal: Timestamp,
     /// When it was claimed, by the store's clock, if that is known.
     pub claimed: Option<Timestamp>,
     /// Which attempt it was.

@@ -215,3 +215,57 @@ fn a_key_that_would_be_refused_is_never_suggested() {
         assert!(said.contains("help: ") && !said.contains("args"), "{said}");
     }
 }
+
+const HOLIDAYS: &str = "BEGIN:VCALENDAR\r\n\
+    BEGIN:VEVENT\r\nSUMMARY:Bank holiday\r\nDTSTART;VALUE=DATE:20270531\r\nEND:VEVENT\r\n\
+    BEGIN:VEVENT\r\nSUMMARY:Observance\r\nDTSTART;VALUE=DATE:20270630\r\nEND:VEVENT\r\n\
+    END:VCALENDAR\r\n";
+
+#[test]
+fn fires_are_previewed_for_business_days_and_rules() {
+    let sandbox = Sandbox::with_jobs(
+        r#"
+        zone = "Europe/Rome"
+        calendars.weekends = { weekly = "SAT,SUN" }
+        calendars.closed = { ics = "holidays.ics", matching = "bank", base = "weekends" }
+        jobs.by-hand.command = "true"
+        [jobs.report]
+        command = "true"
+        calendar = "closed"
+        triggers = [
+          { cron = "0 0 9 LW * ?", if_excluded = "next" },
+          { business_day = { nth = -1, of = "quarter", time = "17:00" } },
+          { rrule = "FREQ=MONTHLY;BYDAY=MO,TU,WE,TH,FR;BYSETPOS=-1", start = 2027-01-01T08:00:00Z },
+        ]
+        "#,
+    );
+    let check = ["check", "jobs.toml", "--after=2027-05-01T00:00:00Z", "--count=2"];
+    assert!(sandbox.run(&check).refusal().contains("holidays.ics"));
+    sandbox.write("holidays.ics", HOLIDAYS);
+    let entries = sandbox.json(&check);
+    assert_eq!(
+        serde_json::Value::from_iter(entries.iter().map(|entry| entry["fires"].clone())),
+        serde_json::json!([
+            [],
+            ["2027-06-01T07:00:00Z", "2027-06-30T07:00:00Z"],
+            ["2027-06-30T15:00:00Z", "2027-09-30T15:00:00Z"],
+            ["2027-06-30T07:00:00Z", "2027-07-30T07:00:00Z"],
+        ])
+    );
+    assert!(sandbox.run(&check).stdout.contains("(moved from 2027-05-31T07:00:00Z)"));
+}
+
+#[test]
+fn rules_and_moves_that_cannot_work_are_refused() {
+    let cases = [
+        ("rrule = 'FREQ=DAILY;BYEASTER=0'", "unknown part"),
+        ("rrule = 'FREQ=WEEKLY'", "needs a start"),
+        ("rrule = 'FREQ=YEARLY;BYMONTH=2;BYMONTHDAY=30'", "never fire"),
+        ("cron = '@daily'\nif_excluded = 'next'", "there is no calendar"),
+        ("business_day = { nth = 1, time = '09:00' }", "need a calendar"),
+    ];
+    for (lines, why) in cases {
+        let said = refusal(&format!("[jobs.a]\ncommand = 'true'\n{lines}"));
+        assert!(said.contains(why), "{said}");
+    }
+}

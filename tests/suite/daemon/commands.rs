@@ -146,3 +146,23 @@ async fn a_node_runs_only_the_jobs_of_its_own_file_and_tags() {
     assert!(sandbox.await_lines("tagged", 10).await.iter().all(|node| node == "two"));
     assert!(sandbox.await_lines("own", 10).await.iter().all(|node| node == "one"));
 }
+
+#[tokio::test]
+async fn a_moved_command_learns_its_nominal_instant() {
+    let now = jiff::Timestamp::from_second(jiff::Timestamp::now().as_second()).unwrap();
+    let nominal = now + std::time::Duration::from_hours(24);
+    let sandbox = Sandbox::with_jobs(&format!(
+        r#"
+        calendars.closed.holiday = [{}]
+        [jobs.show]
+        command = "echo $CAMPANILE_SCHEDULED_AT $CAMPANILE_NOMINAL_AT >instants"
+        at = {nominal}
+        calendar = "closed"
+        if_excluded = "previous"
+        misfire_threshold = "1h"
+        "#,
+        nominal.strftime("%F")
+    ));
+    let _node = sandbox.node().await;
+    assert_eq!(sandbox.await_lines("instants", 1).await, [format!("{now} {nominal}")]);
+}

@@ -1,7 +1,7 @@
 //! Calendars, limits, and all schedules at once.
 
 use campanile::Limit;
-use campanile::schedule::Calendar;
+use campanile::schedule::{Calendar, EventFilter, Zone};
 
 use super::prelude::*;
 
@@ -10,6 +10,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(list_calendars))
         .routes(routes!(get_calendar))
         .routes(routes!(set_calendar))
+        .routes(routes!(set_calendar_from_ics))
         .routes(routes!(delete_calendar))
         .routes(routes!(list_limits))
         .routes(routes!(set_limit))
@@ -46,6 +47,49 @@ async fn set_calendar(
     Path(name): Path,
     Body(calendar): Body<Calendar>,
 ) -> Result<StatusCode> {
+    client.set_calendar(&name, calendar).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// A holiday file, and which of its all-day events count.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct HolidayFile {
+    /// The text of an iCalendar file.
+    ics: String,
+    /// If any are given, an event must contain one of these texts.
+    #[serde(default)]
+    matching: Vec<String>,
+    /// An event must contain none of these texts.
+    #[serde(default)]
+    except: Vec<String>,
+    /// The zone of its dates.
+    #[serde(default)]
+    zone: Zone,
+    /// The name of another calendar whose exclusions apply too.
+    base: Option<String>,
+    /// A note for people.
+    description: Option<String>,
+}
+
+/// Stores or changes a calendar of the holidays in an iCalendar file.
+#[utoipa::path(
+    put, path = "/api/calendars/{name}/ics",
+    params(("name" = String, Path)),
+    request_body = HolidayFile,
+    responses((status = NO_CONTENT)),
+)]
+async fn set_calendar_from_ics(
+    Caller(client): Caller,
+    Path(name): Path,
+    Body(file): Body<HolidayFile>,
+) -> Result<StatusCode> {
+    let filter = EventFilter::new(file.matching, file.except);
+    // A large file takes long enough to delay the jobs that share this thread.
+    let read = tokio::task::spawn_blocking(move || Calendar::from_ics(file.ics, &filter)).await;
+    let mut calendar =
+        read.map_err(Problem::invalid)?.map_err(Problem::invalid)?.in_zone(file.zone);
+    (calendar.base, calendar.description) = (file.base.map(Into::into), file.description);
     client.set_calendar(&name, calendar).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -1,6 +1,8 @@
 //! Storing a calendar.
 
-use campanile::schedule::{Calendar, Cron, MonthDay, Weekdays, Zone};
+use std::path::PathBuf;
+
+use campanile::schedule::{Calendar, Cron, EventFilter, MonthDay, Weekdays, Zone};
 use jiff::civil::{Date, Time};
 use serde_json::json;
 
@@ -8,11 +10,13 @@ use super::doubts;
 use crate::error::{Error, Result};
 use crate::operate::input::time_range;
 use crate::operate::session::Session;
+use crate::plan::source::read_bytes;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \
     campanile calendars set holidays --holiday 2027-12-24,2027-12-25 --zone Europe/Rome\n  \
-    campanile calendars set closed --weekly SAT,SUN --base holidays")]
+    campanile calendars set closed --weekly SAT,SUN --base holidays\n  \
+    campanile calendars set bavaria --ics germany.ics --matching 'public holiday'")]
 pub(crate) struct SetCalendar {
     /// Its name
     name: String,
@@ -46,6 +50,18 @@ pub(crate) struct SetCalendar {
     #[arg(long, value_name = "EXPR", group = "excludes")]
     cron: Option<Cron>,
 
+    /// Exclude the all-day events of this iCalendar file
+    #[arg(long, value_name = "FILE", group = "excludes")]
+    ics: Option<PathBuf>,
+
+    /// With --ics: only events that contain this text; may be given several times
+    #[arg(long, value_name = "TEXT", requires = "ics", conflicts_with_all = NOT_ICS)]
+    matching: Vec<String>,
+
+    /// With --ics: not the events that contain this text; may be given several times
+    #[arg(long, value_name = "TEXT", requires = "ics", conflicts_with_all = NOT_ICS)]
+    except: Vec<String>,
+
     /// The IANA zone of its dates and times
     #[arg(long, default_value = "UTC")]
     zone: Zone,
@@ -59,9 +75,17 @@ pub(crate) struct SetCalendar {
     description: Option<String>,
 }
 
+const NOT_ICS: [&str; 7] =
+    ["holiday", "annual", "monthly", "weekly", "daily", "daily_outside", "cron"];
+
 impl SetCalendar {
     pub(crate) async fn execute(self, cx: &mut Session) -> Result {
         self.cron.iter().try_for_each(|cron| doubts::weekdays_of(cx, cron))?;
+        let filter = EventFilter::new(self.matching, self.except);
+        let from_file = |path: PathBuf| {
+            let file = read_bytes(&path).map_err(Error::invalid)?;
+            Calendar::from_ics(file, &filter).map_err(Error::invalid)
+        };
         let kinds = [
             self.holiday.map(Calendar::holiday),
             self.annual.map(Calendar::annual),
@@ -70,11 +94,12 @@ impl SetCalendar {
             self.daily.map(|(from, to)| Calendar::daily(from, to)),
             self.daily_outside.map(|(from, to)| Calendar::daily_outside(from, to)),
             self.cron.map(Calendar::cron),
+            self.ics.map(from_file).transpose()?,
         ];
         let calendar = kinds.into_iter().flatten().next().ok_or_else(|| {
             Error::invalid(
                 "say what it excludes, with --holiday, --annual, --monthly, --weekly, --daily, \
-                 --daily-outside or --cron",
+                 --daily-outside, --cron or --ics",
             )
         })?;
         let calendar = self.base.into_iter().fold(calendar.in_zone(self.zone), Calendar::with_base);

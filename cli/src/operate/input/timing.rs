@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use campanile::inspect::WallClock;
 use campanile::schedule::{
-    CalendarUnit, Cron, DailyWindow, Schedule, Timing, Weekdays, Zone, parse_duration,
+    BusinessDay, BusinessPeriod, CalendarUnit, Cron, DailyWindow, IfExcluded, Rrule, Schedule,
+    Timing, Weekdays, Zone, parse_duration,
 };
 use jiff::civil::Time;
 
@@ -17,6 +18,15 @@ pub(crate) struct TimingArgs {
     /// At the times of a cron expression
     #[arg(long, value_name = "EXPR", group = "schedule")]
     cron: Option<Cron>,
+
+    /// By a recurrence rule, such as 'FREQ=WEEKLY;BYDAY=MO', with --start as its DTSTART
+    #[arg(long, value_name = "RULE", group = "schedule")]
+    rrule: Option<Rrule>,
+
+    /// On the nth day that the calendar allows, at --time; -1 is the last
+    #[arg(long, value_name = "NTH", group = "schedule", requires = "time")]
+    #[arg(allow_negative_numbers = true)]
+    business_day: Option<i16>,
 
     /// At a fixed interval, such as 90s
     #[arg(long, value_name = "DURATION", group = "schedule", value_parser = parse_duration)]
@@ -52,6 +62,16 @@ pub(crate) struct TimingArgs {
     #[arg(default_missing_value = "true")]
     wall_clock: Option<bool>,
 
+    /// With --business-day: count in each month, quarter or year [default: month]
+    #[arg(long, value_name = "PERIOD", requires = "business_day")]
+    #[arg(conflicts_with_all = NOT_BUSINESS_DAY)]
+    of: Option<BusinessPeriod>,
+
+    /// With --business-day: the time of day, such as 09:00
+    #[arg(long, requires = "business_day", value_parser = time_of_day)]
+    #[arg(conflicts_with_all = NOT_BUSINESS_DAY)]
+    time: Option<Time>,
+
     /// The IANA zone whose clock the schedule follows
     #[arg(long)]
     zone: Option<Zone>,
@@ -71,9 +91,16 @@ pub(crate) struct TimingArgs {
     /// Leave out the times that this calendar excludes
     #[arg(long, value_name = "NAME")]
     calendar: Option<String>,
+
+    /// What becomes of a fire that the calendar excludes: skip, or the previous or next allowed day
+    #[arg(long, value_name = "skip|previous|next")]
+    if_excluded: Option<IfExcluded>,
 }
 
-const NOT_EVERY: [&str; 4] = ["cron", "at", "calendar_interval", "after_run"];
+const NOT_EVERY: [&str; 6] =
+    ["cron", "rrule", "business_day", "at", "calendar_interval", "after_run"];
+const NOT_BUSINESS_DAY: [&str; 6] =
+    ["cron", "rrule", "every", "at", "calendar_interval", "after_run"];
 
 impl TimingArgs {
     /// What was given, and for the rest what `old` has.
@@ -88,7 +115,8 @@ impl TimingArgs {
             (Some(schedule), None) => Timing::new(schedule),
             (None, Some(old)) => old,
             (None, None) => {
-                let options = "--cron, --every, --at, --calendar-interval or --after-run";
+                let options = "--cron, --every, --at, --calendar-interval, --after-run, --rrule \
+                               or --business-day";
                 return Err(Error::invalid(format!("say when it fires, with {options}")));
             }
         };
@@ -99,6 +127,7 @@ impl TimingArgs {
         timing.end = When::maybe(self.end, clock)?.or(timing.end);
         timing.jitter = self.jitter.unwrap_or(timing.jitter);
         timing.calendar = self.calendar.map(Into::into).or(timing.calendar);
+        timing.if_excluded = self.if_excluded.unwrap_or(timing.if_excluded);
         Ok(timing)
     }
 
@@ -113,6 +142,9 @@ impl TimingArgs {
         };
         let schedules = [
             self.cron.clone().map(Schedule::Cron),
+            self.rrule.clone().map(Schedule::Rrule),
+            (self.business_day.zip(self.time))
+                .map(|(nth, time)| BusinessDay::new(nth, self.of.unwrap_or_default(), time).into()),
             self.every.map(every),
             When::maybe(self.at, clock)?.map(Schedule::at).transpose().map_err(Error::invalid)?,
             self.calendar_interval.map(|(count, unit)| Schedule::calendar_interval(count, unit)),
@@ -128,8 +160,14 @@ fn calendar_interval(text: &str) -> Result<(u32, CalendarUnit), &'static str> {
     parsed.ok_or("write a number of days, weeks, months or years, as in '3 months'")
 }
 
+fn time_of_day(text: &str) -> Result<Time, &'static str> {
+    // The parser would take a whole instant too, and drop the rest of it.
+    let time = text.parse().ok().filter(|_| !text.contains(['-', '+']));
+    time.ok_or("write a time of day such as 09:00")
+}
+
 pub(crate) fn time_range(text: &str) -> Result<(Time, Time), &'static str> {
-    let time = |text: &str| text.parse().ok().filter(|_| !text.contains(['-', '+']));
+    let time = |text| time_of_day(text).ok();
     let parsed = text.split_once('-').and_then(|(from, to)| time(from).zip(time(to)));
     parsed.ok_or("write two times of day, as in 09:00-17:00")
 }

@@ -59,6 +59,7 @@ fn next_step(finding: &Finding) -> Option<String> {
             Some("nodes list".into())
         }
         FindingKind::SlotsFull => Some("runs list --outcome running".into()),
+        FindingKind::CalendarRunsOut => of_first("calendars show"),
         FindingKind::DeadLetters => Some("dead list".into()),
         FindingKind::Orphans => Some("triggers prune".into()),
         FindingKind::ClockSetBack => Some("reanchor".into()),

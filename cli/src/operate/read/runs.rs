@@ -211,6 +211,7 @@ fn describe(detail: &RunDetail, clock: &WallClock, fields: &mut Fields) {
         .maybe("Progress", it.progress.as_ref().map(progress))
         .maybe("Next attempt", it.retry_at.map(|at| clock.full(at)))
         .text("Scheduled", clock.full(it.scheduled_at))
+        .maybe("Moved from", it.nominal_at.map(|at| clock.full(at)))
         .maybe("Started", it.started_at.map(started))
         .maybe("Ended", it.ended_at.map(|at| clock.full(at)))
         .maybe("Took", it.duration.map(|took| rough_duration(took.0)))

@@ -102,8 +102,8 @@ fn describe(detail: &TriggerDetail, clock: &WallClock, fields: &mut Fields) {
     let coming = detail
         .coming
         .iter()
-        .filter(|fire| Some(fire.due) != it.next_fire_at || fire.note.is_some());
-    let coming = coming.map(|fire| match &fire.note {
+        .filter(|fire| Some(fire.due) != it.next_fire_at || fire.remark().is_some());
+    let coming = coming.map(|fire| match fire.remark() {
         Some(note) => Cell::new(format!("{}: {note}", clock.full(fire.due))),
         None => Cell::new(clock.full(fire.due)),
     });

@@ -1,15 +1,15 @@
 //! `[calendars.NAME]`.
 
-use campanile::schedule::Calendar;
+use campanile::schedule::{Calendar, EventFilter};
 
 use super::defaults::Defaults;
-use super::table::{Read, Value};
+use super::table::{Read, Table, Value};
 use super::time;
 use crate::plan::Plan;
-use crate::plan::source::{Remark, Span};
+use crate::plan::source::{Remark, Span, read_bytes};
 
-const KINDS: [&str; 7] =
-    ["holiday", "annual", "monthly", "weekly", "daily", "daily_outside", "cron"];
+const KINDS: [&str; 8] =
+    ["holiday", "annual", "monthly", "weekly", "daily", "daily_outside", "cron", "ics"];
 
 pub(super) fn read(
     name: &str,
@@ -20,7 +20,14 @@ pub(super) fn read(
 ) -> Read<()> {
     let mut table = value.table()?;
     let kind = table.one_of(&KINDS);
-    let calendar = kind.and_then(|(kind, excluded)| value.remarks.keep(exclusion(kind, excluded)));
+    if !matches!(kind, Some(("ics", _))) {
+        table.forbid(&["matching", "except"], "goes with `ics`");
+    }
+    let calendar = kind.map(|(kind, excluded)| match kind {
+        "ics" => holiday_file(excluded, &mut table, defaults),
+        _ => exclusion(kind, excluded),
+    });
+    let calendar = calendar.and_then(|calendar| value.remarks.keep(calendar));
     let calendar = calendar.unwrap_or(Calendar::holiday([])).in_zone(defaults.zone.clone());
     let calendar = table.set(calendar, "zone", time::parsed, Calendar::in_zone);
     let calendar = table.set(calendar, "base", Value::calendar_name, Calendar::with_base);
@@ -31,6 +38,13 @@ pub(super) fn read(
     }
     plan.add_calendar(name, place, calendar);
     Ok(())
+}
+
+fn holiday_file(path: Value, table: &mut Table, defaults: &Defaults) -> Read<Calendar> {
+    let mut texts = |key| table.get(key, |texts| texts.list(Value::text)).unwrap_or_default();
+    let filter = EventFilter::new(texts("matching"), texts("except"));
+    let file = read_bytes(&defaults.folder.join(path.path()?)).map_err(|why| path.remark(why))?;
+    Calendar::from_ics(file, &filter).map_err(|error| path.remark(error))
 }
 
 fn exclusion(kind: &str, excluded: Value) -> Read<Calendar> {

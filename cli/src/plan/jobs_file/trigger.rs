@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use campanile::Trigger;
-use campanile::schedule::{DailyWindow, Misfire, Schedule, Timing, Zone};
+use campanile::schedule::{BusinessDay, DailyWindow, IfExcluded, Misfire, Schedule, Timing, Zone};
 use jiff::Timestamp;
 
 use super::defaults::Defaults;
@@ -14,13 +14,15 @@ use crate::plan::numbering::Unkeyed;
 use crate::plan::source::Span;
 use crate::plan::{Plan, check_count};
 
-const SCHEDULES: [&str; 5] = ["cron", "every", "at", "calendar_interval", "after_run"];
-const OPTIONS: [&str; 10] = [
+const SCHEDULES: [&str; 7] =
+    ["cron", "every", "at", "calendar_interval", "after_run", "rrule", "business_day"];
+const OPTIONS: [&str; 11] = [
     "zone",
     "start",
     "end",
     "jitter",
     "calendar",
+    "if_excluded",
     "misfire",
     "misfire_threshold",
     "horizon",
@@ -36,6 +38,7 @@ struct Options {
     end: Option<Timestamp>,
     jitter: Duration,
     calendar: Option<Arc<str>>,
+    if_excluded: IfExcluded,
     /// Goes with one expression, so no other trigger inherits it.
     wall_clock: Option<bool>,
     misfire: Misfire,
@@ -120,6 +123,8 @@ fn schedule(table: &mut Table) -> Option<(Option<Schedule>, Span)> {
         "cron" => time::cron(value).map(Schedule::Cron),
         "at" => time::instant(value).map(Schedule::At),
         "after_run" => time::duration(value).map(Schedule::after_run),
+        "rrule" => time::parsed(value).map(Schedule::Rrule),
+        "business_day" => business_day(value),
         "every" => interval(value, table),
         _ => calendar_interval(value),
     };
@@ -144,6 +149,16 @@ fn interval(every: Value, table: &mut Table) -> Read<Schedule> {
     Ok(repeat.into_iter().fold(window, DailyWindow::repeat).into())
 }
 
+fn business_day(value: Value) -> Read<Schedule> {
+    let example = r#"a table such as { nth = -1, of = "month", time = "09:00" }"#;
+    let mut table = value.table().map_err(|_| value.expected(example))?;
+    let nth = table.require("nth", Value::number).unwrap_or(1);
+    let of = table.get("of", time::parsed).unwrap_or_default();
+    let time = table.require("time", time::time_of_day).unwrap_or_default();
+    table.finish();
+    Ok(BusinessDay::new(nth, of, time).into())
+}
+
 fn calendar_interval(value: Value) -> Read<Schedule> {
     let parse = |(count, unit): (&str, &str)| {
         Some(Schedule::calendar_interval(count.parse().ok()?, unit.trim().parse().ok()?))
@@ -163,6 +178,7 @@ impl Options {
             jitter: table.get("jitter", time::duration).unwrap_or(self.jitter),
             calendar: table.get("calendar", Value::calendar_name).map(Arc::from).or(self.calendar),
             wall_clock: table.get("wall_clock", Value::flag),
+            if_excluded: table.get("if_excluded", time::parsed).unwrap_or(self.if_excluded),
             misfire: table.get("misfire", time::parsed).unwrap_or(self.misfire),
             misfire_threshold: (table.get("misfire_threshold", time::duration))
                 .or(self.misfire_threshold),
@@ -181,6 +197,7 @@ impl Written<'_> {
             .start(start)
             .end(end)
             .jitter(jitter)
+            .if_excluded(options.if_excluded)
             .wall_clock(options.wall_clock)
             .calendar(calendar.as_deref());
         Self { name: None, description: None, place, timing, options }

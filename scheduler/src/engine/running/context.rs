@@ -101,6 +101,13 @@ impl<S> Context<S> {
         self.active.run().fire.scheduled.into()
     }
 
+    /// The instant that its trigger's calendar [moved](crate::schedule::IfExcluded) it from, or
+    /// else [`scheduled_at`](Self::scheduled_at). Derive the period that a run works on from this.
+    pub fn nominal_at(&self) -> Timestamp {
+        let fire = &self.active.run().fire;
+        fire.nominal.unwrap_or(fire.scheduled).into()
+    }
+
     /// When it was claimed, by the store's clock.
     pub fn started_at(&self) -> Timestamp {
         self.active.run().started.into()

@@ -6,7 +6,6 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::error::Result;
-use crate::inspect::holds::excluded_after;
 use crate::inspect::{Fate, Occurrence, RunInfo, WaitingStart, history, runs, standing};
 use crate::model::{HistoryRecord, Moment, RecordId, StoredTrigger};
 use crate::repository::Txn;
@@ -31,7 +30,8 @@ impl Question<'_> {
         let whole_second = at.micros() % 1_000_000 == 0;
         let asked = at..=if whole_second { at + Duration::from_secs(1) - Moment::TICK } else { at };
         let mut answer = self.by_schedule(&txn.records, &asked);
-        let is_occurrence = !matches!(answer.fate, Fate::NotScheduled | Fate::Excluded);
+        let is_occurrence =
+            !matches!(answer.fate, Fate::NotScheduled | Fate::Excluded | Fate::Moved);
         let at = Moment::from(answer.at);
         let span = if asked.contains(&at) { asked } else { at..=at };
         if txn.records.now < at {
@@ -56,6 +56,8 @@ impl Question<'_> {
         };
         if answer.runs.iter().any(|run| run.started_at.is_some()) {
             answer.fate = Fate::Ran;
+            // The calendar may have been edited since.
+            answer.nominal = answer.runs.iter().find_map(|run| run.nominal_at);
         } else if waiting.iter().any(is_owed) {
             answer.fate = Fate::Waiting;
         } else if !answer.runs.is_empty() {
@@ -72,7 +74,7 @@ impl Question<'_> {
             Some(of_trigger(records, id, trigger, &table, asked))
         });
         let best = answers.min_by_key(|it| match it.fate {
-            Fate::Excluded => 1,
+            Fate::Excluded | Fate::Moved => 1,
             Fate::NotScheduled => 2,
             Fate::BeforeSchedule => 3,
             _ => 0,
@@ -87,6 +89,8 @@ fn plain(at: Moment, fate: Fate) -> Occurrence {
         fate,
         runs: Vec::new(),
         calendar: None,
+        moved_to: None,
+        nominal: None,
         previous: None,
         following: None,
     }
@@ -105,9 +109,12 @@ fn of_trigger(
     let within = |instant: Timestamp| asked.contains(&instant.into());
     let found = scheduled.filter(|&it| within(it)).or(due.filter(|&it| within(table.due(it))));
     let Some(found) = found.map(Moment::from) else {
-        let excluded = excluded_after(records, &id.key, &spec.timing, state.cursor, before);
-        if let Some((slot, calendar)) = excluded.filter(|(slot, _)| asked.contains(slot)) {
-            return Occurrence { calendar: Some(calendar), ..plain(slot, Fate::Excluded) };
+        let excluded = table.excluded_after(state.cursor, before.into());
+        if let Some((slot, moved_to)) = excluded.filter(|&(slot, _)| within(slot)) {
+            let name = spec.timing.calendar.as_deref().unwrap_or_default();
+            let calendar = records.cluster.calendars.excluded_by(name, slot).map(String::from);
+            let fate = if moved_to.is_some() { Fate::Moved } else { Fate::Excluded };
+            return Occurrence { calendar, moved_to, ..plain(slot.into(), fate) };
         } else if *asked.end() < state.since {
             return plain(at, Fate::BeforeSchedule);
         }
@@ -124,7 +131,13 @@ fn of_trigger(
         waits && triggers::not_owed(subject, table.due(found.into()).into(), records).is_none()
     });
     let fate = if records.now < table.due(found.into()).into() {
-        if state.is_finished() { Fate::NotScheduled } else { Fate::Coming }
+        if table.was_handled_elsewhere(state.cursor, found.into()) {
+            Fate::Moved
+        } else if state.is_finished() {
+            Fate::NotScheduled
+        } else {
+            Fate::Coming
+        }
     } else if unhandled {
         if owed || spec.timing.is_one_shot() { Fate::Waiting } else { Fate::Dropped }
     } else if found < state.since {
@@ -132,5 +145,5 @@ fn of_trigger(
     } else {
         Fate::NoRecord
     };
-    plain(found, fate)
+    Occurrence { nominal: table.nominal(state.cursor, found.into()), ..plain(found, fate) }
 }

@@ -106,7 +106,7 @@ impl Words {
                 let put_off = (next.due != next.at)
                     .then(|| format!(", for the occurrence of {}", stamp(next.at)));
                 let (due, put_off) = (self.when(next.due), put_off.unwrap_or_default());
-                let note = next.note.map(|note| format!("; {note}")).unwrap_or_default();
+                let note = next.remark().map(|note| format!("; {note}")).unwrap_or_default();
                 self.say(format!("It fires next at {due}{put_off}{note}."));
             }
             None => match state {
@@ -254,6 +254,9 @@ impl Words {
 
     fn occurrence(&mut self, it: &Occurrence) {
         let at = stamp(it.at);
+        if let Some(nominal) = it.nominal {
+            self.say(format!("Its calendar moves the fire of {} to {at}.", stamp(nominal)));
+        }
         for run in it.runs.iter().take(4 * MOST_NAMED) {
             let subject = match (run.attempt, run.cause) {
                 (1, Cause::Backfill) => format!("A backfill of {at}"),
@@ -274,6 +277,18 @@ impl Words {
             Fate::Excluded => {
                 format!("Calendar {:?} excludes {at}.", it.calendar.as_deref().unwrap_or_default())
             }
+            Fate::Moved => match it.calendar.as_ref().zip(it.moved_to) {
+                Some((calendar, to)) => {
+                    format!(
+                        "Calendar {calendar:?} excludes {at}, so that fire moves to {}.",
+                        stamp(to)
+                    )
+                }
+                None => format!(
+                    "The fire of {at} was dealt with on another day, before its calendar was \
+                     edited, and does not come again."
+                ),
+            },
             Fate::BeforeSchedule => format!(
                 "It did not have its present schedule at {at}, and history has no such fire."
             ),

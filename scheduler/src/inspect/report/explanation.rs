@@ -136,6 +136,12 @@ pub struct Occurrence {
     pub runs: Vec<RunInfo>,
     /// The calendar that excludes it.
     pub calendar: Option<String>,
+    /// Where that calendar moves it to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub moved_to: Option<Timestamp>,
+    /// The instant that it was moved from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nominal: Option<Timestamp>,
     /// If it is no occurrence, the one before it.
     pub previous: Option<Timestamp>,
     /// If it is no occurrence, the one after it.
@@ -164,6 +170,8 @@ pub enum Fate {
     BeforeSchedule,
     /// History holds nothing about it any more.
     NoRecord,
+    /// It fires on another day because of a calendar, or did before that was edited.
+    Moved,
 }
 
-named!(Fate: Ran, Dropped, Waiting, Coming, Excluded, NotScheduled, BeforeSchedule, NoRecord);
+named!(Fate: Ran, Dropped, Waiting, Coming, Excluded, NotScheduled, BeforeSchedule, NoRecord, Moved);

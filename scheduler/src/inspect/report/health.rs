@@ -108,12 +108,15 @@ pub enum FindingKind {
     Failing,
     /// There are dead letters.
     DeadLetters,
+    /// A calendar in use was read from a feed, whose last date is at most a month away.
+    CalendarRunsOut,
 }
 
 named!(
     FindingKind: EmptyNamespace, NoNodes, SilentNode, DeadNode, SharedName, ClockSkew, ClockSetBack,
     ZoneData, OldZoneData, MixedReleases, Orphans, DifferingDeclarations, NoHandler, Unreadable,
-    OverdueTriggers, OverdueStarts, SlotsFull, StuckRuns, OverdueJobs, Failing, DeadLetters
+    OverdueTriggers, OverdueStarts, SlotsFull, StuckRuns, OverdueJobs, Failing, DeadLetters,
+    CalendarRunsOut
 );
 
 /// Something that is amiss, and what to do about it.

@@ -29,6 +29,9 @@ pub struct RunInfo {
     pub node: Option<String>,
     /// The instant that it carries; for a stretch, the last one.
     pub scheduled_at: Timestamp,
+    /// The instant that its trigger's calendar moved it from, if it was moved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nominal_at: Option<Timestamp>,
     /// When it started, if it did.
     pub started_at: Option<Timestamp>,
     /// When it ended or was dropped. If its node died, when it was last known to run.

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use jiff::civil::Date;
+
 use super::differences::Difference;
 use crate::inspect::nodes::Roster;
 use crate::inspect::queues::Head;
@@ -38,12 +40,19 @@ pub(crate) struct Facts {
     pub stuck_runs: Sample<RunId>,
     pub dead_letters: u64,
     pub differences: Vec<Difference>,
+    pub short_feeds: Vec<ShortFeed>,
     pub unreadable: Sample<String>,
     pub orphans: Sample<String>,
     /// The triggers and starts that wait in a future from which the store's clock was set back.
     pub ahead: Sample<String>,
     /// From when time alone may outdate what was read about jobs, triggers and runs.
     pub valid_until: Moment,
+}
+
+/// A calendar in use that was read from a feed, and has at most a month of it left.
+pub(crate) struct ShortFeed {
+    pub name: Arc<str>,
+    pub last: Date,
 }
 
 impl Facts {

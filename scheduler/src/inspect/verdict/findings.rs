@@ -20,7 +20,10 @@ impl FindingKind {
             | Self::MixedReleases
             | Self::Orphans
             | Self::DifferingDeclarations => Severity::Note,
-            Self::EmptyNamespace | Self::DeadLetters | Self::OldZoneData => Severity::Warning,
+            Self::EmptyNamespace
+            | Self::DeadLetters
+            | Self::OldZoneData
+            | Self::CalendarRunsOut => Severity::Warning,
             Self::NoNodes
             | Self::ClockSetBack
             | Self::NoHandler
@@ -93,6 +96,10 @@ impl FindingKind {
             Self::OverdueJobs => "Ask `explain` about one of them, and read its last runs.",
             Self::Failing => "Read the error of the last run. The next success clears this.",
             Self::DeadLetters => "Read their errors, and then retry or discard them.",
+            Self::CalendarRunsOut => {
+                "Fetch a newer holiday file, and then set the calendar again or reload the nodes \
+                 that declare it."
+            }
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::facts::{Facts, LISTED};
-use super::{audit, differences};
+use super::{audit, differences, feeds};
 use crate::error::Result;
 use crate::inspect::nodes::Roster;
 use crate::inspect::queues::{self, Head};
@@ -48,6 +48,7 @@ pub(crate) async fn gather(txn: &mut Txn<'_>, depth: Depth) -> Result<Facts> {
     facts.dead_letters = dead.iter().map(|(_, count)| count).sum();
     facts.unreadable = flagged_keys(txn, Flags::UNREADABLE).await?;
     facts.orphans = flagged_keys(txn, Flags::ORPHANED).await?;
+    feeds::find(txn, &mut facts).await?;
     waiting_work(txn, &mut facts).await?;
     running_work(txn, &mut facts).await?;
     failing_jobs(txn, &mut facts).await?;

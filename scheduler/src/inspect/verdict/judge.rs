@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::facts::Facts;
+use super::facts::{Facts, ShortFeed};
 use super::findings::{Findings, Verdict, listed};
 use crate::inspect::{FindingKind, JobInfo, NodeState, Seconds, Severity};
 use crate::model::{MovedTriggers, Node};
@@ -21,6 +21,7 @@ const CHECKS: &[fn(&Facts, &mut Findings)] = &[
     late_work,
     failed_work,
     declarations,
+    feeds,
     records,
     clocks,
     names,
@@ -154,6 +155,16 @@ fn declarations(facts: &Facts, found: &mut Findings) {
         if oldest.since + TOLERATED_DIFFERENCE <= facts.now {
             finding.severity = Severity::Error;
         }
+    }
+}
+
+fn feeds(facts: &Facts, found: &mut Findings) {
+    for ShortFeed { name, last } in &facts.short_feeds {
+        let message = format!(
+            "Calendar {name:?} is in use, and its feed has no date after {last}. Later holidays \
+             count as working days."
+        );
+        found.add(FindingKind::CalendarRunsOut, message, [name]);
     }
 }
 

@@ -11,6 +11,7 @@
 mod audit;
 pub(super) mod differences;
 mod facts;
+mod feeds;
 mod findings;
 mod gather;
 mod judge;

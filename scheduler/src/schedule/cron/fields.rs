@@ -1,7 +1,7 @@
 //! A parsed expression, and the search for its next match.
 
-use crate::schedule::Zone;
 use crate::schedule::units::{DAY, Day, END_OF_DAYS, Seconds, Wall, date_of, weekday_of};
+use crate::schedule::{Zone, clock_rule};
 
 pub(super) const FIRST_YEAR: u32 = 1970;
 pub(super) const LAST_YEAR: u32 = 2199;
@@ -74,24 +74,11 @@ impl Fields {
 
     /// The first fire strictly after `after`, under the rule for clock changes.
     pub fn next_after(&self, after: Seconds, zone: &Zone) -> Option<Seconds> {
-        let mut from = after + 1;
-        loop {
-            let period = zone.period(from);
-            let mut wall = from + period.offset;
-            if !self.wall_clock {
-                // Go on from where the old clock stopped: that takes in the times of a gap,
-                // and leaves out the second pass of a repeated hour.
-                let stopped = period.start + period.previous_offset;
-                wall = if from == period.start { stopped } else { wall.max(stopped) };
-            }
-            let found = self.next_wall(wall).map(|wall| (wall - period.offset).max(period.start));
-            from = match found {
-                Some(found) if found < period.end => return Some(found),
-                // Clocks about to go back may show a match again.
-                _ if period.end - from <= 2 * DAY => period.end,
-                found => period.end.max(found? - 2 * DAY),
-            };
-        }
+        clock_rule::next_fire(after, zone, self.wall_clock, |wall| self.next_wall(wall))
+    }
+
+    pub fn matches_every_day(&self) -> bool {
+        self.any_day() && self.months == ALL_MONTHS && self.years.is_none()
     }
 
     pub fn names_years(&self) -> bool {
@@ -165,7 +152,7 @@ impl Fields {
         if from >= END_OF_DAYS {
             return None;
         }
-        if self.any_day() && self.months == ALL_MONTHS && self.years.is_none() {
+        if self.matches_every_day() {
             return Some(from);
         }
         let date = date_of(from);

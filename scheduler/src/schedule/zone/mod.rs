@@ -6,5 +6,6 @@ mod named;
 mod newer;
 mod system;
 
+pub(super) use self::named::Period;
 pub use self::named::Zone;
 pub(crate) use self::newer::{NewerZoneData, Shift};

@@ -92,7 +92,17 @@ impl Trigger<'_> {
                 timing.schedule.repeat().is_some()
                     || fires.find(|&at| at >= run.scheduled) == Some(run.scheduled)
             };
-            if !self.versions.iter().any(has_it) {
+            // An edit of the calendar may move an occurrence into the past. It is then made up.
+            let makes_up = |(_, timing, calendars): &(_, Timing, &Calendars)| {
+                let bare = timing.clone().calendar(None);
+                let slots = bare.table(self.key, calendars).ok();
+                let slot = slots.and_then(|it| it.preview(shifted(run.nominal, -1)).next());
+                slot.is_some_and(|slot| slot.at == run.nominal)
+            };
+            let is_made_up = run.nominal != run.scheduled
+                && self.versions.len() > self.terms.timings.len()
+                && self.versions.iter().any(makes_up);
+            if !is_made_up && !self.versions.iter().any(has_it) {
                 verdict.broken(Promise::NeverEarly, format!("{run} is off its schedule"));
             }
         }

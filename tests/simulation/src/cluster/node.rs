@@ -108,6 +108,7 @@ async fn work((): (), cx: Context<Host>) -> JobResult {
         trigger: cx.trigger().map(Into::into),
         cause: cx.cause(),
         scheduled: cx.scheduled_at(),
+        nominal: cx.nominal_at(),
         claimed: Some(cx.started_at()),
         attempt: cx.attempt(),
         key: cx.idempotency_key(),

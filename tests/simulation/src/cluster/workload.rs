@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use campanile::schedule::{Calendar, Calendars, Schedule, Timing};
+use campanile::schedule::{
+    BusinessDay, BusinessPeriod, Calendar, Calendars, IfExcluded, Schedule, Timing,
+};
 use campanile::{
     Declarations, Job as _, JobDef, JobOptions, Limit, Misfire, Overlap, Trigger, TriggerOptions,
 };
@@ -92,9 +94,16 @@ pub(super) fn one_in(rng: &mut Rng, count: u32) -> bool {
     rng.u32(..count) == 0
 }
 
-fn calendar(release: usize) -> Calendar {
+/// Each release is quiet in another part of the minute. The days before and after the simulated
+/// one are holidays, and the second release adds one at each end.
+fn calendars(release: usize) -> [(&'static str, Calendar); 2] {
     let expression = ["20-29 * * * * ?", "35-49 * * * * ?"][release];
-    Calendar::cron(expression.parse().expect("a valid expression"))
+    let holidays = ["2029-12-31", "2030-01-02", "2029-12-30", "2030-01-03"];
+    let holidays = holidays[..2 + 2 * release].iter().map(|it| it.parse().expect("a valid date"));
+    [
+        ("quiet", Calendar::cron(expression.parse().expect("a valid expression"))),
+        ("closed", Calendar::holiday(holidays).with_base("quiet")),
+    ]
 }
 
 impl Workload {
@@ -146,7 +155,7 @@ impl Workload {
         let mut options = TriggerOptions::default();
         options.misfire = pick(rng, &[Misfire::FireOnce, Misfire::Skip, Misfire::FireAll]);
         let interval = seconds(pick(rng, &[5, 7, 10]));
-        let timings = match rng.u8(..12) {
+        let timings = match rng.u8(..15) {
             0 => vec![cron(pick(rng, &[5, 10]))],
             1 => vec![cron(10).jitter(seconds(rng.u64(..3)))],
             2 => vec![cron(10), cron(5)],
@@ -163,6 +172,34 @@ impl Workload {
             10 if alone => {
                 (options.every_node, options.misfire) = (true, Misfire::Skip);
                 vec![cron(10)]
+            }
+            11 => {
+                let rules = [
+                    "FREQ=SECONDLY;INTERVAL=7",
+                    "FREQ=SECONDLY;INTERVAL=5;COUNT=9",
+                    "RRULE:FREQ=MINUTELY;BYSECOND=5,15,25,35,45,55;BYSETPOS=1,3,4,-1 \
+                     EXDATE:20300101T000025Z RDATE:20300101T000020Z",
+                ];
+                vec![from(0, Schedule::rrule(pick(rng, &rules)).expect("a valid rule"))]
+            }
+            12 => {
+                let moves = [
+                    ("0/5 * * 2 1 ?", IfExcluded::Previous),
+                    ("0/5 * * 31 12 ?", IfExcluded::Next),
+                    // An edit of the holidays carries some of these across the present.
+                    ("0/5 0-29 0 2,3 1 ?", IfExcluded::Previous),
+                    ("0/5 0-29 0 3 1 ?", IfExcluded::Previous),
+                    ("0/5 0-29 0 30,31 12 ?", IfExcluded::Next),
+                    ("0/10 * * * * ?", IfExcluded::Next),
+                ];
+                let (expression, way) = pick(rng, &moves);
+                let timing = Timing::new(Schedule::cron(expression).expect("valid"));
+                vec![timing.calendar("closed").if_excluded(way)]
+            }
+            13 if one_in(rng, 2) => {
+                let time = pick(rng, &["00:00:15", "00:00:50"]).parse().expect("a valid time");
+                let first = BusinessDay::new(1, BusinessPeriod::Quarter, time);
+                vec![Timing::new(first.into()).calendar("closed")]
             }
             _ => vec![from(0, Schedule::every(interval))],
         };
@@ -184,7 +221,9 @@ impl Workload {
     pub fn declarations(&self, release: Option<usize>) -> Declarations {
         let mut all = Declarations::new();
         if self.triggers().any(|(_, plan)| plan.timings[0].calendar.is_some()) {
-            all.calendar("quiet", calendar(release.unwrap_or(0)));
+            for (name, calendar) in calendars(release.unwrap_or(0)) {
+                all.calendar(name, calendar);
+            }
         }
         if let Some(limit) = self.limit.filter(|_| release.is_none()) {
             all.limit(LIMITED, limit);
@@ -226,11 +265,7 @@ impl Workload {
             };
             (key.clone(), terms)
         });
-        let calendars = [0, 1].map(|release| {
-            let mut calendars = Calendars::default();
-            calendars.insert("quiet".into(), calendar(release));
-            calendars
-        });
+        let calendars = [0, 1].map(|release| Calendars::from_iter(calendars(release)));
         History {
             jobs: stored.chain(enqueued).collect(),
             triggers: triggers.collect(),

@@ -76,6 +76,7 @@ impl Attention {
     fn to(cx: &View, finding: &Finding) -> Self {
         let link = match (finding.kind, &finding.subjects[..]) {
             (FindingKind::Failing, _) => cx.link("jobs", "state", "failing"),
+            (FindingKind::CalendarRunsOut, _) => cx.section("calendars"),
             (FindingKind::DeadLetters, _) => cx.section("dead-letters"),
             (FindingKind::OverdueTriggers, _) => cx.link("triggers", "state", "overdue"),
             (FindingKind::OverdueJobs | FindingKind::OverdueStarts, [first, ..]) => cx.job(first),

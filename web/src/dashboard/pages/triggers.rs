@@ -46,7 +46,12 @@ pub(crate) async fn one(cx: View) -> Result<Response> {
 
 impl Trigger {
     fn zone(&self) -> Zone {
-        self.detail.trigger.timing.as_ref().map(|timing| timing.zone.clone()).unwrap_or_default()
+        self.detail
+            .trigger
+            .timing
+            .as_ref()
+            .map(|timing| timing.effective_zone().clone())
+            .unwrap_or_default()
     }
 
     fn expression(&self) -> Option<String> {

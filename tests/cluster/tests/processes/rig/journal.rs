@@ -53,6 +53,7 @@ impl Journal {
             job,
             trigger,
             cause,
+            nominal: scheduled,
             scheduled,
             claimed: Some(claimed),
             attempt,
