@@ -9,10 +9,9 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 use uuid::Uuid;
 
-use crate::model::{
-    Body, Entry, HistoryRecord, Moment, Node, Record, RecordId, Retention, Settings, Space,
-};
+use crate::model::{Body, Entry, HistoryRecord, Moment, Node, Record, RecordId, Settings, Space};
 use crate::repository::pages;
+use crate::repository::retention::keeping_all;
 use crate::store::{
     Access, Changes, JobStore, Lock, Page, PageQuery, Scan, StoreError, StoreResult, Transaction,
     Update,
@@ -165,19 +164,9 @@ impl Conversion<'_> {
     /// Format 1 did not store the retention. History that is well past the default shows that the
     /// nodes had a larger one, so one that keeps it is stored until somebody states another.
     async fn keep_what_was_kept(&self) -> StoreResult<()> {
-        let (never_held, usual) = (Timestamp::UNIX_EPOCH, Retention::default());
-        let mut reader = self.begin(Access::Read).await?;
-        let mut ends = Vec::new();
-        for end in [PageQuery::oldest(1), PageQuery::newest(1)] {
-            ends.extend(reader.pages(&PageQuery { released_by: Some(never_held), ..end }).await?);
-        }
-        let [oldest, newest] = &ends[..] else { return Ok(()) };
-        let span = Moment::from(newest.id.at).since(oldest.id.at.into());
-        let retention = keeping(span, reader.history_len(never_held).await?);
-        drop(reader);
-        if retention == usual {
+        let Some(retention) = keeping_all(&mut *self.begin(Access::Read).await?).await? else {
             return Ok(());
-        }
+        };
         loop {
             let id = [RecordId::settings()];
             let found = self.begin(Access::Read).await?.get(&id, Lock::None).await?.items.pop();
@@ -229,28 +218,4 @@ fn repacked(old: &Page, records: &[HistoryRecord], rng: &mut fastrand::Rng) -> V
         only.id = old.id;
     }
     new
-}
-
-/// The default, raised to hold so many records over such a span. Trimming lags a little, so
-/// history that is up to a tenth over the default number is taken to have had the default.
-fn keeping(span: Duration, records: u64) -> Retention {
-    const DAY: u64 = 86_400;
-    let usual = Retention::default();
-    let age = Duration::from_secs((span.as_secs() / DAY + 1) * DAY).max(usual.age);
-    let was_larger = records > usual.records + usual.records / 10;
-    let records = if was_larger { records.next_multiple_of(usual.records) } else { usual.records };
-    usual.age(age).records(records)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn history_past_the_default_raises_the_retention() {
-        let (usual, days) = (Retention::default(), |days: u64| Duration::from_secs(days * 86_400));
-        assert_eq!(keeping(days(7), 1_040_000), usual);
-        assert_eq!(keeping(days(89), 10), usual.age(days(90)));
-        assert_eq!(keeping(days(2), 4_200_000), usual.records(5_000_000));
-    }
 }

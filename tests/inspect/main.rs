@@ -3,6 +3,7 @@
 mod damage;
 mod explain;
 mod health;
+mod history;
 mod holds;
 mod listings;
 mod runs;

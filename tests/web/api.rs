@@ -266,6 +266,7 @@ async fn mistakes_are_problems_that_name_their_cause() {
         ("POST /api/enqueue", "[]", 422, "object"),
         ("POST /api/enqueue", r#"{"kind": "a", "dealy": "1s"}"#, 422, "dealy"),
         ("PUT /api/groups/ops/limit", r#"{"clustre": 2}"#, 422, "clustre"),
+        ("PUT /api/retention", r#"{"aeg": "90d"}"#, 422, "aeg"),
         ("PUT /api/groups/ops/limit", "", 422, "object"),
         ("POST /api/pause", r#"{"lasting": "soon"}"#, 422, "soon"),
         ("PUT /api/triggers/declared/timing", &timing("61 * * * *"), 422, "61"),
@@ -353,4 +354,31 @@ async fn a_holiday_file_moves_the_fires_of_a_rule() {
     site.http.send("POST /api/triggers", new).await.expect(201);
     let first = site.http.json("/api/triggers/yearly").await["coming"][0].take();
     assert_eq!([&first["at"], &first["nominal"]], ["2100-01-02T09:00:00Z", "2100-01-01T09:00:00Z"]);
+}
+
+#[tokio::test]
+async fn history_is_selected_and_its_retention_set() {
+    let site = Site::on(RamStore::new(), "").await;
+    site.failing_trigger("ops/job", "boom").await;
+    let selections = [("group=ops", true), ("group=other", false), ("kind=other", false)];
+    for (query, is_found) in selections {
+        assert_eq!(
+            site.http.json(&format!("/api/runs?{query}")).await[0]["error"] == "boom",
+            is_found
+        );
+        let page = site.http.call(&format!("GET /runs?{query}")).await;
+        assert_eq!(page.body.contains("boom"), is_found, "{query}");
+    }
+    for (until, is_found) in [("2001-01-01T00:00", false), ("2100-01-01T00:00", true)] {
+        let runs = site.http.json(&format!("/api/runs?covering_until={until}Z")).await;
+        assert_eq!(runs[0]["error"] == "boom", is_found);
+        let page = site.http.call(&format!("GET /runs?from=&until={until}")).await;
+        assert_eq!(page.body.contains("boom"), is_found, "{until}");
+    }
+    let series = site.http.json("/api/series?job=ops/job&buckets=2").await;
+    assert!(series["buckets"].as_array().unwrap().iter().any(|bucket| bucket["failures"] == 1));
+
+    site.http.send("PUT /api/retention", json!({"age": "90d"})).await.expect(204);
+    let expected = json!({"age": "90d", "records": 1_000_000, "per_job": 20});
+    assert_eq!(site.http.json("/api/retention").await, expected);
 }

@@ -9,6 +9,7 @@ mod dashboard;
 mod floor;
 mod growth;
 mod handover;
+mod history;
 mod jobs_file;
 mod mixed;
 mod next_fire;
@@ -53,6 +54,8 @@ pub enum Workload {
     Console(console::Case),
     /// The dashboard's pages on a large store, and lateness while many are open
     Dashboard(dashboard::Case),
+    /// A rare job's latest runs, and an hour's failures through SQL, among ten million runs
+    History(history::Case),
     /// Checking, loading and reloading a large jobs file, and an idle daemon's memory
     JobsFile(jobs_file::Case),
     /// Rate, lateness, memory and size over time, while history is trimmed
@@ -77,6 +80,7 @@ impl Workload {
             Self::Outage(case) => outage::run(bench, case).await,
             Self::Console(case) => console::run(bench, case).await,
             Self::Dashboard(case) => dashboard::run(bench, case).await,
+            Self::History(case) => history::run(bench, case).await,
             Self::JobsFile(case) => jobs_file::run(bench, case).await,
             Self::Soak(case) => soak::run(bench, case).await,
         }

@@ -58,6 +58,8 @@ pub(crate) enum Command {
     /// List, set and lift limits on how many jobs of a group run at once
     #[command(alias = "limit")]
     Limits(WithJson<Noun<nouns::Limits>>),
+    /// Show and set how much history is kept
+    Retention(WithJson<Noun<nouns::Retention>>),
     /// List how much work of each kind stands in line
     Queues(WithJson<Noun<nouns::JustList>>),
     /// List what operators have done, latest first
@@ -130,6 +132,7 @@ impl Command {
             Self::Nodes(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
             Self::Calendars(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
             Self::Limits(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
+            Self::Retention(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
             Self::Queues(it) => it.on(store, async |it, cx| it.verb.queues(cx).await),
             Self::Actions(it) => it.on(store, async |it, cx| it.verb.actions(cx).await),
             Self::Pauses(it) => it.on(store, async |it, cx| it.verb.pauses(cx).await),

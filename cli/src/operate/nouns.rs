@@ -10,6 +10,7 @@ use super::act::dead::{Fate, Settle};
 use super::act::define::{self, AddJob, AddTrigger, Reschedule, SetLimit};
 use super::act::delete::{self, Delete};
 use super::act::pause::{self, Terms};
+use super::act::retention::{self, SetRetention};
 use super::act::run::{self, RunNow};
 use super::confirm::Consent;
 use super::read::listing::Extent;
@@ -125,7 +126,7 @@ impl Jobs {
 pub(crate) enum Runs {
     /// List the runs in progress, and then history, latest first
     #[command(alias = "ls")]
-    List(runs::List),
+    List(Box<runs::List>),
     /// Show a run, with its error and output
     Show {
         /// A run's id, or a job's key for its latest run
@@ -260,6 +261,23 @@ impl Limits {
             Self::List(extent) => extent.list_these(cx, cx.client.limits().await?),
             Self::Set(it) => it.execute(cx).await,
             Self::Lift { group } => define::set_limit(cx, &group, Limit::default()).await,
+        }
+    }
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Retention {
+    /// Show how much history the namespace keeps
+    Show,
+    /// Change it. Nodes trim to it within five minutes
+    Set(SetRetention),
+}
+
+impl Retention {
+    pub(super) async fn execute(self, cx: &mut Session) -> Result {
+        match self {
+            Self::Show => retention::show(cx).await,
+            Self::Set(it) => it.execute(cx).await,
         }
     }
 }

@@ -7,6 +7,7 @@ use super::operation::Operation;
 use crate::error::Result;
 use crate::model::{Chore, Flags, Queue, RecordId, Scope, Settings, Space, StoredPause, Via, Wait};
 use crate::repository::Txn;
+use crate::repository::retention::keeping_all;
 use crate::store::{Lock, Scan};
 
 const REASON: &str = "the settings were reset: set limits and pauses of groups again, then resume";
@@ -38,6 +39,8 @@ impl Client {
             for queue in paused_groups(&mut txn).await? {
                 txn.records.add_chore(Chore::Release { queue: queue.0 }, Via::Any, now);
             }
+            // The one that is lost may have been larger than the default.
+            let retention = keeping_all(&mut *txn.tx).await?;
             let (reason, by) = (Some(REASON.into()), self.operator.clone());
             let pause = Some(StoredPause { reason, by, ..StoredPause::new(now) });
             // Nodes remember the lost epoch, which was read off the clock too and so is below this.
@@ -49,6 +52,7 @@ impl Client {
                     calendars_epoch: epoch,
                     declarations_epoch: epoch,
                     pause,
+                    retention,
                     ..Settings::default()
                 },
             );

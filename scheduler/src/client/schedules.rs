@@ -7,7 +7,9 @@ use super::keys::lookup;
 use super::operation::Operation;
 use crate::define::{Checked, Declarations, JobDef, Plan, Trigger};
 use crate::error::{Error, Noun, Result};
-use crate::model::{Declared, Entry, Flags, JobSpec, Limit, RecordId, Scope, Space, TriggerSpec};
+use crate::model::{
+    Declared, Entry, Flags, JobSpec, Limit, RecordId, Retention, Scope, Space, TriggerSpec,
+};
 use crate::repository::define::trigger_needs;
 use crate::repository::{Attempt, Txn};
 use crate::rules::history::Why;
@@ -86,6 +88,23 @@ impl Client {
     pub async fn set_limit(&self, group: &str, limit: Limit) -> Result<()> {
         let mut one = Declarations::new();
         one.limit(group, limit);
+        self.store(one).await
+    }
+
+    /// Sets how much history the namespace keeps, until another call or a node
+    /// [states](crate::Builder::retention) otherwise. Nodes trim to it within five minutes.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let a_quarter = campanile::Retention::default().age(std::time::Duration::from_hours(90 * 24));
+    /// client.set_retention(a_quarter).await?;
+    /// assert_eq!(client.retention().await?, a_quarter);
+    /// # Ok(()) });
+    /// ```
+    pub async fn set_retention(&self, retention: Retention) -> Result<()> {
+        let mut one = Declarations::new();
+        one.retention(retention);
         self.store(one).await
     }
 
@@ -317,6 +336,7 @@ fn operation(plan: &Plan) -> Operation {
         ([], [one], [], None) => Operation::new("store", Noun::Job, &one.key),
         ([], [], [(name, _)], None) => Operation::new("store", Noun::Calendar, name),
         ([], [], [], Some((group, _))) => Operation::new("limit", Noun::Group, group),
+        ([], [], [], None) if plan.retention.is_some() => Operation::of("set", "the retention"),
         _ => Operation::of("store", format_args!("{jobs} jobs and {triggers} triggers")),
     }
 }
@@ -344,6 +364,9 @@ async fn write(
         } else {
             limits.insert(group.clone(), limit)
         };
+    }
+    if plan.retention.is_some() {
+        txn.records.settings_mut().retention = plan.retention;
     }
 
     // New keys are the usual case, and need no read: the commit fails if one is taken.

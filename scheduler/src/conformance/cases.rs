@@ -255,6 +255,7 @@ macro_rules! with_conformance_cases {
             history {
                 old_history_goes_but_for_each_recurring_jobs_last_twenty
                 history_is_cut_to_its_count_oldest_first
+                the_noisiest_job_is_trimmed_first
                 one_shots_go_with_their_history_and_what_decides_behaviour_stays
             }
         }

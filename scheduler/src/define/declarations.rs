@@ -8,7 +8,7 @@ use super::job::JobDef;
 use super::trigger::Trigger;
 use crate::error::{Noun, Problem};
 use crate::model::key::{group_fault, name_fault};
-use crate::model::{Declared, JobSpec, Key, Limit, Manifest, TriggerSpec};
+use crate::model::{Declared, JobSpec, Key, Limit, Manifest, Retention, TriggerSpec};
 use crate::schedule::{Calendar, Calendars, Zone};
 
 const LARGEST_CALENDAR: usize = 1 << 20;
@@ -23,6 +23,7 @@ pub struct Declarations {
     triggers: Vec<Trigger>,
     calendars: Vec<(Key, Calendar)>,
     limits: Vec<(Key, Limit)>,
+    retention: Option<Retention>,
     implied_zone: Option<Zone>,
 }
 
@@ -33,6 +34,7 @@ pub(crate) struct Plan {
     pub triggers: Vec<Checked<TriggerSpec>>,
     pub calendars: Vec<(Key, Calendar)>,
     pub limits: BTreeMap<Key, Limit>,
+    pub retention: Option<Retention>,
     pub implied_zone: Option<Zone>,
 }
 
@@ -77,6 +79,12 @@ impl Declarations {
         self
     }
 
+    /// States how much history the namespace keeps. That is stored, and holds until another is.
+    pub fn retention(&mut self, retention: Retention) -> &mut Self {
+        self.retention = Some(retention.storable());
+        self
+    }
+
     /// Says that these schedules took this zone from the machine. A node then refuses them beside a
     /// live one whose machine gave another.
     pub fn implied_zone(&mut self, zone: Zone) -> &mut Self {
@@ -90,6 +98,7 @@ impl Declarations {
         self.triggers.extend(other.triggers);
         self.calendars.extend(other.calendars);
         self.limits.extend(other.limits);
+        self.retention = other.retention.or(self.retention);
         self.implied_zone = other.implied_zone.or(self.implied_zone.take());
         self
     }
@@ -242,6 +251,7 @@ impl Declarations {
             triggers,
             calendars: self.calendars,
             limits: self.limits.into_iter().collect(),
+            retention: self.retention,
             implied_zone: self.implied_zone,
         }
     }

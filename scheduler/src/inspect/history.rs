@@ -18,6 +18,8 @@ pub(super) const SLACK: Duration = Duration::from_secs(1);
 pub(super) struct Reader {
     /// What is still to be read.
     pub query: PageQuery,
+    /// The position of the newest record that is still to be read, where that is known.
+    pub next_position: Option<u64>,
     job: Option<String>,
     spent: usize,
     done: bool,
@@ -27,7 +29,7 @@ impl Reader {
     /// The pages that may hold records of a job, or all pages, newest first.
     pub fn newest(job: Option<&str>, wanted: usize) -> Self {
         let query = PageQuery::newest(wanted.clamp(1, 8));
-        Self { query, job: job.map(String::from), spent: 0, done: false }
+        Self { query, next_position: None, job: job.map(String::from), spent: 0, done: false }
     }
 
     /// The pages that may hold records of a job, from an instant on.
@@ -64,7 +66,13 @@ impl Reader {
             if let Some(last) = found.get(limit - 1) {
                 *(if newest_first { &mut mixed.from } else { &mut mixed.until }) = last.id;
             }
+            // Nor need it look among own pages that leave no record out.
+            let (unbroken, next_position) = unbroken(&found, self.next_position.take());
+            if let Some(last) = found[..unbroken].last() {
+                mixed.until = mixed.until.min(last_at(Moment::from(last.id.at) + SLACK));
+            }
             found.extend(txn.tx.pages(&mixed).await?);
+            self.next_position = next_position.filter(|_| unbroken == found.len());
             found.sort_by(|a, b| if newest_first { b.id.cmp(&a.id) } else { a.id.cmp(&b.id) });
             found.truncate(limit);
         }
@@ -106,6 +114,22 @@ impl Reader {
         }
         Ok(None)
     }
+}
+
+/// How many of a job's own pages, newest first, hold every record from a position down, and the
+/// position that comes next.
+fn unbroken(own: &[Page], mut next: Option<u64>) -> (usize, Option<u64>) {
+    let follows = |page: &&Page| {
+        let Some(records) = next.and_then(|_| pages::unpack(page).ok()) else { return false };
+        records.iter().rev().all(|record| {
+            // A number that lies ahead shows a clock that was set back, and pages out of order.
+            let is_in_order = record.number <= (Moment::from(page.id.at) + SLACK).micros();
+            next = next.filter(|&next| is_in_order && next == record.position);
+            next = next.and_then(|position| position.checked_sub(1));
+            next.is_some()
+        })
+    };
+    (own.iter().take_while(follows).count(), next)
 }
 
 /// The least id that a page of this instant can have.

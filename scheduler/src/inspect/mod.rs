@@ -32,6 +32,7 @@ mod jobs;
 mod nodes;
 mod queues;
 mod report;
+mod run_filter;
 mod runs;
 #[cfg(feature = "openapi")]
 mod schemas;

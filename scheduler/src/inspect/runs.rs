@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use foldhash::HashSet;
 
 use super::history::{self, Reader, first_at, last_at};
+use super::instant;
 use super::walk::{self, bad_cursor};
 use super::{Listing, Paging, RunDetail, RunFilter, RunInfo, RunOutput, Seconds};
-use super::{instant, passes};
 use crate::client::{Client, could_be_key};
 use crate::error::{Error, Noun, Result};
 use crate::model::{
@@ -15,7 +15,7 @@ use crate::model::{
 };
 use crate::model::{RunProgress, Space, binary};
 use crate::repository::Txn;
-use crate::repository::pages::{self, Name};
+use crate::repository::pages;
 use crate::rules::retry::RunResult;
 use crate::rules::{WorkingSet, tally};
 use crate::store::{Lock, PageId, Scan};
@@ -63,7 +63,7 @@ impl Client {
         let (mut txn, size) = (self.look().await?, paging.size());
         let mut listing = Listing::new(Vec::new(), None);
         let job = job_of(&mut txn, filter).await?;
-        let mut reader = reader(filter, job.as_deref(), size + 1);
+        let mut reader = reader(&mut txn, filter, job.as_deref(), size + 1).await?;
         let mut resume = None;
         match position {
             Position::Running(after) => {
@@ -190,31 +190,19 @@ async fn job_of(txn: &mut Txn<'_>, filter: &RunFilter) -> Result<Option<String>>
     Ok(txn.records.get::<Entry>(&id).map(|entry| entry.job_id(&id).key.to_string()))
 }
 
-fn reader(filter: &RunFilter, job: Option<&str>, wanted: usize) -> Reader {
+async fn reader(
+    txn: &mut Txn<'_>,
+    filter: &RunFilter,
+    job: Option<&str>,
+    wanted: usize,
+) -> Result<Reader> {
     let mut reader = Reader::newest(job, wanted);
-    let query = &mut reader.query;
-    query.troubled = filter.failed || filter.outcome.is_some_and(|o| o != Outcome::Succeeded);
-    let names = [filter.node.as_deref().map(Name::Node), filter.outcome.map(Name::Outcome)];
-    query.fingerprints.extend(names.into_iter().flatten().map(Name::fingerprint));
-    query.from = filter.since.map_or(query.from, |since| first_at(since.into()));
-    query.until = filter.until.map_or(query.until, |until| last_at(until.into()));
-    reader
-}
-
-impl RunFilter {
-    fn admits(
-        &self,
-        job: &str,
-        trigger: Option<&str>,
-        node: Option<&str>,
-        outcome: Outcome,
-    ) -> bool {
-        passes(&self.job, Some(job))
-            && passes(&self.trigger, trigger)
-            && passes(&self.node, node)
-            && self.outcome.is_none_or(|wanted| wanted == outcome)
-            && (outcome.is_failure() || !self.failed)
+    filter.narrow(&mut reader.query);
+    if let Some(id) = job.filter(|job| could_be_key(job)).map(RecordId::job) {
+        txn.load(vec![id.clone()], Lock::None).await?;
+        reader.next_position = txn.records.job(&id).map(|job| job.state.recorded);
     }
+    Ok(reader)
 }
 
 /// Fills a page up from history.
@@ -238,14 +226,7 @@ async fn fill(
             });
             let skip = resume.filter(|(id, _)| *id == page.id).map_or(0, |(_, skip)| skip);
             for (nth, recorded) in records.iter().rev().enumerate().skip(skip) {
-                let trigger = recorded.trigger_key().map(|key| &**key);
-                if !filter.admits(
-                    &recorded.job.key,
-                    trigger,
-                    recorded.node.as_deref(),
-                    recorded.outcome,
-                ) || live.contains(&recorded.id())
-                {
+                if !filter.admits(recorded) || live.contains(&recorded.id()) {
                     continue;
                 } else if listing.items.len() == size {
                     listing.next = Position::history(page.id, nth).cursor();
@@ -277,10 +258,9 @@ async fn running(
         Some(job) => vec![RecordId::enqueued(job), RecordId::job(job)],
         None => claimed(txn).await?,
     };
-    let mut runs = in_progress(txn, &ids).await?;
+    let mut runs = selected(txn, &ids, filter).await?;
     runs.retain(|run| {
-        filter.admits(&run.job, run.trigger.as_deref(), run.node.as_deref(), run.outcome)
-            && filter.until.is_none_or(|until| run.started_at <= Some(until))
+        filter.until.is_none_or(|until| run.started_at <= Some(until))
             && after.as_ref().is_none_or(|(number, job)| (run.id.number, &run.job) < (*number, job))
     });
     runs.truncate(limit);
@@ -306,6 +286,14 @@ pub(super) async fn of_jobs(txn: &mut Txn<'_>, jobs: &[RecordId]) -> Result<Vec<
 }
 
 pub(super) async fn in_progress(txn: &mut Txn<'_>, jobs: &[RecordId]) -> Result<Vec<RunInfo>> {
+    selected(txn, jobs, &RunFilter::default()).await
+}
+
+async fn selected(
+    txn: &mut Txn<'_>,
+    jobs: &[RecordId],
+    filter: &RunFilter,
+) -> Result<Vec<RunInfo>> {
     txn.load(jobs.to_vec(), Lock::None).await?;
     let stored = |records: &'_ WorkingSet| -> Vec<(RecordId, Run)> {
         let jobs = jobs.iter().filter_map(|id| Some((id, records.job(id)?)));
@@ -315,7 +303,7 @@ pub(super) async fn in_progress(txn: &mut Txn<'_>, jobs: &[RecordId]) -> Result<
     let stored = stored(&txn.records);
     txn.load(stored.iter().map(|(_, run)| RecordId::node(run.node)).collect(), Lock::None).await?;
     let mut runs: Vec<_> =
-        stored.iter().map(|(job, run)| live_info(&txn.records, job, run)).collect();
+        stored.iter().filter_map(|(job, run)| live_info(&txn.records, job, run, filter)).collect();
     runs.sort_by_key(|run| Reverse((run.id.number, run.id.job.clone())));
     Ok(runs)
 }
@@ -330,7 +318,12 @@ pub(super) async fn add_progress(txn: &mut Txn<'_>, runs: &mut [RunInfo]) -> Res
     Ok(())
 }
 
-fn live_info(records: &WorkingSet, job: &RecordId, run: &Run) -> RunInfo {
+fn live_info(
+    records: &WorkingSet,
+    job: &RecordId,
+    run: &Run,
+    filter: &RunFilter,
+) -> Option<RunInfo> {
     let recorded = HistoryRecord {
         job: job.clone(),
         kind: records.job(job).map(|job| job.spec.kind.clone()),
@@ -348,7 +341,8 @@ fn live_info(records: &WorkingSet, job: &RecordId, run: &Run) -> RunInfo {
         detail: None,
     };
     let (nominal_at, stopping) = (instant(run.fire.nominal), run.stop.is_some());
-    RunInfo { nominal_at, ended_at: None, stopping, ..past_info(&recorded) }
+    let info = || RunInfo { nominal_at, ended_at: None, stopping, ..past_info(&recorded) };
+    filter.admits(&recorded).then(info)
 }
 
 pub(super) fn past_info(recorded: &HistoryRecord) -> RunInfo {

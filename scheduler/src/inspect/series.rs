@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::history::Reader;
 use super::{Bucket, Seconds, SeriesFilter, TimeSeries};
 use crate::client::Client;
 use crate::error::Result;
@@ -30,14 +31,24 @@ impl Client {
         let first = ((Tally::minute_of(txn.records.now) / step + 1 - count) * step).max(0);
 
         let mut sums = vec![Totals::default(); count as usize];
-        let after = (first >= 60).then(|| Tally::id(first - 60).key);
-        for record in txn.scan_all(Scan { after, ..Scan::of(Space::TALLY) }).await? {
-            let minutes = record.body.get::<Tally>().into_iter().flat_map(|it| it.0.range(first..));
-            for (minute, &totals) in minutes {
+        let mut add = |counted: &Tally| {
+            for (minute, &totals) in counted.0.range(first..) {
                 if let Some(sum) = sums.get_mut(((minute - first) / step) as usize) {
                     *sum = tally::sum(*sum, totals);
                 }
             }
+        };
+        if let Some(job) = &filter.job {
+            let mut reader = Reader::since(job, Moment::from_micros(first * 60_000_000));
+            while !reader.is_done() {
+                let mut counted = Tally::default();
+                tally::count(&mut counted, &reader.records(&mut txn).await?);
+                add(&counted);
+            }
+        } else {
+            let after = (first >= 60).then(|| Tally::id(first - 60).key);
+            let stored = txn.scan_all(Scan { after, ..Scan::of(Space::TALLY) }).await?;
+            stored.iter().filter_map(|record| record.body.get()).for_each(add);
         }
         let length = |minutes: i64| Duration::from_secs(60 * minutes as u64);
         let starts = (0..).map(|nth| Moment::default() + length(first + nth * step));

@@ -6,13 +6,25 @@ use super::walk::{self, Pass};
 use super::{ActionInfo, CalendarInfo, LimitInfo, Listing, Paging, PauseInfo, declared_by};
 use crate::client::{Client, lookup};
 use crate::error::{Error, Noun, Result};
-use crate::model::{Action, Declared, Flags, Gate, Record, RecordId, Scope, Space};
+use crate::model::{Action, Declared, Flags, Gate, Record, RecordId, Retention, Scope, Space};
 use crate::repository::Txn;
 use crate::rules::{ClusterState, Subject, WorkingSet, pause};
 use crate::schedule::Calendar;
 use crate::store::{Lock, Scan};
 
 impl Client {
+    /// How much history the namespace keeps.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// assert_eq!(client.retention().await?.records, 1_000_000);
+    /// # Ok(()) });
+    /// ```
+    pub async fn retention(&self) -> Result<Retention> {
+        Ok(self.repository.refresh().await?.settings.retention())
+    }
+
     /// Every calendar, by name. [`TriggerFilter`](super::TriggerFilter) finds who follows one.
     ///
     /// ```

@@ -27,6 +27,14 @@ setters!(Retention {
     per_job: value<u64>,
 });
 
+impl Retention {
+    /// With an age that reads back from its text: whole milliseconds, and at most 100 years.
+    pub(crate) fn storable(self) -> Self {
+        let age = self.age.min(Duration::from_secs(36_500 * 86_400));
+        self.age(Duration::from_millis(age.as_millis() as u64))
+    }
+}
+
 impl Default for Retention {
     fn default() -> Self {
         Self { age: Duration::from_secs(30 * 86_400), records: 1_000_000, per_job: 20 }

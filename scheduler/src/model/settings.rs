@@ -29,6 +29,12 @@ pub(crate) struct Settings {
     pub unknown: Unknown,
 }
 
+impl Settings {
+    pub fn retention(&self) -> Retention {
+        self.retention.unwrap_or_default()
+    }
+}
+
 extensible! {
     /// A pause is kept after it ends: a trigger that nobody looked at meanwhile must still drop
     /// what fell within it. Resuming is thus the same as expiring now.

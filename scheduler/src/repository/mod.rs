@@ -7,6 +7,7 @@ mod cluster;
 mod declared;
 pub(crate) mod define;
 pub(crate) mod pages;
+pub(crate) mod retention;
 mod txn;
 
 use std::sync::Arc;

@@ -1,9 +1,36 @@
 //! What history keeps, and what goes with it.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::{WorkingSet, edit};
 use crate::model::{FinalState, HistoryRecord, Moment, RecordId, Retention, Space, StoredJob};
+
+/// How many records each source of history must lose for at most `most` to be left. The largest
+/// are cut down to one size, and a source that is smaller than that loses none.
+pub(crate) fn excesses(mut sizes: Vec<(i64, u64)>, most: u64) -> BTreeMap<i64, u64> {
+    sizes.sort_unstable_by_key(|&(_, size)| size);
+    let (mut room, mut rest) = (most, &sizes[..]);
+    while let Some((&(_, smallest), larger)) = rest.split_first() {
+        let share = room / rest.len() as u64;
+        if smallest > share {
+            return rest.iter().map(|&(source, size)| (source, size - share)).collect();
+        }
+        (room, rest) = (room - smallest, larger);
+    }
+    BTreeMap::new()
+}
+
+/// The default, raised to hold so many records over such a span. Trimming lags a little, so
+/// history that is up to a tenth over the default number is taken to have had the default.
+pub(crate) fn keeping(span: Duration, records: u64) -> Retention {
+    const DAY: u64 = 86_400;
+    let usual = Retention::default();
+    let age = Duration::from_secs((span.as_secs() / DAY + 1) * DAY).max(usual.age);
+    let was_larger = records > usual.records + usual.records / 10;
+    let records = if was_larger { records.next_multiple_of(usual.records) } else { usual.records };
+    usual.age(age).records(records).storable()
+}
 
 /// The records that judging this one reads.
 pub(crate) fn needs(records: &WorkingSet, record: &HistoryRecord, needed: &mut Vec<RecordId>) {
@@ -66,4 +93,26 @@ pub(crate) fn keeps(records: &WorkingSet, record: &HistoryRecord, retention: Ret
 /// When records that were kept are looked at again: the older they are, the slower their job.
 pub(crate) fn held_until(written: Moment, now: Moment) -> Moment {
     now + (now.since(written) / 2).clamp(Duration::from_secs(10), Duration::from_secs(86_400))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_largest_sources_are_cut_down_to_one_size() {
+        let excesses = |most| Vec::from_iter(excesses(vec![(1, 30), (2, 900), (3, 500)], most));
+        assert_eq!(excesses(1430), []);
+        assert_eq!(excesses(1200), [(2, 230)]);
+        assert_eq!(excesses(230), [(2, 800), (3, 400)]);
+        assert_eq!(excesses(0), [(1, 30), (2, 900), (3, 500)]);
+    }
+
+    #[test]
+    fn history_past_the_default_raises_the_retention() {
+        let (usual, days) = (Retention::default(), |days: u64| Duration::from_secs(days * 86_400));
+        assert_eq!(keeping(days(7), 1_040_000), usual);
+        assert_eq!(keeping(days(89), 10), usual.age(days(90)));
+        assert_eq!(keeping(days(2), 4_200_000), usual.records(5_000_000));
+    }
 }

@@ -36,6 +36,10 @@ async fn metrics_count_runs_and_gauge_the_queues() {
         "queue_length{kind=n/a,lane=backlog} 2",
         "oldest_waiting_seconds{kind=n/a,lane=backlog} 12600",
         "last_success_timestamp_seconds{job_key=hourly} 1803866400",
+        "job_runs_total{job_key=hourly} 2",
+        "job_failures_total{job_key=hourly} 0",
+        "job_misfires_total{job_key=hourly} 3",
+        "job_last_duration_seconds{job_key=hourly} 0",
         "running{} 0",
     ] {
         assert!(text.contains(&format!("\ncampanile_{line}\n")), "no {line} in\n{text}");

@@ -1,8 +1,9 @@
-//! Calendars, limits, and all schedules at once.
+//! Calendars, limits, the retention, and all schedules at once.
 
-use campanile::Limit;
 use campanile::schedule::{Calendar, EventFilter, Zone};
+use campanile::{Limit, Retention};
 
+use super::extract::refuse_unknown;
 use super::prelude::*;
 
 pub(super) fn routes() -> Routes {
@@ -15,6 +16,8 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(list_limits))
         .routes(routes!(set_limit))
         .routes(routes!(lift_limit))
+        .routes(routes!(get_retention))
+        .routes(routes!(set_retention))
         .routes(routes!(export))
         .routes(routes!(import))
 }
@@ -146,6 +149,30 @@ async fn set_limit(
 )]
 async fn lift_limit(Caller(client): Caller, Path(name): Path) -> Result<StatusCode> {
     client.set_limit(&name, Limit::default()).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// How much history the namespace keeps.
+#[utoipa::path(get, path = "/api/retention", responses((status = OK, body = Retention)))]
+async fn get_retention(Caller(client): Caller) -> Result<Json<Retention>> {
+    Ok(Json(client.retention().await?))
+}
+
+/// Sets how much history the namespace keeps. What is left out takes its default.
+#[utoipa::path(
+    put, path = "/api/retention",
+    request_body = Retention,
+    responses((status = NO_CONTENT)),
+)]
+async fn set_retention(
+    Caller(client): Caller,
+    Body(fields): Body<serde_json::Map<String, serde_json::Value>>,
+) -> Result<StatusCode> {
+    // A misspelt field would take its default, and history would be trimmed to that.
+    let known = ["age", "records", "per_job"].map(String::from);
+    refuse_unknown(fields.keys(), &known).map_err(Problem::invalid)?;
+    let retention = serde_json::from_value(fields.into()).map_err(Problem::invalid)?;
+    client.set_retention(retention).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -9,5 +9,6 @@ pub(super) mod delete;
 mod doubts;
 pub(super) mod enqueue;
 pub(super) mod pause;
+pub(super) mod retention;
 pub(super) mod run;
 pub(super) mod transfer;

@@ -23,6 +23,14 @@ pub(crate) struct List {
     #[arg(long, value_name = "KEY")]
     job: Option<String>,
 
+    /// Only those of jobs of this kind
+    #[arg(long)]
+    kind: Option<String>,
+
+    /// Only those of jobs in this group
+    #[arg(long, value_name = "NAME")]
+    group: Option<String>,
+
     /// Only those that this trigger started
     #[arg(long, value_name = "KEY")]
     trigger: Option<String>,
@@ -47,22 +55,34 @@ pub(crate) struct List {
     #[arg(long, value_name = "INSTANT", allow_hyphen_values = true)]
     until: Option<When>,
 
+    /// Only those that were running or fell due at some moment from this instant on
+    #[arg(long, value_name = "INSTANT", allow_hyphen_values = true)]
+    covering_from: Option<When>,
+
+    /// Only those that were running or fell due at some moment up to this instant
+    #[arg(long, value_name = "INSTANT", allow_hyphen_values = true)]
+    covering_until: Option<When>,
+
     #[command(flatten)]
     extent: Extent,
 }
 
 impl List {
     pub(crate) async fn execute(self, cx: &mut Session) -> Result {
-        let Self { key, job, trigger, node, outcome, failed, since, until, extent } = self;
+        let Self { key, job, trigger, node, outcome, failed, since, until, extent, .. } = self;
         let (since, until) = (When::maybe(since, &cx.clock)?, When::maybe(until, &cx.clock)?);
         let filter = RunFilter::default()
             .job(key.or(job).as_deref())
+            .kind(self.kind.as_deref())
+            .group(self.group.as_deref())
             .trigger(trigger.as_deref())
             .node(node.as_deref())
             .outcome(outcome)
             .failed(failed)
             .since(since)
-            .until(until);
+            .until(until)
+            .covering_from(When::maybe(self.covering_from, &cx.clock)?)
+            .covering_until(When::maybe(self.covering_until, &cx.clock)?);
         // History outlives its job, so an unknown key is no error. But it is mostly a slip.
         if let Some(job) = filter.job.as_ref().filter(|_| !cx.json)
             && let Err(missing @ campanile::Error::NotFound { .. }) = cx.client.job(job).await

@@ -10,7 +10,7 @@ mod trigger;
 
 use std::path::Path;
 
-use campanile::{Limit, Noun};
+use campanile::{Limit, Noun, Retention};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -77,6 +77,9 @@ fn read_document(
     };
     defaults.hook =
         top.get("on_failure", |hook| job::read_hook(FILE_HOOK, hook, &defaults, plan)).flatten();
+    if let Some(retention) = top.get("retention", read_retention) {
+        plan.declarations.retention(retention);
+    }
 
     type Reader = fn(&str, Span, Value, &Defaults, &mut Plan) -> Read<()>;
     let sections: [(_, Reader); 3] =
@@ -89,6 +92,15 @@ fn read_document(
     }
     top.finish();
     Ok(())
+}
+
+fn read_retention(value: Value) -> Read<Retention> {
+    let mut table = value.table()?;
+    let retention = table.set(Retention::default(), "age", time::duration, Retention::age);
+    let retention = table.set(retention, "records", Value::number, Retention::records);
+    let retention = table.set(retention, "per_job", Value::number, Retention::per_job);
+    table.finish();
+    Ok(retention)
 }
 
 fn read_group(name: &str, place: Span, group: Value, _: &Defaults, plan: &mut Plan) -> Read<()> {

@@ -4,7 +4,7 @@ use tokio::time::timeout;
 
 use super::{Held, Quick, Rig, hour, hourly, hours, until};
 use crate::store::{Flags, Space};
-use crate::{Enqueue, JobError, Misfire, Retention, Trigger};
+use crate::{Enqueue, JobDef, JobError, Misfire, Retention, Trigger};
 
 /// Runs a node that only trims, until `probe` gives something. Trimming takes a lease of punctual
 /// check-ins, so a store that is too slow for a short lease gets a longer one.
@@ -46,6 +46,22 @@ pub(crate) async fn history_is_cut_to_its_count_oldest_first(rig: Rig) {
     assert_eq!(kept, jobs[4..]);
     assert_eq!(rig.outcomes(&jobs[3]).await, []);
     assert_eq!(rig.outcomes(&jobs[4]).await.len(), 1);
+}
+
+pub(crate) async fn the_noisiest_job_is_trimmed_first(rig: Rig) {
+    let (client, node) = (rig.client(), rig.worker().await);
+    for (job, runs) in [("quiet", 4), ("noisy", 12)] {
+        client.add_job(JobDef::new(job, Quick)).await.unwrap();
+        for count in 1..=runs {
+            client.run_now(job).await.unwrap();
+            rig.recorded(job, count).await;
+        }
+    }
+    node.stop().await.unwrap();
+    let noisy = rig.instants("noisy").await;
+    let kept = async || Some(rig.instants("noisy").await).filter(|kept| kept.len() <= 6);
+    assert_eq!(trim(&rig, Retention::default().records(10).per_job(1), kept).await, noisy[6..]);
+    assert_eq!(rig.instants("quiet").await.len(), 4);
 }
 
 pub(crate) async fn one_shots_go_with_their_history_and_what_decides_behaviour_stays(rig: Rig) {

@@ -47,7 +47,6 @@ pub(crate) struct Config {
     pub slots: usize,
     pub check_in: Duration,
     pub grace: Option<Duration>,
-    pub retention: Retention,
     /// A test kit moves the clock, and says when to work.
     pub stepped: bool,
 }
@@ -89,7 +88,6 @@ impl<S: Send + Sync + 'static> Builder<S> {
                 slots: 100,
                 check_in: crate::DEFAULT_CHECK_IN,
                 grace: Some(Duration::from_secs(25)),
-                retention: Retention::default(),
                 stepped: false,
             },
             handlers: Handlers::default(),
@@ -294,9 +292,10 @@ impl<S: Send + Sync + 'static> Builder<S> {
         self
     }
 
-    /// How much history is kept. Give every node of a namespace the same.
+    /// How much history the namespace keeps. It is stored when the node starts, and holds until
+    /// another is stated. A node that states none changes nothing.
     pub fn retention(mut self, retention: Retention) -> Self {
-        self.config.retention = retention;
+        self.declarations.retention(retention);
         self
     }
 

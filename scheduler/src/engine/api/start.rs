@@ -90,7 +90,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
             observer: observer.clone(),
             wakeups: wakeups.clone(),
             counted: Arc::default(),
-            growth: Arc::new(trim::Growth::new(config.retention)),
+            growth: Arc::default(),
         };
         gauges::pulse(&host, &observer, &runs);
 
@@ -108,6 +108,8 @@ impl<S: Send + Sync + 'static> Builder<S> {
             }
             return Err(error);
         }
+        // The jobs that it declares are counted from their first run.
+        gauges::pulse(&host, &observer, &runs);
         observer.listeners.tell(Event::Started);
 
         let (mut loops, handlers) = (JoinSet::new(), Arc::new(self.handlers));

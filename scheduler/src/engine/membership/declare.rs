@@ -103,6 +103,9 @@ impl Declarer {
             // It has been declared dead, and comes here again once a check-in has brought it back.
             return Ok(own.node.clone());
         }
+        // Otherwise it has been stored once, and what somebody has stated since then holds.
+        let states_retention = cluster.settings.retention.is_none()
+            || cluster.nodes.iter().all(|stored| stored.rank < node.rank);
         let joined = Arc::new(cluster.with(&node, &own.manifest));
         let outdated =
             txn.outdated(&own.plan, |what, key| joined.is_in_force(host.id, what, key)).await?;
@@ -131,6 +134,9 @@ impl Declarer {
         match occasion {
             Occasion::PeersChanged => membership::renew(&mut txn.records, &node),
             _ => membership::join(&mut txn.records, &node, &own.manifest),
+        }
+        if states_retention && own.plan.retention.is_some() {
+            txn.records.settings_mut().retention = own.plan.retention;
         }
         host.lease.attempt(reading.at);
         self.publisher.committed(&txn.commit().await?);

@@ -3,14 +3,18 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use metrics::{Counter, Histogram, Label, counter, histogram};
+use metrics::{Counter, Gauge, Histogram, Label, counter, gauge, histogram};
+use parking_lot::RwLock;
 
 use super::events::occurrences;
-use crate::model::{Cause, HistoryRecord, Outcome, Run};
+use crate::model::{Cause, HistoryRecord, Key, ManifestId, Outcome, Run};
 
 /// The label of the kinds that this node has no handler for. No kind can hold a `/`.
 pub(crate) const OTHER_KINDS: &str = "n/a";
-const COUNTERS: [(&str, &str); 4] = [
+const COUNTERS: [(&str, &str); 7] = [
+    ("campanile_job_runs_total", "Runs of a declared job whose end this node recorded"),
+    ("campanile_job_failures_total", "Those of them that failed, timed out or were interrupted"),
+    ("campanile_job_misfires_total", "Occurrences of a declared job that were missed"),
     ("campanile_runs_total", "Runs whose end this node recorded"),
     ("campanile_misfires_total", "Occurrences dropped for being late, or for want of a node"),
     ("campanile_dead_lettered_total", "Runs that became dead letters"),
@@ -20,7 +24,8 @@ const HISTOGRAMS: [(&str, &str); 2] = [
     ("campanile_lateness_seconds", "From when a first attempt was due until it was claimed"),
     ("campanile_run_duration_seconds", "From a run's claim until its end"),
 ];
-const GAUGES: [(&str, &str); 6] = [
+const GAUGES: [(&str, &str); 7] = [
+    ("campanile_job_last_duration_seconds", "How long a declared job's last run on this node took"),
     ("campanile_check_in_age_seconds", "Time since this node last checked in"),
     ("campanile_running", "Runs in progress on this node"),
     ("campanile_queue_length", "Fires and jobs of the namespace that are due and unclaimed"),
@@ -33,6 +38,15 @@ const GAUGES: [(&str, &str); 6] = [
 pub(crate) struct Meters {
     kinds: HashMap<Arc<str>, KindMeters>,
     others: KindMeters,
+    /// Those of the declared jobs, and the manifest that declares them.
+    jobs: RwLock<(Option<ManifestId>, HashMap<Key, JobMeters>)>,
+}
+
+struct JobMeters {
+    runs: Counter,
+    failures: Counter,
+    misfires: Counter,
+    last_duration: Gauge,
 }
 
 struct KindMeters {
@@ -79,7 +93,30 @@ impl Meters {
         HISTOGRAMS.into_iter().for_each(|(name, help)| metrics::describe_histogram!(name, help));
         GAUGES.into_iter().for_each(|(name, help)| metrics::describe_gauge!(name, help));
         let kinds = kinds.iter().map(|kind| (kind.clone(), KindMeters::new(namespace, kind)));
-        Self { kinds: kinds.collect(), others: KindMeters::new(namespace, OTHER_KINDS) }
+        let others = KindMeters::new(namespace, OTHER_KINDS);
+        Self { kinds: kinds.collect(), others, jobs: RwLock::default() }
+    }
+
+    /// Gives these jobs series of their own, unless that has been done for this manifest.
+    pub fn declare<'a>(
+        &self,
+        namespace: &str,
+        manifest: ManifestId,
+        jobs: impl Iterator<Item = &'a Key>,
+    ) {
+        let meters = |key: &Key| {
+            let own = || labels(namespace, &[("job_key", key)]);
+            let meters = JobMeters {
+                runs: counter!("campanile_job_runs_total", own()),
+                failures: counter!("campanile_job_failures_total", own()),
+                misfires: counter!("campanile_job_misfires_total", own()),
+                last_duration: gauge!("campanile_job_last_duration_seconds", own()),
+            };
+            (key.clone(), meters)
+        };
+        if self.jobs.read().0 != Some(manifest) {
+            *self.jobs.write() = (Some(manifest), jobs.map(meters).collect());
+        }
     }
 
     fn series(&self, kind: Option<&Arc<str>>) -> &KindMeters {
@@ -95,12 +132,20 @@ impl Meters {
     }
 
     pub fn ended(&self, kind: Option<&Arc<str>>, recorded: &HistoryRecord) {
-        let series = self.series(kind);
+        let (series, jobs) = (self.series(kind), self.jobs.read());
+        let job = jobs.1.get(&recorded.job.key);
         if let Some(started) = recorded.started {
             series.outcomes[recorded.outcome as usize].increment(1);
             series.duration.record(recorded.ended.since(started));
+            if let Some(job) = job {
+                job.runs.increment(1);
+                job.failures.increment(recorded.outcome.is_failure().into());
+                job.last_duration.set(recorded.ended.since(started));
+            }
         } else if recorded.outcome == Outcome::Missed {
-            series.misfires.increment(occurrences(recorded).count.unwrap_or(1));
+            let missed = occurrences(recorded).count.unwrap_or(1);
+            series.misfires.increment(missed);
+            job.inspect(|job| job.misfires.increment(missed));
         }
         if recorded.detail.as_ref().is_some_and(|detail| detail.dead) {
             series.dead_letters.increment(1);

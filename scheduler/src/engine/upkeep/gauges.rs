@@ -42,8 +42,10 @@ pub(crate) fn pulse(host: &Host, observer: &Observer, runs: &Runs) -> bool {
     gauge!("campanile_check_in_age_seconds", labels(host, &[]))
         .set(Probe(host.lease.age(), &recorded));
     if recorded.get() {
-        let meters = || Meters::new(&host.repository.namespace, &host.identity.get().node.kinds);
-        observer.meters.get_or_init(meters);
+        let (namespace, own) = (&host.repository.namespace, host.identity.get());
+        let meters = observer.meters.get_or_init(|| Meters::new(namespace, &own.node.kinds));
+        let jobs = own.plan.jobs.iter().take(MOST_JOBS).map(|job| &job.key);
+        meters.declare(namespace, own.node.manifest, jobs);
         gauge!("campanile_running", labels(host, &[])).set(runs.len() as f64);
     }
     recorded.get()

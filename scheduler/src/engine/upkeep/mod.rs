@@ -4,5 +4,6 @@ pub(crate) mod gauges;
 mod stand_in;
 pub(crate) mod survey;
 pub(crate) mod tally;
+mod tidy;
 pub(crate) mod trim;
 pub(crate) mod zone_data;

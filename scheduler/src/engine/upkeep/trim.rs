@@ -1,5 +1,6 @@
-//! Keeping history, and the other records of the past, within their bounds.
+//! Keeping history within the namespace's retention.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,50 +11,58 @@ use tokio::task::yield_now;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::stand_in::Suspects;
+use super::tidy::tidy;
 use crate::engine::node::host::Host;
 use crate::engine::node::trouble::Trouble;
 use crate::error::{Error, Result};
-use crate::model::Retention;
-use crate::model::{Action, Moment, Node, Record, RecordId, Space, Tally};
-use crate::repository::{Txn, pages};
-use crate::rules::membership::NODES_KEPT_FOR;
+use crate::model::{HistoryRecord, Moment, Retention, Space};
+use crate::repository::pages;
 use crate::rules::trim;
 use crate::store::{Lock, Page, PageId, PageQuery, Scan, StoreError};
 
 const EVERY: Duration = Duration::from_secs(300);
 /// About how many history records one transaction judges.
 const BATCH: u64 = 2000;
-const ACTIONS_KEPT_FOR: Duration = Duration::from_secs(90 * 86_400);
-const TALLIES_AT_ONCE: usize = 24;
-const ACTIONS_KEPT: usize = 10_000;
+/// The most sources that one query of pages may name.
+const MOST_SOURCES: usize = 500;
 
 /// Counts the history that this node writes, so that a flood of it is trimmed early.
+#[derive(Default)]
 pub(crate) struct Growth {
-    retention: Retention,
     since_trim: AtomicU64,
+    /// Wakes the loop once `since_trim` passes this.
+    threshold: AtomicU64,
     trim_soon: Notify,
 }
 
 impl Growth {
-    pub fn new(retention: Retention) -> Self {
-        Self { retention, since_trim: AtomicU64::new(0), trim_soon: Notify::new() }
-    }
-
     pub fn add(&self, written: u64) {
-        if self.since_trim.fetch_add(written, Relaxed) + written > self.retention.records / 20 {
+        if self.since_trim.fetch_add(written, Relaxed) + written > self.threshold.load(Relaxed) {
             self.trim_soon.notify_one();
         }
+    }
+
+    /// Waits for a twentieth of the most records to be written, or for `longest`.
+    async fn rest(&self, retention: Retention, longest: Duration) {
+        let threshold = retention.records / 20;
+        self.threshold.store(threshold, Relaxed);
+        let grown = async {
+            while self.since_trim.load(Relaxed) <= threshold {
+                self.trim_soon.notified().await;
+            }
+        };
+        let _ = timeout(longest, grown).await;
     }
 }
 
 /// `is_new` says that this node is the namespace's first, which finds nothing old in it.
 pub(crate) async fn trim(host: Arc<Host>, growth: Arc<Growth>, is_new: bool) {
-    let retention = growth.retention;
     let (lease, mut trouble) = (&host.lease, Trouble::default());
     let (suspects, mut last_excess) = (Suspects::default(), u64::MAX);
-    let usual_rest = EVERY.min(retention.age / 4);
+    let retention = || host.repository.cluster().settings.retention();
+    let usual_rest = || EVERY.min(retention().age / 4);
     if is_new {
-        let _ = timeout(usual_rest, growth.trim_soon.notified()).await;
+        growth.rest(retention(), usual_rest()).await;
     }
     loop {
         // A store clock that is wrongly ahead would make everything look old.
@@ -63,101 +72,172 @@ pub(crate) async fn trim(host: Arc<Host>, growth: Arc<Growth>, is_new: bool) {
             continue;
         }
         growth.since_trim.store(0, Relaxed);
-        let done = round(&host, retention, &suspects, &mut last_excess).await;
+        let done = round(&host, &suspects, &mut last_excess).await;
         let done = trouble.note("trimming history", done) == Some(true);
         sleep(host.lease.interval().min(Duration::from_secs(1))).await;
-        let rest = if done { usual_rest } else { lease.length };
-        let _ = timeout(rest, growth.trim_soon.notified()).await;
+        growth.rest(retention(), if done { usual_rest() } else { lease.length }).await;
     }
 }
 
-/// Says whether it got to the end.
-async fn round(
-    host: &Host,
-    retention: Retention,
-    suspects: &Suspects,
-    last_excess: &mut u64,
-) -> Result<bool> {
-    let now = match host.repository.retry(|_| begin(host, retention, suspects)).await? {
-        Begun::Untrusted => return Ok(false),
-        Begun::NoHistory => return Ok(true),
-        Begun::At(now) => now,
+/// Trims what is too old, and then what is too much. Says whether it got to the end.
+async fn round(host: &Host, suspects: &Suspects, last_excess: &mut u64) -> Result<bool> {
+    let Some(Begun { now, retention, sizes }) =
+        host.repository.retry(|_| begin(host, suspects)).await?
+    else {
+        return Ok(false);
     };
-    let stored = host.repository.read().await?.tx.history_len(now.into()).await?;
-    let mut excess = stored.saturating_sub(retention.records);
-    let is_falling_behind = excess > std::mem::replace(last_excess, excess);
-    let mut query =
-        PageQuery { newest_first: false, released_by: Some(now.into()), ..PageQuery::newest(4) };
-    loop {
-        let began = Instant::now();
-        let mut pages = host.repository.read().await?.tx.pages(&query).await?;
-        let mut records = 0;
-        let doomed = pages.iter().take_while(|page| {
-            let goes = records < BATCH
-                && (records < excess || Moment::from(page.id.at) < now - retention.age);
-            records += if goes { u64::from(page.runs) } else { 0 };
-            goes
-        });
-        pages.truncate(doomed.count());
-        let Some(last) = pages.last() else { break };
-        query.from = PageId { serial: last.id.serial.saturating_add(1), ..last.id };
-        query.limit = (pages.len() as u64 * BATCH / records.max(1)).clamp(2, 500) as usize;
-        excess = excess.saturating_sub(records);
-        let unlocked = trim_pages(host, retention, &pages, Lock::None).await;
-        let conflict =
-            |result: &Result<()>| matches!(result, Err(Error::Store(StoreError::Conflict)));
-        let result = if conflict(&unlocked) {
-            trim_pages(host, retention, &pages, Lock::Wait).await
-        } else {
-            unlocked
-        };
-        if conflict(&result) {
-            // Another node is trimming the same pages.
-            return Ok(false);
-        }
-        result?;
-        // Fires go first. And a store in memory never makes this wait, so it would keep its thread.
-        match is_falling_behind {
-            true => yield_now().await,
-            false => sleep(began.elapsed()).await,
-        }
+    if sizes.is_empty() {
+        return Ok(true);
     }
-    Ok(true)
+    let excess = sizes.iter().map(|(_, size)| size).sum::<u64>().saturating_sub(retention.records);
+    let is_falling_behind = excess > std::mem::replace(last_excess, excess);
+    let sweep = Sweep { host, retention, is_falling_behind };
+    let released = PageQuery { released_by: Some(now.into()), ..PageQuery::oldest(4) };
+
+    let mut sizes = BTreeMap::from_iter(sizes);
+    let until =
+        PageId { at: (now - retention.age).max(Moment::default()).into(), serial: i64::MIN };
+    let old = sweep.over(PageQuery { until, ..released.clone() }, |_, page| {
+        sizes.entry(page.source).and_modify(|size| *size = size.saturating_sub(page.runs.into()));
+        Verdict::Goes
+    });
+    if !old.await? {
+        return Ok(false);
+    }
+
+    let mut excesses = trim::excesses(sizes.into_iter().collect(), retention.records);
+    if excesses.is_empty() {
+        return Ok(true);
+    }
+    let narrow = |query: &mut PageQuery, excesses: &BTreeMap<i64, u64>| {
+        if excesses.len() <= MOST_SOURCES {
+            query.sources = excesses.keys().copied().collect();
+        }
+    };
+    let mut newer = PageQuery { from: until, ..released };
+    narrow(&mut newer, &excesses);
+    let too_many = sweep.over(newer, |query, page| {
+        let Some(excess) = excesses.get_mut(&page.source) else { return Verdict::Stays };
+        *excess = excess.saturating_sub(page.runs.into());
+        if *excess == 0 {
+            excesses.remove(&page.source);
+            narrow(query, &excesses);
+        }
+        if excesses.is_empty() { Verdict::GoesLast } else { Verdict::Goes }
+    });
+    too_many.await
 }
 
-enum Begun {
-    Untrusted,
-    NoHistory,
-    At(Moment),
+struct Begun {
+    now: Moment,
+    retention: Retention,
+    /// How many records each source of history has.
+    sizes: Vec<(i64, u64)>,
 }
 
-/// Reads the clock and tidies, in the one transaction that a round costs an idle namespace.
-async fn begin(host: &Host, retention: Retention, suspects: &Suspects) -> Result<Begun> {
+/// Reads the clock and tidies, in the one transaction that a round costs an idle namespace. It
+/// locks nothing while it reads. `None` if the clock cannot be trusted.
+async fn begin(host: &Host, suspects: &Suspects) -> Result<Option<Begun>> {
     let (lease, mut txn) = (&host.lease, host.repository.write().await?);
     let sent = lease.uptime();
-    txn.get(&[], Lock::Wait).await?;
+    txn.get(&[], Lock::None).await?;
     let now = txn.records.now;
     if !lease.trusts(now, sent, lease.length) {
-        return Ok(Begun::Untrusted);
+        return Ok(None);
     }
-    let has_history = !txn.tx.pages(&PageQuery::newest(1)).await?.is_empty();
+    let sizes = txn.tx.history_sizes(now.into()).await?;
+    let retention = txn.refresh_cluster().await?.settings.retention();
     let nodes = txn.scan_all(Scan::of(Space::NODE)).await?;
     suspects.replace_the_silent(host, &mut txn.records, &nodes);
     tidy(txn, nodes, now, retention.age).await?;
-    Ok(if has_history { Begun::At(now) } else { Begun::NoHistory })
+    Ok(Some(Begun { now, retention, sizes }))
 }
 
-async fn trim_pages(host: &Host, retention: Retention, doomed: &[Page], lock: Lock) -> Result<()> {
+#[derive(PartialEq)]
+enum Verdict {
+    Stays,
+    Goes,
+    /// It goes, and the sweep is over.
+    GoesLast,
+}
+
+/// A walk over pages, oldest first, that trims them a batch at a time.
+struct Sweep<'a> {
+    host: &'a Host,
+    retention: Retention,
+    is_falling_behind: bool,
+}
+
+impl Sweep<'_> {
+    /// `judge` may narrow the query as it goes. Says whether it got to the end.
+    async fn over(
+        &self,
+        mut query: PageQuery,
+        mut judge: impl FnMut(&mut PageQuery, &Page) -> Verdict,
+    ) -> Result<bool> {
+        let mut is_over = false;
+        while !is_over {
+            let began = Instant::now();
+            let pages = self.host.repository.read().await?.tx.pages(&query).await?;
+            let (mut doomed, mut seen, mut records) = (Vec::new(), 0, 0);
+            is_over = pages.is_empty();
+            for page in pages {
+                if is_over || records >= BATCH {
+                    break;
+                }
+                let verdict = judge(&mut query, &page);
+                query.go_past(page.id);
+                (seen, records) = (seen + 1, records + u64::from(page.runs));
+                is_over = verdict == Verdict::GoesLast;
+                // What cannot be read may be a later release's, or hold a job's last runs.
+                if verdict != Verdict::Stays
+                    && let Ok(contents) = pages::unpack(&page)
+                {
+                    doomed.push((page, contents));
+                }
+            }
+            query.limit = (seen * BATCH / records.max(1)).clamp(2, 500) as usize;
+            if !doomed.is_empty() && !self.trim(&doomed).await? {
+                return Ok(false);
+            }
+            // Fires go first. And a store in memory never makes this wait, so it would keep its thread.
+            match self.is_falling_behind || is_over {
+                true => yield_now().await,
+                false => sleep(began.elapsed()).await,
+            }
+        }
+        Ok(true)
+    }
+
+    /// Says whether it did. If not, another node is trimming the same pages, or the retention has changed.
+    async fn trim(&self, doomed: &[(Page, Vec<HistoryRecord>)]) -> Result<bool> {
+        for lock in [Lock::None, Lock::Wait] {
+            match trim_pages(self.host, self.retention, doomed, lock).await {
+                Err(Error::Store(StoreError::Conflict)) => {}
+                done => return done.map(|()| true),
+            }
+        }
+        Ok(false)
+    }
+}
+
+async fn trim_pages(
+    host: &Host,
+    retention: Retention,
+    doomed: &[(Page, Vec<HistoryRecord>)],
+    lock: Lock,
+) -> Result<()> {
     let mut txn = host.repository.write().await?;
-    txn.refresh_cluster().await?;
-    let contents: Vec<_> =
-        doomed.iter().map(|page| pages::unpack(page).unwrap_or_default()).collect();
+    if txn.refresh_cluster().await?.settings.retention() != retention {
+        return Err(StoreError::Conflict.into());
+    }
+    let contents = || doomed.iter().flat_map(|(_, records)| records);
     txn.gather(lock, |records, needed| {
-        contents.iter().flatten().for_each(|recorded| trim::needs(records, recorded, needed))
+        contents().for_each(|recorded| trim::needs(records, recorded, needed))
     })
     .await?;
-    contents.iter().flatten().for_each(|recorded| trim::remove_with(&mut txn.records, recorded));
-    for (page, records) in doomed.iter().zip(&contents) {
+    contents().for_each(|recorded| trim::remove_with(&mut txn.records, recorded));
+    for (page, records) in doomed {
         let kept: Vec<_> = records
             .iter()
             .filter(|recorded| trim::keeps(&txn.records, recorded, retention))
@@ -167,42 +247,6 @@ async fn trim_pages(host: &Host, retention: Retention, doomed: &[Page], lock: Lo
             let held_until = trim::held_until(page.id.at.into(), txn.records.now);
             txn.add_pages.push(pages::page(page.id, page.source, &kept, held_until.into()));
         }
-    }
-    txn.commit().await.map(drop)
-}
-
-/// Forgets nodes that are long gone, what only they declared, and old actions and tallies.
-async fn tidy(mut txn: Txn<'_>, nodes: Vec<Record>, now: Moment, age: Duration) -> Result<()> {
-    let is_old =
-        |node: &Node| node.gone.is_some_and(|gone| gone.settled && gone.at + NODES_KEPT_FOR < now);
-    let mut doomed: Vec<_> =
-        nodes.into_iter().filter(|record| record.body.get().is_some_and(is_old)).collect();
-
-    let manifests = Scan::of(Space::MANIFEST);
-    let stored: u64 = txn.tx.count(&manifests).await?.iter().map(|(_, count)| count).sum();
-    let cluster = txn.refresh_cluster().await?;
-    if stored > cluster.manifests.len() as u64 {
-        let used = |id: &RecordId| {
-            cluster.nodes.iter().any(|node| RecordId::manifest(node.manifest) == *id)
-        };
-        doomed
-            .extend(txn.scan_all(manifests).await?.into_iter().filter(|record| !used(&record.id)));
-        txn.records.locks_cluster = true;
-    }
-
-    let actions = txn.scan_all(Scan::of(Space::ACTION)).await?.into_iter().enumerate();
-    doomed.extend(actions.filter_map(|(nth, record)| {
-        let age = now.since(record.body.get::<Action>()?.at);
-        // A recent one may still be needed as the proof of a commit.
-        (age > ACTIONS_KEPT_FOR || nth >= ACTIONS_KEPT && age > EVERY).then_some(record)
-    }));
-    let oldest_kept = Tally::id(Tally::minute_of(now - age));
-    let tallies = txn.scan(&Scan::of(Space::TALLY), TALLIES_AT_ONCE).await?;
-    doomed.extend(tallies.into_iter().filter(|record| record.id < oldest_kept));
-    for record in doomed.into_iter().take(5 * BATCH as usize) {
-        let id = record.id.clone();
-        txn.records.learn(record);
-        txn.records.remove(&id);
     }
     txn.commit().await.map(drop)
 }

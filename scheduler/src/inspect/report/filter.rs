@@ -114,6 +114,10 @@ setters!(JobFilter {
 pub struct RunFilter {
     /// The key of its job.
     pub job: Option<String>,
+    /// Its job's kind.
+    pub kind: Option<String>,
+    /// The group of its job's key.
+    pub group: Option<String>,
     /// The key of the trigger that started it.
     pub trigger: Option<String>,
     /// The name of its node.
@@ -126,10 +130,19 @@ pub struct RunFilter {
     pub since: Option<Timestamp>,
     /// Only those whose end was recorded by this instant, or that began by then and have not ended.
     pub until: Option<Timestamp>,
+    /// The start of a period, at some moment of which it must have been running or have fallen
+    /// due. A stretch of fires that did not run covers all the time from its first to its last.
+    pub covering_from: Option<Timestamp>,
+    /// The end of that period.
+    pub covering_until: Option<Timestamp>,
 }
 
 setters!(RunFilter {
     job: text,
+    kind: text,
+    group: text,
+    covering_from: option<Timestamp>,
+    covering_until: option<Timestamp>,
     trigger: text,
     node: text,
     outcome: option<Outcome>,
@@ -162,13 +175,16 @@ setters!(AgendaFilter {
     per_trigger: option<usize>,
 });
 
-/// Selects the stretch of time that a chart shows.
+/// Selects what a chart shows.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema, utoipa::IntoParams))]
 #[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct SeriesFilter {
+    /// Only the runs of the job with this key. They are added up from its history, which takes as
+    /// long as listing them, and leaves out those that have been trimmed.
+    pub job: Option<String>,
     /// How many hours back it goes: 24 unless given, and never more than 2,160 (90 days).
     pub hours: Option<u32>,
     /// About how many buckets to divide that into: 48 unless given, and never more than 1,000.
@@ -176,6 +192,7 @@ pub struct SeriesFilter {
 }
 
 setters!(SeriesFilter {
+    job: text,
     hours: option<u32>,
     buckets: option<u32>,
 });

@@ -37,8 +37,13 @@ struct Runs {
 
 pub(crate) async fn list(cx: View) -> Result<Response> {
     let failures = cx.asked("outcome") == "failures";
+    let instant = |name| cx.filter(name)?.map(|wall| cx.clock.read(wall)).transpose();
     let filter = RunFilter::default()
         .job(cx.given("job"))
+        .kind(cx.given("kind"))
+        .group(cx.given("group"))
+        .covering_from(instant("from")?)
+        .covering_until(instant("until")?)
         .node(cx.given("node"))
         .outcome(if failures { None } else { cx.filter("outcome")? })
         .failed(failures);

@@ -1,0 +1,56 @@
+//! Keeping the records of the past, other than history, within their bounds.
+
+use std::time::Duration;
+
+use crate::error::Result;
+use crate::model::{Action, Moment, Node, Record, RecordId, Space, Tally};
+use crate::repository::Txn;
+use crate::rules::membership::NODES_KEPT_FOR;
+use crate::store::Scan;
+
+const ACTIONS_KEPT_FOR: Duration = Duration::from_secs(90 * 86_400);
+const ACTIONS_KEPT: usize = 10_000;
+/// How long an action may still be needed as the proof of a commit.
+const PROOF_KEPT_FOR: Duration = Duration::from_secs(300);
+const TALLIES_AT_ONCE: usize = 24;
+const MOST_AT_ONCE: usize = 10_000;
+
+/// Forgets nodes that are long gone, what only they declared, and old actions and tallies.
+pub(super) async fn tidy(
+    mut txn: Txn<'_>,
+    nodes: Vec<Record>,
+    now: Moment,
+    age: Duration,
+) -> Result<()> {
+    let is_old =
+        |node: &Node| node.gone.is_some_and(|gone| gone.settled && gone.at + NODES_KEPT_FOR < now);
+    let mut doomed: Vec<_> =
+        nodes.into_iter().filter(|record| record.body.get().is_some_and(is_old)).collect();
+
+    let manifests = Scan::of(Space::MANIFEST);
+    let stored: u64 = txn.tx.count(&manifests).await?.iter().map(|(_, count)| count).sum();
+    let cluster = txn.refresh_cluster().await?;
+    if stored > cluster.manifests.len() as u64 {
+        let used = |id: &RecordId| {
+            cluster.nodes.iter().any(|node| RecordId::manifest(node.manifest) == *id)
+        };
+        doomed
+            .extend(txn.scan_all(manifests).await?.into_iter().filter(|record| !used(&record.id)));
+        txn.records.locks_cluster = true;
+    }
+
+    let actions = txn.scan_all(Scan::of(Space::ACTION)).await?.into_iter().enumerate();
+    doomed.extend(actions.filter_map(|(nth, record)| {
+        let age = now.since(record.body.get::<Action>()?.at);
+        (age > ACTIONS_KEPT_FOR || nth >= ACTIONS_KEPT && age > PROOF_KEPT_FOR).then_some(record)
+    }));
+    let oldest_kept = Tally::id(Tally::minute_of(now - age));
+    let tallies = txn.scan(&Scan::of(Space::TALLY), TALLIES_AT_ONCE).await?;
+    doomed.extend(tallies.into_iter().filter(|record| record.id < oldest_kept));
+    for record in doomed.into_iter().take(MOST_AT_ONCE) {
+        let id = record.id.clone();
+        txn.records.learn(record);
+        txn.records.remove(&id);
+    }
+    txn.commit().await.map(drop)
+}
