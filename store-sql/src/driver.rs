@@ -28,7 +28,8 @@ pub trait Driver: Writer {
 /// The part of a [`Driver`] that each dialect writes for itself.
 #[async_trait]
 pub trait Writer: Send {
-    /// Sends the changes, and neither begins nor ends a transaction.
+    /// Sends the changes, and neither begins nor ends a transaction. Each statement has a deadline
+    /// of its own, since on a slow network their sum says nothing about the server.
     async fn write(&mut self, write: &Write<'_>) -> Outcome<()>;
 }
 

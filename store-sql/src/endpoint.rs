@@ -12,8 +12,8 @@ use crate::fault::Outcome;
 use crate::inbox::Inbox;
 use crate::notice::Notifier;
 
-/// How long a server may take to let us in.
-pub(crate) const DIAL_DEADLINE: Duration = Duration::from_secs(5);
+/// How long a server may take to let us in. With TLS and a password that is eight round trips.
+pub(crate) const DIAL_DEADLINE: Duration = Duration::from_secs(10);
 
 /// Whatever names a database.
 pub trait Locate {
@@ -35,6 +35,11 @@ pub trait Endpoint: Send + Sync {
 
     /// Opens a connection and sets it up, within a deadline. Refuses a server that is not supported.
     async fn dial(&self) -> Outcome<Connection>;
+
+    /// Fails if the database is no longer the one that was first opened, and from then on always.
+    fn check(&self) -> Outcome<()> {
+        Ok(())
+    }
 
     /// Shuts out other migrators until the connection is closed or falls idle, where no lock can be
     /// taken on the connection that migrates.
@@ -68,9 +73,19 @@ pub struct Connection {
     /// Set behind a pooler, where nothing outlasts a transaction: no setting, and no prepared
     /// statement. Every statement then needs a transaction, which this script opens.
     pub(crate) pooler_begin: Option<&'static str>,
+    /// Set for a file: fails once others would no longer see what is written through this connection.
+    pub(crate) file_check: Option<Box<dyn Fn() -> Outcome<()> + Send + Sync>>,
 }
 
 impl Connection {
+    pub(crate) fn new(driver: impl Driver + 'static) -> Self {
+        Self { driver: Box::new(driver), pooler_begin: None, file_check: None }
+    }
+
+    pub(crate) fn check(&self) -> Outcome<()> {
+        self.file_check.as_ref().map_or(Ok(()), |check| check())
+    }
+
     pub(crate) fn is_direct(&self) -> bool {
         self.pooler_begin.is_none()
     }

@@ -7,7 +7,7 @@ use tokio::runtime::Handle;
 
 use crate::dialect::Dialect;
 use crate::driver::{Rows, Statement, Write};
-use crate::fault::{Fault, Outcome, STATEMENT_DEADLINE, within};
+use crate::fault::{ECHO_DEADLINE, Fault, Outcome, STATEMENT_DEADLINE, within};
 use crate::pool::{Lease, Pool};
 
 /// Runs a statement that may safely run twice, as a transaction of its own.
@@ -34,7 +34,7 @@ pub(crate) async fn fetch_alone(
 }
 
 pub(crate) async fn write_alone(mut lease: Lease, write: Write<'_>) -> Outcome<()> {
-    let written = within(STATEMENT_DEADLINE, lease.connection.driver.write(&write)).await;
+    let written = lease.connection.driver.write(&write).await;
     match &written {
         Ok(()) | Err(Fault::Conflict) => lease.release(),
         Err(fault) => lease.discard(fault),
@@ -97,11 +97,12 @@ impl Open {
     pub(crate) async fn write(&mut self, mut write: Write<'_>) -> Outcome<()> {
         let mut lease = self.take()?;
         write.reusable &= lease.connection.is_direct();
-        let done = within(STATEMENT_DEADLINE, lease.connection.driver.write(&write)).await;
+        let done = lease.connection.driver.write(&write).await;
         self.settle(lease, done).await
     }
 
     pub(crate) async fn commit(mut self) -> Outcome<()> {
+        self.lease.iter().try_for_each(|lease| lease.connection.check())?;
         self.script(self.dialect.commit).await?;
         self.take().map(Lease::release)
     }
@@ -131,8 +132,7 @@ impl Drop for Open {
 
 async fn roll_back(mut lease: Lease, dialect: &'static Dialect) {
     // Short, as it keeps others from their turn and closing has the same effect.
-    let deadline = STATEMENT_DEADLINE / 10;
-    if within(deadline, lease.connection.driver.script(dialect.rollback)).await.is_ok() {
+    if within(ECHO_DEADLINE, lease.connection.driver.script(dialect.rollback)).await.is_ok() {
         lease.release();
     }
 }

@@ -9,8 +9,11 @@ pub(crate) type Outcome<T> = Result<T, Fault>;
 
 /// How long a statement may go unanswered. The server's own limits are shorter.
 pub(crate) const STATEMENT_DEADLINE: Duration = Duration::from_secs(10);
+/// How long to wait for an answer that costs the server no work: twice the slowest round trip that
+/// nodes are meant to bear.
+pub(crate) const ECHO_DEADLINE: Duration = Duration::from_secs(2);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Fault {
     /// Another transaction got in the way. The connection is sound.
     Conflict,
@@ -22,6 +25,9 @@ pub enum Fault {
     Silent(Duration),
     /// The statement failed, and would fail again.
     Refused(String),
+    /// The store's file is no longer the one that was opened. Nothing was committed.
+    #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
+    Gone(String),
 }
 
 impl Fault {
@@ -55,6 +61,7 @@ impl Fault {
             Self::Declined(cause) | Self::Lost(cause) => StoreError::Unavailable(line(&cause)),
             Self::Silent(wait) => StoreError::Unavailable(line(&format!("no answer in {wait:?}"))),
             Self::Refused(cause) => StoreError::Refused(line(&cause)),
+            Self::Gone(cause) => StoreError::Gone(line(&cause)),
         }
     }
 

@@ -130,6 +130,7 @@ struct Guest<'a> {
 
 impl Guest<'_> {
     async fn join(&mut self) -> Outcome<()> {
+        self.store.endpoint.check()?;
         if let Some(join) = self.store.dialect.join.filter(|_| !self.has_joined) {
             self.driver.script(join).await?;
         }

@@ -12,17 +12,18 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout};
 
 use crate::endpoint::{Connection, Endpoint};
-use crate::fault::{Fault, Outcome, within};
+use crate::fault::{ECHO_DEADLINE, Fault, Outcome, within};
 
 const WAIT_FOR_TURN: Duration = Duration::from_secs(5);
-const PING_DEADLINE: Duration = Duration::from_secs(1);
-/// A connection that has rested longer is pinged before use.
-const TRUSTED_FOR: Duration = Duration::from_millis(500);
+/// How long a connection may rest and still be used without a ping, as a rule.
+pub(crate) const TRUSTED_FOR: Duration = Duration::from_millis(500);
 const KEPT_FOR: Duration = Duration::from_secs(600);
 
 pub(crate) struct Pool {
     endpoint: Arc<dyn Endpoint>,
     size: u32,
+    /// A connection that has rested longer is pinged before use.
+    trusted_for: Duration,
     turns: Arc<Semaphore>,
     /// The most recently used comes last.
     idle: Mutex<Vec<(Connection, Instant)>>,
@@ -38,9 +39,9 @@ pub(crate) struct Lease {
 }
 
 impl Pool {
-    pub(crate) fn new(endpoint: Arc<dyn Endpoint>, size: u32) -> Arc<Self> {
+    pub(crate) fn new(endpoint: Arc<dyn Endpoint>, size: u32, trusted_for: Duration) -> Arc<Self> {
         let turns = Arc::new(Semaphore::new(size as usize));
-        Arc::new(Self { endpoint, size, turns, idle: Mutex::default() })
+        Arc::new(Self { endpoint, size, trusted_for, turns, idle: Mutex::default() })
     }
 
     pub(crate) async fn lease(self: &Arc<Self>) -> Outcome<Lease> {
@@ -55,6 +56,7 @@ impl Pool {
             Some(connection) => (connection, false),
             None => (self.endpoint.dial().await?, true),
         };
+        connection.check()?;
         Ok(Lease { connection, is_new, pool: self.clone(), _turn: turn })
     }
 
@@ -64,8 +66,8 @@ impl Pool {
             idle.retain(|(_, since)| since.elapsed() < KEPT_FOR);
             idle.pop()?
         };
-        if since.elapsed() > TRUSTED_FOR
-            && within(PING_DEADLINE, connection.driver.ping()).await.is_err()
+        if since.elapsed() > self.trusted_for
+            && within(ECHO_DEADLINE, connection.driver.ping()).await.is_err()
         {
             self.idle.lock().clear();
             return None;

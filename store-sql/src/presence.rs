@@ -54,7 +54,8 @@ impl Presence for SqlPresence {
 
     async fn attends(&self, node: Uuid) -> StoreResult<bool> {
         let Some(attendance) = &self.attendance else { return Ok(true) };
-        attendance.attends(node).map_err(|fault| fault.at(&self.store.location))
+        let attends = self.store.endpoint.check().and_then(|()| attendance.attends(node));
+        attends.map_err(|fault| fault.at(&self.store.location))
     }
 
     async fn woken(&self) -> Wake {

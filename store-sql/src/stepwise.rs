@@ -6,9 +6,9 @@ use campanile::store::{Lock, Page, PageId, Record, RecordId, Version};
 
 use crate::dialect::Dialect;
 use crate::driver::Value::{Bytes, Int, Null, Text};
-use crate::driver::{Driver, Statement, Value, Write};
+use crate::driver::{Driver, Rows, Statement, Value, Write};
 use crate::encoding::{self, PAGE_COLUMNS, RECORD_COLUMNS};
-use crate::fault::{Fault, Outcome};
+use crate::fault::{Fault, Outcome, STATEMENT_DEADLINE, within};
 use crate::select::{LISTED_ROWS, Select, is_common_length};
 
 /// A statement is sent once it holds this much. With one more column of 8 MiB it still fits
@@ -55,6 +55,10 @@ pub(crate) async fn write(
     writer.add_pages(&changes.add_pages).await
 }
 
+async fn fetch(driver: &mut dyn Driver, statement: &Statement) -> Outcome<Rows> {
+    within(STATEMENT_DEADLINE, driver.fetch(statement)).await
+}
+
 struct Stepwise<'a> {
     driver: &'a mut dyn Driver,
     steps: &'static Steps,
@@ -65,7 +69,7 @@ impl Stepwise<'_> {
     async fn check(&mut self, wanted: &[(&RecordId, Option<Version>)], lock: Lock) -> Outcome<()> {
         for wanted in wanted.chunks(LISTED_ROWS) {
             let statement = self.select.by_id("id, revision", wanted.iter().map(|w| w.0), lock);
-            let rows = self.driver.fetch(&statement).await?;
+            let rows = fetch(self.driver, &statement).await?;
             let stored = rows.iter().map(|row| Ok((row.bytes(0)?, Version(row.int(1)?))));
             let stored = stored.collect::<Outcome<HashMap<_, _>>>()?;
             for (id, version) in wanted {
@@ -105,7 +109,7 @@ impl Stepwise<'_> {
             }
             if let Some(values) = late {
                 let update = Statement::new("UPDATE campanile_records SET spec = ? WHERE id = ?");
-                self.driver.fetch(&Statement { values: values.into(), ..update }).await?;
+                fetch(self.driver, &Statement { values: values.into(), ..update }).await?;
             }
         }
         insert.send(self.driver).await
@@ -133,7 +137,8 @@ impl Stepwise<'_> {
     async fn delete_each(&mut self, table: &str, keys: &[String]) -> Outcome<()> {
         for keys in keys.chunks(LISTED_ROWS) {
             let deletes = keys.iter().map(|key| format!("DELETE FROM {table} WHERE {key}"));
-            if self.driver.script(&Vec::from_iter(deletes).join(";")).await? != keys.len() as u64 {
+            let script = Vec::from_iter(deletes).join(";");
+            if within(STATEMENT_DEADLINE, self.driver.script(&script)).await? != keys.len() as u64 {
                 return Err(Fault::Conflict);
             }
         }
@@ -209,6 +214,6 @@ impl<'a> Insert<'a> {
         let row = format!("({})", vec!["?"; values.len() / rows].join(","));
         let list = vec![row.as_str(); rows].join(",");
         let sql = format!("INSERT INTO {} VALUES {list}{}", self.target, self.ending);
-        driver.fetch(&Statement { sql, values, reusable: is_common_length(rows) }).await.map(drop)
+        fetch(driver, &Statement { sql, values, reusable: is_common_length(rows) }).await.map(drop)
     }
 }

@@ -59,7 +59,7 @@ impl Authority {
     /// `server.key` and `ca.crt`.
     pub async fn server(&self, backend: Backend, own: &Issued, wants_certificate: bool) -> Server {
         let (ca, is_postgres) = (self.own().certificate, backend == Backend::Postgres);
-        let method = if wants_certificate { "cert" } else { "trust" };
+        let method = if wants_certificate { "cert" } else { "scram-sha-256" };
         let hba = format!("hostssl all app all {method}\nhost all postgres all trust\n");
         let files = [
             ("server.crt", &*own.certificate),
@@ -78,7 +78,7 @@ impl Authority {
         let server = Server::private_with_files(backend, &files, &options).await;
         let required = if wants_certificate { "X509" } else { "SSL" };
         let create_user = match is_postgres {
-            true => "CREATE USER app SUPERUSER".into(),
+            true => "CREATE USER app SUPERUSER PASSWORD 'sesame'".into(),
             false => format!(
                 "CREATE USER app@'127.0.0.1' IDENTIFIED BY 'sesame' REQUIRE {required}; \
                  GRANT ALL ON *.* TO app@'127.0.0.1'"

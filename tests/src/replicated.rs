@@ -68,10 +68,24 @@ impl Replicated {
         eventually("the replica", async || ask(self.replica(), &has_it).await == "true").await;
     }
 
-    /// Crashes the primary, drops what was on its way, and promotes the replica.
+    /// Crashes the primary and promotes the replica.
     pub async fn fail_over(&self) {
+        self.lose_primary().await;
+        self.promote().await;
+    }
+
+    /// Crashes the primary and drops what was on its way. The replica then shows all that is left.
+    pub async fn lose_primary(&self) {
         self.primary().crash().await;
         self.link.lock().take().expect("the replica has been rebuilt").refuse();
+        // Its recovery process waits for this only once it has replayed all that it received.
+        let is_idle = "SELECT (count(*) > 0)::text FROM pg_stat_activity \
+            WHERE backend_type = 'startup' AND wait_event = 'RecoveryRetrieveRetryInterval'";
+        eventually("the replay", async || ask(self.replica(), is_idle).await == "true").await;
+    }
+
+    /// Makes the replica the primary, once the old one is lost.
+    pub async fn promote(&self) {
         // It may have copied the setting, and is to take writes before it has a replica itself.
         let replica = self.database_on(self.replica());
         replica.execute("ALTER SYSTEM RESET synchronous_standby_names").await;

@@ -27,7 +27,8 @@ pub enum StoreError {
     #[error("{0}")]
     Refused(String),
     /// What the store was opened on is no more, such as a file that has been deleted or replaced.
-    /// Nothing was written, and a node that meets this at a check-in stops.
+    /// Nothing was written, and a node stops if it meets this at a check-in, or when it asks whether
+    /// it [attends](super::Presence::attends) itself.
     #[error("{0}")]
     Gone(String),
 }

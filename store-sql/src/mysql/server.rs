@@ -56,7 +56,7 @@ impl Server {
         let version = connection.fetch(&once("SELECT VERSION()")).await?;
         check_version(&String::from_utf8_lossy(only(&version)?.bytes(0)?))?;
         connection.script(SET_UP_SESSION).await?;
-        Ok(Connection { driver: Box::new(connection), pooler_begin: None })
+        Ok(Connection::new(connection))
     }
 }
 

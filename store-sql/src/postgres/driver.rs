@@ -12,7 +12,7 @@ use super::dialect::DIALECT;
 use super::write;
 use crate::dialect::Dialect;
 use crate::driver::{Borrow, Driver, Statement, Value, Write, Writer, implement_driver};
-use crate::fault::{Fault, Outcome};
+use crate::fault::{Fault, Outcome, STATEMENT_DEADLINE, within};
 
 impl Borrow for PgConnection {
     fn driver(&mut self) -> (&mut dyn Driver, &'static Dialect) {
@@ -26,7 +26,8 @@ implement_driver!(PgConnection, PgRow);
 impl Writer for PgConnection {
     async fn write(&mut self, write: &Write<'_>) -> Outcome<()> {
         let query = write::query(write).map_err(|error| fault(sqlx::Error::Encode(error)))?;
-        self.execute(query).await.map(drop).map_err(fault)
+        within(STATEMENT_DEADLINE, async { self.execute(query).await.map(drop).map_err(fault) })
+            .await
     }
 }
 

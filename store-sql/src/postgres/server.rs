@@ -112,7 +112,7 @@ impl Server {
         }
         self.is_behind_pooler.store(!is_direct, Ordering::Relaxed);
         let pooler_begin = (!is_direct).then_some(BEGIN_BEHIND_POOLER);
-        Ok(Connection { driver: Box::new(connection), pooler_begin })
+        Ok(Connection { pooler_begin, ..Connection::new(connection) })
     }
 }
 

@@ -198,6 +198,36 @@ mod tests {
         }
     }
 
+    /// The shapes that their consoles print. Nothing is dialled.
+    #[test]
+    fn the_urls_of_managed_services_work_or_say_what_to_change() {
+        for (service, url, said) in [
+            ("RDS", "postgres://u:p@a/d?sslmode=verify-full&sslrootcert=system", "VerifyFull"),
+            ("Heroku", "postgres://u:p@a:5432/d", "VerifyFull"),
+            ("DigitalOcean, Aiven", "postgresql://u:p@a:25060/d?sslmode=require", "Require"),
+            ("Azure", "postgres://u@server:p@a:1/d?sslmode=require", "u@server@a:1/d Require"),
+            ("Cloud SQL", "postgres://u:p@/d?host=/cloudsql/p:r:i&port=1", "p:r:i:1/d Disable"),
+            ("Fly", "postgres://u:p@a:5432/d?sslmode=disable", "Disable"),
+            ("Neon", "postgresql://u:p@a/d?sslmode=require&options=endpoint%3Dep-a", "Require"),
+            (
+                "Neon",
+                "postgresql://u:p@a/d?sslmode=require&channel_binding=require",
+                "remove it, and let `sslmode=verify-full`",
+            ),
+            ("Supabase", "postgresql://postgres.ref:p@a:6543/postgres", "VerifyFull"),
+            ("Supabase", "postgres://u:p@a/d?sslmode=require&supa=base-pooler.x", "remove it"),
+            ("Vercel", "postgres://u:p@a/d?pgbouncer=true&connect_timeout=15", "remove it"),
+            (
+                "PlanetScale",
+                "postgresql://u:p@a/d?sslmode=verify-full&sslnegotiation=direct",
+                "`sslnegotiation` supports only `postgres`; remove it",
+            ),
+        ] {
+            let answer = hosts(url).map_or_else(|refusal| refusal.to_string(), |_| reading(url));
+            assert!(answer.contains(said), "{service}: {answer}");
+        }
+    }
+
     #[test]
     fn both_forms_of_options_reach_the_server() {
         let hosts = hosts("postgres://u@a/d?options=-ca%3D1&options[b]=2").unwrap();

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use uuid::Uuid;
 
+use super::opened::Opened;
 use crate::endpoint::Attendance;
 use crate::fault::{Fault, Outcome};
 
@@ -14,7 +15,7 @@ use crate::fault::{Fault, Outcome};
 pub(super) struct NodeLock {
     /// The path without the node's id.
     stem: OsString,
-    path: PathBuf,
+    file: Opened,
     _locked: File,
 }
 
@@ -38,12 +39,14 @@ impl NodeLock {
         locked.set_permissions(database.metadata()?.permissions())?;
         locked.lock()?;
         fs::rename(&draft, &path)?;
-        Ok(Self { stem, path, _locked: locked })
+        Ok(Self { stem, file: Opened::at(path)?, _locked: locked })
     }
 }
 
 impl Attendance for NodeLock {
     fn attends(&self, node: Uuid) -> Outcome<bool> {
+        // Without its own file this node is dead to its peers, who take over its runs.
+        self.file.check()?;
         is_held(extended(&self.stem, &node.to_string()).as_ref()).map_err(untestable)
     }
 }
@@ -65,7 +68,7 @@ fn untestable(error: io::Error) -> Fault {
 impl Drop for NodeLock {
     fn drop(&mut self) {
         // Left behind unlocked, it would mean the same.
-        let _ = fs::remove_file(&self.path);
+        let _ = fs::remove_file(self.file.path());
     }
 }
 
@@ -110,7 +113,7 @@ pub(super) fn private_file() -> OpenOptions {
     options
 }
 
-fn extended(name: &std::ffi::OsStr, suffix: &str) -> OsString {
+pub(super) fn extended(name: &std::ffi::OsStr, suffix: &str) -> OsString {
     let mut name = name.to_owned();
     name.push(suffix);
     name

@@ -57,6 +57,8 @@ fn classify(error: &dyn DatabaseError) -> Fault {
         7 | 8 | 13 => Fault::Declined(message),
         // IOERR: a commit whose flush failed may be in the log all the same.
         10 => Fault::Lost(message),
+        // CORRUPT and NOTADB. Copying over a file leaves no other trace.
+        11 | 26 => Fault::Gone(format!("{message}; the file is damaged or was overwritten")),
         _ => Fault::Refused(message),
     }
 }

@@ -1,9 +1,9 @@
 //! Opening a SQLite file.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use campanile::store::{StoreError, StoreResult, Wake, async_trait};
@@ -13,9 +13,10 @@ use sqlx::{ConnectOptions, SqlitePool};
 use tokio::time::sleep;
 use uuid::Uuid;
 
-use super::attendance::{self, private_file};
+use super::attendance::{self, extended, private_file};
 use super::dialect::DIALECT;
 use super::driver::fault;
+use super::opened::Opened;
 use crate::dialect::Dialect;
 use crate::driver::{Driver, Statement, once, only};
 use crate::endpoint::{Attendance, Connection, DIAL_DEADLINE, Endpoint, Locate};
@@ -41,6 +42,26 @@ struct File {
     /// Set once the store is created or a node uses it. Until then it may be a copy that is only
     /// looked at, and is left in the mode that it has.
     needs_wal: AtomicBool,
+    identity: Arc<Identity>,
+}
+
+/// Which file the store is, as all its connections must agree.
+#[derive(Default)]
+struct Identity {
+    /// As the first connection found it.
+    database: OnceLock<Opened>,
+    /// Putting a file back would not bring back what others have done meanwhile, so this is final.
+    loss: OnceLock<Fault>,
+}
+
+impl Identity {
+    fn check(&self, companions: &[Opened]) -> Outcome<()> {
+        let mut files = self.database.get().into_iter().chain(companions);
+        if let Err(loss) = files.try_for_each(Opened::check) {
+            self.loss.get_or_init(|| loss);
+        }
+        self.loss.get().cloned().map_or(Ok(()), Err)
+    }
 }
 
 impl File {
@@ -49,6 +70,7 @@ impl File {
     }
 
     async fn open(&self) -> Outcome<Connection> {
+        self.check()?;
         if !self.path().try_exists().unwrap_or(true) {
             return Err(Fault::Refused("no such file; starting a node creates it".into()));
         }
@@ -62,13 +84,30 @@ impl File {
             let cause = format!("SQLite {version} is too old; {major}.{minor}.{patch} is needed");
             return Err(Fault::Refused(cause));
         }
+        let is_wal = text(&mut connection, "PRAGMA journal_mode").await? == "wal";
         // SQLite reports no error when it cannot switch.
-        if needs_wal && text(&mut connection, "PRAGMA journal_mode").await? != "wal" {
+        if needs_wal && !is_wal {
             let cause = "the file cannot be put in WAL mode, which needs shared memory; keep it \
                          on a local disk, and name no `vfs`";
             return Err(Fault::Refused(cause.into()));
         }
-        Ok(Connection { driver: Box::new(connection), pooler_begin: None })
+        // A first read opens the log, which a file that has just been switched lacks until then.
+        connection.script("PRAGMA schema_version").await?;
+        let companions = self.note_files(is_wal).map_err(|it| Fault::Declined(it.to_string()))?;
+        let identity = self.identity.clone();
+        let check = Box::new(move || identity.check(&companions));
+        Ok(Connection { file_check: Some(check), ..Connection::new(connection) })
+    }
+
+    /// Notes which files a new connection has open, and returns the log and its index. SQLite
+    /// removes those after the last connection, so they need stay only for as long as this one.
+    fn note_files(&self, is_wal: bool) -> io::Result<Vec<Opened>> {
+        let database = Opened::at(self.path())?;
+        self.identity.database.get_or_init(|| database);
+        let real = self.path().canonicalize()?;
+        let companions = ["-wal", "-shm"].map(|suffix| Opened::at(extended(real.as_ref(), suffix)));
+        // Some choices of `vfs` keep the index in memory.
+        Ok(companions.into_iter().flatten().filter(|_| is_wal).collect())
     }
 
     /// Puts the file in WAL mode, without which readers and the writer would block each other.
@@ -81,6 +120,7 @@ impl File {
         let mut connection = self.dial().await?;
         let (ask, mut seen) = (Statement::new("PRAGMA data_version"), None);
         loop {
+            connection.check()?;
             let version = only(&connection.driver.fetch(&ask).await?)?.int(0)?;
             inbox.set_complete(true);
             if seen.replace(version).is_some_and(|seen| seen != version) {
@@ -117,8 +157,11 @@ impl Endpoint for File {
     }
 
     async fn dial(&self) -> Outcome<Connection> {
-        // It may wait for a lock as long again.
-        within(2 * DIAL_DEADLINE, self.open()).await
+        within(DIAL_DEADLINE, self.open()).await
+    }
+
+    fn check(&self) -> Outcome<()> {
+        self.identity.check(&[])
     }
 
     async fn watch(&self, _: &dyn Notifier, inbox: &Inbox) {
@@ -169,7 +212,7 @@ impl Locate for SqliteConnectOptions {
             .pragma("journal_size_limit", "67108864")
             .row_buffer_size(1024)
             .disable_statement_logging();
-        Ok(Arc::new(File { options, needs_wal: AtomicBool::new(false) }))
+        Ok(Arc::new(File { options, needs_wal: AtomicBool::new(false), identity: Arc::default() }))
     }
 }
 

@@ -8,7 +8,7 @@ use super::sandbox::{Ended, Sandbox};
 async fn the_systems_roots_and_libpqs_variables_count() {
     let public = Authority::named("public");
     let server = public.server(Backend::Postgres, &public.issue("db", "DNS:db.test"), false).await;
-    let url = format!("postgres://app@db.test:{}/test_0?hostaddr=127.0.0.1", server.port());
+    let url = format!("postgres://app:sesame@db.test:{}/test_0?hostaddr=127.0.0.1", server.port());
     let roots = public.file().display().to_string();
     let (system, sandbox) = (("SSL_CERT_FILE", &*roots), Sandbox::new());
     for (query, variables, error) in [

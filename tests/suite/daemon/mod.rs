@@ -9,6 +9,7 @@ mod deploy;
 mod descriptors;
 mod environment;
 mod example;
+mod forgetting;
 mod hooks;
 mod http;
 mod limits;

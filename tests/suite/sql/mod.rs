@@ -2,6 +2,7 @@
 
 mod connecting;
 mod failover;
+mod gone;
 mod listening;
 mod network;
 mod outbox;

@@ -96,6 +96,24 @@ on_backends! {
     }
 
     #[on(postgres, mysql)]
+    async fn a_connection_that_is_only_slow_is_kept(backend: Backend) {
+        let (relay, database) = backend.database().await.relayed();
+        let store = connect(&database).await;
+        insert(&store, "a").await.unwrap();
+        relay.delay(Duration::from_millis(500));
+        eventually("a ping and a rollback to be waited for", async || {
+            let before = relay.connections();
+            // Long enough for a connection to be pinged, and for a rollback to end.
+            let rest = || tokio::time::sleep(Duration::from_millis(1500));
+            rest().await;
+            drop(lock(&store, "a").await);
+            rest().await;
+            holds(&store, "a").await == Ok(true) && relay.connections() == before
+        })
+        .await;
+    }
+
+    #[on(postgres, mysql)]
     async fn the_server_frees_the_locks_of_a_holder_that_went_silent(backend: Backend) {
         let database = backend.database().await;
         let (peer, (relay, relayed)) = (connect(&database).await, database.relayed());

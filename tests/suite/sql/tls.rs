@@ -1,8 +1,9 @@
 //! Encrypted connections, to servers whose certificates come from a private CA.
 
 use std::fs;
+use std::time::Duration;
 
-use campanile_tests::{Authority, Backend, Issued, Server, on_backends};
+use campanile_tests::{Authority, Backend, Issued, Relay, Server, eventually, on_backends};
 use sqlx::mysql::MySqlConnectOptions;
 use sqlx::postgres::PgConnectOptions;
 
@@ -77,6 +78,18 @@ on_backends! {
         let ([ca, _, plain], message) = (remedies(backend), refusal(SqlStore::connect(&remote).await));
         assert!(message.contains(ca) && message.contains(plain), "{message}");
         SqlStore::connect(format!("{remote}&{plain}")).await.unwrap();
+    }
+
+    #[on(postgres, mysql)]
+    async fn a_server_is_reached_at_round_trips_of_a_second(backend: Backend) {
+        let authority = Authority::named("ca");
+        let server = authority.server(backend, &authority.issue("db", "IP:127.0.0.1"), false).await;
+        let (direct, relay) = (url(backend, &server), Relay::to(server.port()));
+        let slow = direct.replace(&server.port().to_string(), &relay.port().to_string());
+        let store = SqlStore::connect(slow + remedies(backend)[1]).await.unwrap();
+        relay.cut();
+        relay.delay(Duration::from_millis(500));
+        eventually("a new connection", async || holds(&store, "a").await).await;
     }
 
     #[on(postgres, mysql)]

@@ -106,6 +106,8 @@ pub(crate) struct Dispatcher {
     /// While the heads are being read: the places heard of meanwhile, which the read may miss.
     reading: Option<Vec<Place>>,
     read_at: Instant,
+    /// What a read has found is acted on before the next. A slow store's news may never let up.
+    has_just_read: bool,
     /// Records that cannot start need no slots, so after meeting them a claim reaches further.
     reach: usize,
     last_lane: QueueLane,
@@ -132,6 +134,7 @@ impl Dispatcher {
             stale: Some(Stale::Heads),
             reading: None,
             read_at: now,
+            has_just_read: false,
             reach: 0,
             last_lane: QueueLane::Backlog,
             resting_until: now,
@@ -149,7 +152,7 @@ impl Dispatcher {
                 let Some(heads) = heads else { return self.rest(now) };
                 self.agenda.replace(heads);
                 heard.into_iter().for_each(|place| self.agenda.note(place));
-                self.read_at = now;
+                (self.read_at, self.has_just_read) = (now, true);
             }
             DispatchEvent::Claimed { lane, slots, outcome } => {
                 let unused = slots - outcome.as_ref().map_or(0, |outcome| outcome.started);
@@ -183,7 +186,9 @@ impl Dispatcher {
             return (Vec::new(), self.resting_until - now);
         } else if self.reading.is_some() {
             return (Vec::new(), LONGEST_SLEEP);
-        } else if let Some(stale) = self.stale.take() {
+        } else if !std::mem::take(&mut self.has_just_read)
+            && let Some(stale) = self.stale.take()
+        {
             self.reading = Some(Vec::new());
             let with_cluster = stale == Stale::HeadsAndCluster;
             return (vec![Order::ReadHeads { with_cluster }], LONGEST_SLEEP);
@@ -192,7 +197,7 @@ impl Dispatcher {
 
         let stall = self.agenda.take_stall().map(|(kind, due)| Order::WarnOfStall { kind, due });
         let mut orders = Vec::from_iter(stall);
-        let Outlook { due, mut wait, scheduled_ahead } = self.outlook(me, situation);
+        let Outlook { due, wait, scheduled_ahead } = self.outlook(me, situation);
         if let Some(head) = due.iter().find(|head| head.lane() == QueueLane::Chores)
             && !std::mem::replace(&mut self.does_chores, true)
         {
@@ -205,10 +210,9 @@ impl Dispatcher {
             orders.push(Order::Claim(claim));
             if now - self.read_at > REREAD {
                 self.mark(Stale::Heads);
-                wait = Duration::ZERO;
             }
         }
-        (orders, wait)
+        (orders, if self.stale.is_some() { Duration::ZERO } else { wait })
     }
 
     pub fn is_claiming(&self) -> bool {

@@ -32,6 +32,11 @@ struct Deadline {
 }
 
 impl Deadline {
+    /// A commit may take more round trips than the calls before it, which the store has answered.
+    fn allow_for_commit(&mut self, interval: Duration) {
+        self.each_call = self.each_call.max(check_in::patience(interval, 2 * self.slowest));
+    }
+
     async fn call<T>(&mut self, call: impl Future<Output = Result<T>>) -> Result<T> {
         let (began, answer) = (Instant::now(), timeout(self.each_call, call).await);
         self.slowest = self.slowest.max(began.elapsed());
@@ -84,6 +89,12 @@ impl CheckIns {
             // In steps, because a timer stands still while the machine is suspended.
             while let Some(wait) = rest.checked_sub(lease.age()).filter(|wait| !wait.is_zero()) {
                 sleep(wait.min(Duration::from_secs(1))).await;
+                // Nothing fences a node on one host, so it must not wait for a check-in to find out.
+                if lease.exact
+                    && let Err(StoreError::Gone(why)) = self.presence.attends(self.host.id).await
+                {
+                    return why;
+                }
             }
             let (began, each_call) = (Instant::now(), check_in::patience(interval, slowest));
             let mut deadline = Deadline { each_call, slowest: Duration::ZERO };
@@ -137,6 +148,7 @@ impl CheckIns {
             }
         }
         host.lease.attempt(reading.at);
+        deadline.allow_for_commit(host.lease.interval());
         let committed = deadline.call(txn.commit()).await?;
 
         match host.lease.renew(reading).filter(|_| self.warns_of_jumps) {

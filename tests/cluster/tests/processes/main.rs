@@ -4,6 +4,7 @@
 //! fires again and then holds all that ran to the simulation's checker. What a test asserts beyond
 //! that is its own point. None asserts how long something takes.
 
+mod failover;
 mod firing;
 mod kills;
 mod leases;

@@ -2,7 +2,7 @@
 
 use campanile::Timestamp;
 use campanile::store::{Access, JobStore, Lock, RecordId, Space};
-use campanile_cluster_tests::Work;
+use campanile_cluster_tests::{Plan, Work};
 use campanile_simulation::history::Execution;
 use campanile_tests::{Relay, eventually};
 use tokio::time::sleep;
@@ -58,6 +58,31 @@ fn a_node_whose_connections_go_silent_dials_again() {
         node.fires().await;
         node.relay().swallow();
         cluster.verify().await;
+    });
+}
+
+#[test]
+fn round_trips_of_a_second_cost_no_lease_and_no_run_at_the_default_check_in() {
+    each(SERVERS, async |backend| {
+        let mut plan = Plan::new(campanile::DEFAULT_CHECK_IN);
+        let lease = plan.lease();
+        plan.job("long", Work::Held, exclusive().takeover_after(lease));
+        plan.trigger("long", "long", at_once());
+        plan.job("tick", Work::UpTo(0), overlapping()).trigger("tick", "tick", each_second());
+        let cluster = Cluster::new(backend.database().await, plan);
+        let [node] = cluster.start().await;
+        cluster.running("long").await;
+        node.fires().await;
+
+        node.relay().delay(millis(500));
+        let slowed = Timestamp::now();
+        let outlasts = async || cluster.info(&node).await.checked_in_at > Some(slowed + lease);
+        eventually("a check-in after a whole lease", outlasts).await;
+        let fired = |run: &Execution| run.job == "tick" && run.scheduled > slowed;
+        cluster.run("a fire on the slow store", fired).await;
+        node.relay().heal();
+        println!("{}", node.log());
+        assert_undisturbed(&cluster.verify().await);
     });
 }
 

@@ -1,5 +1,6 @@
 //! Random faults of every kind at once. `CAMPANILE_TORTURE_SECONDS` says for how long, and
-//! `CAMPANILE_TORTURE_ON` on which of `postgres,mysql,sqlite`.
+//! `CAMPANILE_TORTURE_ON` on which of `postgres,mysql,sqlite,synchronous,asynchronous`. The last
+//! two are PostgreSQL with a replica that is promoted again and again.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -10,7 +11,7 @@ use std::time::{Duration, Instant};
 use campanile::{Enqueue, Limit, Misfire, Outcome, Overlap, Timestamp};
 use campanile_cluster_tests::{KIND, NOT_STARTED, Plan, Work};
 use campanile_simulation::history::{Action, Operation};
-use campanile_tests::{Backend, Server, eventually};
+use campanile_tests::{Backend, Database, Replicated, Replication, Server, eventually};
 use futures_util::future::join_all;
 use tokio::time::sleep;
 
@@ -34,6 +35,43 @@ enum Fault {
     /// A node starts with its wall clock out by up to a day.
     Skew,
     ServerCrash,
+    Failover,
+}
+
+const STORES: [&str; 5] = ["postgres", "mysql", "sqlite", "synchronous", "asynchronous"];
+
+/// What a store runs on.
+enum Servers {
+    None,
+    One(Server),
+    Pair(Box<Replicated>, Replication),
+}
+
+impl Servers {
+    async fn named(name: &str) -> (Self, Database) {
+        let one = async |backend| {
+            let server = Server::private(backend).await;
+            let database = server.database().await;
+            (Self::One(server), database)
+        };
+        let pair = async |replication| {
+            let pair = Replicated::new(replication).await;
+            let database = pair.database();
+            (Self::Pair(pair.into(), replication), database)
+        };
+        match name {
+            "postgres" => one(Backend::Postgres).await,
+            "mysql" => one(Backend::Mysql).await,
+            "sqlite" => (Self::None, Backend::Sqlite.database().await),
+            "synchronous" => pair(Replication::Synchronous).await,
+            "asynchronous" => pair(Replication::Asynchronous).await,
+            _ => panic!("CAMPANILE_TORTURE_ON should list some of {}", STORES.join(",")),
+        }
+    }
+
+    fn exist(&self) -> bool {
+        !matches!(self, Self::None)
+    }
 }
 
 const OF_PROCESSES: &[Fault] =
@@ -54,34 +92,23 @@ fn the_promises_hold_under_torture() {
     let seconds = env::var("CAMPANILE_TORTURE_SECONDS").map_or(12, |text| {
         text.parse().expect("CAMPANILE_TORTURE_SECONDS should be a whole number")
     });
-    let named = |name: &str| {
-        let found = DATABASES.into_iter().find(|it| format!("{it:?}").to_lowercase() == name);
-        found.expect("CAMPANILE_TORTURE_ON should list some of postgres,mysql,sqlite")
-    };
-    let backends = env::var("CAMPANILE_TORTURE_ON")
-        .map_or(DATABASES.to_vec(), |names| names.split(',').map(named).collect());
-    each(backends, async |backend| {
-        let (server, database) = if backend == Backend::Sqlite {
-            (None, backend.database().await)
-        } else {
-            let server = Server::private(backend).await;
-            let database = server.database().await;
-            (Some(server), database)
-        };
+    let stores = env::var("CAMPANILE_TORTURE_ON").unwrap_or_else(|_| STORES.join(","));
+    each(stores.split(','), async |store| {
+        let (servers, database) = Servers::named(store).await;
         let cluster = Cluster::new(database, plan());
         let nodes = cluster.start::<NODES>().await;
         cluster.client().await;
         let until = Instant::now() + Duration::from_secs(seconds);
-        let torture = Torture { cluster, server, until, faults: RefCell::default() };
+        let torture = Torture { cluster, servers, until, faults: RefCell::default() };
         let hosts = join_all(nodes.map(|node| torture.plague_host(node)));
-        tokio::join!(hosts, torture.plague_server(), torture.enqueue());
+        tokio::join!(hosts, torture.plague_servers(), torture.enqueue());
 
         let history = torture.cluster.verify().await;
         let (faults, runs) = (torture.faults.take(), history.executions.len());
         let cut_off =
             history.records.iter().filter(|it| it.outcome == Outcome::Interrupted).count();
         let count: usize = faults.values().sum();
-        println!("{backend:?}: {count} faults, {runs} runs, {cut_off} interrupted; {faults:?}");
+        println!("{store}: {count} faults, {runs} runs, {cut_off} interrupted; {faults:?}");
     });
 }
 
@@ -115,7 +142,7 @@ fn plan() -> Plan {
 
 struct Torture {
     cluster: Cluster,
-    server: Option<Server>,
+    servers: Servers,
     until: Instant,
     faults: RefCell<BTreeMap<Fault, usize>>,
 }
@@ -137,7 +164,7 @@ impl Torture {
 
     /// Strikes one node again and again, and replaces it when it is gone.
     async fn plague_host(&self, mut node: Rc<Node>) {
-        let of_networks = if self.server.is_some() { OF_NETWORKS } else { &[] };
+        let of_networks = if self.servers.exist() { OF_NETWORKS } else { &[] };
         let faults = [OF_PROCESSES, of_networks].concat();
         while self.goes_on() {
             self.a_while().await;
@@ -174,7 +201,9 @@ impl Torture {
             Fault::LostMessage => node.relay().drop_message(fastrand::u64(1..10)),
             Fault::LostReply => node.relay().drop_reply(fastrand::u64(1..10)),
             Fault::LostCommitReply => node.relay().drop_commit_reply(),
-            Fault::Skew | Fault::ServerCrash => unreachable!("it strikes no running node"),
+            Fault::Skew | Fault::ServerCrash | Fault::Failover => {
+                unreachable!("it strikes no running node")
+            }
         }
         if !OF_NETWORKS.contains(&fault) {
             return true;
@@ -188,7 +217,7 @@ impl Torture {
     /// Starts nodes until one joins, as a supervisor would while the store is out of reach.
     async fn replacement(&self) -> Rc<Node> {
         // SQLite's clock is the node's own.
-        let skewed = self.server.is_some() && fastrand::bool();
+        let skewed = self.servers.exist() && fastrand::bool();
         let skew = if skewed { fastrand::i64(-86_400..86_400) } else { 0 };
         let setup = Setup { skew, ..Setup::default() };
         let mut node = self.cluster.spawn(setup);
@@ -207,8 +236,38 @@ impl Torture {
         node
     }
 
-    async fn plague_server(&self) {
-        let Some(server) = &self.server else { return };
+    async fn plague_servers(&self) {
+        match &self.servers {
+            Servers::None => {}
+            Servers::One(server) => self.keep_crashing(server).await,
+            Servers::Pair(pair, replication) => self.keep_failing_over(pair, *replication).await,
+        }
+    }
+
+    /// At least once. The replica falls behind first, which a synchronous primary waits for.
+    async fn keep_failing_over(&self, pair: &Replicated, replication: Replication) {
+        loop {
+            sleep(millis(fastrand::u64(2000..6000))).await;
+            let complete_at = Timestamp::now();
+            pair.catch_up().await;
+            match fastrand::bool() {
+                true => pair.link().delay(millis(fastrand::u64(20..500))),
+                false => pair.link().stall(),
+            }
+            sleep(millis(fastrand::u64(200..2000))).await;
+            match replication {
+                Replication::Synchronous => pair.fail_over().await,
+                Replication::Asynchronous => self.cluster.fail_over_behind(pair, complete_at).await,
+            }
+            self.count(Fault::Failover);
+            if !self.goes_on() {
+                return;
+            }
+            pair.rebuild_replica().await;
+        }
+    }
+
+    async fn keep_crashing(&self, server: &Server) {
         let mut next = Instant::now() + millis(fastrand::u64(3000..10_000));
         while next < self.until {
             tokio::time::sleep_until(next.into()).await;

@@ -106,11 +106,25 @@ fn a_failed_claim_gives_its_slots_back_and_all_is_read_again_after_a_rest() {
 #[test]
 fn a_place_heard_of_during_a_read_is_not_lost() {
     let mut bench = Bench::new(4, &[]);
+    assert_eq!(bench.claims(), []);
     bench.handle(DispatchEvent::Woken(Wake::Look));
     assert_eq!(bench.poll().0.len(), 1);
     bench.handle(DispatchEvent::Woken(Wake::At(vec![queue(Backlog).at(second(0))])));
     bench.handle(DispatchEvent::HeadsRead(Some(Vec::new())));
     assert_eq!(bench.claims(), [(Backlog, 4)]);
+}
+
+#[test]
+fn polls_that_come_faster_than_the_store_answers_keep_no_claim_waiting() {
+    let mut bench = Bench::new(4, &[]);
+    assert_eq!(bench.claims(), []);
+    bench.handle(DispatchEvent::Woken(Wake::Look));
+    assert_eq!(bench.poll().0.len(), 1);
+    bench.handle(DispatchEvent::Woken(Wake::Look));
+    bench.handle(DispatchEvent::HeadsRead(Some(vec![queue(Backlog).at(second(0))])));
+    let (orders, wait) = bench.poll();
+    assert!(matches!(orders[..], [Order::Claim(_)]) && wait.is_zero());
+    bench.read(&[]);
 }
 
 #[test]
@@ -160,6 +174,7 @@ fn losing_one_race_after_another_to_a_peer_is_no_stall() {
         // The peer has moved the trigger on, which this node reads before its own claim reports.
         bench.handle(DispatchEvent::Woken(Wake::Look));
         bench.read(&[(Scheduled, at + 2)]);
+        assert_eq!(bench.claims(), []);
         bench.claimed((Scheduled, 1), at, 0, QueueOutcome::Nothing);
         bench.read(&[(Scheduled, at + 2)]);
     }

@@ -5,10 +5,12 @@ use campanile::inspect::NodeInfo;
 use campanile::{Client, Outcome, Timestamp};
 use campanile_cluster_tests::{Plan, RELEASE};
 use campanile_simulation::history::{Action, Execution};
-use campanile_tests::{Database, eventually};
+use campanile_simulation::read_records;
+use campanile_tests::{Database, Replicated, eventually};
 use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
+use super::forgotten::Forgotten;
 use super::{Node, Setup};
 
 /// Node processes that share a database and a plan. They are killed when it is dropped.
@@ -16,6 +18,7 @@ pub struct Cluster {
     pub plan: Plan,
     /// What the test has asked of the cluster, for the checker.
     pub actions: RefCell<Vec<Action>>,
+    pub(super) forgotten: RefCell<Forgotten>,
     database: Database,
     /// Every node that there has been.
     nodes: RefCell<Vec<Rc<Node>>>,
@@ -25,9 +28,9 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn new(database: Database, plan: Plan) -> Self {
-        let (actions, nodes, client) = Default::default();
+        let (actions, forgotten, nodes, client) = Default::default();
         let folder = TempDir::with_prefix("campanile-cluster-").unwrap();
-        Self { plan, actions, database, nodes, client, folder }
+        Self { plan, actions, forgotten, database, nodes, client, folder }
     }
 
     /// Starts a node, without waiting for it.
@@ -102,6 +105,17 @@ impl Cluster {
             if idle.is_empty() { Ok(()) } else { Err(Vec::from_iter(idle.into_keys())) }
         })
         .await;
+    }
+
+    /// Fails over while the replica lacks what was committed since `complete_at`, and notes what
+    /// that has lost, for [`verify`](Self::verify) to allow for.
+    pub async fn fail_over_behind(&self, pair: &Replicated, complete_at: Timestamp) {
+        pair.lose_primary().await;
+        let lag = complete_at..Timestamp::now();
+        let replica = Client::new(pair.database_on(pair.replica()).store().await);
+        let kept = read_records(&replica).await.expect("read the replica");
+        self.forgotten.borrow_mut().add(lag, &kept);
+        pair.promote().await;
     }
 
     /// Ends the work of every run, now and from now on.

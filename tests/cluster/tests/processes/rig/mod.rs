@@ -1,6 +1,7 @@
 //! Clusters of node processes, and the checks that every test ends with.
 
 mod cluster;
+mod forgotten;
 mod journal;
 mod node;
 mod verdict;

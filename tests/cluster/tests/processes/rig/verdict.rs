@@ -6,7 +6,7 @@ use campanile::inspect::{Paging, RunFilter};
 use campanile::{Outcome, Overlap, Timestamp};
 use campanile_cluster_tests::{KIND, NOT_STARTED, TriggerPlan};
 use campanile_simulation::history::{Execution, History, JobTerms, TriggerTerms};
-use campanile_simulation::{Promise, check, read_records};
+use campanile_simulation::{Promise, read_records};
 use campanile_tests::{PATIENCE, eventually};
 
 use super::{Cluster, millis};
@@ -23,7 +23,7 @@ impl Cluster {
             self.dead_nodes_hold_nothing().await;
             self.stop().await;
             let history = self.history(calm).await;
-            let violations = check(&history);
+            let violations = self.forgotten.borrow().check(&history);
             if violations.is_empty() {
                 self.nothing_went_wrong_inside();
                 return history;
