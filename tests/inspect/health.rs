@@ -31,7 +31,7 @@ on_backends! {
     async fn orphans_and_differing_declarations_are_found(backend: Backend) {
         let store = backend.database().await.store().await;
         let every = |key, hours| Trigger::every(key, HOUR * hours, Work::Succeed);
-        node(&store, "old")
+        node(&store, "twin")
             .declare(every("dropped", 1))
             .start()
             .await
@@ -40,11 +40,11 @@ on_backends! {
             .await
             .unwrap();
         let one = node(&store, "twin").declare(every("t", 1)).start().await.unwrap();
+        assert_eq!(in_state(one.client(), TriggerState::Orphaned).await, ["dropped"]);
         let two = node(&store, "twin").declare(every("t", 2)).start().await.unwrap();
         let expected =
             [FindingKind::SharedName, FindingKind::Orphans, FindingKind::DifferingDeclarations];
         assert_eq!(kinds(one.client().findings().await.unwrap()), expected);
-        assert_eq!(in_state(one.client(), TriggerState::Orphaned).await, ["dropped"]);
         one.stop().await.unwrap();
         two.stop().await.unwrap();
     }

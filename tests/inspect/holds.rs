@@ -105,6 +105,9 @@ async fn a_declared_trigger_waits_for_a_node_that_declares_it() {
     let other = node(&store, "new").start().await.unwrap();
     assert!(matches!(held(other.client(), "t").await.0, Hold::NoDeclarer));
     declarer.stop().await.unwrap();
+    assert!(matches!(held(other.client(), "t").await.0, Hold::Unattended { .. }));
+    let successor = node(&store, "old").start().await.unwrap();
     assert!(matches!(held(other.client(), "t").await.0, Hold::Orphaned));
+    successor.stop().await.unwrap();
     other.stop().await.unwrap();
 }

@@ -10,3 +10,4 @@ mod pages;
 #[allow(dead_code, reason = "the daemon's tests use the rest")]
 mod sandbox;
 mod site;
+mod verdict;

@@ -40,6 +40,11 @@ pub(crate) struct RunArgs {
     #[arg(long, value_name = "NAME")]
     node: Option<String>,
 
+    /// The service that this node belongs to. Starting without a job retires it, if an earlier node
+    /// of the same service was the last to have it [default: go by the file, name and keys]
+    #[arg(long, value_name = "NAME")]
+    service: Option<String>,
+
     /// How many jobs this node runs at once
     #[arg(long, value_name = "N", default_value = "100")]
     slots: NonZero<usize>,
@@ -160,6 +165,7 @@ impl RunArgs {
 
         let mut builder = Scheduler::builder(created, ())
             .namespace(&store.namespace)
+            .source(std::path::absolute(self.file.path())?)
             .slots(self.affordable_slots(&descriptors))
             .tags(&self.tags)
             .check_in_interval(self.file.check_in)
@@ -167,6 +173,9 @@ impl RunArgs {
             .declare_all(plan.declarations);
         if let Some(name) = &self.node {
             builder = builder.name(name);
+        }
+        if let Some(name) = &self.service {
+            builder = builder.service_name(name);
         }
         for kind in task::KINDS {
             let runner = runner.clone();

@@ -8,11 +8,10 @@ use super::act::calendar::SetCalendar;
 use super::act::cluster;
 use super::act::dead::{Fate, Settle};
 use super::act::define::{self, AddJob, AddTrigger, Reschedule, SetLimit};
-use super::act::delete::{self, Delete};
+use super::act::delete::{Delete, Prune};
 use super::act::pause::{self, Terms};
 use super::act::retention::{self, SetRetention};
 use super::act::run::{self, RunNow};
-use super::confirm::Consent;
 use super::read::listing::Extent;
 use super::read::output::OutputArgs;
 use super::read::{dead, jobs, nodes, runs, settings, triggers};
@@ -51,8 +50,8 @@ pub(crate) enum Triggers {
     Reschedule(Box<Reschedule>),
     /// Delete triggers, and the jobs that came with them
     Delete(Delete),
-    /// Delete the declared triggers and jobs that no live node declares any more
-    Prune(Consent),
+    /// Delete the triggers and jobs that were taken out of a file or a program
+    Prune(Prune),
 }
 
 impl Triggers {
@@ -67,7 +66,7 @@ impl Triggers {
             Self::Add(it) => it.execute(cx).await,
             Self::Reschedule(it) => it.execute(cx).await,
             Self::Delete(it) => it.execute(cx, Noun::Trigger).await,
-            Self::Prune(consent) => delete::prune(cx, consent).await,
+            Self::Prune(it) => it.execute(cx).await,
         }
     }
 }

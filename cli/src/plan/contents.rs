@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::mem::discriminant;
+use std::path::Path;
 use std::time::Duration;
 
 use campanile::schedule::{Calendar, Calendars, Timing};
@@ -10,7 +11,7 @@ use campanile::{Client, Declarations, JobDef, Noun, Trigger};
 use super::numbering::{Numbering, Unkeyed};
 use super::source::{Gravity, Remark, Source, Span};
 use crate::error::Error;
-use crate::task::{Duty, Secret, Tasks};
+use crate::task::{Digester, Duty, Secret, Tasks};
 
 /// All that a file says. Only `declarations` ever reaches the store.
 #[derive(Default)]
@@ -27,6 +28,7 @@ pub(crate) struct Plan {
     /// Where each thing was declared, to point at what the engine objects to.
     pub(super) places: Vec<(Noun, String, Span)>,
     pub(super) secrets: Vec<(Secret, Span)>,
+    pub(super) digester: Digester,
     pub(super) triggers: usize,
     /// Whether the key of any trigger depends on what is stored.
     pub(super) is_numbered: bool,
@@ -90,7 +92,17 @@ impl Plan {
         numbering.keys(job, triggers)
     }
 
-    pub(super) fn add_job(&mut self, key: &str, place: Span, job: JobDef, duty: Duty) {
+    /// `folder` is where the job's relative paths count from.
+    pub(super) fn add_job(
+        &mut self,
+        key: &str,
+        place: Span,
+        job: JobDef,
+        duty: Duty,
+        folder: &Path,
+    ) {
+        let (Duty::Job(task) | Duty::Hook(task)) = &duty;
+        let job = job.digest(self.digester.digest(task, folder).into());
         if self.tasks.insert(key.to_owned(), duty.into()).is_some() {
             self.errors.push(Remark::new(place, format!("the key `{key}` is used twice")));
             return;

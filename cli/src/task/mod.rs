@@ -6,6 +6,7 @@
 mod children;
 mod command;
 mod descriptors;
+mod digest;
 mod duty;
 mod environment;
 mod http;
@@ -21,6 +22,7 @@ pub(crate) mod watchdog;
 
 pub(crate) use self::command::CommandTask;
 pub(crate) use self::descriptors::Descriptors;
+pub(crate) use self::digest::Digester;
 pub(crate) use self::duty::{Duty, KINDS, Task, Tasks};
 pub(crate) use self::environment::{DEFAULT_SHELL, Inheritance, Variable, Variables};
 pub(crate) use self::http::{HttpTask, parse_url};

@@ -11,12 +11,10 @@ use super::transfer::{Export, ExportedJob, ExportedTrigger, ImportOptions, Impor
 use crate::define::{Declarations, JobDef, Trigger};
 use crate::error::{Error, Noun, Result};
 use crate::model::key::clip;
-use crate::model::{
-    Declared, JobSpec, Key, Moment, RecordId, Review, StoredPause, TriggerSpec, Via,
-};
+use crate::model::{Declared, JobSpec, Key, Moment, RecordId, StoredPause, TriggerSpec};
 use crate::repository::Txn;
 use crate::repository::define::trigger_needs;
-use crate::rules::{WorkingSet, edit, membership, pause, route};
+use crate::rules::{WorkingSet, edit, pause, retirement, route};
 use crate::store::Lock;
 
 impl Client {
@@ -122,7 +120,7 @@ impl Import {
     async fn run(&mut self, txn: &mut Txn<'_>, export: &Export) -> Result<()> {
         let cluster = txn.records.cluster.clone();
         for (name, new) in &export.calendars {
-            let declared = cluster.declarers(Declared::Calendar, name).next().is_some();
+            let declared = cluster.is_declared(Declared::Calendar, name);
             if self.admits(Noun::Calendar, name, cluster.calendars.get(name), new, declared) {
                 self.chores.extend(txn.put_calendar(&name.as_str().into(), Some(new)).await?);
             }
@@ -156,9 +154,6 @@ impl Import {
             );
             return Err(Error::Refused(message));
         }
-        if !cluster.nodes.is_empty() && export.triggers.iter().any(|trigger| trigger.declared) {
-            self.chores.push(membership::review(&mut txn.records, Review::Orphans, Via::Any));
-        }
         self.done.left_to_nodes.sort();
         self.done.left_to_nodes.dedup();
         self.pauses(&mut txn.records, export)
@@ -191,9 +186,12 @@ impl Import {
             return Err(txn.records.missing(Noun::Job, &job.key, &id));
         }
         let old = txn.records.live_job(&id).map(|old| old.spec.clone());
-        let declared = txn.records.cluster.declarers(Declared::Job, &job.key).next().is_some();
+        let declared = txn.records.cluster.is_declared(Declared::Job, &job.key);
         if self.admits(Noun::Job, &job.key, old.as_deref(), &new, declared) {
             txn.put_job(&id, &Arc::new(new)).await?;
+            if job.declared && job.retired {
+                retirement::retire_job(&mut txn.records, &id);
+            }
             if let Some(stored) = txn.records.job_mut(&id).filter(|_| old.is_none()) {
                 stored.state.last_success = job.last_success_at.map(Moment::from);
                 if job.carried.is_some() {
@@ -213,7 +211,7 @@ impl Import {
         let (key, id, job) =
             (&trigger.key, RecordId::job(&*trigger.key), RecordId::job(&*trigger.job));
         let old = records.trigger(&id).map(|old| old.spec.clone());
-        let declared = records.cluster.declarers(Declared::Trigger, key).next().is_some();
+        let declared = records.cluster.is_declared(Declared::Trigger, key);
         if !self.admits(Noun::Trigger, key, old.as_deref(), &new, declared) {
             return Ok(());
         } else if records.fault(&id).is_some() {
@@ -221,15 +219,20 @@ impl Import {
         } else if records.live_job(&job).is_none() {
             return Err(records.missing(Noun::Job, &job.key, &job));
         }
-        let Some(state) = trigger.state().filter(|_| old.is_none()) else {
-            return edit::put_trigger(records, &id, &Arc::new(new));
-        };
-        // Stored as declared, a one-shot of the past would be recorded as missed.
-        edit::put_trigger(records, &id, &Arc::new(TriggerSpec { declared: false, ..new.clone() }))?;
-        if let Some(stored) = records.trigger_mut(&id) {
-            (stored.spec, stored.state) = (Arc::new(new), state);
+        if let Some(state) = trigger.state().filter(|_| old.is_none()) {
+            // Stored as declared, a one-shot of the past would be recorded as missed.
+            let added = TriggerSpec { declared: false, ..new.clone() };
+            edit::put_trigger(records, &id, &Arc::new(added))?;
+            if let Some(stored) = records.trigger_mut(&id) {
+                (stored.spec, stored.state) = (Arc::new(new), state);
+            }
+            route::place(records, &id);
+        } else {
+            edit::put_trigger(records, &id, &Arc::new(new))?;
         }
-        route::place(records, &id);
+        if trigger.declared && trigger.retired {
+            retirement::retire_trigger(records, &id);
+        }
         Ok(())
     }
 

@@ -272,61 +272,6 @@ impl Client {
         })
         .await
     }
-
-    /// The keys of the declared triggers and jobs that no live node declares any more, which is
-    /// what [`prune`](Self::prune) would delete. While no node is live there are none.
-    ///
-    /// ```
-    /// # use campanile_doctest::*;
-    /// # run(async |client, _| {
-    /// assert_eq!(client.orphans().await?, ["reports/legacy"]);
-    /// # Ok(()) });
-    /// ```
-    pub async fn orphans(&self) -> Result<Vec<String>> {
-        let mut txn = self.repository.read().await?;
-        txn.refresh_cluster().await?;
-        let declared = txn.scan_all(Scan { with: Flags::DECLARED, ..Scan::of(Space::JOB) }).await?;
-        let orphans = declared.iter().filter(|record| {
-            record
-                .body
-                .get()
-                .is_some_and(|entry| orphaned(&txn.records, &record.id, entry) != (false, false))
-        });
-        Ok(orphans.map(|record| record.id.key.to_string()).collect())
-    }
-
-    /// Deletes the [orphans](Self::orphans), a batch at a time, and returns their keys.
-    ///
-    /// ```
-    /// # use campanile_doctest::*;
-    /// # run(async |client, _| {
-    /// assert_eq!(client.prune().await?, ["reports/legacy"]);
-    /// # Ok(()) });
-    /// ```
-    pub async fn prune(&self) -> Result<Vec<String>> {
-        self.prune_keys(&self.orphans().await?).await
-    }
-
-    /// Like [`prune`](Self::prune), but only among these keys, such as those that someone has seen
-    /// and agreed to.
-    ///
-    /// ```
-    /// # use campanile_doctest::*;
-    /// # run(async |client, _| {
-    /// let agreed = client.orphans().await?;
-    /// assert_eq!(client.prune_keys(&agreed).await?, ["reports/legacy"]);
-    /// # Ok(()) });
-    /// ```
-    pub async fn prune_keys(&self, keys: &[String]) -> Result<Vec<String>> {
-        keys.iter().try_for_each(|key| lookup(Noun::Trigger, key).map(drop))?;
-        let mut pruned = Vec::new();
-        for keys in keys.chunks(500) {
-            let ids = &keys.iter().map(|key| RecordId::job(&**key)).collect::<Vec<_>>();
-            let operation = Operation::of("prune", format_args!("{} orphans", ids.len()));
-            pruned.extend(self.apply(operation, |txn, _| prune(txn, ids)).await?);
-        }
-        Ok(pruned)
-    }
 }
 
 fn operation(plan: &Plan) -> Operation {
@@ -445,7 +390,7 @@ fn remove_with_job(records: &mut WorkingSet, id: &RecordId) -> bool {
     true
 }
 
-async fn delete_job(txn: &mut Txn<'_>, id: &RecordId) -> Result<()> {
+pub(super) async fn delete_job(txn: &mut Txn<'_>, id: &RecordId) -> Result<()> {
     let mut sources = txn.load_sources(id).await?;
     let records = &mut txn.records;
     sources.extend(records.trigger(id).filter(|own| own.spec.job.is_none()).map(|_| id.clone()));
@@ -462,42 +407,4 @@ async fn delete_job(txn: &mut Txn<'_>, id: &RecordId) -> Result<()> {
     }
     edit::bury_job(records, id);
     Ok(())
-}
-
-/// Whether an entry's trigger, and whether its job, is declared by no live node.
-pub(crate) fn orphaned(records: &WorkingSet, id: &RecordId, entry: &Entry) -> (bool, bool) {
-    let lost = |what| {
-        !records.cluster.nodes.is_empty()
-            && records.cluster.declarers(what, &id.key).next().is_none()
-    };
-    let job = entry.job.as_ref().filter(|job| !job.state.rare().deleted);
-    (
-        entry.trigger.as_ref().is_some_and(|trigger| trigger.spec.declared)
-            && lost(Declared::Trigger),
-        job.is_some_and(|job| job.spec.declared) && lost(Declared::Job),
-    )
-}
-
-async fn prune(mut txn: Txn<'static>, ids: &[RecordId]) -> Result<(Txn<'static>, Vec<String>)> {
-    txn.gather(Lock::Wait, |records, needed| {
-        ids.iter().for_each(|id| edit::needs(records, id, needed))
-    })
-    .await?;
-    txn.records.locks_cluster = true;
-    let verdict = |id| txn.records.get(id).map(|entry| (id, orphaned(&txn.records, id, entry)));
-    let verdicts: Vec<_> = ids.iter().filter_map(verdict).collect();
-    for (id, _) in verdicts.iter().filter(|(_, (trigger, _))| *trigger) {
-        edit::delete_trigger(&mut txn.records, id);
-    }
-    let mut pruned = Vec::new();
-    for (id, (trigger, job)) in verdicts {
-        // A job stays for as long as any trigger is left that starts it.
-        let own = txn.records.trigger(id).is_some_and(|own| own.spec.job.is_none());
-        let job = job && !own && txn.records.job(id).is_some_and(|job| job.state.rare().links == 0);
-        if job {
-            delete_job(&mut txn, id).await?;
-        }
-        pruned.extend((trigger || job).then(|| id.key.to_string()));
-    }
-    Ok((txn, pruned))
 }

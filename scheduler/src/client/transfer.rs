@@ -102,6 +102,9 @@ pub struct ExportedJob {
     /// Whether a program or a file declared it.
     #[serde(default)]
     pub declared: bool,
+    /// Whether it has since been taken out of the declarations.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retired: bool,
     /// Whether it stays when it has no triggers.
     #[serde(default)]
     pub durable: bool,
@@ -131,6 +134,9 @@ pub struct ExportedTrigger {
     /// Whether a program or a file declared it.
     #[serde(default)]
     pub declared: bool,
+    /// Whether it has since been taken out of the declarations.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retired: bool,
     /// How far it had come, in a form that only campanile reads. Without it, or if `timing` has
     /// been changed, it starts afresh.
     #[serde(default, skip_serializing_if = "Option::is_none")]

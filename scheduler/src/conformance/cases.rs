@@ -149,6 +149,7 @@ macro_rules! with_conformance_cases {
                 declaring_again_keeps_the_phase_and_the_missed_fire
                 a_finished_trigger_stays_finished_when_declared_again
                 a_removed_line_fires_only_on_old_nodes_and_is_then_orphaned
+                a_trigger_whose_node_is_down_waits_for_it
                 prune_deletes_orphans_and_nothing_else
                 of_differing_declarations_the_latest_is_in_force_while_its_node_lives
                 a_reload_adds_and_orphans_without_disturbing_a_run

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::{HashSet, HashSetExt};
+use foldhash::{HashMap, HashSet, HashSetExt};
 
 use super::job::JobDef;
 use super::trigger::Trigger;
@@ -36,6 +36,8 @@ pub(crate) struct Plan {
     pub limits: BTreeMap<Key, Limit>,
     pub retention: Option<Retention>,
     pub implied_zone: Option<Zone>,
+    /// Those of the jobs that have one, by key.
+    pub digests: HashMap<Key, u64>,
 }
 
 #[derive(Debug)]
@@ -226,6 +228,8 @@ impl Declarations {
     }
 
     pub(crate) fn into_plan(self, declared: bool) -> Plan {
+        let digests = self.all_jobs().filter_map(|job| Some((job.key.clone(), job.digest?)));
+        let digests = digests.collect();
         let (mut last_job, mut last_trigger) = (None::<Arc<JobSpec>>, None);
         let mut job = |job: JobDef, replace: bool| {
             let mut spec = JobSpec { declared, ..job.spec };
@@ -253,6 +257,7 @@ impl Declarations {
             limits: self.limits.into_iter().collect(),
             retention: self.retention,
             implied_zone: self.implied_zone,
+            digests,
         }
     }
 }
@@ -271,7 +276,9 @@ impl FromIterator<Trigger> for Declarations {
 
 impl Plan {
     pub fn manifest(&self) -> Manifest {
-        let jobs = self.jobs.iter().map(|job| Manifest::line(Declared::Job, &job.key, &job.spec));
+        let jobs = self.jobs.iter().map(|Checked { key, spec, .. }| {
+            Manifest::line(Declared::Job, key, &(spec, self.digests.get(key)))
+        });
         let triggers =
             self.triggers.iter().map(|t| Manifest::line(Declared::Trigger, &t.key, &t.spec));
         let calendars =

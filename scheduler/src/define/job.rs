@@ -70,6 +70,7 @@ pub struct JobDef {
     pub(crate) key: Key,
     pub(crate) spec: JobSpec,
     pub(crate) replace: bool,
+    pub(super) digest: Option<u64>,
     pub(super) faults: Vec<String>,
 }
 
@@ -89,7 +90,7 @@ impl JobDef {
         let options = JobOptions::shared();
         let (kind, inherits) = (kind.into(), Some(Inherits::default()));
         let spec = JobSpec { kind, args, options, declared: false, durable: true, inherits };
-        Self { key: key.as_ref().into(), spec, replace: false, faults }
+        Self { key: key.as_ref().into(), spec, replace: false, digest: None, faults }
     }
 
     job_option_setters!();
@@ -123,6 +124,15 @@ impl JobDef {
     #[must_use]
     pub fn local(mut self) -> Self {
         self.options_mut().local = true;
+        self
+    }
+
+    /// Gives a digest of work that is defined outside the store, such as a command. Nodes that
+    /// declare the job with different digests are reported. Whoever reads the store can test guesses
+    /// against it, so keep it short if the work holds a secret.
+    #[must_use]
+    pub fn digest(mut self, digest: u64) -> Self {
+        self.digest = Some(digest);
         self
     }
 

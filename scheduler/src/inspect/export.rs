@@ -1,9 +1,8 @@
 //! Writing the schedules out. [`Client::import`] reads them back.
 
+use super::common::instant;
 use super::walk::{self, Pass};
-use super::{
-    Export, ExportedJob, ExportedPause, ExportedTrigger, Paging, PauseInfo, instant, settings,
-};
+use super::{Export, ExportedJob, ExportedPause, ExportedTrigger, Paging, PauseInfo, settings};
 use crate::client::{Client, Position};
 use crate::error::Result;
 use crate::model::{JobOptions, RecordId, Scope, Space, TriggerOptions};
@@ -69,6 +68,7 @@ fn add(export: &mut Export, records: &WorkingSet, id: &RecordId) {
             options: JobOptions::clone(&job.spec.options),
             inherits: job.spec.inherits,
             declared: job.spec.declared,
+            retired: job.is_retired(),
             durable: job.spec.durable,
             carried: job.state.rare().carried.clone(),
             last_success_at: instant(job.state.last_success),
@@ -116,6 +116,7 @@ fn trigger(
         timing: spec.timing.clone(),
         options: TriggerOptions::clone(&spec.options),
         declared: spec.declared,
+        retired: state.orphaned,
         position: Some(position.seal(&id.key, &spec.timing)),
     })
 }

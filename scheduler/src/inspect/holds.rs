@@ -19,7 +19,8 @@ pub(super) fn of(
     let Some(subject) = records.subject(id) else { return Vec::new() };
     let trigger = subject.entry.trigger.as_ref();
     let begun = id.space == Space::ENQUEUED && subject.request().is_none();
-    if trigger.is_some_and(|trigger| standing::is_orphan(subject, trigger, records)) {
+    let retired_job = || subject.job.is_retired() && subject.job.spec.options.local;
+    if trigger.map_or_else(retired_job, |trigger| trigger.state.orphaned) {
         return vec![Hold::Orphaned];
     } else if begun || trigger.is_some_and(|trigger| trigger.state.is_finished()) {
         return Vec::new();
@@ -75,6 +76,8 @@ pub(super) fn by_nodes(
         full.then_some(Hold::NoSlot { nodes })
     } else if roster.workers().next().is_none() {
         Some(Hold::NoNode)
+    } else if let Some(unattended) = unattended(subject, records) {
+        Some(unattended)
     } else if none_runs(None) {
         Some(Hold::NoHandler { kind: kind.to_string() })
     } else if let Some(tag) = tag.filter(|_| none_runs(tag)) {
@@ -82,6 +85,16 @@ pub(super) fn by_nodes(
     } else {
         Some(Hold::NoDeclarer)
     }
+}
+
+fn unattended(subject: Subject, records: &WorkingSet) -> Option<Hold> {
+    let cluster = &records.cluster;
+    let (what, key) = hold::declarations(subject)
+        .find(|&(what, key)| standing::is_unattended(records, what, &RecordId::job(key)))?;
+    let declared =
+        |node: &&Node| cluster.manifest_of(node).is_some_and(|it| it.declares(what, key));
+    let last_node = cluster.departed.iter().find(declared).map(|node| node.name.to_string());
+    Some(Hold::Unattended { last_node })
 }
 
 /// Whether a node has a free slot that is not kept for the other lane.

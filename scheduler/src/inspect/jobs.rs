@@ -1,9 +1,10 @@
 //! Listing and showing jobs, stored and enqueued.
 
+use super::common::{declared_by, instant, passes};
 use super::settings::pause_of;
 use super::walk::{self, Keys, Pass};
 use super::{JobDetail, JobFilter, JobInfo, JobOrigin, JobState, Listing, Paging, TriggerFilter};
-use super::{WaitingStart, declared_by, instant, passes, runs, standing, triggers};
+use super::{WaitingStart, runs, standing, triggers};
 use crate::client::Client;
 use crate::error::{Error, Noun, Result};
 use crate::model::{Declared, Entry, Flags, JobOptions, RecordId, Request, Space};
@@ -102,6 +103,7 @@ fn narrow(all: &Pass, state: Option<JobState>, records: &WorkingSet) -> Vec<Pass
         (Some(JobState::Running), _) => vec![all.with(Flags::RUNNING)],
         (Some(JobState::Unreadable), _) => vec![all.with(Flags::UNREADABLE), all.clone()],
         (Some(JobState::Idle), false) => vec![all.without(Flags::RUNNING)],
+        (Some(JobState::Unattended), false) => vec![all.with(Flags::DECLARED)],
         (Some(JobState::Orphaned), false) => {
             vec![all.with(Flags::ORPHANED), all.with(Flags::DECLARED)]
         }
@@ -148,6 +150,7 @@ pub(super) fn info(records: &WorkingSet, id: &RecordId) -> Option<JobInfo> {
         attempt: None,
         pause: None,
         failing: false,
+        failing_on: Vec::new(),
         last_ended_at: None,
         last_success_at: None,
         success_due_at: None,
@@ -163,6 +166,7 @@ pub(super) fn info(records: &WorkingSet, id: &RecordId) -> Option<JobInfo> {
     let own = subject.entry.trigger.as_ref().is_some_and(|trigger| trigger.spec.job.is_none());
     let running = state.running.first().filter(|_| enqueued);
     let fire = request.map(|request| &request.fire).or(running.map(|run| &run.fire));
+    let failing_on = state.rare().failing_on.iter().filter_map(|&id| records.cluster.node(id));
     Some(JobInfo {
         kind: Some(spec.kind.to_string()),
         state: standing::job(subject, records),
@@ -175,6 +179,7 @@ pub(super) fn info(records: &WorkingSet, id: &RecordId) -> Option<JobInfo> {
         attempt: fire.map(|fire| fire.attempt),
         pause: pause_of(subject, records).filter(|_| state.ended.is_none()),
         failing: state.failing,
+        failing_on: failing_on.map(|node| node.name.to_string()).collect(),
         last_ended_at: instant(Some(state.last_ended).filter(|ended| ended.micros() != 0)),
         last_success_at: instant(state.last_success),
         success_due_at: instant(chores::success_due(subject.job)),

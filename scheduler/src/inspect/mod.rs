@@ -49,5 +49,3 @@ pub(crate) mod zone_data;
 
 pub use report::*;
 pub use wall_clock::{WallClock, rough_duration};
-
-use common::{declared_by, instant, passes};

@@ -14,8 +14,8 @@ use crate::rules::membership;
 use crate::store::Scan;
 
 impl Client {
-    /// Every node on record: the living first, and then by name and newest first. Unreadable ones
-    /// come last.
+    /// The live nodes, and then those that went within the last hour, each by name and newest
+    /// first. Unreadable ones come last.
     ///
     /// ```
     /// # use campanile_doctest::*;
@@ -67,6 +67,9 @@ impl Roster {
                 unreadable.push((record.id.key.parse().unwrap_or_default(), why.into()));
                 continue;
             };
+            if membership::is_long_gone(&node, txn.records.now) {
+                continue;
+            }
             let attends = match node.gone {
                 // Whoever may not look at the locks still has the leases to go by.
                 None => {

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use foldhash::HashSet;
 
+use super::common::{instant, passes};
 use super::history::{self, Reader, first_at, last_at};
 use super::instant;
 use super::walk::{self, bad_cursor};
@@ -14,9 +15,7 @@ use crate::model::{
     Claim, Detail, Entry, HistoryRecord, Json, Moment, Node, Outcome, RecordId, Run, RunId,
 };
 use crate::model::{RunProgress, Space, binary};
-use crate::repository::Txn;
-use crate::repository::pages;
-use crate::rules::retry::RunResult;
+use crate::repository::{Txn, pages};
 use crate::rules::{WorkingSet, tally};
 use crate::store::{Lock, PageId, Scan};
 
@@ -348,7 +347,7 @@ fn live_info(
 pub(super) fn past_info(recorded: &HistoryRecord) -> RunInfo {
     let detail = recorded.detail.as_deref();
     let error = detail.and_then(|detail| detail.message.clone());
-    let lost = recorded.outcome == RunResult::Lost.outcome() && error == RunResult::Lost.message();
+    let unwitnessed = detail.is_some_and(|detail| detail.unwitnessed);
     RunInfo {
         id: recorded.id(),
         job: recorded.job.key.to_string(),
@@ -365,7 +364,7 @@ pub(super) fn past_info(recorded: &HistoryRecord) -> RunInfo {
         lateness: tally::lateness(recorded).map(Seconds),
         duration: recorded
             .started
-            .filter(|_| !lost)
+            .filter(|_| !unwitnessed)
             .map(|started| Seconds(recorded.ended.since(started))),
         error,
         exit: detail.and_then(|detail| detail.exit),

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use super::common::declared_by;
 use super::walk::{self, Pass};
-use super::{ActionInfo, CalendarInfo, LimitInfo, Listing, Paging, PauseInfo, declared_by};
+use super::{ActionInfo, CalendarInfo, LimitInfo, Listing, Paging, PauseInfo};
 use crate::client::{Client, lookup};
 use crate::error::{Error, Noun, Result};
 use crate::model::{Action, Declared, Flags, Gate, Record, RecordId, Retention, Scope, Space};

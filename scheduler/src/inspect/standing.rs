@@ -7,8 +7,10 @@ use std::time::Duration;
 
 use super::{JobState, NodeState, TriggerState};
 use crate::model::{
-    Declared, FinalState, Moment, Node, NodeMode, QueueLane, Run, Space, StoredTrigger,
+    Declared, Entry, FinalState, Moment, Node, NodeMode, QueueLane, RecordId, Run, Space,
+    StoredTrigger,
 };
+use crate::rules::retirement::{self, Undeclared};
 use crate::rules::{Subject, WorkingSet, declared, every_node, hold, pause, route, triggers};
 use crate::schedule::{Cursor, Timetable};
 
@@ -34,8 +36,14 @@ impl Outlook {
     }
 }
 
-pub(super) fn is_orphan(subject: Subject, trigger: &StoredTrigger, records: &WorkingSet) -> bool {
-    trigger.state.orphaned || declared::is_orphan(records, &subject.id.key, trigger)
+/// Whether a trigger or a job still owes work, and waits for a node that declares it. With no live
+/// node at all, that is the one thing to say.
+pub(super) fn is_unattended(records: &WorkingSet, what: Declared, id: &RecordId) -> bool {
+    let Some(entry) = records.get::<Entry>(id) else { return false };
+    let finished = entry.trigger.as_ref().is_some_and(|trigger| trigger.state.is_finished());
+    let owes_work = what == Declared::Job || !finished;
+    let standing = retirement::undeclared(&records.cluster, what, &id.key, entry);
+    owes_work && standing == Some(Undeclared::Unattended) && !records.cluster.nodes.is_empty()
 }
 
 /// `None` if it does not fire until someone acts.
@@ -45,7 +53,7 @@ pub(super) fn outlook(
     records: &WorkingSet,
 ) -> Option<Outlook> {
     let (_, trigger) = subject.trigger?;
-    if trigger.state.ended || is_orphan(subject, trigger, records) {
+    if trigger.state.ended || trigger.state.orphaned {
         return None;
     }
     let mut paused_until = None;
@@ -76,7 +84,7 @@ pub(super) fn trigger(
 ) -> TriggerState {
     let is_its = |run: &Run| run.fire.trigger_id(subject.job_id).is_none_or(|id| id == *subject.id);
     let finished = trigger.state.is_finished();
-    if is_orphan(subject, trigger, records) {
+    if trigger.state.orphaned {
         TriggerState::Orphaned
     } else if !finished && pause::holding(subject, &records.cluster, records.now).is_some() {
         TriggerState::Paused
@@ -84,6 +92,8 @@ pub(super) fn trigger(
         TriggerState::Running
     } else if finished {
         TriggerState::Finished
+    } else if is_unattended(records, Declared::Trigger, subject.id) {
+        TriggerState::Unattended
     } else if due.is_some_and(|due| due <= records.now) && by_runs(subject, records).is_some() {
         TriggerState::Blocked
     } else if is_overdue(subject, due, records) {
@@ -143,18 +153,16 @@ pub(super) fn overdue_from(subject: Subject, records: &WorkingSet) -> Option<Mom
 /// A stored job is given as a subject without a trigger.
 pub(super) fn job(subject: Subject, records: &WorkingSet) -> JobState {
     let Subject { job, job_id, .. } = subject;
-    let undeclared = || records.cluster.declarers(Declared::Job, &job_id.key).next().is_none();
     match job.state.ended {
         Some(FinalState::Succeeded) => JobState::Succeeded,
         Some(FinalState::Cancelled) => JobState::Cancelled,
         Some(FinalState::Dead) => JobState::Dead,
         None if !job.state.running.is_empty() => JobState::Running,
-        None if job.spec.declared && !records.cluster.nodes.is_empty() && undeclared() => {
-            JobState::Orphaned
-        }
+        None if job.is_retired() => JobState::Orphaned,
         None if pause::holding(subject, &records.cluster, records.now).is_some() => {
             JobState::Paused
         }
+        None if is_unattended(records, Declared::Job, job_id) => JobState::Unattended,
         None if job_id.space != Space::ENQUEUED => JobState::Idle,
         None if subject.request().is_some_and(|r| r.fire.attempt > 1) => JobState::Retrying,
         None => JobState::Waiting,

@@ -1,10 +1,11 @@
 //! Listing and showing triggers.
 
+use super::common::{declared_by, instant, passes};
 use super::queues::{self, Head};
 use super::settings::pause_of;
+use super::standing;
 use super::walk::{self, Keys, Pass};
 use super::{Listing, Paging, TriggerDetail, TriggerFilter, TriggerInfo, TriggerState};
-use super::{declared_by, instant, passes, standing};
 use crate::client::{Client, could_be_key, lookup};
 use crate::error::{Error, Noun, Result};
 use crate::model::{Declared, Entry, Flags, RecordId, Space, TriggerOptions};
@@ -118,7 +119,8 @@ fn narrow(all: &Pass, filter: &TriggerFilter, queues_lag: bool, records: &Workin
         Some(TriggerState::Paused) => {
             [any(&[Flags::PAUSED]), all.widely_paused(records), any(&[Flags::LINKED])].concat()
         }
-        Some(TriggerState::Orphaned) => any(&[Flags::ORPHANED, Flags::DECLARED]),
+        Some(TriggerState::Orphaned) => any(&[Flags::ORPHANED]),
+        Some(TriggerState::Unattended) => vec![unfinished.with(Flags::DECLARED)],
         Some(TriggerState::Finished) => any(&[Flags::FINISHED]),
         Some(TriggerState::Unreadable) => any(&[Flags::UNREADABLE, Flags::empty()]),
     }

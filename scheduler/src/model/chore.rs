@@ -26,8 +26,10 @@ pub(crate) enum Chore {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Review {
-    /// Which declared triggers have lost their last node.
+    /// Release 0.1.0 retired whatever no live node declared. That is no evidence, so nothing is done.
     Orphans,
+    /// The triggers and jobs to retire, by the sorted hashes of their names in a manifest.
+    Retired(Vec<u64>),
     /// The next fires of triggers that follow this calendar.
     Calendar(Key),
     /// The next fires of triggers in zones.

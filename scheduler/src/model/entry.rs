@@ -119,7 +119,8 @@ impl Entry {
     pub fn flags(&self, space: Space) -> Flags {
         let mut flags = Flags::empty();
         let mut mark = |flag, set: bool| flags |= if set { flag } else { Flags::empty() };
-        if let Some(StoredJob { spec, state }) = &self.job {
+        if let Some(job @ StoredJob { spec, state }) = &self.job {
+            mark(Flags::ORPHANED, self.trigger.is_none() && job.is_retired());
             mark(Flags::JOB, !state.rare().deleted);
             mark(Flags::PENDING, space == Space::ENQUEUED && state.ended.is_none());
             mark(Flags::FINISHED, state.ended.is_some());

@@ -95,7 +95,12 @@ pub(crate) struct EntryV1 {
 impl From<EntryV1> for EntryState {
     fn from(EntryV1 { job, trigger, request, routing }: EntryV1) -> Self {
         let request = request.map(|request| Box::new(request.into()));
-        (job.map(Into::into), trigger.map(Into::into), request, routing.into())
+        let mut job: Option<job::StoredJobState> = job.map(Into::into);
+        // Format 1 marks only triggers as retired.
+        if trigger.as_ref().is_some_and(|trigger| trigger.orphaned) {
+            job.iter_mut().for_each(|job| job.rare_mut().retired = true);
+        }
+        (job, trigger.map(Into::into), request, routing.into())
     }
 }
 
@@ -252,7 +257,12 @@ impl From<PageV1> for Vec<history::HistoryRecord> {
             node: old.node,
             attempt: old.attempt,
             outcome: old.outcome,
-            detail: old.detail.map(|detail| Box::new(detail.into())),
+            detail: old.detail.map(|detail| {
+                // Format 1 has only these words to say so.
+                let unwitnessed = old.outcome == Outcome::Interrupted
+                    && detail.message.as_deref() == Some("its node died");
+                Box::new(history::Detail { unwitnessed, ..detail.into() })
+            }),
         };
         records.into_iter().map(record).collect()
     }

@@ -82,6 +82,8 @@ extensible! {
         pub after_snooze: bool,
         /// The instant that a calendar moved it from.
         pub nominal: Option<Moment>,
+        /// Nobody saw the run end, so how long it took is not known.
+        pub unwitnessed: bool,
     }
 }
 

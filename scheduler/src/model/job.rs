@@ -15,6 +15,12 @@ pub(crate) struct StoredJob {
     pub state: StoredJobState,
 }
 
+impl StoredJob {
+    pub fn is_retired(&self) -> bool {
+        self.spec.declared && self.state.rare().retired
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct JobSpec {
@@ -227,6 +233,12 @@ extensible! {
     added {
         /// How much later its current or last run ends than it would have without backfills.
         pub backfill_delay: Duration,
+        /// Someone has taken it out of the declarations.
+        pub retired: bool,
+        /// When it was declared again after that.
+        pub returned_at: Option<Moment>,
+        /// The nodes on which the last fire of an every-node trigger failed.
+        pub failing_on: Vec<uuid::Uuid>,
     }
 }
 

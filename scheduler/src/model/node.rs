@@ -46,6 +46,24 @@ pub(crate) struct Node {
     /// The epoch at which it last stored declarations; 0 if it has yet to, after rejoining.
     #[serde(default)]
     pub declared_at: u64,
+    /// The rank with which it started.
+    #[serde(default)]
+    pub first_rank: u64,
+    /// The epoch at which it stopped or was declared dead; 0 until then.
+    #[serde(default)]
+    pub left_at: u64,
+    /// Since when it has declared what it declares now.
+    #[serde(default)]
+    pub manifest_since: Moment,
+    /// The service that it says it belongs to.
+    #[serde(default)]
+    pub service: Option<Arc<str>>,
+    /// The path of the file or program that its declarations come from.
+    #[serde(default)]
+    pub source: Option<Arc<str>>,
+    /// How many claims it has made, by which peers know that there may be new results.
+    #[serde(default)]
+    pub claims: u64,
     pub release: String,
     pub zone_data: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -176,6 +194,10 @@ impl Manifest {
     /// The hash of each name, and that of its definition.
     pub fn lines(&self) -> &[(u64, u64)] {
         &self.lines
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = u64> {
+        self.lines.iter().map(|&(name, _)| name)
     }
 
     pub fn name(what: Declared, key: &str) -> u64 {

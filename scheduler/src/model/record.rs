@@ -115,7 +115,7 @@ bitflags::bitflags! {
         const FAILING = 1 << 6;
         /// Its job or trigger was declared by a node.
         const DECLARED = 1 << 7;
-        /// Its trigger was found to have no node that declares it.
+        /// Its trigger is retired or, if it has none, its job.
         const ORPHANED = 1 << 8;
         /// A node could not read it.
         const UNREADABLE = 1 << 9;

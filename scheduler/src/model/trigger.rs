@@ -88,6 +88,7 @@ extensible! {
         /// Occurrences that were handled while the store's clock was ahead, and must not come again.
         pub spent: Option<Box<(Moment, Moment)>>,
         pub pause: Option<Box<StoredPause>>,
+        /// It is retired: someone has taken it out of the declarations.
         pub orphaned: bool,
         /// Its handler asked that it never fire again.
         pub ended: bool,

@@ -110,8 +110,10 @@ impl Txn<'_> {
     /// Reviews a batch of triggers, and returns the last key unless they were the last.
     async fn review(&mut self, what: &Review, after: Option<Key>) -> Result<Option<Key>> {
         self.refresh_cluster().await?;
-        let with = Flags::TRIGGER
-            | if matches!(what, Review::Orphans) { Flags::DECLARED } else { Flags::CIVIL };
+        let with = match what {
+            Review::Orphans | Review::Retired(_) => Flags::DECLARED,
+            Review::Calendar(_) | Review::Zones => Flags::TRIGGER | Flags::CIVIL,
+        };
         let records = self.scan(&Scan { after, with, ..Scan::of(Space::JOB) }, BATCH).await?;
         let concerned = records.iter().filter(|record| {
             let entry = record.body.get::<Entry>();

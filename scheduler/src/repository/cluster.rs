@@ -1,5 +1,6 @@
 //! Reading the cluster state.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::Txn;
@@ -24,24 +25,27 @@ impl Txn<'_> {
         let settings = record.as_ref().and_then(|record| record.body.get::<Settings>());
         let settings = settings.cloned().unwrap_or_default();
 
-        let mut nodes = self.nodes().await?;
-        nodes.retain(|node| node.gone.is_none());
-        nodes.sort_by_key(|node| std::cmp::Reverse(node.rank));
+        let all = self.nodes().await?;
         let mut manifests = known.manifests.clone();
-        manifests.retain(|id, _| nodes.iter().any(|node| node.manifest == *id));
-        for node in &nodes {
+        manifests.retain(|id, _| all.iter().any(|node| node.manifest == *id));
+        for node in &all {
             if !manifests.contains_key(&node.manifest) {
                 let found = self.get(&[RecordId::manifest(node.manifest)], Lock::None).await?.pop();
                 let manifest = found.and_then(|record| record.body.get::<Manifest>().cloned());
                 manifests.extend(manifest.map(|manifest| (node.manifest, Arc::new(manifest))));
             }
         }
+        let (mut nodes, mut departed): (Vec<_>, Vec<_>) =
+            all.into_iter().partition(|node| node.gone.is_none());
+        nodes.sort_by_key(|node| Reverse(node.rank));
+        departed.sort_by_key(|node| Reverse(node.left_at));
         let calendars = match settings.calendars_epoch == known.settings.calendars_epoch {
             true => known.calendars.clone(),
             false => Arc::new(self.calendars().await?),
         };
 
-        let cluster = Arc::new(ClusterState { record, settings, calendars, nodes, manifests });
+        let cluster =
+            Arc::new(ClusterState { record, settings, calendars, nodes, departed, manifests });
         self.repository.share_cluster(&cluster, &known);
         self.records.cluster = cluster.clone();
         Ok(cluster)

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::history::Why;
-use super::{WorkingSet, alerts, declared, edit, request, route};
+use super::{WorkingSet, alerts, edit, request, retirement, route};
 use crate::model::{
     Alert, AlertKind, Chore, Entry, Gate, Moment, RecordId, Review, Route, StoredJob, Via, Waiters,
 };
@@ -86,10 +86,11 @@ pub(crate) fn follow(records: &mut WorkingSet, id: &RecordId, succeeded: bool) {
     }
 }
 
-/// When a job counts as overdue unless it succeeds first.
+/// When a job counts as overdue unless it succeeds first. The time that it was retired does not count.
 pub(crate) fn success_due(job: &StoredJob) -> Option<Moment> {
-    let since = job.state.last_success.or(job.state.rare().watched_since)?;
-    Some(since + job.spec.options.must_succeed_within?)
+    let within = job.spec.options.must_succeed_within.filter(|_| !job.is_retired())?;
+    let rare = job.state.rare();
+    Some(job.state.last_success.or(rare.watched_since).max(rare.returned_at)? + within)
 }
 
 /// Raises an alert if a watched job is overdue, and again after each further period.
@@ -115,20 +116,25 @@ pub(crate) fn watch(records: &mut WorkingSet, id: &RecordId, job_id: &RecordId, 
 
 /// Whether a review has anything to do with this entry.
 pub(crate) fn concerns(records: &WorkingSet, what: &Review, key: &str, entry: &Entry) -> bool {
-    let Some(trigger) = &entry.trigger else { return false };
-    let timing = &trigger.spec.timing;
+    let timing = entry.trigger.as_ref().map(|trigger| &trigger.spec.timing);
     match what {
-        Review::Orphans => !trigger.state.orphaned && declared::is_orphan(records, key, trigger),
-        Review::Calendar(changed) => timing.calendar.as_ref().is_some_and(|name| {
-            name == changed || records.cluster.calendars.depends_on(name, changed)
-        }),
-        Review::Zones => true,
+        Review::Orphans => false,
+        Review::Retired(names) => {
+            retirement::due(&records.cluster, names, key, entry).contains(&true)
+        }
+        Review::Calendar(changed) => {
+            timing.and_then(|it| it.calendar.as_ref()).is_some_and(|name| {
+                name == changed || records.cluster.calendars.depends_on(name, changed)
+            })
+        }
+        Review::Zones => timing.is_some(),
     }
 }
 
 pub(crate) fn review(records: &mut WorkingSet, what: &Review, id: &RecordId) {
     match what {
-        Review::Orphans => _ = declared::mark_if_orphaned(records, id),
+        Review::Orphans => {}
+        Review::Retired(names) => retirement::apply(records, names, id),
         Review::Calendar(_) | Review::Zones => edit::retime(records, id),
     }
 }

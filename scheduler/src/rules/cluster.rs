@@ -18,6 +18,9 @@ pub(crate) struct ClusterState {
     pub calendars: Arc<Calendars>,
     /// The nodes that have neither left nor been declared dead, the one in force first.
     pub nodes: Vec<Node>,
+    /// The other nodes on record, the last to go first.
+    pub departed: Vec<Node>,
+    /// What the nodes of both lists declare.
     pub manifests: BTreeMap<ManifestId, Arc<Manifest>>,
 }
 
@@ -36,11 +39,35 @@ impl ClusterState {
     pub fn with(&self, node: &Node, manifest: &Arc<Manifest>) -> Self {
         let mut joined = self.clone();
         joined.nodes.retain(|peer| peer.id != node.id);
+        joined.departed.retain(|peer| peer.id != node.id);
         joined
             .nodes
             .insert(joined.nodes.partition_point(|peer| peer.rank > node.rank), node.clone());
         joined.manifests.insert(node.manifest, manifest.clone());
         joined
+    }
+
+    /// The state as it will be once a node has gone.
+    pub fn without(&self, node: &Node) -> Self {
+        let mut left = self.clone();
+        left.nodes.retain(|peer| peer.id != node.id);
+        left.departed.retain(|peer| peer.id != node.id);
+        left.departed.insert(0, node.clone());
+        left
+    }
+
+    pub fn manifest_of(&self, node: &Node) -> Option<&Manifest> {
+        self.manifests.get(&node.manifest).map(|manifest| &**manifest)
+    }
+
+    /// Every node on record, the live ones first.
+    pub fn all_nodes(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.iter().chain(&self.departed)
+    }
+
+    /// Whether a live node declares something.
+    pub fn is_declared(&self, what: Declared, key: &str) -> bool {
+        self.declarers(what, key).next().is_some()
     }
 
     /// Whether the definition that a node has is the one in force.

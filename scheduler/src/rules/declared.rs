@@ -2,7 +2,7 @@
 
 use super::history::Why;
 use super::{Subject, WorkingSet, hold, request, route};
-use crate::model::{Declared, Entry, Node, RecordId, StoredTrigger, Wait};
+use crate::model::{Entry, Node, RecordId, Wait};
 
 pub(super) fn declares(records: &WorkingSet, node: &Node, subject: Subject) -> bool {
     hold::declarations(subject).all(|(what, key)| {
@@ -27,28 +27,11 @@ pub(super) fn pass_on(records: &mut WorkingSet, id: &RecordId) {
     records.locks_cluster = true;
     if tied {
         request::withdraw(records, id, Why::Orphaned);
-    } else if !mark_if_orphaned(records, id) {
+    } else {
         records.edit_or_new::<Entry>(id).routing.manifest = manifest;
         match manifest {
             Some(_) => route::place(records, id),
             None => route::park(records, id, &Wait::Declarer),
         }
     }
-}
-
-pub(crate) fn is_orphan(records: &WorkingSet, key: &str, trigger: &StoredTrigger) -> bool {
-    trigger.spec.declared
-        && !records.cluster.nodes.is_empty()
-        && records.cluster.declarers(Declared::Trigger, key).next().is_none()
-}
-
-pub(crate) fn mark_if_orphaned(records: &mut WorkingSet, id: &RecordId) -> bool {
-    let orphan = records.trigger(id).is_some_and(|trigger| is_orphan(records, &id.key, trigger));
-    if orphan && let Some(entry) = records.edit::<Entry>(id) {
-        entry.routing = Default::default();
-        entry.trigger.iter_mut().for_each(|trigger| trigger.state.orphaned = true);
-        records.set_place(id, None);
-        records.locks_cluster = true;
-    }
-    orphan
 }

@@ -40,7 +40,7 @@ pub(crate) fn reroutes(old: &JobSpec, new: &JobSpec) -> bool {
 
 /// Whether storing this job would change nothing.
 pub(crate) fn has_job(records: &WorkingSet, id: &RecordId, spec: &Arc<JobSpec>) -> bool {
-    records.live_job(id).is_some_and(|job| job.spec == *spec)
+    records.live_job(id).is_some_and(|job| job.spec == *spec && !job.is_retired())
 }
 
 /// Whether storing this trigger would change nothing.
@@ -63,8 +63,13 @@ pub(crate) fn put_job(records: &mut WorkingSet, id: &RecordId, spec: &Arc<JobSpe
     if job.state.rare().deleted {
         job.state.rare_mut().deleted = false;
     }
+    let returns = job.state.rare().retired;
+    if returns {
+        let rare = job.state.rare_mut();
+        (rare.retired, rare.returned_at) = (false, Some(now));
+    }
     let within = spec.options.must_succeed_within;
-    if old.as_ref().and_then(|old| old.options.must_succeed_within) != within {
+    if returns || old.as_ref().and_then(|old| old.options.must_succeed_within) != within {
         job.state.rare_mut().watched_since = within.map(|_| now);
         if within.is_some() {
             records.add_chore(Chore::Watch { job: id.key.clone(), since: now }, Via::Any, now);
@@ -100,6 +105,9 @@ pub(crate) fn put_trigger(
         Some(old) => records.trigger(id).map_or(&old.state, |trigger| &trigger.state).clone(),
     };
     let fresh = old.as_ref().is_none_or(|old| changed(&old.spec));
+    // An operator who edits a retired trigger does not bring it back: only a node does.
+    let orphaned =
+        state.orphaned && spec.declared && !cluster.is_declared(Declared::Trigger, &id.key);
     let old_job = old.map(|old| old.spec.job.clone());
     if old_job.as_ref() != Some(&spec.job) {
         old_job.flatten().inspect(|job| unlink(records, job, id));
@@ -107,10 +115,8 @@ pub(crate) fn put_trigger(
     }
     let entry = records.edit_or_new::<Entry>(id);
     entry.routing = Default::default();
-    entry.trigger = Some(StoredTrigger {
-        spec: spec.clone(),
-        state: StoredTriggerState { orphaned: false, ..state },
-    });
+    entry.trigger =
+        Some(StoredTrigger { spec: spec.clone(), state: StoredTriggerState { orphaned, ..state } });
 
     // A line left in a file must not fire each time it meets a new store.
     if fresh && spec.declared && spec.timing.is_one_shot() {
@@ -224,8 +230,7 @@ pub(crate) fn delete_trigger(records: &mut WorkingSet, id: &RecordId) -> Option<
 pub(crate) fn is_spent(records: &WorkingSet, id: &RecordId) -> bool {
     let own_trigger = records.trigger(id).is_some_and(|trigger| trigger.spec.job.is_none());
     records.job(id).is_some_and(|StoredJob { spec, state }| {
-        let declared =
-            spec.declared && records.cluster.declarers(Declared::Job, &id.key).next().is_some();
+        let declared = spec.declared && records.cluster.is_declared(Declared::Job, &id.key);
         !(own_trigger || spec.durable || declared)
             && state.rare().links + state.rare().requests == 0
     })

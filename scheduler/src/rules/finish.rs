@@ -5,10 +5,12 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::retry::{self, NextAttempt, RunResult};
-use super::{WorkingSet, alerts, backfill, chores, edit, request, route, triggers, unique};
+use super::{
+    ClusterState, WorkingSet, alerts, backfill, chores, edit, request, route, triggers, unique,
+};
 use crate::model::{
     Alert, AlertKind, Cause, Dead, Detail, Entry, Exit, FinalState, Gate, HistoryRecord, Json,
-    Moment, Outcome, Output, RecordId, Request, Run, Space,
+    Moment, Node, Outcome, Output, RecordId, Request, Run, Space, StoredJob,
 };
 
 /// How a run ended, as its node or a peer reports it.
@@ -108,7 +110,7 @@ pub(crate) fn apply(records: &mut WorkingSet, report: &Report) -> WriteOutcome {
         records.remove(&RecordId::progress(&job_id.key, report.number));
     }
     let found = run_of(records, report).map(|(index, _)| index);
-    let (now, chance) = (records.now, records.rng.f64());
+    let (now, chance, cluster) = (records.now, records.rng.f64(), records.cluster.clone());
     let Some((index, job)) = found.and_then(|index| Some((index, records.job_mut(job_id)?))) else {
         return if records.fault(job_id).is_some() {
             WriteOutcome::Stalled
@@ -135,10 +137,13 @@ pub(crate) fn apply(records: &mut WorkingSet, report: &Report) -> WriteOutcome {
     backfill::ended(job, &run, over);
     let gap = over.since(std::mem::replace(&mut job.state.last_ended, over));
     if outcome == Outcome::Succeeded {
-        (job.state.last_success, job.state.failing) = (Some(over), false);
+        job.state.last_success = Some(over);
+        note_success(job, &run, &cluster);
     }
     let handed_back = outcome == Outcome::Interrupted && matches!(next, NextAttempt::Again(..));
-    job.state.failing |= outcome.is_failure() && !handed_back;
+    if outcome.is_failure() && !handed_back {
+        note_failure(job, &run);
+    }
     if let Some(carry) = &extras.carry {
         job.state.rare_mut().carried = carry.clone();
     }
@@ -152,6 +157,7 @@ pub(crate) fn apply(records: &mut WorkingSet, report: &Report) -> WriteOutcome {
         again: if let NextAttempt::Again(_, wait) = &next { Some(now + *wait) } else { None },
         dead: matches!(next, NextAttempt::Dead(_)),
         after_snooze: run.fire.snoozed,
+        unwitnessed: matches!(report.end, RunResult::Lost | RunResult::Forgotten),
         ..Detail::default()
     };
     let record = HistoryRecord {
@@ -176,6 +182,26 @@ pub(crate) fn apply(records: &mut WorkingSet, report: &Report) -> WriteOutcome {
     tell_trigger(records, job_id, &run, over, extras.ends_trigger);
     let_go(records, job_id, &run);
     WriteOutcome::Recorded
+}
+
+fn note_failure(job: &mut StoredJob, run: &Run) {
+    job.state.failing = true;
+    let on_every_node = run.fire.cause == Cause::Schedule && run.fire.node.is_some();
+    if on_every_node && !job.state.rare().failing_on.contains(&run.node) {
+        job.state.rare_mut().failing_on.push(run.node);
+    }
+}
+
+/// A success on one node says nothing of the others on which an every-node trigger fires.
+fn note_success(job: &mut StoredJob, run: &Run, cluster: &ClusterState) {
+    if !job.state.rare().failing_on.is_empty() {
+        let fires_once = run.fire.cause == Cause::Schedule && run.fire.node.is_none();
+        let still_fails = |&id: &Uuid| {
+            !fires_once && id != run.node && cluster.node(id).is_some_and(Node::takes_work)
+        };
+        job.state.rare_mut().failing_on.retain(still_fails);
+    }
+    job.state.failing = !job.state.rare().failing_on.is_empty();
 }
 
 /// Stores the next attempt or the dead letter, ends an enqueued job, and raises any alert.

@@ -1,12 +1,35 @@
 //! Nodes coming, going and changing mode.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::{ClusterState, WorkingSet};
+use super::{ClusterState, WorkingSet, retirement, succession};
 use crate::model::{Chore, Gone, Manifest, Moment, Node, NodeMode, RecordId, Review, Via, Wait};
 
 /// How long the record of a node that is gone is kept.
 pub(crate) const NODES_KEPT_FOR: Duration = Duration::from_secs(3600);
+/// How long it is kept if triggers wait for it, as evidence of what it declared.
+const AWAITED_KEPT_FOR: Duration = Duration::from_secs(30 * 86_400);
+
+/// Whether a node has been gone for so long that it is no longer shown.
+pub(crate) fn is_long_gone(node: &Node, now: Moment) -> bool {
+    node.gone.is_some_and(|gone| gone.settled && gone.at + NODES_KEPT_FOR < now)
+}
+
+/// Those of these nodes whose records are no longer needed.
+pub(crate) fn forgettable<'a>(
+    nodes: impl Iterator<Item = &'a Node>,
+    cluster: &ClusterState,
+    now: Moment,
+) -> Vec<uuid::Uuid> {
+    let mut old: Vec<_> = nodes.filter(|node| is_long_gone(node, now)).collect();
+    if !old.is_empty() {
+        let mut awaited = succession::awaited(cluster);
+        awaited.retain(|(node, _)| node.gone.is_some_and(|gone| now < gone.at + AWAITED_KEPT_FOR));
+        old.retain(|node| !awaited.iter().any(|(kept, _)| kept.id == node.id));
+    }
+    old.into_iter().map(|node| node.id).collect()
+}
 
 /// The records that the rules here read for a node.
 pub(crate) fn needs(node: &Node) -> Vec<RecordId> {
@@ -18,16 +41,20 @@ pub(crate) fn answers_to(id: uuid::Uuid, name: &str, typed: &str) -> bool {
     name == typed || typed.len() >= 8 && id.to_string().starts_with(typed)
 }
 
-/// Stores a node that has started, reloaded or come back, with what it declares.
-pub(crate) fn join(records: &mut WorkingSet, node: &Node, manifest: &Manifest) {
+/// Stores a node that has started, reloaded or come back, with what it declares. Returns the
+/// chores that retire what it has thereby taken out.
+pub(crate) fn join(
+    records: &mut WorkingSet,
+    node: &Node,
+    manifest: &Arc<Manifest>,
+) -> Vec<RecordId> {
     let (now, cluster) = (records.now, records.cluster.clone());
     renew(records, node);
     if records.get::<Manifest>(&RecordId::manifest(node.manifest)).is_none() {
-        records.put(&RecordId::manifest(node.manifest), manifest.clone());
+        records.put(&RecordId::manifest(node.manifest), Manifest::clone(manifest));
     }
     if cluster.nodes.is_empty() || cluster.nodes.iter().any(|peer| peer.manifest != node.manifest) {
         redeclare(records, node.id);
-        review(records, Review::Orphans, Via::Any);
     }
     if cluster.settings.zone_data.is_empty() {
         records.settings_mut().zone_data = node.zone_data.clone();
@@ -35,6 +62,11 @@ pub(crate) fn join(records: &mut WorkingSet, node: &Node, manifest: &Manifest) {
         review(records, Review::Zones, Via::Node(node.id));
     }
     records.add_chore(Chore::Release { queue: Wait::Declarer.queue().0 }, Via::Any, now);
+
+    let before = cluster.all_nodes().find(|it| it.id == node.id && !is_stand_in(it));
+    let replaced = before.filter(|it| it.manifest != node.manifest);
+    let replaced = replaced.and_then(|it| cluster.manifest_of(it));
+    retirement::order(records, &succession::taken_out(&cluster.with(node, manifest), replaced))
 }
 
 /// Rewrites a node's record, so that every cached cluster state comes to show it.
@@ -102,13 +134,15 @@ pub(crate) fn judge(peer: &Node, evidence: Evidence) -> Liveness {
 
 /// Marks a node as stopped or dead.
 pub(crate) fn leave(records: &mut WorkingSet, id: uuid::Uuid, gone: Gone) {
+    let cluster = records.cluster.clone();
+    let epoch = cluster.next_epoch(records.now);
     let Some(node) = records.edit::<Node>(&RecordId::node(id)) else { return };
-    (node.gone, node.running) = (Some(gone), 0);
-    let manifest = node.manifest;
+    (node.gone, node.left_at, node.running) = (Some(gone), epoch, 0);
+    let node = node.clone();
     records.settings_mut();
-    if records.cluster.nodes.iter().any(|peer| peer.manifest != manifest) {
+    if cluster.nodes.iter().any(|peer| peer.manifest != node.manifest) {
         redeclare(records, id);
-        review(records, Review::Orphans, Via::Any);
+        retirement::order(records, &succession::taken_out(&cluster.without(&node), None));
     }
 }
 
@@ -125,6 +159,10 @@ pub(crate) fn stand_in(id: uuid::Uuid, like: Node, now: Moment) -> Node {
         started: now,
         checked_in: now,
         rank: 0,
+        // Nothing is known of where it came from, so it takes no node's place and none takes its.
+        first_rank: 0,
+        service: None,
+        source: None,
         kinds,
         tags,
         limits,

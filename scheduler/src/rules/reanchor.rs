@@ -42,7 +42,7 @@ pub(crate) fn node(records: &mut WorkingSet, id: &RecordId) {
     let now = records.now;
     if let Some(node) = records.edit::<Node>(id).filter(|node| now < node.checked_in) {
         node.misread.get_or_insert(node.checked_in);
-        node.checked_in = now;
+        (node.checked_in, node.manifest_since) = (now, node.manifest_since.min(now));
     }
 }
 
@@ -80,6 +80,12 @@ fn job(records: &mut WorkingSet, id: &RecordId) {
     {
         (state.last_ended, state.busy_since) = (state.last_ended.min(now), now);
         state.last_success = state.last_success.map(|success| success.min(now));
+    }
+    if records.job(id).is_some_and(|job| job.state.rare().returned_at > Some(now)) {
+        records
+            .job_mut(id)
+            .into_iter()
+            .for_each(|job| job.state.rare_mut().returned_at = Some(now));
     }
 }
 

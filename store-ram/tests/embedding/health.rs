@@ -68,7 +68,9 @@ async fn a_trigger_that_no_node_claims_is_overdue() {
     let kit = kit(|node| node).await;
     kit.client().add(Trigger::every("lonely", HOUR, Work(0))).await.unwrap();
     kit.advance(HOUR + 59 * SECOND).await;
-    assert!(kit.scheduler().health().is_well());
+    let health = kit.scheduler().health();
+    assert_eq!((health.is_well(), health.overdue_triggers), (false, vec![]));
+    assert_eq!(health.concerns[0].kind, campanile::inspect::FindingKind::NoHandler);
     kit.advance(SECOND).await;
     let health = serde_json::to_value(kit.scheduler().health()).unwrap();
     let overdue = serde_json::json!([{ "key": "lonely", "since": "2027-03-01T01:00:00Z" }]);

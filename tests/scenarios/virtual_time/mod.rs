@@ -3,6 +3,7 @@
 mod deaths;
 mod load;
 mod outages;
+mod retirement;
 mod verdict;
 
 use std::sync::Arc;

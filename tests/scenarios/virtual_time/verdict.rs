@@ -33,7 +33,9 @@ impl Stage {
         assert_eq!(status.ok, found.iter().all(|line| line.starts_with("note")));
         assert_eq!(lines(&self.client().findings().await.unwrap()), found);
         for host in hosts {
-            assert!(host.node.health().ready);
+            let health = host.node.health();
+            assert_eq!(lines(health.concerns.iter().chain(&health.notes)), found);
+            assert_eq!((health.ready, health.is_well()), (true, status.ok));
         }
         found
     }
@@ -252,4 +254,48 @@ async fn a_feed_in_use_fails_the_verdict_from_a_month_before_its_last_date() {
     assert_eq!(stage.verdict(&[&host]).await, ["warning calendar-runs-out feed"]);
     client.set_calendar("feed", feed(12)).await.unwrap();
     assert_eq!(stage.verdict(&[&host]).await, [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_ten_minutes_of_a_difference_count_from_the_reload_that_made_it() {
+    let stage = Stage::new().await;
+    let job = |digest| JobDef::new("job", Quick).digest(digest);
+    let a = stage.named("a", |node| node.declare_job(job(1))).await;
+    let b = stage.named("b", |node| node.declare_job(job(1))).await;
+    sleep(HOUR).await;
+    assert_eq!(stage.verdict(&[&a, &b]).await, [""; 0]);
+    let edited = campanile::Declarations::new().job(job(2)).clone();
+    b.node.redeclare(edited.clone()).await.unwrap();
+    assert_eq!(stage.verdict(&[&a, &b]).await, ["note differing-declarations job"]);
+    sleep(9 * MINUTE).await;
+    b.node.redeclare(edited).await.unwrap();
+    sleep(MINUTE).await;
+    assert_eq!(stage.verdict(&[&a, &b]).await, ["error differing-declarations job"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_every_node_job_fails_the_verdict_until_it_succeeds_on_the_node_where_it_failed() {
+    let stage = Stage::new().await;
+    let declaring = |node: Builder<()>| node.declare(hourly("sweep", Held).every_node());
+    let (a, b) = (stage.named("a", declaring).await, stage.named("b", declaring).await);
+    let calls_at = async |n| {
+        stage.sleep_until(hour(n)).await;
+        let mut calls = stage.calls(2).await;
+        calls.sort_by_key(|call| call.cx.node_name().to_owned());
+        (calls.remove(0), calls.remove(0))
+    };
+    let (on_a, on_b) = calls_at(1).await;
+    on_a.fail("the disk is full");
+    sleep(SECOND).await;
+    on_b.succeed();
+    assert_eq!(stage.verdict(&[&a, &b]).await, ["error failing sweep"]);
+    let message = stage.client().status().await.unwrap().concerns.remove(0).message;
+    assert!(message.ends_with(r#""sweep" failed on "a"."#), "{message}");
+    assert!(stage.explained("sweep").await.contains(r#"Its last run on "a" failed."#));
+
+    let (on_a, on_b) = calls_at(2).await;
+    on_b.succeed();
+    assert_eq!(stage.verdict(&[&a, &b]).await, ["error failing sweep"]);
+    on_a.succeed();
+    assert_eq!(stage.verdict(&[&a, &b]).await, [""; 0]);
 }

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
+use campanile::inspect::Finding;
 use campanile::schedule::{Calendars, Timing};
 use campanile::{Cause, Limit, Misfire, Outcome, Overlap, Scope, Timestamp};
 use uuid::Uuid;
@@ -32,6 +33,10 @@ pub struct History {
     pub actions: Vec<Action>,
     /// What went wrong.
     pub faults: Vec<Fault>,
+    /// What a monitor was told when it asked whether all is well, in order. May be empty.
+    pub readings: Vec<Reading>,
+    /// The triggers that live nodes declared differently throughout the calm.
+    pub differing: Vec<String>,
     /// A stretch after all faults and their takeovers were over, in which runs were short, no
     /// pause held and nobody interfered. The nodes were stopped at its end.
     pub calm: Range<Timestamp>,
@@ -67,6 +72,10 @@ pub struct TriggerTerms {
     pub horizon: bool,
     /// Whether it fires on every node.
     pub every_node: bool,
+    /// How long a fire may wait before it is overdue.
+    pub threshold: Duration,
+    /// Whether some release lacks it.
+    pub retirable: bool,
     /// An instant by which it was stored, on the store's clock.
     pub stored_by: Timestamp,
     /// How it stood in the calm.
@@ -81,7 +90,7 @@ pub enum Finally {
     Any,
     /// It had the schedule with this index.
     Timing(usize),
-    /// No live node declared it.
+    /// It had been taken out of the declarations.
     Orphaned,
 }
 
@@ -129,6 +138,8 @@ pub struct Record {
     pub first: Timestamp,
     /// The last of them. For a run it is the same.
     pub last: Timestamp,
+    /// When the run was claimed, or the occurrences were dropped.
+    pub handled: Timestamp,
     /// Whether it is of a run.
     pub claimed: bool,
     /// Which attempt it is.
@@ -154,6 +165,19 @@ pub enum Rule {
     Skip,
     /// A fire met it, under the overlap rule `replace`.
     Replace,
+}
+
+/// The verdict at one instant.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reading {
+    /// When it was asked for.
+    pub at: Timestamp,
+    /// Whether all was said to be well.
+    pub ok: bool,
+    /// The concerns, and then the notes.
+    pub findings: Vec<Finding>,
+    /// The job of each run that the store took to be in progress.
+    pub running: Vec<String>,
 }
 
 /// One call of a client.

@@ -25,6 +25,7 @@ fn record(run: RunInfo) -> Record {
         cause: run.cause,
         first: run.stretch.map_or(run.scheduled_at, |stretch| stretch.first),
         last: run.stretch.map_or(run.scheduled_at, |stretch| stretch.last),
+        handled: run.started_at.or(run.ended_at).unwrap_or_default(),
         claimed: run.started_at.is_some(),
         attempt: run.attempt,
         outcome: run.outcome,

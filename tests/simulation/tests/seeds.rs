@@ -79,3 +79,9 @@ fn forgotten_holders_are_caught_overlapping_and_over_their_limit() {
 fn a_node_that_does_not_fence_is_caught_overlapping() {
     assert!(is_caught(Sabotage::NeverFence, Promise::Alone));
 }
+
+#[test]
+fn a_verdict_is_caught_saying_ok_while_work_is_overdue_and_the_reverse() {
+    assert!(is_caught(Sabotage::ShowAnEarlierTime, Promise::NoSilentFailure));
+    assert!(is_caught(Sabotage::ShowALaterTime, Promise::NoSilentFailure));
+}

@@ -1,6 +1,7 @@
 //! The daemon and its files, through the real binary.
 
 mod check;
+mod cluster;
 mod commands;
 mod connections;
 mod cron_next;

@@ -218,14 +218,29 @@ async fn backfill_trigger(
     }))
 }
 
-/// The keys of the declared triggers and jobs that no live node declares.
+/// The keys of the retired triggers and jobs.
 #[utoipa::path(get, path = "/api/orphans", responses((status = OK, body = Vec<String>)))]
 async fn list_orphans(Caller(client): Caller) -> Result<Json<Vec<String>>> {
     Ok(Json(client.orphans().await?))
 }
 
-/// Deletes the orphans, and lists their keys.
-#[utoipa::path(post, path = "/api/prune", responses((status = OK, body = Vec<String>)))]
-async fn prune(Caller(client): Caller) -> Result<Json<Vec<String>>> {
-    Ok(Json(client.prune().await?))
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Prune {
+    /// The keys to delete instead of the orphans, even if they are only unattended.
+    keys: Option<Vec<String>>,
+}
+
+/// Deletes the orphans, and lists their keys. What a live node declares is never deleted.
+#[utoipa::path(
+    post,
+    path = "/api/prune",
+    request_body = Option<Prune>,
+    responses((status = OK, body = Vec<String>))
+)]
+async fn prune(Caller(client): Caller, Body(prune): Body<Prune>) -> Result<Json<Vec<String>>> {
+    Ok(Json(match prune.keys {
+        Some(keys) => client.prune_keys(&keys).await?,
+        None => client.prune().await?,
+    }))
 }

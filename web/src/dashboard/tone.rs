@@ -48,7 +48,7 @@ impl Toned for TriggerState {
         match self {
             Self::Active => Tone::Good,
             Self::Running => Tone::Busy,
-            Self::Blocked | Self::Paused | Self::Orphaned => Tone::Warn,
+            Self::Blocked | Self::Paused | Self::Unattended | Self::Orphaned => Tone::Warn,
             Self::Overdue | Self::Unreadable => Tone::Bad,
             _ => Tone::Calm,
         }
@@ -60,7 +60,7 @@ impl Toned for JobState {
         match self {
             Self::Succeeded => Tone::Good,
             Self::Running => Tone::Busy,
-            Self::Retrying | Self::Paused | Self::Orphaned => Tone::Warn,
+            Self::Retrying | Self::Paused | Self::Unattended | Self::Orphaned => Tone::Warn,
             Self::Dead | Self::Unreadable => Tone::Bad,
             _ => Tone::Calm,
         }

@@ -1,9 +1,11 @@
 //! Deleting triggers, jobs and calendars.
 
+use std::collections::HashSet;
+
 use campanile::Noun;
 use serde_json::json;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::operate::confirm::Consent;
 use crate::operate::progress;
 use crate::operate::session::Session;
@@ -51,15 +53,41 @@ impl Delete {
     }
 }
 
-pub(crate) async fn prune(cx: &mut Session, consent: Consent) -> Result {
-    let orphans = cx.client.orphans().await?;
-    if orphans.is_empty() {
-        return cx.report(json!({ "deleted": [] }), "There are no orphans.");
+#[derive(clap::Args)]
+pub(crate) struct Prune {
+    /// Delete these instead, even if they are only unattended
+    #[arg(value_name = "KEY")]
+    keys: Vec<String>,
+
+    #[command(flatten)]
+    consent: Consent,
+}
+
+impl Prune {
+    pub(crate) async fn execute(self, cx: &mut Session) -> Result {
+        let Self { keys: named, consent } = self;
+        let mut keys = if named.is_empty() { cx.client.orphans().await? } else { named.clone() };
+        if keys.is_empty() {
+            return cx.report(json!({ "deleted": [] }), "There are no orphans.");
+        }
+        let change = format!("delete {} that no live node declares:", count(keys.len(), "orphan"));
+        consent.ask(&change, keys.iter().cloned(), keys.len())?;
+        let spinner = progress::spinner("Pruning");
+        if named.is_empty() && !consent.is_given() {
+            // One may have been declared again while the person made up their mind.
+            let still: HashSet<_> = cx.client.orphans().await?.into_iter().collect();
+            keys.retain(|key| still.contains(key));
+        }
+        let pruned = cx.client.prune_keys(&keys).await?;
+        drop(spinner);
+        let told = format!("Deleted {}.", count(pruned.len(), "orphan"));
+        cx.report(json!({ "deleted": pruned }), told)?;
+        let pruned: HashSet<_> = pruned.iter().collect();
+        named.iter().find(|key| !pruned.contains(key)).map_or(Ok(()), |key| {
+            Err(Error::failed(format!(
+                "{key:?} was not deleted: a live node declares it, a trigger still starts it, \
+                 or nothing was declared under that key"
+            )))
+        })
     }
-    let change = format!("delete {} that no live node declares:", count(orphans.len(), "orphan"));
-    consent.ask(&change, orphans.iter().cloned(), orphans.len())?;
-    let spinner = progress::spinner("Pruning");
-    let pruned = cx.client.prune_keys(&orphans).await?;
-    drop(spinner);
-    cx.report(json!({ "deleted": pruned }), format!("Deleted {}.", count(pruned.len(), "orphan")))
 }

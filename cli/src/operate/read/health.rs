@@ -54,6 +54,7 @@ fn next_step(finding: &Finding) -> Option<String> {
         FindingKind::OverdueTriggers
         | FindingKind::OverdueStarts
         | FindingKind::OverdueJobs
+        | FindingKind::Unattended
         | FindingKind::DifferingDeclarations => of_first("explain"),
         FindingKind::NoNodes | FindingKind::SilentNode | FindingKind::DeadNode => {
             Some("nodes list".into())

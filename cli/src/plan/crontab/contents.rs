@@ -56,7 +56,13 @@ impl Crontab {
                 stdin: job.stdin.clone(),
                 user: job.user.clone(),
             });
-            plan.add_job(&job.key, job.place.clone(), task.job(&job.key), Duty::Job(task));
+            plan.add_job(
+                &job.key,
+                job.place.clone(),
+                task.job(&job.key),
+                Duty::Job(task),
+                &job.home,
+            );
             let lines: Vec<_> =
                 job.timings.iter().map(|(timing, _)| Unkeyed { name: None, timing }).collect();
             let keys = plan.trigger_keys(&job.key, &lines, numbering);

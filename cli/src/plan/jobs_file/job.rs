@@ -61,7 +61,7 @@ pub(super) fn read(
     if table.finish()
         && let Some(task) = task?
     {
-        plan.add_job(key, place, job, Duty::Job(task));
+        plan.add_job(key, place, job, Duty::Job(task), &defaults.folder);
     }
     Ok(())
 }
@@ -106,7 +106,7 @@ pub(super) fn read_hook<'k>(
             (job(&task), task)
         }
     };
-    plan.add_job(key, value.span(), job, Duty::Hook(task));
+    plan.add_job(key, value.span(), job, Duty::Hook(task), &defaults.folder);
     Ok(Some(key))
 }
 

@@ -4,7 +4,7 @@ use super::{HOUR, Held, MINUTE, Quick, Rig, hour, hourly, hours, on_the_hour, un
 use crate::Outcome::Succeeded;
 use crate::inspect::TriggerState;
 use crate::store::{Flags, Space};
-use crate::{Client, Declarations, Error, JobDef, Pause, Scope, Trigger};
+use crate::{Client, Declarations, Error, JobDef, Misfire, Pause, Scope, Trigger};
 
 pub(crate) async fn declaring_again_keeps_the_phase_and_the_missed_fire(rig: Rig) {
     let trigger = || [Trigger::every("job", HOUR, Quick)];
@@ -39,8 +39,9 @@ pub(crate) async fn a_finished_trigger_stays_finished_when_declared_again(rig: R
 }
 
 pub(crate) async fn a_removed_line_fires_only_on_old_nodes_and_is_then_orphaned(rig: Rig) {
-    let old = rig.start(rig.node().name("old").declare(hourly("job", Quick))).await;
-    let _new = rig.start(rig.node().name("new")).await;
+    let node = |name| rig.node().service_name("shop").name(name);
+    let old = rig.start(node("old").declare(hourly("job", Quick))).await;
+    let _new = rig.start(node("new")).await;
     for n in 1..=3 {
         rig.reach(hour(n)).await;
     }
@@ -49,13 +50,28 @@ pub(crate) async fn a_removed_line_fires_only_on_old_nodes_and_is_then_orphaned(
     rig.reach(hour(4)).await;
     assert_eq!(rig.ran("job"), hours(1..=3));
     assert!(rig.seen().iter().all(|seen| seen.node == "old"));
-    assert_eq!(rig.trigger("job").await.state, TriggerState::Orphaned);
+    let is_retired = async || rig.trigger("job").await.state == TriggerState::Orphaned;
+    until("the trigger to be retired", async || is_retired().await.then_some(())).await;
 
     rig.reach(hour(6) + 30 * MINUTE).await;
     let _back = rig.declare([hourly("job", Quick)]).await;
     rig.settle().await;
     rig.reach(hour(7)).await;
     assert_eq!(rig.ran("job"), hours([1, 2, 3, 7]), "it should make up nothing");
+}
+
+pub(crate) async fn a_trigger_whose_node_is_down_waits_for_it(rig: Rig) {
+    let declarer = || rig.node().name("a").declare(hourly("job", Quick).misfire(Misfire::FireAll));
+    let first = rig.start(declarer()).await;
+    let _other = rig.start(rig.node().name("b").declare(hourly("other", Quick))).await;
+    first.stop().await.unwrap();
+    rig.reach(hour(2)).await;
+    assert_eq!(rig.trigger("job").await.state, TriggerState::Unattended);
+    assert_eq!(rig.client().prune().await.unwrap(), [""; 0]);
+
+    let _back = rig.start(declarer()).await;
+    rig.recorded("job", 2).await;
+    assert_eq!(rig.ran("job"), hours([1, 2]));
 }
 
 pub(crate) async fn prune_deletes_orphans_and_nothing_else(rig: Rig) {

@@ -1,6 +1,7 @@
 //! Setting up a node. `start` makes one of what is gathered here.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,6 +30,8 @@ pub struct Builder<S> {
     pub(crate) state: Arc<S>,
     pub(crate) namespace: String,
     pub(crate) name: Option<String>,
+    pub(crate) service_name: Option<Arc<str>>,
+    pub(crate) source: Option<PathBuf>,
     pub(crate) tags: Vec<Arc<str>>,
     pub(crate) standby: bool,
     pub(crate) seed: Option<u64>,
@@ -81,6 +84,8 @@ impl<S: Send + Sync + 'static> Builder<S> {
             state: Arc::new(state),
             namespace: crate::DEFAULT_NAMESPACE.into(),
             name: None,
+            service_name: None,
+            source: std::env::current_exe().ok(),
             tags: Vec::new(),
             standby: false,
             seed: None,
@@ -225,7 +230,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
     }
 
     /// Declares a trigger, with the job that it brings. Declaring it again at the next start
-    /// changes nothing, and it stops firing once no live node declares it.
+    /// changes nothing, and it fires only on nodes that declare it.
     pub fn declare(mut self, trigger: Trigger) -> Self {
         self.declarations.trigger(trigger);
         self
@@ -264,6 +269,20 @@ impl<S: Send + Sync + 'static> Builder<S> {
     /// The node's name, for people. It is the host's by default, and need not be unique.
     pub fn name(mut self, name: &str) -> Self {
         self.name = Some(name.into());
+        self
+    }
+
+    /// The service that the node belongs to. When a node starts without a trigger that an earlier
+    /// node of its service was the last to declare, that trigger is retired. Nodes that name no
+    /// service are matched by their [source](Self::source), name and keys.
+    pub fn service_name(mut self, name: &str) -> Self {
+        self.service_name = Some(name.into());
+        self
+    }
+
+    /// The file that the node's declarations come from, if not the running program.
+    pub fn source(mut self, path: impl Into<PathBuf>) -> Self {
+        self.source = Some(path.into());
         self
     }
 

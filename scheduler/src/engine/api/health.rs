@@ -5,7 +5,8 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::scheduler::Scheduler;
-use crate::engine::node::vitals::Overdue;
+use crate::engine::node::vitals::{Overdue, Survey};
+use crate::inspect::Finding;
 use crate::schedule::duration_text;
 
 /// How a node is doing. Serve it as JSON, with a status that follows `live` or `ready`.
@@ -24,22 +25,26 @@ pub struct Health {
     pub check_in_age: Duration,
     /// How many runs it has in progress.
     pub running: usize,
-    /// Up to 100 triggers of the namespace that have been due, and unclaimed, for over a minute.
+    /// What needs attention in the namespace, as [`status`](crate::Client::status) lists it.
+    pub concerns: Vec<Finding>,
+    /// What is worth knowing about the namespace, and needs no attention yet.
+    pub notes: Vec<Finding>,
+    /// Up to 100 triggers of the namespace that have waited past their misfire thresholds.
     pub overdue_triggers: Vec<Overdue>,
     /// Up to 100 jobs of the namespace that have outlasted their `must_succeed_within`.
     pub overdue_jobs: Vec<Overdue>,
 }
 
 impl Health {
-    /// Whether it is ready and nothing is overdue: for a monitor that calls a person. Restarting
-    /// the node, or taking its traffic away, would not help an overdue job.
+    /// Whether it is ready and the namespace has no concern: for a monitor that calls a person.
+    /// Restarting the node, or taking its traffic away, would not help an overdue job.
     pub fn is_well(&self) -> bool {
-        self.ready && self.overdue_triggers.is_empty() && self.overdue_jobs.is_empty()
+        self.ready && self.concerns.is_empty()
     }
 }
 
 impl Scheduler {
-    /// How this node is doing. It asks the store nothing: what is overdue is as of the last check-in.
+    /// How this node is doing. It asks the store nothing: the findings follow its check-ins.
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")]
@@ -69,14 +74,17 @@ impl Scheduler {
         } else {
             vitals.starting.lock().as_ref().map(|name| format!("{name:?} is starting"))
         };
+        let Survey { verdict, overdue_triggers, overdue_jobs } = vitals.survey.lock().clone();
         Health {
             live: !stopped && vitals.failure.get().is_none(),
             ready: reason.is_none(),
             reason,
             check_in_age: Duration::from_millis(lease.age().as_millis() as u64),
             running: self.0.runs.upgrade().map_or(0, |runs| runs.len()),
-            overdue_triggers: vitals.overdue_triggers.lock().clone(),
-            overdue_jobs: vitals.overdue_jobs.lock().clone(),
+            concerns: verdict.concerns,
+            notes: verdict.notes,
+            overdue_triggers,
+            overdue_jobs,
         }
     }
 }

@@ -1,6 +1,5 @@
 use std::sync::{Arc, Weak};
 
-use tokio::sync::watch;
 use uuid::Uuid;
 
 use crate::client::{Client, Requested};
@@ -12,7 +11,7 @@ use crate::engine::node::wakeups::Wakeups;
 use crate::engine::running::handler::Handlers;
 use crate::engine::running::runs::Runs;
 use crate::error::{Error, Result};
-use crate::model::{Cause, Place};
+use crate::model::Cause;
 
 /// A running node. Clones are handles to the same one, and dropping the last [aborts](Self::abort) it.
 ///
@@ -49,8 +48,6 @@ pub(crate) struct Handle {
     pub handlers: Weak<Handlers>,
     pub runs: Weak<Runs>,
     pub wakeups: Wakeups,
-    /// The heads of the ready queues, as of the last check-in.
-    pub heads: watch::Sender<Vec<Place>>,
     pub host: Arc<Host>,
     pub client: Client,
     pub control: Control,

@@ -153,7 +153,9 @@ impl<S: Send + Sync + 'static> Builder<S> {
         loops.spawn(dispatch.run(recorder, quiet.clone()));
         loops.spawn(dispatch::listen(presence.clone(), wakeups.clone()));
 
-        loops.spawn(survey::survey(host.clone(), heads.subscribe()));
+        if !config.stepped {
+            loops.spawn(survey::survey(host.clone(), heads.subscribe(), roster.subscribe()));
+        }
         loops.spawn(gauges::measure(host.clone(), observer, runs.clone()));
         loops.spawn(tally::keep(host.repository.clone(), publisher.counted.clone()));
         loops.spawn(trim::trim(host.clone(), publisher.growth.clone(), is_new));
@@ -168,7 +170,6 @@ impl<S: Send + Sync + 'static> Builder<S> {
             handlers: Arc::downgrade(&handlers),
             runs: Arc::downgrade(&runs),
             wakeups,
-            heads,
             host: host.clone(),
             client: Client::on(host.repository.clone()),
             control: control.clone(),
@@ -186,6 +187,10 @@ impl<S: Send + Sync + 'static> Builder<S> {
             .filter_map(|tag| word_fault(tag).map(|f| format!("the tag {tag:?} {f}")));
         let others = [
             name_fault(name).map(|fault| format!("the name {fault}")),
+            self.service_name
+                .as_deref()
+                .and_then(name_fault)
+                .map(|it| format!("the service's name {it}")),
             (!(1..=MOST_SLOTS).contains(&self.config.slots))
                 .then(|| format!("slots must be from 1 to {MOST_SLOTS}")),
             (!CHECK_INS.contains(&self.config.check_in))
@@ -220,6 +225,12 @@ impl<S: Send + Sync + 'static> Builder<S> {
             manifest: 0,
             rank: 0,
             declared_at: 0,
+            first_rank: 0,
+            left_at: 0,
+            manifest_since: Moment::default(),
+            service: self.service_name.clone(),
+            source: self.source.as_ref().map(|path| path.to_string_lossy().into()),
+            claims: 0,
             release: env!("CARGO_PKG_VERSION").into(),
             zone_data: Zone::data_version().into(),
             moved_triggers: None,

@@ -22,10 +22,10 @@ use crate::engine::running::result::{JobError, JobResult};
 use crate::engine::running::run::Active;
 use crate::engine::upkeep::survey;
 use crate::error::{Error, Result};
-use crate::model::{Entry, Json, Moment, Route, Space};
+use crate::model::{Entry, Json, Moment, Node, RecordId, Route, Space};
 use crate::rules::route;
 use crate::schedule::IntoInstant;
-use crate::store::Scan;
+use crate::store::{Lock, Scan};
 
 /// A clock that stands still until a [`TestKit`] moves it. Clones share it.
 #[derive(Clone, Debug)]
@@ -113,12 +113,12 @@ impl TestKit {
             self.set(next).await;
         }
         host.held.store(true, Relaxed);
-        self.set(until).await;
+        self.stop_at(until).await;
     }
 
     /// Moves the clock on and runs nothing, as if the program had been down.
     pub async fn skip(&self, by: Duration) {
-        self.set(Moment::from(self.now()) + by).await;
+        self.stop_at(Moment::from(self.now()) + by).await;
     }
 
     /// Calls the handler of this job and its middleware, once, and returns what that returned.
@@ -167,14 +167,25 @@ impl TestKit {
         &self.scheduler.0.host
     }
 
-    /// Sets the clock, and brings what the node knows of it, and its health, up to date.
+    /// Sets the clock, and brings what the node knows of it up to date.
     async fn set(&self, now: Moment) {
         *self.clock.0.lock() = now;
-        let host = self.host();
-        let mut txn = host.repository.read().await.expect(STORE_WORKS);
-        let heads = txn.heads().await.expect(STORE_WORKS);
-        self.scheduler.0.heads.send_replace(heads.clone());
-        survey::round(host, &heads).await.expect(STORE_WORKS);
+        self.host().repository.refresh().await.expect(STORE_WORKS);
+    }
+
+    /// The same, for an instant at which the test goes on and may look at the node's health.
+    async fn stop_at(&self, now: Moment) {
+        self.set(now).await;
+        // Its check-ins follow real time, so by the clock it would seem to have fallen silent.
+        let (host, id) = (self.host(), RecordId::node(self.scheduler.id()));
+        let check_in = |_| async {
+            let mut txn = host.repository.write().await?;
+            txn.load(vec![id.clone()], Lock::Wait).await?;
+            txn.records.edit::<Node>(&id).into_iter().for_each(|node| node.checked_in = now);
+            txn.commit().await
+        };
+        host.repository.retry(check_in).await.expect(STORE_WORKS);
+        survey::round(host).await.expect(STORE_WORKS);
     }
 
     /// Waits until nothing runs and nothing that this node can run is due. Returns when something

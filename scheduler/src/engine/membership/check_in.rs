@@ -134,7 +134,8 @@ impl CheckIns {
         let lanes: Vec<_> = executing.map(|active| active.batch.lane).collect();
         let backlog = lanes.iter().filter(|&&lane| lane == QueueLane::Backlog).count();
         let running = lanes.iter().filter(|&&lane| lane != QueueLane::Alerts).count();
-        let stamped = |node| Node { running, backlog, ..host.stamped(node, reading.at) };
+        let claims = self.runs.snapshot().next_serial;
+        let stamped = |node| Node { running, backlog, claims, ..host.stamped(node, reading.at) };
         match stored.clone().filter(|_| alive) {
             Some(node) => txn.records.put(&id, stamped(node)),
             None => {

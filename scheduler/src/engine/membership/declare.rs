@@ -14,7 +14,7 @@ use crate::engine::node::identity::Declaration;
 use crate::engine::node::trouble::{RETRY, Trouble};
 use crate::engine::publisher::Publisher;
 use crate::error::{Error, Noun, Problem, Result};
-use crate::model::{Declared, Manifest, Node, RecordId, Review, Space, Via};
+use crate::model::{Node, RecordId, Review, Space, Via};
 use crate::rules::{WorkingSet, kinds, membership};
 use crate::schedule::Zone;
 use crate::store::{Lock, Presence};
@@ -75,20 +75,26 @@ impl Declarer {
             ..host.identity.get().node
         };
         let wanted = Declaration { node, manifest, plan };
-        let node = host.repository.retry(|_| self.store(&wanted, Occasion::Declared)).await?;
+        let (node, chores) =
+            host.repository.retry(|_| self.store(&wanted, Occasion::Declared)).await?;
         switch();
         host.identity.set(Declaration { node, ..wanted.clone() });
         // A peer may have changed a record after it was found to be right, so they are read again.
         *checked_at = None;
         // If this fails, the next check-in reads it.
         let _ = host.repository.refresh().await;
-        report_differences(host, &wanted.plan, &wanted.manifest);
+        report_namesake(host);
         self.publisher.wakeups.look();
+        for chore in &chores {
+            // If this fails, it is left to any node.
+            let _ = host.repository.complete(chore).await;
+        }
         Ok(())
     }
 
-    /// Stores what is in force of a declaration, and returns the node's record as it then is.
-    async fn store(&self, own: &Declaration, occasion: Occasion) -> Result<Node> {
+    /// Stores what is in force of a declaration. Returns the node's record as it then is, and the
+    /// chores that retire what it has taken out.
+    async fn store(&self, own: &Declaration, occasion: Occasion) -> Result<(Node, Vec<RecordId>)> {
         let (host, id) = (&self.host, RecordId::node(self.host.id));
         let mut txn = host.repository.read().await?;
         let cluster = txn.refresh_cluster().await?;
@@ -99,9 +105,15 @@ impl Declarer {
             self.check_zone(&node, &roster, &txn.records).await?;
             self.roster.send_replace(roster);
             node.rank = node.declared_at;
+            if own.node.rank == 0 {
+                node.first_rank = node.rank;
+            }
+            if node.manifest != host.identity.get().node.manifest {
+                node.manifest_since = txn.records.now;
+            }
         } else if cluster.node(host.id).is_none() {
             // It has been declared dead, and comes here again once a check-in has brought it back.
-            return Ok(own.node.clone());
+            return Ok((own.node.clone(), Vec::new()));
         }
         // Otherwise it has been stored once, and what somebody has stated since then holds.
         let states_retention = cluster.settings.retention.is_none()
@@ -111,7 +123,7 @@ impl Declarer {
             txn.outdated(&own.plan, |what, key| joined.is_in_force(host.id, what, key)).await?;
         drop(txn);
         if occasion == Occasion::PeersChanged && outdated.is_empty() {
-            return Ok(own.node.clone());
+            return Ok((own.node.clone(), Vec::new()));
         }
 
         let mut txn = host.repository.write().await?;
@@ -131,9 +143,10 @@ impl Declarer {
             None => {}
         }
         let node = host.stamped(node, reading.at);
+        let mut chores = Vec::new();
         match occasion {
             Occasion::PeersChanged => membership::renew(&mut txn.records, &node),
-            _ => membership::join(&mut txn.records, &node, &own.manifest),
+            _ => chores = membership::join(&mut txn.records, &node, &own.manifest),
         }
         if states_retention && own.plan.retention.is_some() {
             txn.records.settings_mut().retention = own.plan.retention;
@@ -141,7 +154,7 @@ impl Declarer {
         host.lease.attempt(reading.at);
         self.publisher.committed(&txn.commit().await?);
         host.lease.renew(reading);
-        Ok(node)
+        Ok((node, chores))
     }
 
     /// Nodes that read the same schedules in different zones would each think them due at another hour.
@@ -193,7 +206,7 @@ impl Declarer {
             false => (*checked_at != Some(epoch)).then_some(Occasion::PeersChanged),
         };
         if let Some(occasion) = occasion {
-            let node = host.repository.retry(|_| self.store(&own, occasion)).await?;
+            let (node, _) = host.repository.retry(|_| self.store(&own, occasion)).await?;
             let has_written = node.declared_at != own.node.declared_at;
             host.identity.set(Declaration { node, ..own });
             *checked_at = Some(epoch);
@@ -265,27 +278,8 @@ async fn unmet(host: &Host, plan: &Plan) -> Result<Vec<Problem>> {
     Ok(problems)
 }
 
-fn report_differences(host: &Host, plan: &Plan, manifest: &Manifest) {
+fn report_namesake(host: &Host) {
     let cluster = host.repository.cluster();
-    let jobs = plan.jobs.iter().map(|job| (Declared::Job, &job.key));
-    let mut differing = jobs
-        .chain(plan.triggers.iter().map(|t| (Declared::Trigger, &t.key)))
-        .filter_map(|(what, key)| {
-            let own = manifest.definition(what, key);
-            cluster
-                .declarers(what, key)
-                .find(|&(_, other)| Some(other) != own)
-                .map(|(node, _)| (key, node))
-        });
-    if let Some((key, node)) = differing.next() {
-        let (key, node, more) = (&**key, &*node.name, differing.count());
-        tracing::warn!(
-            key,
-            node,
-            more,
-            "another node declares this differently; the one that started last is in force"
-        );
-    }
     let now = host.repository.clock.now();
     let namesake =
         |node: &Node| node.id != host.id && node.name == host.name && now < node.lease_ends();

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::Serialize;
 
+use crate::inspect::verdict::Verdict;
 use crate::model::MovedTriggers;
 
 /// A trigger that should have fired, or a job that should have succeeded.
@@ -16,6 +17,14 @@ pub struct Overdue {
     pub since: Timestamp,
 }
 
+/// What the node last found out about its namespace.
+#[derive(Clone, Default)]
+pub(crate) struct Survey {
+    pub verdict: Verdict,
+    pub overdue_triggers: Vec<Overdue>,
+    pub overdue_jobs: Vec<Overdue>,
+}
+
 /// What a node's loops tell its health.
 #[derive(Default)]
 pub(crate) struct Vitals {
@@ -25,6 +34,5 @@ pub(crate) struct Vitals {
     pub moved_triggers: Mutex<Option<MovedTriggers>>,
     /// The start-up work that it is waiting for.
     pub starting: Mutex<Option<Arc<str>>>,
-    pub overdue_triggers: Mutex<Vec<Overdue>>,
-    pub overdue_jobs: Mutex<Vec<Overdue>>,
+    pub survey: Mutex<Survey>,
 }

@@ -1,87 +1,106 @@
-//! Finding what is overdue. The heads of the queues, which every check-in reads anyway, say
-//! whether anything can be, so a node with nothing to report asks the store nothing more.
+//! Keeping the verdict in a node's health up to date. What every check-in reads anyway says whether
+//! it can have changed, so a node in an idle and healthy cluster seldom asks the store anything more.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tokio::sync::watch;
+use tokio::time::{Instant, sleep};
+use uuid::Uuid;
 
 use crate::engine::node::host::Host;
 use crate::engine::node::trouble::Trouble;
-use crate::engine::node::vitals::Overdue;
+use crate::engine::node::vitals::{Overdue, Survey};
 use crate::error::Result;
-use crate::model::{Chore, Entry, Moment, Place, QueueLane, Record, RecordId, Route};
-use crate::rules::chores;
-use crate::store::{Lock, QueueRange};
+use crate::inspect::verdict::{self, Depth, Facts};
+use crate::model::{Moment, Node, Place, Version};
 
-/// How long a fire may stand unclaimed before it is reported.
-const OVERDUE_AFTER: Duration = Duration::from_secs(60);
-const MOST_REPORTED: usize = 100;
+/// How old a survey may get when nothing suggests a change. Pruning, for one, leaves no sign.
+const TRUSTED_FOR: Duration = Duration::from_secs(300);
+/// How many times as long as a survey took the store is then left alone, and for how long at most.
+const REST: (u32, Duration) = (50, Duration::from_secs(60));
 
-pub(crate) async fn survey(host: Arc<Host>, mut readings: watch::Receiver<Vec<Place>>) {
-    let mut trouble = Trouble::default();
+/// What changes whenever nodes come or go, work is added, or runs start or end.
+#[derive(PartialEq)]
+struct Signs {
+    cluster: Option<Version>,
+    heads: Vec<Place>,
+    /// Each node's claims and runs, whether it is silent, and whether its zone data is too old.
+    nodes: Vec<(Uuid, u64, usize, bool, bool)>,
+}
+
+impl Signs {
+    fn new(host: &Host, heads: &[Place], roster: &[Node]) -> Self {
+        let now = host.repository.clock.now();
+        let node = |node: &Node| {
+            (
+                node.id,
+                node.claims,
+                node.running,
+                node.lease_ends() <= now,
+                node.moved_triggers.is_some(),
+            )
+        };
+        let (cluster, heads) = (host.repository.cluster().version(), heads.into());
+        Self { cluster, heads, nodes: roster.iter().map(node).collect() }
+    }
+}
+
+pub(crate) async fn survey(
+    host: Arc<Host>,
+    mut heads: watch::Receiver<Vec<Place>>,
+    roster: watch::Receiver<Vec<Node>>,
+) {
+    let (mut trouble, mut last_signs) = (Trouble::default(), None);
+    let (mut valid_until, mut differing) = (Moment::MIN, BTreeSet::new());
     loop {
-        let heads = readings.borrow_and_update().clone();
-        trouble.note("looking for what is overdue", round(&host, &heads).await);
-        if readings.changed().await.is_err() {
-            return;
+        let cluster_change = host.repository.cluster_change();
+        let signs = Some(Signs::new(&host, &heads.borrow_and_update(), &roster.borrow()));
+        let has_changed = signs != last_signs;
+        last_signs = signs;
+        if has_changed || valid_until <= host.repository.clock.now() {
+            let began = Instant::now();
+            valid_until = Moment::MIN;
+            if let Some(facts) = trouble.note("judging whether all is well", round(&host).await) {
+                log_new_differences(&facts, &mut differing);
+                // After a change, a result may still be on its way to the store. And whatever
+                // mends a concern must show soon.
+                if !has_changed && host.vitals.survey.lock().verdict.is_ok() {
+                    valid_until = facts.valid_until.min(facts.now + TRUSTED_FOR);
+                }
+                sleep((began.elapsed() * REST.0).min(REST.1)).await;
+            }
+        }
+        tokio::select! {
+            biased;
+            checked_in = heads.changed() => if checked_in.is_err() { return },
+            () = cluster_change => {}
         }
     }
 }
 
-pub(crate) async fn round(host: &Host, heads: &[Place]) -> Result<()> {
-    let (triggers, jobs) = (overdue_triggers(host, heads).await?, overdue_jobs(host, heads).await?);
-    *host.vitals.overdue_triggers.lock() = oldest(triggers);
-    *host.vitals.overdue_jobs.lock() = oldest(jobs);
-    Ok(())
-}
-
-fn oldest(mut overdue: Vec<Overdue>) -> Vec<Overdue> {
-    overdue.sort_by(|a, b| (a.since, &a.key).cmp(&(b.since, &b.key)));
-    overdue.truncate(MOST_REPORTED);
-    overdue
-}
-
-async fn read(host: &Host, head: &Place, until: Moment, limit: usize) -> Result<Vec<Record>> {
-    let range = QueueRange { queue: head.queue.clone(), from: head.at, until: until.into(), limit };
-    Ok(host.repository.read().await?.tx.queue(&range, Lock::None).await?.items)
-}
-
-async fn overdue_triggers(host: &Host, heads: &[Place]) -> Result<Vec<Overdue>> {
-    let limit = host.repository.clock.now() - OVERDUE_AFTER;
-    let scheduled = |route: Route| matches!(route.lane, QueueLane::Scheduled | QueueLane::Preempt);
-    let late = |head: &&Place| {
-        Moment::from(head.at) <= limit && Route::of(&head.queue).is_some_and(scheduled)
+/// Gives the node's health the verdict of this moment, and returns what that went by.
+pub(crate) async fn round(host: &Host) -> Result<Facts> {
+    let facts = verdict::gather(&mut host.repository.read().await?, Depth::Glance).await?;
+    let overdue =
+        |key: &str, since: Option<Timestamp>| Some(Overdue { key: key.into(), since: since? });
+    let (triggers, jobs) = (facts.overdue_triggers.first.iter(), facts.overdue_jobs.first.iter());
+    *host.vitals.survey.lock() = Survey {
+        verdict: verdict::judge(&facts),
+        overdue_triggers: triggers.filter_map(|it| overdue(&it.key, it.next_fire_at)).collect(),
+        overdue_jobs: jobs.filter_map(|it| overdue(&it.key, it.success_due_at)).collect(),
     };
-    let mut overdue = Vec::new();
-    for head in heads.iter().filter(late) {
-        let records = read(host, head, limit, MOST_REPORTED).await?;
-        overdue.extend(records.into_iter().filter_map(|record| {
-            record.body.get::<Entry>()?.trigger.as_ref()?;
-            Some(Overdue { key: record.id.key, since: record.place?.at })
-        }));
-        if overdue.len() >= MOST_REPORTED {
-            break;
-        }
+    Ok(facts)
+}
+
+/// `known` has the keys that differed at the last survey.
+fn log_new_differences(facts: &Facts, known: &mut BTreeSet<String>) {
+    let mut new = facts.differences.iter().filter(|difference| !known.contains(&difference.key));
+    if let Some(first) = new.next() {
+        let (key, versions, more) = (&*first.key, &first.sides, new.count());
+        tracing::warn!(key, ?versions, more, "live nodes declare this key differently");
     }
-    Ok(overdue)
-}
-
-async fn overdue_jobs(host: &Host, heads: &[Place]) -> Result<Vec<Overdue>> {
-    let queue = Route::overdue().queue();
-    let Some(head) = heads.iter().find(|head| head.queue == queue) else { return Ok(Vec::new()) };
-    // A job's watch stays here for a while after it has succeeded again.
-    let watches = read(host, head, Moment::MAX, chores::BATCH).await?;
-    let watched = |record: &Record| match record.body.get::<Chore>()? {
-        Chore::Watch { job, .. } => Some(RecordId::job(job.clone())),
-        _ => None,
-    };
-    let jobs: std::collections::BTreeSet<_> = watches.iter().filter_map(watched).collect();
-    let mut txn = host.repository.read().await?;
-    txn.load(jobs.iter().cloned().collect(), Lock::None).await?;
-    let overdue = |id: RecordId| {
-        let due = chores::success_due(txn.records.live_job(&id)?)?;
-        (due <= txn.records.now).then(|| Overdue { key: id.key, since: due.into() })
-    };
-    Ok(jobs.into_iter().filter_map(overdue).collect())
+    *known = facts.differences.iter().map(|difference| difference.key.clone()).collect();
 }

@@ -1,11 +1,12 @@
 //! Keeping the records of the past, other than history, within their bounds.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::error::Result;
 use crate::model::{Action, Moment, Node, Record, RecordId, Space, Tally};
 use crate::repository::Txn;
-use crate::rules::membership::NODES_KEPT_FOR;
+use crate::rules::membership;
 use crate::store::Scan;
 
 const ACTIONS_KEPT_FOR: Duration = Duration::from_secs(90 * 86_400);
@@ -22,20 +23,20 @@ pub(super) async fn tidy(
     now: Moment,
     age: Duration,
 ) -> Result<()> {
-    let is_old =
-        |node: &Node| node.gone.is_some_and(|gone| gone.settled && gone.at + NODES_KEPT_FOR < now);
+    let cluster = txn.refresh_cluster().await?;
+    let readable = || nodes.iter().filter_map(|record| record.body.get::<Node>());
+    let old = membership::forgettable(readable(), &cluster, now);
+    let kept = readable().filter(|node| !old.contains(&node.id)).chain(&cluster.nodes);
+    let used: BTreeSet<_> = kept.map(|node| RecordId::manifest(node.manifest)).collect();
+    let is_old = |node: &Node| old.contains(&node.id);
     let mut doomed: Vec<_> =
         nodes.into_iter().filter(|record| record.body.get().is_some_and(is_old)).collect();
 
     let manifests = Scan::of(Space::MANIFEST);
     let stored: u64 = txn.tx.count(&manifests).await?.iter().map(|(_, count)| count).sum();
-    let cluster = txn.refresh_cluster().await?;
-    if stored > cluster.manifests.len() as u64 {
-        let used = |id: &RecordId| {
-            cluster.nodes.iter().any(|node| RecordId::manifest(node.manifest) == *id)
-        };
-        doomed
-            .extend(txn.scan_all(manifests).await?.into_iter().filter(|record| !used(&record.id)));
+    if stored > used.len() as u64 {
+        let stored = txn.scan_all(manifests).await?;
+        doomed.extend(stored.into_iter().filter(|record| !used.contains(&record.id)));
         txn.records.locks_cluster = true;
     }
 

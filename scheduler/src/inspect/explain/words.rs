@@ -37,11 +37,14 @@ pub(super) fn of(
     if it.holds.is_empty() && (it.next.is_some() || !waiting.is_empty()) {
         words.say("Nothing holds it back.".into());
     }
+    let quoted = |names: &Vec<String>| {
+        let names = names.iter().take(MOST_NAMED).map(|name| format!("{name:?}"));
+        names.collect::<Vec<_>>().join(", ")
+    };
+    if let Some(job) = it.job.as_ref().filter(|job| !job.failing_on.is_empty()) {
+        words.say(format!("Its last run on {} failed.", quoted(&job.failing_on)));
+    }
     if !it.versions.is_empty() {
-        let quoted = |names: &Vec<String>| {
-            let names = names.iter().take(MOST_NAMED).map(|name| format!("{name:?}"));
-            names.collect::<Vec<_>>().join(", ")
-        };
         let sides: Vec<_> = it.versions.iter().take(MOST_NAMED).map(quoted).collect();
         let (key, sides) = (&it.key, sides.join(", and another on "));
         words.say(format!("Live nodes declare {key:?} differently: one version is on {sides}."));
@@ -191,7 +194,18 @@ impl Words {
                 stamp(*excluded)
             ),
             Hold::Orphaned => {
-                "It is orphaned: it was declared, and no live node declares it now.".into()
+                "It is retired: it was declared, and has been taken out. If it is declared again, \
+                 it makes up nothing."
+                    .into()
+            }
+            Hold::Unattended { last_node } => {
+                let last = last_node.as_ref().map(|name| format!(" The last was {name:?}."));
+                format!(
+                    "It is unattended: no live node declares it.{} Its fires wait for such a node, \
+                     and then follow their misfire policy. If it was removed on purpose, prune it \
+                     by its key.",
+                    last.unwrap_or_default()
+                )
             }
             Hold::NoNode => "No live node takes work, so nothing starts.".into(),
             Hold::NoHandler { kind } => {
@@ -270,7 +284,7 @@ impl Words {
             Fate::Dropped if !it.runs.is_empty() => return,
             Fate::Dropped => format!(
                 "The fire of {at} does not run, and is not made up: \
-                 the trigger was paused or orphaned, or its job was still running."
+                 the trigger was paused or retired, or its job was still running."
             ),
             Fate::Waiting => format!("The fire of {at} is due, and no node has taken it yet."),
             Fate::Coming => format!("The fire of {at} is still to come."),

@@ -90,8 +90,14 @@ pub enum Hold {
         /// The first instant that is left out.
         excluded: Timestamp,
     },
-    /// It was declared, and no live node declares it.
+    /// It is retired: it was declared, and someone has taken it out.
     Orphaned,
+    /// No live node declares it, and nothing shows that it was taken out.
+    #[non_exhaustive]
+    Unattended {
+        /// The name of the last node that declared it, while that is on record.
+        last_node: Option<String>,
+    },
     /// No live node takes work.
     NoNode,
     /// No live node that takes work has a handler for its kind.

@@ -34,7 +34,7 @@ pub struct Status {
     pub failing: Sample<JobInfo>,
     /// The pauses that hold, widest first.
     pub pauses: Sample<PauseInfo>,
-    /// How many triggers have been found to be orphaned.
+    /// How many triggers are retired.
     pub orphans: u64,
     /// How many dead letters there are.
     pub dead_letters: u64,
@@ -86,8 +86,11 @@ pub enum FindingKind {
     OldZoneData,
     /// Live nodes run different releases.
     MixedReleases,
-    /// Declared triggers or jobs that no live node declares.
+    /// Declared triggers or jobs are retired, and can be pruned.
     Orphans,
+    /// No live node declares some triggers or jobs, and nothing shows that they were taken out. It
+    /// is an error once one of them is overdue.
+    Unattended,
     /// Live nodes declare one key differently. It is an error after ten minutes.
     DifferingDeclarations,
     /// No live node has a kind or a tag that work needs.
@@ -114,9 +117,9 @@ pub enum FindingKind {
 
 named!(
     FindingKind: EmptyNamespace, NoNodes, SilentNode, DeadNode, SharedName, ClockSkew, ClockSetBack,
-    ZoneData, OldZoneData, MixedReleases, Orphans, DifferingDeclarations, NoHandler, Unreadable,
-    OverdueTriggers, OverdueStarts, SlotsFull, StuckRuns, OverdueJobs, Failing, DeadLetters,
-    CalendarRunsOut
+    ZoneData, OldZoneData, MixedReleases, Orphans, Unattended, DifferingDeclarations, NoHandler,
+    Unreadable, OverdueTriggers, OverdueStarts, SlotsFull, StuckRuns, OverdueJobs, Failing,
+    DeadLetters, CalendarRunsOut
 );
 
 /// Something that is amiss, and what to do about it.

@@ -22,7 +22,9 @@ pub enum TriggerState {
     Overdue,
     /// A pause covers it.
     Paused,
-    /// It was declared, and no live node declares it.
+    /// No live node declares it, and nothing shows that it was taken out. Its fires wait.
+    Unattended,
+    /// It is retired: it was declared, and someone has taken it out.
     Orphaned,
     /// It will not fire again.
     Finished,
@@ -30,7 +32,7 @@ pub enum TriggerState {
     Unreadable,
 }
 
-named!(TriggerState: Active, Running, Blocked, Overdue, Paused, Orphaned, Finished, Unreadable);
+named!(TriggerState: Active, Running, Blocked, Overdue, Paused, Unattended, Orphaned, Finished, Unreadable);
 
 /// A trigger.
 #[derive(Clone, Debug, Serialize)]
@@ -119,7 +121,9 @@ pub enum JobState {
     Running,
     /// A pause covers it.
     Paused,
-    /// It was declared, and no live node declares it.
+    /// No live node declares it, and nothing shows that it was taken out.
+    Unattended,
+    /// It is retired: it was declared, and someone has taken it out.
     Orphaned,
     /// An enqueued job that has succeeded.
     Succeeded,
@@ -132,7 +136,7 @@ pub enum JobState {
 }
 
 named!(
-    JobState: Idle, Waiting, Retrying, Running, Paused, Orphaned, Succeeded, Cancelled, Dead,
+    JobState: Idle, Waiting, Retrying, Running, Paused, Unattended, Orphaned, Succeeded, Cancelled, Dead,
     Unreadable
 );
 
@@ -165,8 +169,10 @@ pub struct JobInfo {
     pub attempt: Option<u32>,
     /// The narrowest pause that covers it.
     pub pause: Option<PauseInfo>,
-    /// Whether its last run failed.
+    /// Whether its last run failed, or that on any node if it fires on every node.
     pub failing: bool,
+    /// If it fires on every node, the names of the live ones on which its last run failed.
+    pub failing_on: Vec<String>,
     /// When its last run ended.
     pub last_ended_at: Option<Timestamp>,
     /// When it last succeeded.

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use super::facts::{Facts, LISTED};
-use crate::client::orphaned;
+use super::unattended;
 use crate::error::Result;
 use crate::inspect::history::Reader;
 use crate::inspect::walk::{self, Pass};
 use crate::inspect::{Lane, Paging, Sample};
 use crate::model::{Entry, Flags, HistoryRecord, Moment, RecordId, Space};
 use crate::repository::Txn;
-use crate::rules::WorkingSet;
+use crate::rules::{WorkingSet, retirement};
 
 /// What is stamped no further ahead than this may just be newer than the reading of the clock.
 const TOLERATED_LEAD: Duration = Duration::from_secs(60);
@@ -66,7 +66,8 @@ pub(super) async fn everything(txn: &mut Txn<'_>, facts: &mut Facts) -> Result<(
                     keys.first.push(id.key.to_string());
                 }
             };
-            let is_orphan = |entry| orphaned(records, id, entry) != (false, false);
+            let is_orphan = |entry| retirement::is_orphan(&records.cluster, &id.key, entry);
+            unattended::note(records, id, facts);
             note(&mut unreadable, is_unusable(records, id));
             note(&mut orphans, records.get(id).is_some_and(is_orphan));
             note(&mut ahead, is_ahead(records, id));

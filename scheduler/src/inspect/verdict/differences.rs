@@ -4,14 +4,12 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
+use super::names;
 use crate::error::Result;
 use crate::inspect::nodes::Roster;
-use crate::model::{Declared, Flags, Manifest, Moment, Node, NodeMode, Space};
+use crate::model::{Declared, Manifest, Moment, Node, NodeMode};
 use crate::repository::Txn;
 use crate::rules::ClusterState;
-use crate::store::Scan;
-
-const BATCH: usize = 1000;
 
 pub(crate) struct Difference {
     pub key: String,
@@ -50,40 +48,26 @@ pub(in crate::inspect) fn sides(
 /// The hash of each name that has more than one definition, and when the second one came.
 fn disputed(cluster: &ClusterState, roster: &Roster) -> HashMap<u64, Moment> {
     let mut nodes: Vec<_> = declarers(cluster, roster).collect();
-    nodes.sort_by_key(|(node, _)| (node.manifest, node.started));
+    nodes.sort_by_key(|(node, _)| (node.manifest, node.manifest_since));
     nodes.dedup_by_key(|(node, _)| node.manifest);
-    nodes.sort_by_key(|(node, _)| node.started);
+    nodes.sort_by_key(|(node, _)| node.manifest_since);
     let (mut first, mut disputed) = (HashMap::default(), HashMap::default());
     for (node, manifest) in nodes.iter().filter(|_| nodes.len() > 1) {
         for &(name, definition) in manifest.lines() {
             if *first.entry(name).or_insert(definition) != definition {
-                disputed.entry(name).or_insert(node.started);
+                disputed.entry(name).or_insert(node.manifest_since);
             }
         }
     }
     disputed
 }
 
-/// By key. Manifests hold only hashes, so where they differ this reads the declared keys.
+/// By key.
 pub(super) async fn find(txn: &mut Txn<'_>, roster: &Roster) -> Result<Vec<Difference>> {
-    let cluster = txn.records.cluster.clone();
-    let (mut nameless, mut found) = (disputed(&cluster, roster), BTreeMap::new());
-    let mut try_key = |nameless: &mut HashMap<_, _>, what, key: &str| {
-        if let Some(since) = nameless.remove(&Manifest::name(what, key)) {
-            let sides = sides(&cluster, roster, what, key).unwrap_or_default();
-            found.entry(key.to_owned()).or_insert(Difference { key: key.into(), since, sides });
-        }
-    };
-    cluster.calendars.iter().for_each(|(name, _)| try_key(&mut nameless, Declared::Calendar, name));
-    let mut scan = Scan { with: Flags::DECLARED, ..Scan::of(Space::JOB) };
-    while !nameless.is_empty() {
-        let batch = txn.scan(&scan, BATCH).await?;
-        for record in &batch {
-            try_key(&mut nameless, Declared::Job, &record.id.key);
-            try_key(&mut nameless, Declared::Trigger, &record.id.key);
-        }
-        let Some(last) = batch.get(BATCH - 1) else { break };
-        scan.after = Some(last.id.key.clone());
+    let (cluster, mut found) = (txn.records.cluster.clone(), BTreeMap::new());
+    for (what, key, since) in names::resolve(txn, disputed(&cluster, roster)).await? {
+        let sides = sides(&cluster, roster, what, &key).unwrap_or_default();
+        found.entry(key.clone()).or_insert(Difference { key: key.to_string(), since, sides });
     }
     Ok(found.into_values().collect())
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::civil::Date;
+use uuid::Uuid;
 
 use super::differences::Difference;
 use crate::inspect::nodes::Roster;
@@ -43,9 +44,14 @@ pub(crate) struct Facts {
     pub short_feeds: Vec<ShortFeed>,
     pub unreadable: Sample<String>,
     pub orphans: Sample<String>,
+    pub unattended: BTreeSet<String>,
+    /// Whether there may be more of those than were read.
+    pub more_unattended: bool,
+    /// The departed nodes that left something unattended.
+    pub awaited_nodes: BTreeSet<Uuid>,
     /// The triggers and starts that wait in a future from which the store's clock was set back.
     pub ahead: Sample<String>,
-    /// From when time alone may outdate what was read about jobs, triggers and runs.
+    /// From when time alone may change the verdict, other than by a node falling silent.
     pub valid_until: Moment,
 }
 

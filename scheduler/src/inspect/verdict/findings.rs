@@ -19,6 +19,7 @@ impl FindingKind {
             | Self::ZoneData
             | Self::MixedReleases
             | Self::Orphans
+            | Self::Unattended
             | Self::DifferingDeclarations => Severity::Note,
             Self::EmptyNamespace
             | Self::DeadLetters
@@ -72,6 +73,10 @@ impl FindingKind {
             }
             Self::MixedReleases => "Finish the upgrade, so that all nodes run one release.",
             Self::Orphans => "Declare them again, or delete them with `prune`.",
+            Self::Unattended => {
+                "Start a node that declares them: their fires wait for it. If they were removed \
+                 on purpose, name them to `prune`, as in `campanile triggers prune KEY`."
+            }
             Self::DifferingDeclarations => {
                 "Give all nodes the same declarations. Until then each runs its own command or \
                  request, on the schedule of the node that started or reloaded last."

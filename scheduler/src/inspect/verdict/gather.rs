@@ -5,13 +5,15 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::facts::{Facts, LISTED};
-use super::{audit, differences, feeds};
+use super::{audit, differences, feeds, judge, unattended};
 use crate::error::Result;
 use crate::inspect::nodes::Roster;
 use crate::inspect::queues::{self, Head};
 use crate::inspect::walk::{self, MOST_JUDGED};
 use crate::inspect::{Hold, Lane, Sample, holds, jobs, runs, standing, triggers};
-use crate::model::{Chore, Flags, Moment, Record, RecordId, Route, RunId, Space, Via, Wait};
+use crate::model::{
+    Chore, Flags, Moment, Record, RecordId, Route, RunId, Space, StoredJob, Via, Wait,
+};
 use crate::repository::Txn;
 use crate::rules::claim::WHILE_BROKEN;
 use crate::store::{Lock, Scan};
@@ -49,6 +51,7 @@ pub(crate) async fn gather(txn: &mut Txn<'_>, depth: Depth) -> Result<Facts> {
     facts.unreadable = flagged_keys(txn, Flags::UNREADABLE).await?;
     facts.orphans = flagged_keys(txn, Flags::ORPHANED).await?;
     feeds::find(txn, &mut facts).await?;
+    unattended::find(txn, &mut facts).await?;
     waiting_work(txn, &mut facts).await?;
     running_work(txn, &mut facts).await?;
     failing_jobs(txn, &mut facts).await?;
@@ -56,6 +59,7 @@ pub(crate) async fn gather(txn: &mut Txn<'_>, depth: Depth) -> Result<Facts> {
     if depth == Depth::Audit || audit::suspects_the_clock(txn, &facts).await? {
         audit::everything(txn, &mut facts).await?;
     }
+    facts.expire_at(judge::changes_at(&facts));
     Ok(facts)
 }
 
@@ -108,6 +112,7 @@ async fn waiting_work(txn: &mut Txn<'_>, facts: &mut Facts) -> Result<()> {
     let ids: BTreeSet<_> = walk::learn(txn, found).await?.into_iter().collect();
     let (records, mut overdue) = (&txn.records, Vec::new());
     for id in &ids {
+        unattended::note(records, id, facts);
         if audit::is_unusable(records, id) {
             let key = id.key.to_string();
             if !facts.unreadable.first.contains(&key) {
@@ -168,7 +173,7 @@ async fn running_work(txn: &mut Txn<'_>, facts: &mut Facts) -> Result<()> {
 async fn failing_jobs(txn: &mut Txn<'_>, facts: &mut Facts) -> Result<()> {
     let (ids, unread) = walk::flagged(txn, Flags::JOB | Flags::FAILING, MOST_JUDGED).await?;
     let records = &txn.records;
-    let counts = |id: &&RecordId| !records.trigger(id).is_some_and(|it| it.state.orphaned);
+    let counts = |id: &&RecordId| !records.job(id).is_some_and(StoredJob::is_retired);
     let failing = ids.iter().filter(counts).filter_map(|id| jobs::info(records, id));
     facts.failing = Sample::of(failing, LISTED);
     facts.failing.total.count += unread;
@@ -192,9 +197,7 @@ async fn overdue_jobs(txn: &mut Txn<'_>, facts: &mut Facts) -> Result<()> {
     let ids = Vec::from_iter(ids);
     walk::load(txn, &ids).await?;
     let records = &txn.records;
-    let counts = |id: &&RecordId| !records.trigger(id).is_some_and(|it| it.state.orphaned);
-    let mut jobs: Vec<_> =
-        ids.iter().filter(counts).filter_map(|id| jobs::info(records, id)).collect();
+    let mut jobs: Vec<_> = ids.iter().filter_map(|id| jobs::info(records, id)).collect();
     jobs.retain(|job| job.success_due_at.is_some_and(|due| due <= facts.now.into()));
     jobs.sort_by_key(|job| job.success_due_at);
     facts.overdue_jobs = Sample::of(jobs, LISTED).capped(capped);

@@ -5,13 +5,12 @@ use std::time::Duration;
 
 use super::facts::{Facts, ShortFeed};
 use super::findings::{Findings, Verdict, listed};
-use crate::inspect::{FindingKind, JobInfo, NodeState, Seconds, Severity};
-use crate::model::{MovedTriggers, Node};
+use crate::inspect::{Count, FindingKind, JobInfo, NodeState, Seconds, Severity};
+use crate::model::{Moment, MovedTriggers, Node};
+use crate::rules::succession::ROLLOUT;
 use crate::schedule::Zone;
 
 const TOLERATED_SKEW: Duration = Duration::from_secs(2);
-/// How long nodes may declare a key differently, as they do during a rolling deploy.
-const TOLERATED_DIFFERENCE: Duration = Duration::from_secs(600);
 /// How long a node that died is named.
 const DEATH_NAMED_FOR: Duration = Duration::from_secs(3600);
 
@@ -20,7 +19,8 @@ const CHECKS: &[fn(&Facts, &mut Findings)] = &[
     lost_nodes,
     late_work,
     failed_work,
-    declarations,
+    undeclared,
+    differences,
     feeds,
     records,
     clocks,
@@ -34,6 +34,14 @@ pub(crate) fn judge(facts: &Facts) -> Verdict {
     let mut found = Findings::default();
     CHECKS.iter().for_each(|check| check(facts, &mut found));
     found.into_verdict()
+}
+
+/// When the same facts would next be judged otherwise.
+pub(super) fn changes_at(facts: &Facts) -> Moment {
+    let deaths = facts.roster.nodes.iter().filter_map(|(node, _)| node.gone);
+    let differences = facts.differences.iter().map(|difference| difference.since + ROLLOUT);
+    let all = deaths.map(|gone| gone.at + DEATH_NAMED_FOR).chain(differences);
+    all.filter(|&at| facts.now < at).min().unwrap_or(Moment::MAX)
 }
 
 /// Each kind, with its tag, that work needs and that no node runs.
@@ -66,7 +74,9 @@ fn staffing(facts: &Facts, found: &mut Findings) {
 fn lost_nodes(facts: &Facts, found: &mut Findings) {
     let unmet = unmet_needs(facts);
     let is_missed = |node: &Node| {
-        facts.is_unstaffed || unmet.iter().any(|&(kind, tag)| node.can_run(kind, tag))
+        facts.is_unstaffed
+            || facts.awaited_nodes.contains(&node.id)
+            || unmet.iter().any(|&(kind, tag)| node.can_run(kind, tag))
     };
     let is_recent = |node: &Node| node.gone.is_none_or(|it| facts.now < it.at + DEATH_NAMED_FOR);
     let silent = ["node has stopped checking in", "nodes have stopped checking in"];
@@ -125,21 +135,40 @@ fn failed_work(facts: &Facts, found: &mut Findings) {
         ["job has gone too long without a success", "jobs have gone too long without a success"],
         overdue_jobs.first.iter().map(key),
     );
-    found.counted(
+    let finding = found.counted(
         FindingKind::Failing,
         failing.total,
         ["job failed in its last run", "jobs failed in their last run"],
         failing.first.iter().map(key),
     );
+    let on_some_nodes = failing.first.iter().find(|job| !job.failing_on.is_empty());
+    if let Some((finding, job)) = finding.zip(on_some_nodes) {
+        finding.message += &format!(" {:?} failed on {}.", job.key, listed(&job.failing_on));
+    }
     let words = ["dead letter waits", "dead letters wait"];
     found.counted(FindingKind::DeadLetters, facts.dead_letters as usize, words, [""; 0]);
 }
 
-fn declarations(facts: &Facts, found: &mut Findings) {
-    let Facts { orphans, differences, .. } = facts;
+fn undeclared(facts: &Facts, found: &mut Findings) {
+    let Facts { orphans, unattended, overdue_triggers, overdue_starts, .. } = facts;
     let words = ["trigger or job has been retired", "triggers or jobs have been retired"];
     found.counted(FindingKind::Orphans, orphans.total, words, &orphans.first);
 
+    let count = Count { count: unattended.len() as u64, capped: facts.more_unattended };
+    let words = [
+        "trigger or job is unattended, as no live node declares it",
+        "triggers or jobs are unattended, as no live node declares them",
+    ];
+    let mut overdue = overdue_triggers.first.iter().map(|it| &it.key).chain(&overdue_starts.first);
+    if let Some(finding) = found.counted(FindingKind::Unattended, count, words, unattended)
+        && overdue.any(|key| unattended.contains(key))
+    {
+        finding.severity = Severity::Error;
+    }
+}
+
+fn differences(facts: &Facts, found: &mut Findings) {
+    let differences = &facts.differences;
     let Some(oldest) = differences.iter().min_by_key(|difference| difference.since) else { return };
     let words = [
         "key is declared differently by live nodes",
@@ -152,7 +181,7 @@ fn declarations(facts: &Facts, found: &mut Findings) {
         let sides: Vec<_> = oldest.sides.iter().take(3).map(|names| listed(names)).collect();
         let (key, sides) = (&oldest.key, sides.join(", and another on "));
         finding.message += &format!(" There is one version of {key:?} on {sides}.");
-        if oldest.since + TOLERATED_DIFFERENCE <= facts.now {
+        if oldest.since + ROLLOUT <= facts.now {
             finding.severity = Severity::Error;
         }
     }

@@ -15,6 +15,8 @@ mod feeds;
 mod findings;
 mod gather;
 mod judge;
+mod names;
+mod unattended;
 
 pub(crate) use facts::Facts;
 pub(crate) use findings::Verdict;

@@ -7,6 +7,7 @@ mod once;
 mod orders;
 mod pauses;
 mod schedules;
+mod silent;
 mod unique;
 
 use std::collections::BTreeMap;
@@ -41,6 +42,8 @@ pub enum Promise {
     Orders,
     /// The misfire and overlap policies hold, and a backfill costs no fire or run.
     Policies,
+    /// The verdict is not OK while work is overdue, and is OK once all is well again.
+    NoSilentFailure,
 }
 
 /// One way in which a promise was broken.
@@ -78,6 +81,7 @@ pub fn check(history: &History) -> Vec<Violation> {
         pauses::check,
         unique::check,
         backfills::check,
+        silent::check,
     ] {
         check(&case, &mut verdict);
     }

@@ -7,6 +7,7 @@ use campanile::store::RecordId;
 use parking_lot::Mutex;
 use tokio::sync::mpsc::{self, UnboundedSender};
 
+use super::monitor;
 use super::node::{self, Signal};
 use super::operator::Operator;
 use super::process::{Millis, Process};
@@ -94,7 +95,7 @@ impl Director {
         let hosts = &mut self.world.lock().hosts;
         let index = hosts.len();
         let name = seat.map_or("operator".into(), |_| format!("n{index}"));
-        hosts.push(HostState { name, ..HostState::default() });
+        hosts.push(HostState { name, seat, ..HostState::default() });
         let (pace, workload, world) =
             (process.pace.clone(), self.workload.clone(), self.world.clone());
         self.actors.insert(index, Actor { process, seat, signals, frozen: false, pending: None });
@@ -217,6 +218,12 @@ impl Director {
                 world.ahead += micros;
                 world.fault(FaultKind::ClockStep(micros), None, now, now);
             }
+            Event::Monitor => {
+                let runtime = self.actors[&OPERATOR].process.handle();
+                let _inside = runtime.enter();
+                monitor::read(&mut shared.lock(), now);
+                self.plan(now + monitor::EVERY, Event::Monitor);
+            }
             Event::Look => self.look(now),
         }
     }
@@ -308,6 +315,10 @@ impl Director {
         };
         let last = declared.iter().copied().find(is_last).map(|(release, ..)| release);
         for (_, plan) in self.workload.triggers().filter(|(job, _)| job.declared) {
+            let is_mixed = declared.iter().any(|it| it.0 != declared[0].0);
+            if is_mixed && plan.timings.len() > 1 && !plan.dropped {
+                world.history.differing.push(plan.key.clone());
+            }
             let terms = world.history.triggers.get_mut(&plan.key).expect("a planned trigger");
             terms.finally = match last {
                 _ if plan.dropped && declared.iter().all(|it| it.0 == 1) => Finally::Orphaned,

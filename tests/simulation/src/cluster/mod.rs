@@ -1,10 +1,12 @@
 //! A cluster of real nodes on a simulated database, in virtual time.
 //!
 //! A seed gives a `workload` and a `script`. The `director` plays the script on a `process` for
-//! each `node` and one for the `operator`; each reaches the `server` through a `link`.
+//! each `node` and one for the `operator`; each reaches the `server` through a `link`. A `monitor`
+//! notes the verdict meanwhile.
 
 mod director;
 mod link;
+mod monitor;
 mod node;
 mod operator;
 mod process;
@@ -39,6 +41,10 @@ pub enum Sabotage {
     ForgetHolders,
     /// It tells nodes that they need never fence their runs, and yet reports silent ones dead.
     NeverFence,
+    /// It shows the monitor a time at which nothing was overdue yet.
+    ShowAnEarlierTime,
+    /// It shows the monitor a time by which the nodes should have checked in and fired again.
+    ShowALaterTime,
 }
 
 /// What came of a seed.
@@ -76,6 +82,9 @@ pub fn simulate(seed: u64, options: Options) -> Played {
     let mut trace = Vec::new();
     if let Some(mut lines) = world.trace.take() {
         lines.sort_by_key(|&(at, _)| at);
+        // A runtime drops its tasks in an order that depends on the other runtimes of the process.
+        let is_cut_off = |(_, line): &(_, String)| line.ends_with(" interrupted");
+        lines.chunk_by_mut(|a, b| is_cut_off(a) && is_cut_off(b)).for_each(<[_]>::sort);
         trace.push(format!("{workload:?}"));
         trace.extend(lines.into_iter().map(|(_, line)| line));
         trace.extend(history.records.iter().map(|record| format!("RECORD {record}")));

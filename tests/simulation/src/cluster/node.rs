@@ -46,19 +46,21 @@ async fn serve(
         let grace = pick(&mut world.rng, &[3, 10, 25]);
         (world.rng.u64(..), world.hosts[host.index].name.clone(), grace)
     };
+    let seat = host.world().hosts[host.index].seat;
     let declared = |release: Option<usize>, began| {
         host.world().hosts[host.index].declared = release.map(|it| (it, began, host.pace.now()));
     };
     let scheduler = Scheduler::builder(host.clone(), host.clone())
         .seeded(seed)
         .name(&name)
+        .service_name(&workload.service(seat))
         .slots(workload.slots)
         .check_in_interval(Duration::from_millis(workload.check_in))
         .grace(Duration::from_secs(grace))
         .handle_kind(KIND, Ending::Dropped, work)
         .handle(|Keyed, cx| work((), cx))
         .handle(|Fragile, cx| work((), cx))
-        .declare_all(workload.declarations(Some(release)))
+        .declare_all(workload.declarations(Some(release), seat))
         .start()
         .await?;
     host.trace(format_args!("started release {release} as {}", scheduler.id()));
@@ -76,7 +78,7 @@ async fn serve(
             Signal::Abort => scheduler.abort(),
             Signal::Reload(release) => {
                 // Whether one that fails is in force is not known, so the node goes.
-                scheduler.redeclare(workload.declarations(Some(release))).await?;
+                scheduler.redeclare(workload.declarations(Some(release), seat)).await?;
                 declared(Some(release), began);
             }
         }

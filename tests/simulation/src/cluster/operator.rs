@@ -24,7 +24,7 @@ impl Operator {
     }
 
     pub async fn set_up(self) {
-        if let Err(error) = self.client.store(self.host.workload.declarations(None)).await {
+        if let Err(error) = self.client.store(self.host.workload.declarations(None, None)).await {
             self.host.world().mishaps.push(format!("the workload was refused: {error}"));
         }
     }

@@ -11,7 +11,7 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::time::{Instant, advance, sleep_until};
 
 /// Virtual time since the simulation began.
@@ -46,6 +46,10 @@ impl Process {
         let runtime = runtime.expect("a runtime without threads");
         let origin = runtime.block_on(async { Instant::now() });
         Self { runtime, pace: Arc::new(Pace { born, origin, turn: Mutex::default() }), at: born }
+    }
+
+    pub fn handle(&self) -> Handle {
+        self.runtime.handle().clone()
     }
 
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {

@@ -46,12 +46,14 @@ pub(super) enum Event {
     },
     Reanchor,
     Act,
+    /// The monitor asks whether all is well.
+    Monitor,
     /// Time to see whether the cluster is ready for the next phase.
     Look,
 }
 
 pub(super) fn write(rng: &mut Rng, workload: &Workload) -> Vec<(Millis, Event)> {
-    let mut script = vec![(0, Event::SetUp), (STORM, Event::Look)];
+    let mut script = vec![(0, Event::SetUp), (SET_UP, Event::Monitor), (STORM, Event::Look)];
     script.extend((0..workload.nodes).map(|seat| (500, Event::Start { seat })));
     // Things go wrong most readily just as fires fall due.
     let moment = |rng: &mut Rng| match rng.bool() {

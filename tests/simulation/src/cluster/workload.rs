@@ -69,6 +69,8 @@ pub(super) struct Job {
     pub options: JobOptions,
     /// If not, an operator adds it.
     pub declared: bool,
+    /// The seat whose nodes alone declare it, unless all do.
+    pub seat: Option<usize>,
     pub triggers: Vec<Plan>,
 }
 
@@ -121,7 +123,26 @@ impl Workload {
             jobs: Vec::new(),
         };
         workload.jobs = (0..rng.usize(2..=4)).map(|nth| workload.job(rng, nth)).collect();
+        if workload.nodes > 1 && one_in(rng, 3) {
+            workload.give_jobs_to_seats(rng);
+        }
         workload
+    }
+
+    /// Has only the nodes of one seat declare some of the jobs, as if each seat had its own file.
+    fn give_jobs_to_seats(&mut self, rng: &mut Rng) {
+        let is_shared =
+            |job: &Job| job.triggers.iter().any(|it| it.dropped || it.options.every_node);
+        for job in self.jobs.iter_mut().filter(|job| job.declared && !is_shared(job)) {
+            job.seat = Some(rng.usize(..self.nodes));
+            job.triggers.iter_mut().for_each(|plan| plan.timings.truncate(1));
+        }
+    }
+
+    /// Seats that have jobs of their own are services of their own.
+    pub fn service(&self, seat: Option<usize>) -> String {
+        let own = seat.filter(|_| self.jobs.iter().any(|job| job.seat.is_some()));
+        own.map_or("app".into(), |seat| format!("seat-{seat}"))
     }
 
     fn job(&self, rng: &mut Rng, nth: usize) -> Job {
@@ -144,7 +165,13 @@ impl Workload {
         };
         let alone = keys.len() == 1;
         let triggers = keys.into_iter().map(|key| self.plan(rng, key, declared, alone)).collect();
-        Job { key, options: options.backoff(seconds(1), seconds(3)), declared, triggers }
+        Job {
+            key,
+            options: options.backoff(seconds(1), seconds(3)),
+            declared,
+            seat: None,
+            triggers,
+        }
     }
 
     fn plan(&self, rng: &mut Rng, key: String, declared: bool, alone: bool) -> Plan {
@@ -217,8 +244,8 @@ impl Workload {
         self.jobs.iter().flat_map(|job| job.triggers.iter().map(move |plan| (job, plan)))
     }
 
-    /// What a release declares, or for `None` what the operator adds.
-    pub fn declarations(&self, release: Option<usize>) -> Declarations {
+    /// What a release declares in a seat, or for `None` what the operator adds.
+    pub fn declarations(&self, release: Option<usize>, seat: Option<usize>) -> Declarations {
         let mut all = Declarations::new();
         if self.triggers().any(|(_, plan)| plan.timings[0].calendar.is_some()) {
             for (name, calendar) in calendars(release.unwrap_or(0)) {
@@ -228,7 +255,8 @@ impl Workload {
         if let Some(limit) = self.limit.filter(|_| release.is_none()) {
             all.limit(LIMITED, limit);
         }
-        for job in self.jobs.iter().filter(|job| job.declared == release.is_some()) {
+        let jobs = self.jobs.iter().filter(|job| job.seat.is_none() || job.seat == seat);
+        for job in jobs.filter(|job| job.declared == release.is_some()) {
             all.job(JobDef::of_kind(&job.key, KIND, ()).options(job.options.clone()));
             for plan in job.triggers.iter().filter(|plan| !plan.dropped || release != Some(1)) {
                 let timing = plan.timings.get(release.unwrap_or(0)).unwrap_or(&plan.timings[0]);
@@ -253,13 +281,15 @@ impl Workload {
                 JobTerms { exclusive_key, rerun: group != "fragile", ..JobTerms::default() },
             )
         });
-        let triggers = self.triggers().map(|(job, Plan { key, options, timings, .. })| {
+        let triggers = self.triggers().map(|(job, Plan { key, options, timings, dropped })| {
             let terms = TriggerTerms {
                 job: job.key.clone(),
                 timings: timings.clone(),
                 misfire: options.misfire,
                 horizon: options.horizon.is_some(),
                 every_node: options.every_node,
+                threshold: options.misfire_threshold.unwrap_or(seconds(60)),
+                retirable: *dropped,
                 stored_by: instant(SET_UP),
                 ..TriggerTerms::default()
             };

@@ -48,6 +48,7 @@ pub(super) struct World {
 #[derive(Default)]
 pub(super) struct HostState {
     pub name: String,
+    pub seat: Option<usize>,
     /// Set while it attends the store.
     pub node: Option<Uuid>,
     pub inbox: Inbox,

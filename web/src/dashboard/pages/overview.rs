@@ -84,6 +84,7 @@ impl Attention {
                 cx.link("runs", "outcome", "running")
             }
             (FindingKind::Orphans, _) => cx.link("triggers", "state", "orphaned"),
+            (FindingKind::Unattended, _) => cx.link("triggers", "state", "unattended"),
             (FindingKind::Unreadable, _) => cx.link("triggers", "state", "unreadable"),
             _ => cx.section("nodes"),
         };
