@@ -2,8 +2,8 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 
+use crate::attendance::Attendance;
 use crate::history::History;
-use crate::presence::Attendance;
 use crate::records::Records;
 
 /// All that the store keeps for one namespace.

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::timeout;
 
-use crate::RamStore;
+use crate::environment::Environment;
 use crate::namespace::Namespace;
 use crate::records::Records;
 
@@ -19,15 +19,15 @@ use crate::records::Records;
 const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) struct RamTransaction {
-    store: RamStore,
+    environment: Environment,
     namespace: Arc<Namespace>,
     access: Access,
     turn: Option<OwnedMutexGuard<()>>,
 }
 
 impl RamTransaction {
-    pub(crate) fn new(store: RamStore, namespace: Arc<Namespace>, access: Access) -> Self {
-        Self { store, namespace, access, turn: None }
+    pub(crate) fn new(environment: Environment, namespace: Arc<Namespace>, access: Access) -> Self {
+        Self { environment, namespace, access, turn: None }
     }
 
     /// Becomes the namespace's one writer, until this transaction ends.
@@ -62,7 +62,7 @@ impl RamTransaction {
         let checked = contents.records.check(changes)?;
         contents.history.check(changes)?;
         let inserts_pending = changes.insert.iter().any(|it| it.flags.contains(Flags::PENDING));
-        self.store.count_pending(checked.pending_growth, inserts_pending)?;
+        self.environment.count_pending(checked.pending_growth, inserts_pending)?;
         contents.records.apply(checked);
         contents.history.apply(changes);
         Ok(())
@@ -77,7 +77,7 @@ impl RamTransaction {
             self.take_turn().await?;
         }
         let items = read(&self.namespace.contents.read().records);
-        Ok(Found { now: self.store.now()?, items })
+        Ok(Found { now: self.environment.now()?, items })
     }
 }
 

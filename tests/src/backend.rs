@@ -1,5 +1,3 @@
-use crate::{Database, Server};
-
 /// A kind of store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backend {
@@ -11,17 +9,6 @@ pub enum Backend {
     Postgres,
     /// MariaDB, or the server that `CAMPANILE_TEST_MYSQL` names.
     Mysql,
-}
-
-impl Backend {
-    /// An empty database, which lasts until this process ends. Tests share its server.
-    pub async fn database(self) -> Database {
-        match self {
-            Self::Memory => Database::memory(),
-            Self::Sqlite => Database::sqlite(),
-            Self::Postgres | Self::Mysql => Server::shared(self).await.database().await,
-        }
-    }
 }
 
 /// Turns each function into a module with one test per backend.

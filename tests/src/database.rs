@@ -1,4 +1,5 @@
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, LazyLock};
 
 use campanile::store::JobStore;
@@ -23,6 +24,28 @@ enum Location {
         ports: Vec<u16>,
         name: String,
     },
+}
+
+impl Backend {
+    /// An empty database, which lasts until this process ends. Tests share its server.
+    pub async fn database(self) -> Database {
+        match self {
+            Self::Memory => Database::memory(),
+            Self::Sqlite => Database::sqlite(),
+            Self::Postgres | Self::Mysql => Server::shared(self).await.database().await,
+        }
+    }
+}
+
+impl Server {
+    /// Creates an empty database.
+    pub async fn database(&self) -> Database {
+        let name = format!("test_{}", self.databases.fetch_add(1, Ordering::Relaxed));
+        let system = if self.backend == Backend::Postgres { "postgres" } else { "mysql" };
+        let system = Database::served(self.backend, &[self.port()], system);
+        system.execute(&format!("CREATE DATABASE {name}")).await;
+        Database::served(self.backend, &[self.port()], &name)
+    }
 }
 
 impl Database {

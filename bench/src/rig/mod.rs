@@ -5,6 +5,7 @@ pub mod histogram;
 pub mod jobs;
 pub mod large;
 pub mod nodes;
+mod outcome;
 pub mod program;
 pub mod report;
 pub mod schedules;
@@ -16,15 +17,12 @@ use std::time::Duration;
 use campanile::Timestamp;
 use tokio::time::{Instant, sleep};
 
+pub use self::outcome::{Outcome, PATIENCE};
 use self::program::Program;
 use self::report::Report;
 use self::stores::{Engine, Stores};
 
-pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
-
 pub const SECOND: Duration = Duration::from_secs(1);
-/// No wait lasts longer, so that every workload ends by itself.
-pub const PATIENCE: Duration = Duration::from_secs(600);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Every workload")]

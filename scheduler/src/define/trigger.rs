@@ -10,7 +10,7 @@ use super::options::{description_fault, job_option_setters, too_long};
 use crate::error::{Noun, Problem};
 use crate::model::key::key_fault;
 use crate::model::{Inherits, JobOptions, Json, Key, TriggerOptions, TriggerSpec};
-use crate::rules::{hold, misfire};
+use crate::rules::misfire;
 use crate::schedule::{
     Calendars, IfExcluded, IntoCron, IntoInstant, IntoZone, Misfire, Schedule, ScheduleError,
     Timing,
@@ -281,7 +281,7 @@ fn timing_faults(
         errors.extend(calendars.check_chain(name).err());
     }
     let never = errors.is_empty() && !timing.can_ever_fire(key, calendars);
-    errors.extend(misfire::problems(timing, hold::policy(options)));
+    errors.extend(misfire::problems(timing, misfire::policy(options)));
     let mut faults: Vec<_> = errors.iter().map(ToString::to_string).collect();
     faults.extend(never.then(|| format!("its schedule, {}, can never fire", timing.describe(key))));
     if options.every_node && matches!(timing.schedule, Schedule::AfterRun(_)) {

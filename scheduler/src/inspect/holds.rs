@@ -8,7 +8,7 @@ use super::{Hold, PauseInfo, standing};
 use crate::model::key::group_of;
 use crate::model::{Node, QueueLane, RecordId, Route, RunId, Space};
 use crate::rules::dispatch::Load;
-use crate::rules::{Subject, WorkingSet, declared, hold, route};
+use crate::rules::{Subject, WorkingSet, declared, hold, route, share};
 
 pub(super) fn of(
     records: &WorkingSet,
@@ -72,6 +72,9 @@ pub(super) fn by_nodes(
     let none_runs = |tag| !roster.workers().any(|node| node.can_run(kind, tag));
     if !suited.is_empty() {
         let nodes = suited.iter().map(|node| node.name.to_string()).collect();
+        if suited.iter().all(|node| share::holds_back(subject, records, node)) {
+            return Some(Hold::MaxSlots { nodes });
+        }
         let full = suited.iter().all(|node| !has_slot(node, subject, records, heads));
         full.then_some(Hold::NoSlot { nodes })
     } else if roster.workers().next().is_none() {
@@ -103,13 +106,16 @@ fn has_slot(node: &Node, subject: Subject, records: &WorkingSet, heads: &[Head])
     let is_backlog = |route: &Route| route.lane == QueueLane::Backlog;
     let (slots, backlog) = (node.slots, node.backlog);
     let load = Load { slots, scheduled: node.running.saturating_sub(backlog), backlog, alerts: 0 };
-    if route::of(subject, &records.cluster, records.now)
-        .is_some_and(|(route, _)| is_backlog(&route))
-    {
-        load.backlog_room(served().any(|head| !is_backlog(&head.route))) > 0
-    } else {
-        let backlog_due = served().any(|head| is_backlog(&head.route) && head.at() <= records.now);
-        load.scheduled_room(backlog_due) > 0
+    match route::of(subject, &records.cluster, records.now).map(|(route, _)| route.lane) {
+        // They have slots of their own, which check-ins do not report.
+        Some(QueueLane::Alerts) => true,
+        Some(QueueLane::Backlog) => {
+            load.backlog_room(served().any(|head| !is_backlog(&head.route))) > 0
+        }
+        _ => {
+            let is_due_backlog = |head: &Head| is_backlog(&head.route) && head.at() <= records.now;
+            load.scheduled_room(served().any(is_due_backlog)) > 0
+        }
     }
 }
 

@@ -4,9 +4,8 @@ use std::cmp::Reverse;
 
 use foldhash::HashSet;
 
-use super::common::{instant, passes};
+use super::common::instant;
 use super::history::{self, Reader, first_at, last_at};
-use super::instant;
 use super::walk::{self, bad_cursor};
 use super::{Listing, Paging, RunDetail, RunFilter, RunInfo, RunOutput, Seconds};
 use crate::client::{Client, could_be_key};

@@ -11,7 +11,9 @@ use crate::model::{
     StoredTrigger,
 };
 use crate::rules::retirement::{self, Undeclared};
-use crate::rules::{Subject, WorkingSet, declared, every_node, hold, pause, route, triggers};
+use crate::rules::{
+    Subject, WorkingSet, declared, every_node, hold, misfire, pause, route, triggers,
+};
 use crate::schedule::{Cursor, Timetable};
 
 /// However low a trigger's misfire threshold, it is not overdue before this.
@@ -121,8 +123,8 @@ pub(super) fn by_runs(subject: Subject, records: &WorkingSet) -> Option<hold::Bl
 /// When a fire or a start that is due at `due` becomes overdue: once it has waited for its misfire
 /// threshold. `None` while a pause, a limit or a run holds it back.
 fn deadline(subject: Subject, due: Moment, records: &WorkingSet) -> Option<Moment> {
-    let own = subject.trigger.map(|(_, trigger)| hold::policy(&trigger.spec.options).threshold);
-    let threshold = own.unwrap_or(hold::MISFIRE_THRESHOLD).max(LEAST_OVERDUE);
+    let own = subject.trigger.map(|(_, trigger)| misfire::policy(&trigger.spec.options).threshold);
+    let threshold = own.unwrap_or(misfire::MISFIRE_THRESHOLD).max(LEAST_OVERDUE);
     let held = hold::by_order(subject, records).or_else(|| by_runs(subject, records));
     held.is_none().then(|| due + triggers::excused(subject, due, records) + threshold)
 }

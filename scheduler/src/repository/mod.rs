@@ -8,18 +8,15 @@ mod declared;
 pub(crate) mod define;
 pub(crate) mod pages;
 pub(crate) mod retention;
+mod shared;
 mod txn;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use parking_lot::Mutex;
-use tokio::sync::Notify;
-use tokio::sync::futures::Notified;
 use tokio::time::{Instant, sleep};
 
-pub(crate) use clock::StoreClock;
+use shared::Shared;
 pub(crate) use txn::{Committed, Txn};
 
 use crate::error::{Error, Result};
@@ -33,17 +30,6 @@ const DOUBT_PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub(crate) struct Repository(Arc<Shared>);
-
-pub(crate) struct Shared {
-    pub store: Arc<dyn JobStore>,
-    pub namespace: Arc<str>,
-    pub clock: StoreClock,
-    cluster: Mutex<Arc<ClusterState>>,
-    /// A `watch` would wake its waiters in a random order, which no seed could replay.
-    cluster_changed: Notify,
-    rng: Mutex<fastrand::Rng>,
-    serial: AtomicU64,
-}
 
 impl std::ops::Deref for Repository {
     type Target = Shared;
@@ -64,44 +50,7 @@ pub(crate) struct Attempt {
 
 impl Repository {
     pub fn new(store: Arc<dyn JobStore>, namespace: &str, seed: Option<u64>) -> Self {
-        let seed = seed.unwrap_or_else(|| uuid::Uuid::new_v4().as_u64_pair().1);
-        Self(Arc::new(Shared {
-            store,
-            namespace: namespace.into(),
-            clock: StoreClock::new(),
-            cluster: Mutex::default(),
-            cluster_changed: Notify::new(),
-            serial: fastrand::Rng::with_seed(!seed).u64(..1 << 59).into(),
-            rng: Mutex::new(fastrand::Rng::with_seed(seed)),
-        }))
-    }
-
-    pub fn rng(&self) -> fastrand::Rng {
-        self.rng.lock().fork()
-    }
-
-    /// The first of `count` numbers that tell apart, in order, the jobs enqueued at one instant.
-    pub fn serials(&self, count: usize) -> u64 {
-        self.serial.fetch_add(count as u64, Relaxed)
-    }
-
-    /// The cluster state as last read. A commit fails if it has changed since.
-    pub fn cluster(&self) -> Arc<ClusterState> {
-        self.cluster.lock().clone()
-    }
-
-    /// Ready once the cluster state has changed, counting from this call.
-    pub fn cluster_change(&self) -> Notified<'_> {
-        self.cluster_changed.notified()
-    }
-
-    /// Shares a cluster state that was read to replace `known`, unless a newer one has been meanwhile.
-    fn share_cluster(&self, cluster: &Arc<ClusterState>, known: &Arc<ClusterState>) {
-        let mut shared = self.cluster.lock();
-        if Arc::ptr_eq(&shared, known) || shared.settings.epoch < cluster.settings.epoch {
-            *shared = cluster.clone();
-            self.cluster_changed.notify_waiters();
-        }
+        Self(Arc::new(Shared::new(store, namespace, seed)))
     }
 
     pub async fn read(&self) -> Result<Txn<'static>> {
@@ -113,7 +62,7 @@ impl Repository {
     }
 
     pub fn within<'a>(&self, tx: Box<dyn Transaction + 'a>) -> Txn<'a> {
-        Txn::new(self.clone(), tx)
+        Txn::new(self.0.clone(), tx)
     }
 
     /// A transaction inside a caller's own.

@@ -1,9 +1,11 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::{Repository, pages};
+use super::pages;
+use super::shared::Shared;
 use crate::error::Result;
 use crate::model::{Flags, HistoryRecord, Key, Moment, Place, Queue, Record, RecordId};
 use crate::rules::WorkingSet;
@@ -18,7 +20,7 @@ const SCAN_BATCH: usize = 1000;
 /// A transaction, and the working set of what it has read.
 pub(crate) struct Txn<'a> {
     pub records: WorkingSet,
-    pub repository: Repository,
+    pub repository: Arc<Shared>,
     pub tx: Box<dyn Transaction + 'a>,
     /// Whether the commit fails if the cluster state has changed.
     pub checks_cluster: bool,
@@ -53,7 +55,7 @@ impl Committed {
 }
 
 impl<'a> Txn<'a> {
-    pub(super) fn new(repository: Repository, tx: Box<dyn Transaction + 'a>) -> Self {
+    pub(super) fn new(repository: Arc<Shared>, tx: Box<dyn Transaction + 'a>) -> Self {
         let records =
             WorkingSet::new(repository.clock.now(), repository.cluster(), repository.rng());
         Self {
@@ -162,8 +164,7 @@ impl<'a> Txn<'a> {
         needs: impl Fn(&WorkingSet, &mut Vec<RecordId>),
     ) -> Result<()> {
         loop {
-            let mut needed = Vec::new();
-            needs(&self.records, &mut needed);
+            let needed = self.records.needed_by(&needs);
             if !self.load(needed, lock).await? {
                 return Ok(());
             }
@@ -187,7 +188,9 @@ impl<'a> Txn<'a> {
             }
         }
 
+        let unloaded = self.records.take_unloaded();
         let (mut changes, places, finished) = diff(&mut self.records);
+        changes.expect.extend(unloaded.into_iter().map(|id| (id, None)));
         let history = std::mem::take(&mut self.records.history);
         changes.remove_pages = self.remove_pages;
         changes.add_pages = self.add_pages;

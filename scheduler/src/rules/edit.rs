@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::history::Why;
-use super::{WorkingSet, hold, pause, request, route, triggers};
+use super::{WorkingSet, misfire, pause, request, route, triggers};
 use crate::error::{Error, Noun, Result};
 use crate::model::{
     Chore, Content, Declared, Entry, JobSpec, Moment, Occurrences, RecordId, Request, Scope,
@@ -120,7 +120,7 @@ pub(crate) fn put_trigger(
 
     // A line left in a file must not fire each time it meets a new store.
     if fresh && spec.declared && spec.timing.is_one_shot() {
-        let too_late = now - hold::policy(&spec.options).threshold - Moment::TICK;
+        let too_late = now - misfire::policy(&spec.options).threshold - Moment::TICK;
         triggers::skip_through(records, id, too_late, Why::Misfired).map_err(invalid)?;
     }
     route::place(records, id);

@@ -242,7 +242,8 @@ fn follow_up(
 
 /// Arms a fixed delay, or ends the trigger if the handler asked for that.
 fn tell_trigger(records: &mut WorkingSet, job_id: &RecordId, run: &Run, ended: Moment, ends: bool) {
-    let Some(id) = run.fire.trigger_id(job_id) else { return };
+    // `needs` leaves the trigger out unless the run was awaited, or ends it.
+    let Some(id) = run.fire.trigger_id(job_id).filter(|id| records.is_loaded(id)) else { return };
     let awaits = records.trigger(&id).is_some_and(|trigger| trigger.state.cursor.awaits_run());
     if ends || awaits && run.fire.cause == Cause::Schedule {
         let _ = triggers::with_table(records, &id, |records, table, _| {

@@ -4,15 +4,13 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use super::misfire::Policy;
 use super::{Subject, WorkingSet, alerts, pause};
 
 use crate::model::{
     Declared, Firing, Gate, Holder, Key, Limit, Moment, RecordId, Run, Scope, StoredJob,
-    StoredPause, TriggerOptions,
+    StoredPause,
 };
 
-pub(crate) const MISFIRE_THRESHOLD: Duration = Duration::from_secs(60);
 /// A rerun or retry that nobody has started for this long stops holding other fires back.
 const PRECEDENCE: Duration = Duration::from_secs(300);
 
@@ -29,11 +27,6 @@ pub(crate) enum Blocker {
     Key(RecordId, Holder),
     /// The limit of the job's group.
     Limit(Limit),
-}
-
-pub(crate) fn policy(options: &TriggerOptions) -> Policy {
-    let threshold = options.misfire_threshold.unwrap_or(MISFIRE_THRESHOLD);
-    Policy { misfire: options.misfire, threshold, horizon: options.horizon }
 }
 
 /// What a node must declare to claim this.

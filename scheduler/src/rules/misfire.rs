@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
+use crate::model::TriggerOptions;
 use crate::schedule::{Cursor, Misfire, Schedule, ScheduleError, Stretch, Timetable, Timing};
+
+pub(crate) const MISFIRE_THRESHOLD: Duration = Duration::from_secs(60);
 
 /// A trigger's settings for being late.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +17,11 @@ pub(crate) struct Policy {
     pub threshold: Duration,
     /// How far back `fire-all` reaches.
     pub horizon: Option<Duration>,
+}
+
+pub(crate) fn policy(options: &TriggerOptions) -> Policy {
+    let threshold = options.misfire_threshold.unwrap_or(MISFIRE_THRESHOLD);
+    Policy { misfire: options.misfire, threshold, horizon: options.horizon }
 }
 
 /// One decision about a due trigger.

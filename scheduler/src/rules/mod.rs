@@ -36,6 +36,8 @@ pub(crate) mod share;
 pub(crate) mod succession;
 pub(crate) mod takeover;
 pub(crate) mod tally;
+#[cfg(test)]
+mod tests;
 pub(crate) mod triggers;
 pub(crate) mod trim;
 pub(crate) mod unique;

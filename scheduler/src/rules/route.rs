@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{ClusterState, Subject, WorkingSet, hold};
+use super::{ClusterState, Subject, WorkingSet, misfire};
 use crate::model::{
     Cause, Entry, Moment, Node, Overlap, Queue, QueueLane, RecordId, Route, Space, Via, Wait,
 };
@@ -32,7 +32,7 @@ pub(crate) fn of(subject: Subject, cluster: &ClusterState, now: Moment) -> Optio
         // A single late fire is no backlog, and must not wait behind one.
         let catching_up = trigger.spec.options.misfire == Misfire::FireAll
             && trigger.state.streak.is_some()
-            && hold::policy(&trigger.spec.options).threshold < now.since(due);
+            && misfire::policy(&trigger.spec.options).threshold < now.since(due);
         (if catching_up { QueueLane::Backlog } else { on_time }, trigger.spec.options.priority, due)
     };
     let limited = cluster.limit_on(&job_id.key).map(|(group, _)| group.into());

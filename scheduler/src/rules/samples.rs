@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use super::ClusterState;
+use super::{ClusterState, WorkingSet};
 use crate::model::{Moment, Node, NodeMode};
 
 pub(crate) const KIND: &str = "work";
@@ -54,4 +54,9 @@ pub(crate) fn node(nth: u64) -> Node {
 /// A cluster of the nodes from 1 to `count`.
 pub(crate) fn cluster(count: u64) -> ClusterState {
     ClusterState { nodes: (1..=count).rev().map(node).collect(), ..ClusterState::default() }
+}
+
+/// A working set at the first second, in a cluster of two nodes.
+pub(crate) fn records() -> WorkingSet {
+    WorkingSet::new(second(0), Arc::new(cluster(2)), fastrand::Rng::with_seed(1))
 }

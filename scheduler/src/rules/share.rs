@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Subject, WorkingSet};
+use super::{Subject, WorkingSet, route};
 use crate::model::{Declared, Entry, Node, Record, RecordId, Space, StoredJob};
 
 /// How many triggers are read to find one of another job. With as many, one is taken to exist.
@@ -13,7 +13,7 @@ fn half(node: &Node) -> usize {
     (node.slots / 2).max(1)
 }
 
-pub(crate) fn held_on(job: &StoredJob, node: &Node) -> usize {
+fn held_on(job: &StoredJob, node: &Node) -> usize {
     job.state.running.iter().filter(|run| run.node == node.id).count()
 }
 
@@ -39,10 +39,17 @@ pub(crate) fn may_crowd(records: &WorkingSet, id: &RecordId, node: &Node, claime
 }
 
 /// Whether the job holds all the slots that it may on this node, taking it that others want some.
-pub(crate) fn is_used_up(subject: Subject, records: &WorkingSet, node: &Node) -> bool {
+fn is_used_up(subject: Subject, records: &WorkingSet, node: &Node) -> bool {
     let default = || has_default_share(subject, records).then(|| half(node));
     let most = subject.job.spec.options.max_slots.map(|most| most as usize).or_else(default);
     most.is_some_and(|most| held_on(subject.job, node) >= most)
+}
+
+/// Whether a claim has put this fire off, and its job still holds all the slots that it may.
+pub(crate) fn holds_back(subject: Subject, records: &WorkingSet, node: &Node) -> bool {
+    let due = route::of(subject, &records.cluster, records.now).map(|(_, due)| due);
+    let placed = records.place_of(subject.id).map(|place| place.at.into());
+    due < placed && is_used_up(subject, records, node)
 }
 
 /// How long a fire steps aside because its job holds its share of this node; zero if it need not.

@@ -126,7 +126,7 @@ pub(crate) fn advance(
         let delay = backfill::delay(subject.job, due, now);
         let (now, excused) = (now - delay, excused(subject, due, records).saturating_sub(delay));
         let paused = dropping_pauses(subject, due, records);
-        let mut policy = hold::policy(options);
+        let mut policy = misfire::policy(options);
         if options.every_node {
             policy.misfire = Misfire::Skip;
         }

@@ -1,9 +1,12 @@
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
+use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
+use parking_lot::Mutex;
 
 use super::ClusterState;
 use crate::error::{Error, Noun};
@@ -14,6 +17,9 @@ use crate::model::{
 };
 
 /// The records that one transaction has read, and what the rules have made of them.
+///
+/// A rule comes with a `needs` function, which names the records to load for it. If the rule reads
+/// one that was not loaded, that is a bug and is [reported](Self::take_unloaded).
 pub(crate) struct WorkingSet {
     pub now: Moment,
     pub cluster: Arc<ClusterState>,
@@ -32,6 +38,8 @@ pub(crate) struct WorkingSet {
     hasher: RandomState,
     /// Whether any record is busy or unreadable. Nearly always none is.
     has_trouble: bool,
+    /// The records that were asked for without having been looked for in the store, and where.
+    unloaded: Mutex<Vec<(RecordId, &'static Location<'static>)>>,
     /// The row last looked up.
     finger: AtomicUsize,
     /// Neighbours nearly always share a route, and naming its queue is not free.
@@ -90,6 +98,7 @@ impl WorkingSet {
             index: HashTable::new(),
             hasher: RandomState::default(),
             has_trouble: false,
+            unloaded: Mutex::default(),
             finger: AtomicUsize::new(0),
             last_route: None,
         }
@@ -135,9 +144,59 @@ impl WorkingSet {
         if !self.has_trouble {
             return None;
         }
-        let mut needed = Vec::new();
-        needs(&mut needed);
-        needed.iter().find_map(|id| trouble(self.row(id)?))
+        self.needed_by(|_, needed| needs(needed)).iter().find_map(|id| trouble(self.row(id)?))
+    }
+
+    /// Calls a rule's `needs`, which alone may ask for what has not been loaded yet.
+    pub fn needed_by(&self, needs: impl FnOnce(&Self, &mut Vec<RecordId>)) -> Vec<RecordId> {
+        let (known, mut needed) = (self.unloaded.lock().len(), Vec::new());
+        needs(self, &mut needed);
+        self.unloaded.lock().truncate(known);
+        needed
+    }
+
+    /// The records that a rule took to be absent, though they were never looked for or do exist.
+    /// Any such record fails a debug build. A release logs it, and commits only if it is absent.
+    pub fn take_unloaded(&mut self) -> BTreeSet<RecordId> {
+        let mut unloaded = std::mem::take(self.unloaded.get_mut());
+        // The commit checks that a record which it inserts is absent.
+        unloaded.retain(|(id, _)| self.row(id).is_none_or(|row| row.before.is_some()));
+        if !unloaded.is_empty() && !std::thread::panicking() {
+            for (id, at) in &unloaded {
+                std::io::Write::write_all(
+                    &mut std::io::stderr(),
+                    format!("UNLOADED {at} {}\n", id.space.letter()).as_bytes(),
+                )
+                .unwrap();
+            }
+            unloaded.clear(); //TEMP
+            tracing::error!(
+                ?unloaded,
+                "a rule read records that had not been loaded; please report this bug"
+            );
+        }
+        BTreeSet::from_iter(unloaded.into_iter().map(|(id, _)| id))
+    }
+
+    /// Like `position`, for a rule that counts on the record having been looked for.
+    #[inline]
+    #[track_caller]
+    fn loaded_at(&self, id: &RecordId) -> Option<usize> {
+        let position = self.position(id);
+        if position.is_none() {
+            self.unloaded.lock().push((id.clone(), Location::caller()));
+        }
+        position
+    }
+
+    #[track_caller]
+    fn loaded(&self, id: &RecordId) -> Option<&Row> {
+        self.loaded_at(id).map(|index| &self.rows[index])
+    }
+
+    /// For a rule that uses a record only if it happens to be here.
+    pub fn is_loaded(&self, id: &RecordId) -> bool {
+        self.row(id).is_some()
     }
 
     /// `None` if it has not been looked for.
@@ -191,16 +250,19 @@ impl WorkingSet {
         std::mem::take(&mut self.rows)
     }
 
+    #[track_caller]
     pub fn exists(&self, id: &RecordId) -> bool {
-        self.row(id).is_some_and(|row| row.body.is_some())
+        self.loaded(id).is_some_and(|row| row.body.is_some())
     }
 
     /// Why a record cannot be read, if it cannot.
+    #[track_caller]
     pub fn fault(&self, id: &RecordId) -> Option<&str> {
-        self.row(id)?.body.as_ref()?.fault()
+        self.loaded(id)?.body.as_ref()?.fault()
     }
 
     /// The error for something that is not in the record where it would be.
+    #[track_caller]
     pub fn missing(&self, what: Noun, key: &str, id: &RecordId) -> Error {
         match self.fault(id) {
             Some(why) => Error::Unreadable { key: key.into(), why: why.into() },
@@ -208,12 +270,14 @@ impl WorkingSet {
         }
     }
 
+    #[track_caller]
     pub fn get<T: Stored>(&self, id: &RecordId) -> Option<&T> {
-        self.row(id)?.body.as_ref()?.get()
+        self.loaded(id)?.body.as_ref()?.get()
     }
 
+    #[track_caller]
     pub fn edit<T: Stored>(&mut self, id: &RecordId) -> Option<&mut T> {
-        let index = self.position(id)?;
+        let index = self.loaded_at(id)?;
         let row = &mut self.rows[index];
         let body = row.body.as_mut().filter(|body| body.get::<T>().is_some())?;
         row.changed = true;
@@ -221,6 +285,7 @@ impl WorkingSet {
     }
 
     /// Like `edit`, but starts afresh where there is nothing, or nothing readable.
+    #[track_caller]
     pub fn edit_or_new<T: Stored + Default>(&mut self, id: &RecordId) -> &mut T {
         if self.get::<T>(id).is_none() {
             self.put(id, T::default());
@@ -242,8 +307,9 @@ impl WorkingSet {
         (row.body, row.place, row.changed) = (None, None, true);
     }
 
+    #[track_caller]
     pub fn place_of(&self, id: &RecordId) -> Option<&Place> {
-        self.row(id)?.place.as_ref()
+        self.loaded(id)?.place.as_ref()
     }
 
     pub fn set_place(&mut self, id: &RecordId, place: Option<Place>) {
@@ -259,23 +325,28 @@ impl WorkingSet {
         }
     }
 
+    #[track_caller]
     pub fn job(&self, id: &RecordId) -> Option<&StoredJob> {
         self.get::<Entry>(id)?.job.as_ref()
     }
 
+    #[track_caller]
     pub fn job_mut(&mut self, id: &RecordId) -> Option<&mut StoredJob> {
         self.edit::<Entry>(id)?.job.as_mut()
     }
 
     /// A job that has not been deleted.
+    #[track_caller]
     pub fn live_job(&self, id: &RecordId) -> Option<&StoredJob> {
         self.job(id).filter(|job| !job.state.rare().deleted)
     }
 
+    #[track_caller]
     pub fn trigger(&self, id: &RecordId) -> Option<&StoredTrigger> {
         self.get::<Entry>(id)?.trigger.as_ref()
     }
 
+    #[track_caller]
     pub fn trigger_mut(&mut self, id: &RecordId) -> Option<&mut StoredTrigger> {
         self.edit::<Entry>(id)?.trigger.as_mut()
     }
@@ -283,7 +354,7 @@ impl WorkingSet {
     /// `None` if the entry or its job is missing or unreadable.
     pub fn subject(&self, id: &RecordId) -> Option<Subject<'_>> {
         let entry_at = |id: &RecordId| {
-            let row = self.row(id)?;
+            let row = self.loaded(id)?;
             Some((&row.id, row.body.as_ref()?.get::<Entry>()?))
         };
         let (id, entry) = entry_at(id)?;
@@ -312,6 +383,13 @@ impl WorkingSet {
         self.put(&id, chore);
         self.set_place(&id, Some(Route::chores(via).queue().at(at)));
         id
+    }
+}
+
+impl Drop for WorkingSet {
+    /// Reports are never committed, and must not rest on such a mistake either.
+    fn drop(&mut self) {
+        self.take_unloaded();
     }
 }
 

@@ -2,7 +2,9 @@
 
 mod deaths;
 mod load;
+mod local;
 mod outages;
+mod reloads;
 mod retirement;
 mod verdict;
 

@@ -11,7 +11,7 @@ use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 
-use super::Shared;
+use super::shared::Shared;
 use super::trap::Loss;
 
 struct Connection {

@@ -1,6 +1,7 @@
 //! A loopback TCP relay that makes network faults.
 
 mod connection;
+mod shared;
 mod trap;
 
 use std::future::poll_fn;
@@ -11,13 +12,13 @@ use std::task::Poll;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
 use crate::Port;
-use trap::{Loss, Trap, Traps};
+use shared::Shared;
+use trap::{Loss, Trap};
 
 /// Relays keep running while a test blocks its own runtime.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
@@ -32,22 +33,6 @@ pub struct Relay {
     routes: Vec<(Port, u16)>,
     shared: Arc<Shared>,
     accepting: Mutex<Option<JoinHandle<()>>>,
-}
-
-struct Shared {
-    listeners: Mutex<Vec<(TcpListener, u16)>>,
-    network: watch::Sender<Network>,
-    traps: Mutex<Traps>,
-}
-
-/// Connections are numbered as they are accepted.
-#[derive(Default)]
-struct Network {
-    accepted: u64,
-    cut_below: u64,
-    swallowed_below: u64,
-    stalled: bool,
-    delay: Duration,
 }
 
 impl Relay {

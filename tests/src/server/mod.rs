@@ -10,21 +10,21 @@ use std::os::unix::fs::PermissionsExt;
 use std::panic::resume_unwind;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::AtomicU32;
 
 use tokio::sync::OnceCell;
 
-use crate::{Backend, Database, Port};
+use crate::{Backend, Port};
 pub(crate) use folder::Folder;
 use process::Process;
 use recipe::Recipe;
 
 /// A running server. It and its folder go away when it is dropped, or when this process ends.
 pub struct Server {
-    backend: Backend,
+    pub(crate) backend: Backend,
     process: Arc<Process>,
     port: Port,
-    databases: AtomicU32,
+    pub(crate) databases: AtomicU32,
 }
 
 impl Server {
@@ -83,15 +83,6 @@ impl Server {
         let server = Self { backend, process, port, databases: AtomicU32::new(0) };
         server.start().await;
         server
-    }
-
-    /// Creates an empty database.
-    pub async fn database(&self) -> Database {
-        let name = format!("test_{}", self.databases.fetch_add(1, Ordering::Relaxed));
-        let system = if self.backend == Backend::Postgres { "postgres" } else { "mysql" };
-        let system = Database::served(self.backend, &[self.port()], system);
-        system.execute(&format!("CREATE DATABASE {name}")).await;
-        Database::served(self.backend, &[self.port()], &name)
     }
 
     /// Where it listens on 127.0.0.1, also after a restart.

@@ -32,6 +32,10 @@ pub(crate) struct JobArgs {
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     pub(crate) takeover_after: Option<Duration>,
 
+    /// The most slots that its runs hold on one node
+    #[arg(long, value_name = "N")]
+    pub(crate) max_slots: Option<u32>,
+
     /// Run it only on nodes with this tag
     #[arg(long, value_name = "TAG")]
     pub(crate) requires_tag: Option<String>,
@@ -57,6 +61,7 @@ macro_rules! with_job_options {
         let it = given.timeout.iter().fold(it, |it, &limit| it.timeout(limit));
         let it = given.retries.iter().fold(it, |it, &count| it.retries(count));
         let it = given.takeover_after.iter().fold(it, |it, &wait| it.takeover_after(wait));
+        let it = given.max_slots.iter().fold(it, |it, &slots| it.max_slots(slots));
         let it = given.requires_tag.iter().fold(it, |it, tag| it.requires_tag(tag));
         let it = given.exclusive_key.iter().fold(it, |it, key| it.exclusive_key(key));
         let it = given.must_succeed_within.iter().fold(it, |it, &t| it.must_succeed_within(t));

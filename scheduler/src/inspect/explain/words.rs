@@ -6,7 +6,7 @@ use crate::inspect::{Explanation, Fate, Hold, JobInfo, JobOrigin, JobState, Occu
 use crate::inspect::{PauseInfo, RunInfo, Seconds, TriggerInfo, TriggerState, WaitingStart};
 use crate::model::key::clip;
 use crate::model::{Cause, Moment, Outcome, Overlap, Scope};
-use crate::rules::hold;
+use crate::rules::misfire;
 use crate::schedule::format_duration;
 
 const MOST_NAMED: usize = 5;
@@ -97,7 +97,7 @@ impl Words {
             Some(next) if next.due <= self.now => {
                 self.say(format!("A fire has been due since {}.", self.when(next.due)));
                 if trigger.overdue {
-                    let policy = hold::policy(&trigger.options);
+                    let policy = misfire::policy(&trigger.options);
                     let (threshold, misfire) = (format_duration(policy.threshold), policy.misfire);
                     self.say(format!(
                         "That is later than its misfire threshold of {threshold}, \
@@ -217,6 +217,11 @@ impl Words {
             Hold::NoDeclarer => {
                 "It runs only on nodes that declare it, and none of those can take it now.".into()
             }
+            Hold::MaxSlots { nodes } => format!(
+                "Its job's own runs hold as many slots as one job may on {}. That is half of \
+                 them, unless the job sets max_slots.",
+                nodes.join(", ")
+            ),
             Hold::NoSlot { nodes } => format!(
                 "No node that can run it had a slot free for it at its last check-in: {}.",
                 nodes.join(", ")

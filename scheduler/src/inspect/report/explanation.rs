@@ -114,6 +114,12 @@ pub enum Hold {
     },
     /// No live node that could run it declares it.
     NoDeclarer,
+    /// Its job's runs hold all the slots that one job may, on every node that could run it.
+    #[non_exhaustive]
+    MaxSlots {
+        /// The names of those nodes.
+        nodes: Vec<String>,
+    },
     /// Every node that could run it had, at its last check-in, no free slot but those that it
     /// keeps for the other lane.
     #[non_exhaustive]

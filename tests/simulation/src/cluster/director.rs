@@ -10,10 +10,10 @@ use tokio::sync::mpsc::{self, UnboundedSender};
 use super::monitor;
 use super::node::{self, Signal};
 use super::operator::Operator;
-use super::process::{Millis, Process};
+use super::process::{Millis, Process, instant};
 use super::script::{Event, STORM};
 use super::workload::Workload;
-use super::world::{Host, HostState, World, instant};
+use super::world::{Host, HostState, World};
 use crate::history::{FaultKind, Finally};
 
 const OPERATOR: usize = 0;

@@ -7,9 +7,9 @@ use campanile_store_ram::RamStore;
 use uuid::Uuid;
 
 use super::Sabotage;
-use super::process::Millis;
+use super::process::{Millis, instant};
 use super::server::at_once;
-use super::world::{World, instant};
+use super::world::World;
 use crate::history::Reading;
 
 /// How often it asks.

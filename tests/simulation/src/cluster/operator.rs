@@ -6,10 +6,10 @@ use campanile::{Client, Enqueue, Error, Job, Pause, Result, Scope};
 use fastrand::Rng;
 
 use super::link::wait;
-use super::process::Millis;
+use super::process::{Millis, instant};
 use super::script::STORM;
 use super::workload::{Fragile, KIND, Keyed, QUEUES, one_in, pick};
-use super::world::{Host, instant};
+use super::world::Host;
 use crate::history::{Action, Finally, Operation};
 
 #[derive(Clone)]

@@ -10,12 +10,20 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
+use campanile::Timestamp;
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::time::{Instant, advance, sleep_until};
 
 /// Virtual time since the simulation began.
 pub(super) type Millis = u64;
+
+/// 2030-01-01T00:00:00Z.
+pub(super) const ORIGIN: Timestamp = Timestamp::constant(1_893_456_000, 0);
+
+pub(super) fn instant(at: Millis) -> Timestamp {
+    ORIGIN + Duration::from_millis(at)
+}
 
 pub(super) struct Process {
     runtime: Runtime,

@@ -11,8 +11,7 @@ use campanile::{
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 
-use super::process::Millis;
-use super::world::instant;
+use super::process::{Millis, instant};
 use crate::history::{History, JobTerms, TriggerTerms};
 
 pub(super) const KIND: &str = "work";

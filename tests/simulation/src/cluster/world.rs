@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
-use std::time::Duration;
 
 use campanile::Timestamp;
 use campanile::store::Changes;
@@ -13,18 +12,11 @@ use fastrand::Rng;
 use parking_lot::{Mutex, MutexGuard};
 use uuid::Uuid;
 
-use super::process::{Millis, Pace};
+use super::process::{Millis, ORIGIN, Pace, instant};
 use super::server::{Inbox, Server, written};
 use super::workload::Workload;
 use super::{Options, Sabotage};
 use crate::history::{Fault, FaultKind, History};
-
-/// 2030-01-01T00:00:00Z.
-const ORIGIN: Timestamp = Timestamp::constant(1_893_456_000, 0);
-
-pub(super) fn instant(at: Millis) -> Timestamp {
-    ORIGIN + Duration::from_millis(at)
-}
 
 pub(super) struct World {
     pub rng: Rng,

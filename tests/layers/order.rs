@@ -1,13 +1,6 @@
 //! Each module of a crate uses only the modules before it, so none can form a cycle.
 
-use std::path::{Path, PathBuf};
-
-fn sources(path: &Path) -> Vec<PathBuf> {
-    match path.read_dir() {
-        Ok(entries) => entries.flat_map(|entry| sources(&entry.unwrap().path())).collect(),
-        Err(_) => vec![path.into()],
-    }
-}
+use crate::sources::{project, sources};
 
 /// The first name of each path from the crate's root, outside comments.
 fn roots(source: &str) -> impl Iterator<Item = &str> {
@@ -21,14 +14,14 @@ fn roots(source: &str) -> impl Iterator<Item = &str> {
 }
 
 fn assert_layers(folder: &str, layers: &str) {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder);
+    let root = project().join(folder);
     let level = |name: &str| layers.split_whitespace().position(|layer| layer == name);
-    for file in sources(&root) {
+    for (file, source) in sources(&root) {
         let module = file.strip_prefix(&root).unwrap().iter().next().unwrap();
         let module = module.to_str().unwrap().trim_end_matches(".rs");
         if !["lib", "main"].contains(&module) {
             assert!(level(module).is_some(), "give {module} a place among the layers");
-            for used in roots(&std::fs::read_to_string(&file).unwrap()) {
+            for used in roots(&source) {
                 assert!(level(used) <= level(module), "{} uses {used}", file.display());
             }
         }
@@ -59,8 +52,7 @@ fn the_sql_store_is_layered() {
 #[test]
 fn inspecting_only_reads() {
     // The client's own way of writing is private to it, which leaves the repository's.
-    for file in sources(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../scheduler/src/inspect")) {
-        let source = std::fs::read_to_string(&file).unwrap();
+    for (file, source) in sources(&project().join("scheduler/src/inspect")) {
         for write in [".write()", ".commit(", "Access::Write"] {
             assert!(!source.contains(write), "{} has {write}", file.display());
         }
