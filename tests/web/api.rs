@@ -367,13 +367,13 @@ async fn history_is_selected_and_its_retention_set() {
             is_found
         );
         let page = site.http.call(&format!("GET /runs?{query}")).await;
-        assert_eq!(page.body.contains("boom"), is_found, "{query}");
+        assert_eq!(page.text.contains("boom"), is_found, "{query}");
     }
     for (until, is_found) in [("2001-01-01T00:00", false), ("2100-01-01T00:00", true)] {
         let runs = site.http.json(&format!("/api/runs?covering_until={until}Z")).await;
         assert_eq!(runs[0]["error"] == "boom", is_found);
         let page = site.http.call(&format!("GET /runs?from=&until={until}")).await;
-        assert_eq!(page.body.contains("boom"), is_found, "{until}");
+        assert_eq!(page.text.contains("boom"), is_found, "{until}");
     }
     let series = site.http.json("/api/series?job=ops/job&buckets=2").await;
     assert!(series["buckets"].as_array().unwrap().iter().any(|bucket| bucket["failures"] == 1));
