@@ -48,7 +48,8 @@ async fn a_run_covers_when_it_was_due_and_when_it_ran() {
 #[tokio::test(start_paused = true)]
 async fn the_last_to_state_a_retention_wins_and_others_change_nothing() {
     let (store, _) = store_with_clock();
-    let (client, days) = (Client::new(store.clone()), |n: u32| Retention::default().age(n * 24 * HOUR));
+    let (client, days) =
+        (Client::new(store.clone()), |n: u32| Retention::default().age(n * 24 * HOUR));
     assert_eq!(client.retention().await, Ok(days(30)));
     let stating = node(&store, "a").retention(days(90)).start().await.unwrap();
     let silent = node(&store, "b").start().await.unwrap();

@@ -37,6 +37,8 @@ pub struct History {
     pub readings: Vec<Reading>,
     /// The triggers that live nodes declared differently throughout the calm.
     pub differing: Vec<String>,
+    /// A trigger that had to fire on time throughout, because the only trouble was other jobs'.
+    pub bystander: Option<String>,
     /// A stretch after all faults and their takeovers were over, in which runs were short, no
     /// pause held and nobody interfered. The nodes were stopped at its end.
     pub calm: Range<Timestamp>,
@@ -57,6 +59,8 @@ pub struct JobTerms {
     pub exclusive_key: Option<String>,
     /// Whether it starts again after an interruption.
     pub rerun: bool,
+    /// Whether it is the `on_failure` job of another.
+    pub is_hook: bool,
 }
 
 /// What a trigger was promised.
@@ -254,8 +258,14 @@ pub enum FaultKind {
     Freeze,
     /// A node could not reach the store.
     Partition,
-    /// Calls to the store were slow.
+    /// A node's calls to the store were slow.
     Slowness,
+    /// Every call to the store took up to a second.
+    SlowStore,
+    /// The store failed over to a replica that was behind.
+    Failover,
+    /// A reload failed, and its node went on as it was.
+    FailedReload,
     /// The store was down.
     Outage,
     /// A commit was made, and its reply was lost.

@@ -10,6 +10,6 @@ mod cluster;
 pub mod history;
 mod readout;
 
-pub use check::{Promise, Violation, check};
+pub use check::{Forgotten, Promise, Violation, check};
 pub use cluster::{Options, Played, Sabotage, simulate};
 pub use readout::read_records;

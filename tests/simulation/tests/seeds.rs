@@ -85,3 +85,14 @@ fn a_verdict_is_caught_saying_ok_while_work_is_overdue_and_the_reverse() {
     assert!(is_caught(Sabotage::ShowAnEarlierTime, Promise::NoSilentFailure));
     assert!(is_caught(Sabotage::ShowALaterTime, Promise::NoSilentFailure));
 }
+
+#[test]
+fn a_forgotten_end_that_is_not_recorded_again_is_caught_stuck() {
+    assert!(is_caught(Sabotage::HideOwnClaims, Promise::NeverStuck));
+}
+
+#[test]
+fn a_job_that_takes_every_slot_and_a_store_too_slow_for_its_leases_are_caught() {
+    assert!(is_caught(Sabotage::LiftMaxSlots, Promise::TroubleStaysLocal));
+    assert!(is_caught(Sabotage::Crawl, Promise::TroubleStaysLocal));
+}

@@ -107,7 +107,8 @@ fn nodes_that_do_not_share_a_store_are_caught_overlapping_and_firing_twice() {
         let mut history = one.history(Timestamp::now()).await;
         history.executions.extend(other.runs());
         history.faults.clear();
-        let broken = Vec::from_iter(check(&history).into_iter().map(|it| it.promise));
+        let broken =
+            Vec::from_iter(check(&history, &Default::default()).into_iter().map(|it| it.promise));
         assert!(broken.contains(&Promise::Alone) && broken.contains(&Promise::Once), "{broken:?}");
     });
 }

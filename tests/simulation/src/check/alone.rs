@@ -8,6 +8,8 @@ use campanile::{Cause, Outcome, Overlap, Timestamp};
 use super::{Case, Promise, Verdict};
 use crate::history::{Execution, FaultKind, History, Record, group_of};
 
+const HOOK_SLOTS: usize = 10;
+
 pub(super) fn check(case: &Case, verdict: &mut Verdict) {
     let history = case.history;
     let mut gates = BTreeMap::<Gate, (usize, Vec<&Execution>)>::new();
@@ -39,6 +41,7 @@ enum Gate<'a> {
     Key(&'a str),
     Group(&'a str, Option<&'a str>),
     Slots(&'a str),
+    HookSlots(&'a str),
 }
 
 fn gates_of<'a>(history: &'a History, run: &'a Execution) -> [Option<(Gate<'a>, usize)>; 5] {
@@ -50,7 +53,10 @@ fn gates_of<'a>(history: &'a History, run: &'a Execution) -> [Option<(Gate<'a>, 
         terms.exclusive_key.as_deref().map(|key| (Gate::Key(key), 1)),
         limit.cluster.map(|most| (Gate::Group(group, None), most as usize)),
         limit.per_node.map(|most| (Gate::Group(group, Some(node)), most as usize)),
-        history.slots.map(|slots| (Gate::Slots(node), slots)),
+        match terms.is_hook {
+            true => Some((Gate::HookSlots(node), HOOK_SLOTS)),
+            false => history.slots.map(|slots| (Gate::Slots(node), slots)),
+        },
     ]
 }
 

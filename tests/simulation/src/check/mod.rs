@@ -3,6 +3,8 @@
 mod alone;
 mod backfills;
 mod case;
+mod forgotten;
+mod local;
 mod lost;
 mod once;
 mod orders;
@@ -13,13 +15,18 @@ mod silent;
 mod unique;
 
 use case::{Case, Job};
+pub use forgotten::Forgotten;
 use promise::Verdict;
 pub use promise::{Promise, Violation};
 
 use crate::history::History;
 
 /// Every way in which a history breaks the promises.
-pub fn check(history: &History) -> Vec<Violation> {
+pub fn check(history: &History, forgotten: &Forgotten) -> Vec<Violation> {
+    forgotten.excuse(history, check_strictly)
+}
+
+fn check_strictly(history: &History) -> Vec<Violation> {
     let (case, mut verdict) = (Case::new(history), Verdict::default());
     for check in [
         once::check,
@@ -31,6 +38,7 @@ pub fn check(history: &History) -> Vec<Violation> {
         unique::check,
         backfills::check,
         silent::check,
+        local::check,
     ] {
         check(&case, &mut verdict);
     }

@@ -29,6 +29,8 @@ pub enum Promise {
     Policies,
     /// The verdict is not OK while work is overdue, and is OK once all is well again.
     NoSilentFailure,
+    /// What hangs delays nothing else, and a slow store kills no run.
+    TroubleStaysLocal,
 }
 
 /// One way in which a promise was broken.

@@ -7,13 +7,13 @@ use campanile::store::RecordId;
 use parking_lot::Mutex;
 use tokio::sync::mpsc::{self, UnboundedSender};
 
-use super::monitor;
 use super::node::{self, Signal};
 use super::operator::Operator;
 use super::process::{Millis, Process, instant};
 use super::script::{Event, STORM};
 use super::workload::Workload;
 use super::world::{Host, HostState, World};
+use super::{Sabotage, monitor};
 use crate::history::{FaultKind, Finally};
 
 const OPERATOR: usize = 0;
@@ -207,11 +207,19 @@ impl Director {
                 let index = seat.and_then(|seat| self.seated(seat)).unwrap_or(OPERATOR);
                 shared.lock().hosts[index].suffers.insert(FaultKind::LostReply, now + length);
             }
-            Event::Outage { length } => {
+            Event::Outage { length } => shared.lock().go_down(FaultKind::Outage, now, length),
+            Event::Failover { lag, length } => {
+                let runtime = self.actors[&OPERATOR].process.handle();
+                let (_inside, mut world) = (runtime.enter(), shared.lock());
+                world.fail_over(now, lag);
+                world.go_down(FaultKind::Failover, now, length);
+                world.mended_by = world.down_until + 2 * self.workload.check_in;
+            }
+            Event::SlowStore { round_trip, length } => {
                 let mut world = shared.lock();
-                world.down_until = world.down_until.max(now + length);
-                world.server.restart();
-                world.fault(FaultKind::Outage, None, now, now + length);
+                let factor = if world.sabotage == Some(Sabotage::Crawl) { 10 } else { 1 };
+                world.slow = (factor * round_trip, now + length);
+                world.fault(FaultKind::SlowStore, None, now, now + length);
             }
             Event::ClockStep { micros } => {
                 let mut world = shared.lock();
@@ -272,8 +280,9 @@ impl Director {
                 world.healed = world.healed.min(now);
                 self.actors.values_mut().for_each(|actor| actor.pending = None);
                 let ends = world.hosts.iter().flat_map(|host| host.suffers.values().copied());
-                let quiet = ends.fold(world.down_until, Millis::max) <= now
-                    && !world.server.awaits_commits(now);
+                let of_store = [world.down_until, world.slow.1, world.mended_by];
+                let quiet =
+                    ends.chain(of_store).all(|end| end <= now) && !world.server.awaits_commits(now);
                 if quiet && seated && Arc::strong_count(&self.errands) == 1 {
                     self.phase = Phase::Recovery(world.server.claims());
                 }
@@ -313,6 +322,11 @@ impl Director {
         let is_last = |&(release, began, _): &(usize, Millis, Millis)| {
             declared.iter().all(|&(other, _, ended)| other == release || ended < began)
         };
+        // The store may have forgotten an operator's edit.
+        for (_, plan) in self.workload.triggers().filter(|_| world.mended_by > 0) {
+            let terms = world.history.triggers.get_mut(&plan.key).expect("a planned trigger");
+            terms.finally = Finally::Any;
+        }
         let last = declared.iter().copied().find(is_last).map(|(release, ..)| release);
         for (_, plan) in self.workload.triggers().filter(|(job, _)| job.declared) {
             let is_mixed = declared.iter().any(|it| it.0 != declared[0].0);

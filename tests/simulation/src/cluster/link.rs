@@ -51,7 +51,9 @@ impl Host {
             let mut world = self.world();
             world.calls += 1;
             let slow = world.hosts[self.index].has(FaultKind::Slowness, sent);
-            world.rng.u64(1..=if slow { 1200 } else { self.workload.latency })
+            let own = world.rng.u64(1..=if slow { 1200 } else { self.workload.latency });
+            let (round_trip, slow_until) = world.slow;
+            if sent < slow_until { own.max(round_trip) } else { own }
         };
         wait(latency).await;
         let now = self.step().await;
@@ -225,7 +227,15 @@ impl Transaction for Session {
     }
 
     async fn scan(&mut self, scan: &Scan, limit: usize) -> StoreResult<Found<Record>> {
-        self.read(|store| at_once(store.scan(scan, limit))).await
+        let is_hidden = {
+            let world = self.host.world();
+            let own = |node: Uuid| scan.prefix.starts_with(&node.to_string());
+            world.sabotage == Some(Sabotage::HideOwnClaims)
+                && world.hosts[self.host.index].node.is_some_and(own)
+        };
+        let mut found = self.read(|store| at_once(store.scan(scan, limit))).await?;
+        found.items.retain(|_| !is_hidden);
+        Ok(found)
     }
 
     async fn count(&mut self, scan: &Scan) -> StoreResult<Vec<(Flags, u64)>> {

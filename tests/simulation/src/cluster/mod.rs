@@ -5,6 +5,7 @@
 //! notes the verdict meanwhile.
 
 mod director;
+mod hangs;
 mod link;
 mod monitor;
 mod node;
@@ -13,6 +14,7 @@ mod options;
 mod process;
 mod script;
 mod server;
+mod theme;
 mod workload;
 mod world;
 
@@ -41,7 +43,7 @@ pub struct Played {
 /// Plays a seed. The same seed gives the same result, for as long as the code is the same.
 pub fn simulate(seed: u64, options: Options) -> Played {
     let mut rng = fastrand::Rng::with_seed(seed);
-    let workload = Arc::new(workload::Workload::new(&mut rng));
+    let workload = Arc::new(workload::Workload::new(&mut rng, options.sabotage));
     let script = script::write(&mut rng, &workload);
     let world = Arc::new(Mutex::new(world::World::new(rng, &workload, options)));
     director::Director::new(world.clone(), workload.clone(), script).play();
@@ -55,7 +57,7 @@ pub fn simulate(seed: u64, options: Options) -> Played {
     let mishap = |message| Violation { promise: Promise::NeverStuck, message };
     let mut violations: Vec<_> = world.mishaps.drain(..).map(mishap).collect();
     if violations.is_empty() {
-        violations = check(&history);
+        violations = check(&history, &world.forgotten);
     }
     let mut trace = Vec::new();
     if let Some(mut lines) = world.trace.take() {

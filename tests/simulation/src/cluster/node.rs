@@ -2,14 +2,16 @@
 
 use std::time::Duration;
 
-use campanile::{Context, Ending, JobError, JobResult, Outcome, Scheduler};
+use campanile::{Context, Ending, Error, JobError, JobResult, Outcome, Scheduler};
+use serde::de::IgnoredAny;
 use tokio::sync::mpsc::UnboundedReceiver;
 
+use super::hangs::{BYSTANDER, FAILING, HOG, HOOK};
 use super::link::wait;
 use super::process::Millis;
 use super::workload::{Fragile, KIND, Keyed, one_in, pick};
 use super::world::Host;
-use crate::history::Execution;
+use crate::history::{Execution, FaultKind};
 
 /// What a node's supervisor can tell it.
 #[derive(Clone, Copy, Debug)]
@@ -58,8 +60,8 @@ async fn serve(
         .check_in_interval(Duration::from_millis(workload.check_in))
         .grace(Duration::from_secs(grace))
         .handle_kind(KIND, Ending::Dropped, work)
-        .handle(|Keyed, cx| work((), cx))
-        .handle(|Fragile, cx| work((), cx))
+        .handle(|Keyed, cx| work(IgnoredAny, cx))
+        .handle(|Fragile, cx| work(IgnoredAny, cx))
         .declare_all(workload.declarations(Some(release), seat))
         .start()
         .await?;
@@ -71,15 +73,22 @@ async fn serve(
             outcome = scheduler.stopped() => return outcome,
             Some(signal) = signals.recv() => signal,
         };
-        let began = host.pace.now();
+        let (began, before) = (host.pace.now(), host.world().hosts[host.index].declared);
         declared(None, began);
         match signal {
             Signal::Stop => return scheduler.stop().await,
             Signal::Abort => scheduler.abort(),
             Signal::Reload(release) => {
-                // Whether one that fails is in force is not known, so the node goes.
-                scheduler.redeclare(workload.declarations(Some(release), seat)).await?;
-                declared(Some(release), began);
+                match scheduler.redeclare(workload.declarations(Some(release), seat)).await {
+                    Ok(()) => declared(Some(release), began),
+                    Err(Error::Store(_)) => {
+                        let (now, (release, began, _)) =
+                            (host.pace.now(), before.expect("it runs"));
+                        host.world().fault(FaultKind::FailedReload, Some(host.index), now, now);
+                        declared(Some(release), began);
+                    }
+                    Err(error) => return Err(error),
+                }
             }
         }
     }
@@ -103,7 +112,7 @@ impl Drop for Witness<'_> {
     }
 }
 
-async fn work((): (), cx: Context<Host>) -> JobResult {
+async fn work(_: IgnoredAny, cx: Context<Host>) -> JobResult {
     let (host, now) = (cx.state(), cx.state().now());
     let run = Execution {
         job: cx.job().into(),
@@ -120,12 +129,33 @@ async fn work((): (), cx: Context<Host>) -> JobResult {
         outcome: Outcome::Running,
     };
     host.trace(format_args!("START {run}"));
-    let (index, mut rng, healed) = {
+    let (index, rng, healed) = {
         let world = &mut *host.world();
         world.history.executions.push(run);
         (world.history.executions.len() - 1, world.rng.fork(), world.healed <= host.pace.now())
     };
     let mut witness = Witness { host, index, outcome: Outcome::Interrupted };
+    let (outcome, result) = match cx.job() {
+        FAILING if !healed => (Outcome::Failed, Err(JobError::msg("broken"))),
+        FAILING | BYSTANDER => (Outcome::Succeeded, Ok(())),
+        HOG | HOOK => {
+            while host.pace.now() < host.world().healed {
+                wait(2000).await;
+            }
+            (Outcome::Succeeded, Ok(()))
+        }
+        _ => return work_at_random(&cx, &mut witness, rng, healed).await,
+    };
+    witness.outcome = outcome;
+    result
+}
+
+async fn work_at_random(
+    cx: &Context<Host>,
+    witness: &mut Witness<'_>,
+    mut rng: fastrand::Rng,
+    healed: bool,
+) -> JobResult {
     let length: Millis = match rng.u8(..if healed { 5 } else { 10 }) {
         0 | 1 => 0,
         2..5 => rng.u64(1..30),

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use campanile::{Client, Enqueue, Error, Job, Pause, Result, Scope};
+use campanile::{Client, Enqueue, Error, Job, Pause, Result, Scope, Timestamp};
 use fastrand::Rng;
 
 use super::link::wait;
 use super::process::{Millis, instant};
 use super::script::STORM;
+use super::theme::Theme;
 use super::workload::{Fragile, KIND, Keyed, QUEUES, one_in, pick};
 use super::world::Host;
 use crate::history::{Action, Finally, Operation};
@@ -46,15 +47,29 @@ impl Operator {
         result
     }
 
-    /// Makes a call until the store answers.
+    /// Makes a call until the store answers, and keeps it.
     async fn insist<T, F: Future<Output = Result<T>>>(
         &self,
         call: impl Fn() -> F,
         operation: Operation,
     ) {
-        while let Err(Error::Store(_)) = self.call(call(), |_| operation.clone()).await {
-            wait(2000).await;
+        loop {
+            let began = self.host.now();
+            match self.call(call(), |_| operation.clone()).await {
+                Err(Error::Store(_)) => wait(2000).await,
+                _ if self.is_forgotten(began).await => {}
+                _ => return,
+            }
         }
+    }
+
+    /// Whether the store goes on to forget the call that began then and has just returned.
+    async fn is_forgotten(&self, began: Timestamp) -> bool {
+        let during = began..self.host.now();
+        if self.host.workload.theme == Theme::Forgetting {
+            wait(STORM.saturating_sub(self.host.pace.now())).await;
+        }
+        self.host.world().forgotten.touches(&during)
     }
 
     pub async fn reanchor(self) {
@@ -216,7 +231,12 @@ impl Operator {
         // A node that counts as dead cannot be named until it has come back.
         let lives = || self.host.world().hosts.iter().any(|h| h.name == *node && h.node.is_some());
         let operation = || Operation::Activate { node: node.clone() };
-        while self.call(self.client.activate(node), |_| operation()).await.is_err() && lives() {
+        loop {
+            let began = self.host.now();
+            let activated = self.call(self.client.activate(node), |_| operation()).await;
+            if activated.is_ok() && !self.is_forgotten(began).await || !lives() {
+                return;
+            }
             wait(2000).await;
         }
     }

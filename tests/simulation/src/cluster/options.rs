@@ -20,4 +20,10 @@ pub enum Sabotage {
     ShowAnEarlierTime,
     /// It shows the monitor a time by which the nodes should have checked in and fired again.
     ShowALaterTime,
+    /// It hides from a node which runs it has on record for that node.
+    HideOwnClaims,
+    /// It is ten times slower, when it is slow, than a lease can bear.
+    Crawl,
+    /// It lets a job that hangs have every slot.
+    LiftMaxSlots,
 }

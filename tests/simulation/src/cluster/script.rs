@@ -4,6 +4,7 @@ use fastrand::Rng;
 
 use super::node::Signal;
 use super::process::Millis;
+use super::theme::Theme;
 use super::workload::{SET_UP, Workload, one_in, pick};
 use crate::history::FaultKind;
 
@@ -41,6 +42,15 @@ pub(super) enum Event {
     Outage {
         length: Millis,
     },
+    /// A replica that is `lag` behind takes the store's place, after an outage.
+    Failover {
+        lag: Millis,
+        length: Millis,
+    },
+    SlowStore {
+        round_trip: Millis,
+        length: Millis,
+    },
     ClockStep {
         micros: i64,
     },
@@ -63,6 +73,30 @@ pub(super) fn write(rng: &mut Rng, workload: &Workload) -> Vec<(Millis, Event)> 
                 - 6 * workload.latency
         }
     };
+    let slow_store = |rng: &mut Rng, length| Event::SlowStore {
+        round_trip: pick(rng, &[300, 700, 1000]),
+        length,
+    };
+    match workload.theme {
+        Theme::Storm | Theme::StormWithHangs => {}
+        Theme::OnlyHangs => return script,
+        Theme::OnlySlowStore => {
+            let length = rng.u64(15_000..STORM);
+            script.push((rng.u64(SET_UP..STORM / 2), slow_store(rng, length)));
+            return script;
+        }
+        Theme::Forgetting => {
+            for _ in 0..rng.u8(1..4) {
+                let longest = pick(rng, &[50, 1000, 12_000]);
+                let (lag, length) = (rng.u64(1..=longest), rng.u64(1..3000));
+                script.push((
+                    (moment(rng) + rng.u64(..=lag / 2)).min(STORM - 1),
+                    Event::Failover { lag, length },
+                ));
+            }
+        }
+    }
+    let may_step = workload.excursion.is_none() && workload.theme != Theme::Forgetting;
     for _ in 0..rng.u8(..9) {
         script.push((moment(rng), Event::Act));
     }
@@ -76,7 +110,7 @@ pub(super) fn write(rng: &mut Rng, workload: &Workload) -> Vec<(Millis, Event)> 
         let fuse = rng.bool().then(|| rng.u32(..12));
         let fault = |kind| Event::Fault { seat, kind, length, fuse };
         let release = rng.usize(..2);
-        let event = match rng.u8(..16) {
+        let event = match rng.u8(..19) {
             0..3 => fault(FaultKind::Crash),
             3..5 => fault(FaultKind::Freeze),
             5..8 if !workload.one_host => fault(FaultKind::Partition),
@@ -86,10 +120,17 @@ pub(super) fn write(rng: &mut Rng, workload: &Workload) -> Vec<(Millis, Event)> 
                 Event::Lossy { seat: (!one_in(rng, 3)).then_some(seat), length }
             }
             12 => Event::Outage { length: length / 2 },
-            13 if workload.excursion.is_none() && one_in(rng, 2) => {
+            13 if may_step && one_in(rng, 2) => {
                 Event::ClockStep { micros: pick(rng, &[1, 1, -1]) * rng.i64(100_000..20_000_000) }
             }
-            14 => Event::Signal { seat, signal: Signal::Reload(release) },
+            14 | 15 => Event::Signal { seat, signal: Signal::Reload(release) },
+            16 if !workload.one_host => {
+                // The partition strikes within the reload's calls to the store.
+                let (kind, fuse) = (FaultKind::Partition, Some(rng.u32(..20)));
+                script.push((at, Event::Fault { seat, kind, length, fuse }));
+                Event::Signal { seat, signal: Signal::Reload(release) }
+            }
+            17 if one_in(rng, 2) => slow_store(rng, length),
             _ => {
                 script.push((at, Event::Release(release)));
                 Event::Signal {

@@ -12,6 +12,8 @@ use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 
 use super::process::{Millis, instant};
+use super::theme::Theme;
+use super::{Sabotage, hangs};
 use crate::history::{History, JobTerms, TriggerTerms};
 
 pub(super) const KIND: &str = "work";
@@ -47,6 +49,8 @@ impl campanile::Job for Fragile {
 
 #[derive(Debug)]
 pub(super) struct Workload {
+    pub theme: Theme,
+    pub sabotage: Option<Sabotage>,
     pub nodes: usize,
     pub slots: usize,
     pub check_in: Millis,
@@ -108,9 +112,12 @@ fn calendars(release: usize) -> [(&'static str, Calendar); 2] {
 }
 
 impl Workload {
-    pub fn new(rng: &mut Rng) -> Self {
+    pub fn new(rng: &mut Rng, sabotage: Option<Sabotage>) -> Self {
+        let theme = Theme::pick(rng);
         let limits = [Limit::cluster(1), Limit::cluster(2), Limit::per_node(1)];
         let mut workload = Self {
+            theme,
+            sabotage,
             nodes: pick(rng, &[1, 2, 2, 2, 3, 3]),
             slots: pick(rng, &[2, 4, 100, 100]),
             check_in: pick(rng, &[7500, 7500, 7500, 4000]),
@@ -121,6 +128,12 @@ impl Workload {
             limit: one_in(rng, 3).then(|| pick(rng, &limits)),
             jobs: Vec::new(),
         };
+        match theme {
+            Theme::Storm | Theme::StormWithHangs => {}
+            Theme::Forgetting => (workload.one_host, workload.excursion) = (false, None),
+            Theme::OnlySlowStore => (workload.check_in, workload.excursion) = (7500, None),
+            Theme::OnlyHangs => return Self { excursion: None, ..workload },
+        }
         workload.jobs = (0..rng.usize(2..=4)).map(|nth| workload.job(rng, nth)).collect();
         if workload.nodes > 1 && one_in(rng, 3) {
             workload.give_jobs_to_seats(rng);
@@ -254,6 +267,10 @@ impl Workload {
         if let Some(limit) = self.limit.filter(|_| release.is_none()) {
             all.limit(LIMITED, limit);
         }
+        if self.theme.has_hangs() && release.is_some() {
+            let lifted = self.sabotage == Some(Sabotage::LiftMaxSlots);
+            hangs::declare(&mut all, KIND, lifted.then_some(self.slots as u32));
+        }
         let jobs = self.jobs.iter().filter(|job| job.seat.is_none() || job.seat == seat);
         for job in jobs.filter(|job| job.declared == release.is_some()) {
             all.job(JobDef::of_kind(&job.key, KIND, ()).options(job.options.clone()));
@@ -271,7 +288,8 @@ impl Workload {
         let stored = self.jobs.iter().map(|job| {
             let exclusive_key = job.options.exclusive_key.as_deref().map(String::from);
             let rerun = job.options.rerun.unwrap_or(true);
-            (job.key.clone(), JobTerms { overlap: job.options.overlap, exclusive_key, rerun })
+            let overlap = job.options.overlap;
+            (job.key.clone(), JobTerms { overlap, exclusive_key, rerun, is_hook: false })
         });
         let enqueued = QUEUES.map(|group| {
             let exclusive_key = (group == "keyed").then(|| "key".into());
@@ -295,7 +313,7 @@ impl Workload {
             (key.clone(), terms)
         });
         let calendars = [0, 1].map(|release| Calendars::from_iter(calendars(release)));
-        History {
+        let mut history = History {
             jobs: stored.chain(enqueued).collect(),
             triggers: triggers.collect(),
             calendars: calendars.into(),
@@ -303,7 +321,12 @@ impl Workload {
             slots: Some(self.slots),
             tolerance: seconds(3),
             waking: Duration::from_millis(1),
+            bystander: (self.theme == Theme::OnlyHangs).then(|| hangs::BYSTANDER.into()),
             ..History::default()
+        };
+        if self.theme.has_hangs() {
+            hangs::add_terms(&mut history, instant(SET_UP));
         }
+        history
     }
 }

@@ -4,19 +4,22 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::time::Duration;
 
-use campanile::Timestamp;
 use campanile::store::Changes;
+use campanile::{Client, Timestamp};
 use campanile_store_ram::RamStore;
 use fastrand::Rng;
 use parking_lot::{Mutex, MutexGuard};
 use uuid::Uuid;
 
 use super::process::{Millis, ORIGIN, Pace, instant};
-use super::server::{Inbox, Server, written};
-use super::workload::Workload;
+use super::server::{Inbox, Server, at_once, written};
+use super::theme::Theme;
+use super::workload::{SET_UP, Workload};
 use super::{Options, Sabotage};
 use crate::history::{Fault, FaultKind, History};
+use crate::{Forgotten, read_records};
 
 pub(super) struct World {
     pub rng: Rng,
@@ -26,6 +29,11 @@ pub(super) struct World {
     /// How many microseconds the store's clock is ahead.
     pub ahead: i64,
     pub down_until: Millis,
+    /// How long every call takes, and until when.
+    pub slow: (Millis, Millis),
+    pub forgotten: Forgotten,
+    /// By when the nodes must have mended what the last failover forgot.
+    pub mended_by: Millis,
     /// From when handlers are quick, and succeed.
     pub healed: Millis,
     pub sabotage: Option<Sabotage>,
@@ -33,6 +41,8 @@ pub(super) struct World {
     /// What went wrong that the history cannot show.
     pub mishaps: Vec<String>,
     pub trace: Option<Vec<(Millis, String)>>,
+    /// Each commit so far, if a replica will need them.
+    log: Option<Vec<(Millis, Changes)>>,
     store_clock: Arc<AtomicI64>,
 }
 
@@ -86,25 +96,33 @@ impl Host {
     }
 }
 
+fn empty_store(clock: &Arc<AtomicI64>) -> RamStore {
+    let clock = clock.clone();
+    RamStore::new()
+        .with_clock(move || Timestamp::from_microsecond(clock.load(Relaxed)).expect("in range"))
+}
+
 impl World {
     pub fn new(rng: Rng, workload: &Workload, options: Options) -> Self {
         let store_clock = Arc::new(AtomicI64::new(ORIGIN.as_microsecond()));
-        let clock = store_clock.clone();
-        let store = RamStore::new().with_clock(move || {
-            Timestamp::from_microsecond(clock.load(Relaxed)).expect("in range")
-        });
+        let mut forgotten = Forgotten::default();
+        forgotten.mending = Some(Duration::from_millis(2 * workload.check_in));
         Self {
             rng,
-            server: Server::new(store, workload.one_host),
+            server: Server::new(empty_store(&store_clock), workload.one_host),
             hosts: Vec::new(),
             history: workload.terms(),
             ahead: 0,
             down_until: 0,
+            slow: (0, 0),
+            forgotten,
+            mended_by: 0,
             healed: Millis::MAX,
             sabotage: options.sabotage,
             calls: 0,
             mishaps: Vec::new(),
             trace: options.trace.then(Vec::new),
+            log: (workload.theme == Theme::Forgetting).then(Vec::new),
             store_clock,
         }
     }
@@ -117,7 +135,24 @@ impl World {
         }
     }
 
+    /// Puts a store in the server's place that lacks the commits of the last `lag`.
+    pub fn fail_over(&mut self, now: Millis, lag: Millis) {
+        self.advance(now);
+        let since = now.saturating_sub(lag).max(SET_UP);
+        let log = self.log.as_mut().expect("commits are logged wherever a failover is planned");
+        log.truncate(log.iter().take_while(|&&(at, _)| at < since).count());
+        self.server.store = empty_store(&self.store_clock);
+        for (_, changes) in log {
+            self.server.apply(changes).expect("it was applied once before");
+        }
+        let client = Client::new(self.server.store.clone()).seeded(0);
+        let kept = at_once(read_records(&client)).expect("the store is up");
+        self.forgotten.add(instant(since)..instant(now), &kept);
+        self.trace(now, None, format_args!("FORGETS all since {}", instant(since)));
+    }
+
     pub fn committed(&mut self, now: Millis, by: Option<usize>, changes: &Changes) {
+        self.log.iter_mut().for_each(|log| log.push((now, changes.clone())));
         if self.trace.is_some() {
             let stored = changes.update.iter().map(|update| &update.record).chain(&changes.insert);
             let mut lines = String::new();
@@ -138,6 +173,12 @@ impl World {
             }
             host.inbox.filled.notify_one();
         }
+    }
+
+    pub fn go_down(&mut self, kind: FaultKind, now: Millis, length: Millis) {
+        self.down_until = self.down_until.max(now + length);
+        self.server.restart();
+        self.fault(kind, None, now, now + length);
     }
 
     pub fn fault(&mut self, kind: FaultKind, host: Option<usize>, from: Millis, until: Millis) {

@@ -4,13 +4,13 @@ use std::rc::Rc;
 use campanile::inspect::NodeInfo;
 use campanile::{Client, Outcome, Timestamp};
 use campanile_cluster_tests::{Plan, RELEASE};
+use campanile_simulation::Forgotten;
 use campanile_simulation::history::{Action, Execution};
 use campanile_simulation::read_records;
 use campanile_tests::{Database, Replicated, eventually};
 use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
-use super::forgotten::Forgotten;
 use super::{Node, Setup};
 
 /// Node processes that share a database and a plan. They are killed when it is dropped.

@@ -1,7 +1,6 @@
 //! Clusters of node processes, and the checks that every test ends with.
 
 mod cluster;
-mod forgotten;
 mod journal;
 mod node;
 mod verdict;

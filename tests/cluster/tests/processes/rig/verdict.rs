@@ -23,7 +23,7 @@ impl Cluster {
             self.dead_nodes_hold_nothing().await;
             self.stop().await;
             let history = self.history(calm).await;
-            let violations = self.forgotten.borrow().check(&history);
+            let violations = campanile_simulation::check(&history, &self.forgotten.borrow());
             if violations.is_empty() {
                 self.nothing_went_wrong_inside();
                 return history;
@@ -95,9 +95,13 @@ impl Cluster {
         let declared = self.plan.jobs.iter().map(|(key, job)| {
             let exclusive_key = job.options.exclusive_key.as_deref().map(Into::into);
             let rerun = job.options.rerun.unwrap_or(true);
-            (key.clone(), JobTerms { overlap: job.options.overlap, exclusive_key, rerun })
+            (
+                key.clone(),
+                JobTerms { overlap: job.options.overlap, exclusive_key, rerun, is_hook: false },
+            )
         });
-        let enqueued = JobTerms { overlap: Overlap::Wait, exclusive_key: None, rerun: true };
+        let enqueued =
+            JobTerms { overlap: Overlap::Wait, exclusive_key: None, rerun: true, is_hook: false };
         declared.chain([(KIND.into(), enqueued)]).collect()
     }
 }

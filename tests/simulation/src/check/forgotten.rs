@@ -1,0 +1,102 @@
+//! What failing over to a replica that was behind may cost, and no more.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::time::Duration;
+
+use campanile::Timestamp;
+
+use super::promise::{Promise, Violation};
+use crate::history::{Execution, History, Record};
+
+/// The failovers in which a store forgot commits.
+#[derive(Default)]
+pub struct Forgotten {
+    failovers: Vec<Failover>,
+    /// How long a node may take to mend what was forgotten, once no fault hinders it. If the
+    /// history does not have every fault, this is not known.
+    pub mending: Option<Duration>,
+}
+
+struct Failover {
+    /// Commits of this stretch may have been lost.
+    lag: Range<Timestamp>,
+    /// The job and token of each run that the replica knew of.
+    kept: HashSet<(String, i64)>,
+}
+
+impl Forgotten {
+    /// Notes a failover, with the runs and history that the replica had.
+    pub fn add(&mut self, lag: Range<Timestamp>, kept: &[Record]) {
+        let kept = kept.iter().map(|record| (record.job.clone(), record.number)).collect();
+        self.failovers.push(Failover { lag, kept });
+    }
+
+    /// Whether a commit that was made within this stretch may have been lost.
+    pub fn touches(&self, during: &Range<Timestamp>) -> bool {
+        self.failovers.iter().any(|it| during.start <= it.lag.end && it.lag.start <= during.end)
+    }
+
+    /// The last failover to a replica that had not heard of this run, which had been claimed by
+    /// then. A run whose end alone was forgotten needs no excuse.
+    fn lost_claim_of(&self, run: &Execution) -> Option<Timestamp> {
+        let later =
+            self.failovers.iter().filter(|it| run.claimed.is_some_and(|at| at <= it.lag.end));
+        let mut unaware = later.filter(|it| !it.kept.contains(&(run.job.clone(), run.token)));
+        unaware.next_back().map(|failover| failover.lag.end)
+    }
+
+    /// The instant from which a run whose claim was lost must again keep others out.
+    fn mended_by(&self, history: &History, failover: Timestamp) -> Option<Timestamp> {
+        let mending = self.mending?;
+        let mut faults = Vec::from_iter(history.faults.iter().map(|fault| &fault.during));
+        faults.sort_by_key(|during| during.start);
+        Some(faults.into_iter().fold(failover + mending, |by, fault| match fault.start < by {
+            true => by.max(fault.end + mending),
+            false => by,
+        }))
+    }
+
+    /// The promises that a history breaks, other than through a lost claim or a lost request.
+    pub(super) fn excuse(
+        &self,
+        history: &History,
+        check: impl Fn(&History) -> Vec<Violation>,
+    ) -> Vec<Violation> {
+        if self.failovers.is_empty() {
+            return check(history);
+        }
+        let mut kept = history.clone();
+        kept.actions.iter_mut().for_each(|it| it.acknowledged &= !self.touches(&it.during));
+        kept.readings.retain(|reading| !self.touches(&(reading.at..reading.at)));
+        let is_of_overlap =
+            |it: &Violation| [Promise::Alone, Promise::Limits].contains(&it.promise);
+        let lost =
+            Vec::from_iter(history.executions.iter().filter(|it| self.lost_claim_of(it).is_some()));
+        let mut violations = check(&kept);
+        violations.retain(|it| !is_of_overlap(it) && !lost.iter().any(|run| excuses(run, it)));
+
+        // The checker names only the first overlap of each job, so it looks again without the excused.
+        kept.executions.retain_mut(|run| {
+            let Some(failover) = self.lost_claim_of(run) else { return true };
+            let Some(mended) = self.mended_by(history, failover) else { return false };
+            run.during.start = run.during.start.max(mended);
+            run.during.start < run.during.end
+        });
+        kept.executions.sort_by_key(|run| run.during.start);
+        violations.extend(check(&kept).into_iter().filter(is_of_overlap));
+        violations
+    }
+}
+
+fn excuses(lost: &Execution, Violation { promise, message }: &Violation) -> bool {
+    let names_it = message.contains(&format!("{}@{} ", lost.job, lost.token));
+    match promise {
+        // Its occurrence was dealt with a second time.
+        Promise::Once | Promise::Accounted | Promise::Policies => names_it,
+        // Its node may have started it after the new primary had given the job to another.
+        Promise::Tokens => message.starts_with(&lost.to_string()),
+        Promise::NothingLost => *message == format!("{lost} is not on record"),
+        _ => false,
+    }
+}
