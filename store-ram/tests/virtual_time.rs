@@ -149,12 +149,12 @@ async fn after_a_suspension_the_misfire_policy_acts_within_seconds() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_running_node_keeps_history_for_seven_days() {
+async fn a_running_node_keeps_history_for_thirty_days() {
     let (store, ahead) = store();
     let node = node(store).start().await.unwrap();
     node.client().enqueue(Work::Succeed).await.unwrap();
     sleep(SECOND).await;
-    for (hours, kept) in [(7 * 24 - 1, 1), (7 * 24, 0)] {
+    for (hours, kept) in [(30 * 24 - 1, 1), (30 * 24, 0)] {
         ahead.store(hours * 3600, SeqCst);
         sleep(700 * SECOND).await;
         assert_eq!(outcomes(node.client()).await.len(), kept);

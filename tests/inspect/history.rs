@@ -131,7 +131,10 @@ async fn a_jobs_listing_has_the_runs_that_shared_a_page_between_those_that_did_n
 
 #[tokio::test(start_paused = true)]
 async fn trimming_leaves_a_page_that_it_cannot_read() {
-    let (store, go_to) = store_with_clock();
+    // A node trims only by a clock that keeps pace with its own.
+    let began = tokio::time::Instant::now();
+    let store = RamStore::new().with_clock(move || at("2030-01-07T00:00:30Z") + began.elapsed());
+    let store: Arc<dyn JobStore> = Arc::new(store);
     let client = Client::new(store.clone());
     let first = node(&store, "n").start().await.unwrap();
     client.enqueue(Work::Succeed).await.unwrap();
@@ -147,7 +150,6 @@ async fn trimming_leaves_a_page_that_it_cannot_read() {
     let changes = Changes { add_pages: later.clone(), ..Changes::default() };
     store.begin("default", Access::Write).await.unwrap().commit(&changes).await.unwrap();
 
-    go_to("2030-03-01T00:00:00Z");
     let _node = node(&store, "n").retention(Retention::default().records(0)).start().await.unwrap();
     tokio::time::sleep(HOUR).await;
     assert_eq!(pages().await, later);

@@ -20,6 +20,8 @@ async fn a_kind_that_no_node_has_is_remarked_on() {
         )
         .start();
     node.await.unwrap().stop().await.unwrap();
+    // That node went by the real clock, and is on record for an hour.
+    let said = |desk, line| said(desk, &format!("unset LD_PRELOAD; {line}"));
     for line in ["campanile enqueue reciept", "echo 1 | campanile enqueue reciept --from -"] {
         let said = said(&desk, line);
         assert!(said.contains(r#"Did you mean "receipt"?"#) && !said.contains("[exit"), "{said}");

@@ -237,10 +237,10 @@ async fn history_is_selected_and_kept_as_the_file_or_an_operator_says() {
     let jobs = "retention.age = '90d'\n[jobs.'ops/backup']\ncommand = 'true'\ncron = '0 2 * * *'";
     let mut node = desk.node(jobs).await;
     desk.quietly("campanile jobs run ops/backup");
-    desk.await_count("runs list --kind command --group ops --outcome succeeded", 1).await;
+    desk.await_count("runs list --kind campanile.command --group ops --outcome succeeded", 1).await;
     node.stop().await;
     assert_eq!(desk.list("runs list --covering-from '1h ago' --covering-until now").len(), 1);
-    for other in ["--kind http", "--group default", "--covering-until '1h ago'"] {
+    for other in ["--kind campanile.http", "--group default", "--covering-until '1h ago'"] {
         assert!(desk.list(&format!("runs list {other}")).is_empty(), "{other}");
     }
     assert_eq!(

@@ -100,7 +100,7 @@ fn no_job_of_a_commands_kind_can_be_stored() {
     let desk = Desk::new();
     for verb in ["enqueue", "jobs add a --kind", "triggers add a --every 1h --kind"] {
         let said = desk.quietly(&format!("! campanile {verb} campanile.command 2>&1"));
-        assert!(said.contains("defined in a node's own file"), "{said}");
+        assert!(said.contains("is reserved for jobs that a node declares"), "{said}");
     }
     assert!(desk.list("jobs list").is_empty());
 }

@@ -212,6 +212,7 @@ async fn write(txn: &mut Txn<'_>, jobs: &[Prepared], guess: bool) -> Result<Vec<
     }
     txn.check_alerted(jobs.iter().filter_map(|job| alerts::hook(&job.spec)).collect()).await?;
     txn.records.reserve(jobs.len());
+    jobs.iter().filter(|_| guess).for_each(|job| txn.records.learn_missing(&job.id, false));
     let enqueue = |Prepared { id, spec, former_kinds, request }: &Prepared| {
         let key: Key = request::enqueue(&mut txn.records, id, spec, former_kinds, request.clone())?;
         Ok(Enqueued { duplicate: key != id.key, key })

@@ -42,7 +42,7 @@ pub(crate) fn of(subject: Subject, cluster: &ClusterState, now: Moment) -> Optio
 
 /// Puts an entry where it belongs. Whether something holds it back is found out when it is due.
 pub(crate) fn place(records: &mut WorkingSet, id: &RecordId) {
-    let Some(subject) = records.subject(id) else { return };
+    let Some(subject) = records.subject_without_origin(id) else { return };
     let parked = subject.entry.routing.parked_from.is_some();
     let route = of(subject, &records.cluster, records.now);
     let place = route.map(|(route, at)| records.queue_of(route).at(at));
@@ -54,7 +54,7 @@ pub(crate) fn place(records: &mut WorkingSet, id: &RecordId) {
 
 /// Takes an entry out of every claim's way until what it waits for has happened.
 pub(crate) fn park(records: &mut WorkingSet, id: &RecordId, wait: &Wait) {
-    let Some(subject) = records.subject(id) else { return };
+    let Some(subject) = records.subject_without_origin(id) else { return };
     let Some((route, at)) = of(subject, &records.cluster, records.now) else { return };
     let fire = subject.request().map(|request| &request.fire);
     let repeated = fire.is_some_and(|fire| !fire.is_first_start());

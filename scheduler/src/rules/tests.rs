@@ -6,8 +6,8 @@ use super::claim::{self, Claimant, Step};
 use super::finish::{self, Report, WriteOutcome};
 use super::retry::RunResult;
 use super::samples::{self, KIND, node, second};
-use super::{WorkingSet, edit, reinstate, runs};
-use crate::model::{Claim, Gate, Outcome, Record, RecordId, Run};
+use super::{WorkingSet, edit, kinds, reinstate, runs};
+use crate::model::{Claim, Gate, Outcome, Record, RecordId, Run, Space};
 use crate::schedule::{Schedule, Timing};
 use crate::{Declarations, JobDef, Overlap, Trigger};
 
@@ -30,8 +30,9 @@ fn gather(records: &mut WorkingSet, needs: impl Fn(&WorkingSet, &mut Vec<RecordI
 fn stored(jobs: impl IntoIterator<Item = JobDef>) -> WorkingSet {
     let timing =
         Timing::new(Schedule::every(Duration::from_secs(10))).start(second(10).timestamp());
-    let all: Declarations =
+    let mut all: Declarations =
         jobs.into_iter().map(|it| Trigger::with_job(it, timing.clone())).collect();
+    all.job_specs_mut().for_each(|spec| kinds::inherit(spec, Space::JOB, &node(1)));
     let (plan, mut records) = (all.into_plan(false), samples::records());
     for (job, trigger) in plan.jobs.iter().zip(&plan.triggers) {
         records.learn_missing(&id(&job.key), false);

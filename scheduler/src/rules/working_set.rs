@@ -162,14 +162,7 @@ impl WorkingSet {
         // The commit checks that a record which it inserts is absent.
         unloaded.retain(|(id, _)| self.row(id).is_none_or(|row| row.before.is_some()));
         if !unloaded.is_empty() && !std::thread::panicking() {
-            for (id, at) in &unloaded {
-                std::io::Write::write_all(
-                    &mut std::io::stderr(),
-                    format!("UNLOADED {at} {}\n", id.space.letter()).as_bytes(),
-                )
-                .unwrap();
-            }
-            unloaded.clear(); //TEMP
+            debug_assert!(false, "a rule read {unloaded:?}, which had not been loaded");
             tracing::error!(
                 ?unloaded,
                 "a rule read records that had not been loaded; please report this bug"
@@ -351,20 +344,31 @@ impl WorkingSet {
         self.edit::<Entry>(id)?.trigger.as_mut()
     }
 
+    #[track_caller]
+    fn entry_at(&self, id: &RecordId) -> Option<(&RecordId, &Entry)> {
+        let row = self.loaded(id)?;
+        Some((&row.id, row.body.as_ref()?.get::<Entry>()?))
+    }
+
     /// `None` if the entry or its job is missing or unreadable.
+    #[track_caller]
     pub fn subject(&self, id: &RecordId) -> Option<Subject<'_>> {
-        let entry_at = |id: &RecordId| {
-            let row = self.loaded(id)?;
-            Some((&row.id, row.body.as_ref()?.get::<Entry>()?))
-        };
-        let (id, entry) = entry_at(id)?;
+        let mut subject = self.subject_without_origin(id)?;
+        if let Some(origin) = subject.request().and_then(|it| it.fire.trigger_id(subject.job_id)) {
+            let origin = self.entry_at(&origin);
+            subject.trigger = origin.and_then(|(id, it)| Some((&id.key, it.trigger.as_ref()?)));
+        }
+        Some(subject)
+    }
+
+    /// For a rule that does not ask which trigger a request came from, so need not have loaded that.
+    #[track_caller]
+    pub fn subject_without_origin(&self, id: &RecordId) -> Option<Subject<'_>> {
+        let (id, entry) = self.entry_at(id)?;
         let (job_id, holder) =
-            if entry.starts_own_job(id) { (id, entry) } else { entry_at(&entry.job_id(id))? };
-        let origin = match &entry.request {
-            Some(request) => request.fire.trigger_id(job_id).and_then(|id| entry_at(&id)),
-            None => Some((id, entry)),
-        };
-        let trigger = origin.and_then(|(id, entry)| Some((&id.key, entry.trigger.as_ref()?)));
+            if entry.starts_own_job(id) { (id, entry) } else { self.entry_at(&entry.job_id(id))? };
+        let trigger = entry.trigger.as_ref().filter(|_| entry.request.is_none());
+        let trigger = trigger.map(|trigger| (&id.key, trigger));
         Some(Subject { id, entry, job_id, job: holder.job.as_ref()?, trigger })
     }
 
