@@ -34,7 +34,7 @@ pub(crate) struct CheckArgs {
 }
 
 #[derive(Serialize)]
-struct Row<'a> {
+struct Listed<'a> {
     key: &'a str,
     job: &'a str,
     line: usize,
@@ -55,7 +55,7 @@ impl CheckArgs {
         let (after, count) = (self.after.unwrap_or_else(Timestamp::now), self.count as usize);
         let line = |entry: &Entry| source.line_number(&entry.place);
         let rows =
-            plan.entries.iter().map(|entry| Row::new(entry, line(entry), &plan, after, count));
+            plan.entries.iter().map(|entry| Listed::new(entry, line(entry), &plan, after, count));
 
         let mut out = terminal::stdout();
         if self.json {
@@ -67,7 +67,7 @@ impl CheckArgs {
             let times = rows.iter().flat_map(|row| &row.shown).map(|(time, _)| time.len());
             let times = times.fold("NEXT FIRE".len(), usize::max);
             writeln!(out, "{BOLD}LINE  {:keys$}  {:times$}  SCHEDULE{BOLD:#}", "KEY", "NEXT FIRE")?;
-            for Row { line, key, shown, schedule, .. } in rows {
+            for Listed { line, key, shown, schedule, .. } in rows {
                 let (key, schedule) = (safe(key), safe(&schedule));
                 for (index, (time, remark)) in shown.into_iter().enumerate() {
                     let text = match (index, remark) {
@@ -88,7 +88,7 @@ impl CheckArgs {
     }
 }
 
-impl<'a> Row<'a> {
+impl<'a> Listed<'a> {
     fn new(
         Entry { key, job, when, .. }: &'a Entry,
         line: usize,

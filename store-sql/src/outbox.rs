@@ -55,7 +55,7 @@ impl SqlStore {
         jobs: impl IntoIterator<Item = impl Into<Enqueue>>,
     ) -> campanile::Result<Vec<Enqueued>> {
         let jobs = jobs.into_iter().map(Into::into).collect();
-        client.enqueue_within(&mut Host { store: self, transaction }, jobs).await
+        client.enqueue_within(&mut Borrowed { store: self, transaction }, jobs).await
     }
 
     /// Records a run's success inside its handler's own transaction, so that the handler's writes
@@ -79,7 +79,7 @@ impl SqlStore {
         context: &Context<S>,
         result: &(impl serde::Serialize + Sync),
     ) -> campanile::Result<()> {
-        context.finish_within(&mut Host { store: self, transaction }, result).await
+        context.finish_within(&mut Borrowed { store: self, transaction }, result).await
     }
 
     /// A store transaction that runs inside the application's own, on the store's database.
@@ -109,13 +109,13 @@ impl SqlStore {
 }
 
 /// The application's transaction, as the engine enlists in it.
-struct Host<'a, C> {
+struct Borrowed<'a, C> {
     store: &'a SqlStore,
     transaction: &'a mut C,
 }
 
 #[async_trait]
-impl<C: SqlConnection> Enlist for Host<'_, C> {
+impl<C: SqlConnection> Enlist for Borrowed<'_, C> {
     async fn enlist<'a>(&'a mut self, namespace: &str) -> StoreResult<Box<dyn Transaction + 'a>> {
         self.store.within(self.transaction, namespace)
     }

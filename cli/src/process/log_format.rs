@@ -31,7 +31,7 @@ pub(super) struct Lines {
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Lines {
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
-        let mut fields = Fields::default();
+        let mut fields = Recorded::default();
         attributes.record(&mut fields);
         if let Some(span) = context.span(id) {
             span.extensions_mut().insert(fields);
@@ -39,7 +39,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Lines {
     }
 
     fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
-        let mut fields = Fields::default();
+        let mut fields = Recorded::default();
         event.record(&mut fields);
         for span in context.event_scope(event).into_iter().flatten() {
             span.extensions().get().into_iter().for_each(|outer| fields.inherit(outer));
@@ -58,11 +58,11 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Lines {
 struct LogLine {
     level: Level,
     is_output: bool,
-    fields: Fields,
+    fields: Recorded,
 }
 
 #[derive(Default)]
-struct Fields(Vec<(&'static str, serde_json::Value)>);
+struct Recorded(Vec<(&'static str, serde_json::Value)>);
 
 impl LogLine {
     fn json(self) -> String {
@@ -103,7 +103,7 @@ impl LogLine {
     }
 }
 
-impl Fields {
+impl Recorded {
     fn inherit(&mut self, outer: &Self) {
         for field in &outer.0 {
             if self.0.iter().all(|own| own.0 != field.0) {
@@ -118,7 +118,7 @@ impl Fields {
     }
 }
 
-impl Visit for Fields {
+impl Visit for Recorded {
     fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
         self.0.push((field.name(), format!("{value:?}").into()));
     }

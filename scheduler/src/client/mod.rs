@@ -27,5 +27,5 @@ pub use pauses::{Pause, PauseInfo, Paused};
 pub use reanchor::Reanchored;
 pub use results::JobEnd;
 pub use runs::Requested;
-pub(crate) use transfer::Position;
+pub(crate) use transfer::SealedPosition;
 pub use transfer::{Export, ExportedJob, ExportedPause, ExportedTrigger, ImportOptions, Imported};

@@ -198,14 +198,14 @@ pub struct Imported {
 
 /// How far a trigger has come. It is sealed with its key and timing, under which alone it holds.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Position {
+pub(crate) struct SealedPosition {
     pub cursor: Cursor,
     pub since: Moment,
     pub streak: Option<(Moment, Moment)>,
     pub ended: bool,
 }
 
-impl Position {
+impl SealedPosition {
     pub fn seal(&self, key: &str, timing: &Timing) -> String {
         let definition = serde_json::to_vec(&(key, timing)).expect("timings are plain data");
         let seal = xxh3_64_with_seed(&binary::token_bytes(self), xxh3_64(&definition));
@@ -217,8 +217,8 @@ impl ExportedTrigger {
     /// The state that it goes on from, unless it starts afresh.
     pub(super) fn state(&self) -> Option<StoredTriggerState> {
         let sealed = self.position.as_deref()?;
-        let (position, _): (Position, u64) = binary::from_token(sealed)?;
-        let Position { cursor, since, streak, ended } = position;
+        let (position, _): (SealedPosition, u64) = binary::from_token(sealed)?;
+        let SealedPosition { cursor, since, streak, ended } = position;
         (position.seal(&self.key, &self.timing) == sealed).then(|| StoredTriggerState {
             streak,
             ended,

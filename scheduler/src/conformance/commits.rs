@@ -4,13 +4,13 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::task::Poll;
 
-use super::Subject;
+use super::Fixture;
+use super::fixture::{persist, race, won};
 use super::samples::*;
-use super::subject::{persist, race, won};
 use crate::store::{Changes, Lock, PageQuery, Record, Scan, Space, StoreError, Version};
 
 /// Stores something for each kind of change to work on, and returns one change of each kind.
-async fn one_of_each(store: &Subject) -> Changes {
+async fn one_of_each(store: &Fixture) -> Changes {
     let [deleted, expected, updated, _] = store
         .insert([
             queued("deleted", "r", 1),
@@ -33,7 +33,7 @@ async fn one_of_each(store: &Subject) -> Changes {
 
 /// Each way to `spoil` a good commit must make it conflict and leave no trace, with or without
 /// locks. The record `z` is at version 1, and `zz` does not exist.
-async fn assert_conflicts(store: Subject, spoilers: &[fn(&mut Changes)]) {
+async fn assert_conflicts(store: Fixture, spoilers: &[fn(&mut Changes)]) {
     let good = one_of_each(&store).await;
     let everything = Scan::of(Space::JOB);
     let records = store.scan(&everything, 100).await;
@@ -50,7 +50,7 @@ async fn assert_conflicts(store: Subject, spoilers: &[fn(&mut Changes)]) {
     store.commit(&good).await;
 }
 
-pub async fn every_kind_of_change_goes_in_one_commit(store: Subject) {
+pub async fn every_kind_of_change_goes_in_one_commit(store: Fixture) {
     store.commit(&one_of_each(&store).await).await;
     let expected = [
         record("expected"),
@@ -62,11 +62,11 @@ pub async fn every_kind_of_change_goes_in_one_commit(store: Subject) {
     assert_eq!(store.peer().pages(&PageQuery::newest(10)).await, [page(3, 0), page(2, 0)]);
 }
 
-pub async fn an_empty_commit_succeeds(store: Subject) {
+pub async fn an_empty_commit_succeeds(store: Fixture) {
     assert_eq!(store.try_commit(&Changes::default()).await, Ok(()));
 }
 
-pub async fn an_unmet_expectation_conflicts(store: Subject) {
+pub async fn an_unmet_expectation_conflicts(store: Fixture) {
     let spoilers: [fn(&mut Changes); 3] = [
         |changes| changes.expect.push((id("z"), Some(Version(2)))),
         |changes| changes.expect.push((id("z"), None)),
@@ -75,14 +75,14 @@ pub async fn an_unmet_expectation_conflicts(store: Subject) {
     assert_conflicts(store, &spoilers).await;
 }
 
-pub async fn expectations_are_checked_when_nothing_is_written(store: Subject) {
+pub async fn expectations_are_checked_when_nothing_is_written(store: Fixture) {
     store.insert([record("a")]).await;
     let expecting = |version| Changes { expect: vec![(id("a"), version)], ..Changes::default() };
     assert_eq!(store.try_commit(&expecting(Some(Version(1)))).await, Ok(()));
     assert_eq!(store.try_commit(&expecting(None)).await, Err(StoreError::Conflict));
 }
 
-pub async fn inserting_a_taken_key_conflicts(store: Subject) {
+pub async fn inserting_a_taken_key_conflicts(store: Fixture) {
     let spoilers: [fn(&mut Changes); 2] = [
         |changes| changes.insert.push(record("z")),
         |changes| changes.insert.push(next(&record("z"))),
@@ -90,7 +90,7 @@ pub async fn inserting_a_taken_key_conflicts(store: Subject) {
     assert_conflicts(store, &spoilers).await;
 }
 
-pub async fn updating_another_version_or_nothing_conflicts(store: Subject) {
+pub async fn updating_another_version_or_nothing_conflicts(store: Fixture) {
     let spoilers: [fn(&mut Changes); 2] = [
         |changes| changes.update.push(update(&next(&record("z")), &record("z"))),
         |changes| changes.update.push(update(&record("zz"), &next(&record("zz")))),
@@ -98,7 +98,7 @@ pub async fn updating_another_version_or_nothing_conflicts(store: Subject) {
     assert_conflicts(store, &spoilers).await;
 }
 
-pub async fn deleting_another_version_or_nothing_conflicts(store: Subject) {
+pub async fn deleting_another_version_or_nothing_conflicts(store: Fixture) {
     let spoilers: [fn(&mut Changes); 2] = [
         |changes| changes.delete.push((id("z"), Version(2))),
         |changes| changes.delete.push((id("zz"), Version(1))),
@@ -106,15 +106,15 @@ pub async fn deleting_another_version_or_nothing_conflicts(store: Subject) {
     assert_conflicts(store, &spoilers).await;
 }
 
-pub async fn removing_a_missing_page_conflicts(store: Subject) {
+pub async fn removing_a_missing_page_conflicts(store: Fixture) {
     assert_conflicts(store, &[|changes| changes.remove_pages.push(page(2, 1).id)]).await;
 }
 
-pub async fn adding_a_page_under_a_taken_id_conflicts(store: Subject) {
+pub async fn adding_a_page_under_a_taken_id_conflicts(store: Fixture) {
     assert_conflicts(store, &[|changes| changes.add_pages.push(page(2, 0))]).await;
 }
 
-pub async fn one_of_racing_commits_wins(store: Subject) {
+pub async fn one_of_racing_commits_wins(store: Fixture) {
     for round in 0..5 {
         let (records, pages) = ([record(&round.to_string())], [page(round, 0)]);
         store.commit(&adding(&pages)).await;
@@ -131,7 +131,7 @@ pub async fn one_of_racing_commits_wins(store: Subject) {
     }
 }
 
-pub async fn a_read_never_sees_half_a_commit(store: Subject) {
+pub async fn a_read_never_sees_half_a_commit(store: Fixture) {
     let mut pair = store.insert([record("a"), record_in(Space::SETTINGS, "b")]).await;
     let (asked, peer) = (ids(&pair), store.peer());
     let writing = tokio::spawn(async move {
@@ -155,7 +155,7 @@ pub async fn a_read_never_sees_half_a_commit(store: Subject) {
     writing.await.unwrap();
 }
 
-pub async fn a_transaction_dropped_at_any_point_writes_all_or_nothing(store: Subject) {
+pub async fn a_transaction_dropped_at_any_point_writes_all_or_nothing(store: Fixture) {
     for polls in 1..=100 {
         let old = store.insert([record(&format!("a{polls}"))]).await;
         let new = [record(&format!("b{polls}"))];

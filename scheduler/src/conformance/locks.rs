@@ -1,9 +1,9 @@
 //! Locks keep writers apart. A store may lock more than it is asked to, up to everything, so no
 //! case needs two transactions to hold locks at once.
 
-use super::Subject;
+use super::Fixture;
+use super::fixture::{by_id, linger, persist, race, won};
 use super::samples::*;
-use super::subject::{by_id, linger, persist, race, won};
 use crate::store::{
     Access, Changes, Lock, PageQuery, QueueRange, Record, Scan, Space, StoreError, StoreResult,
     Transaction, Version,
@@ -37,7 +37,7 @@ fn pair() -> [Record; 2] {
 
 /// In each way that there is, locks `a` and updates it while a peer reads `a` and `b` with `lock`.
 /// Hands `check` what the peer read, and the two records after the update.
-async fn contend(store: Subject, lock: Lock, check: fn(&[Record], &[Record])) {
+async fn contend(store: Fixture, lock: Lock, check: fn(&[Record], &[Record])) {
     let mut stored = store.insert(pair()).await;
     for (hold, held_with) in [
         (Read::Get, Lock::Wait),
@@ -65,18 +65,18 @@ async fn contend(store: Subject, lock: Lock, check: fn(&[Record], &[Record])) {
     }
 }
 
-pub async fn a_waiting_read_sees_what_the_holder_wrote(store: Subject) {
+pub async fn a_waiting_read_sees_what_the_holder_wrote(store: Fixture) {
     contend(store, Lock::Wait, assert_same).await;
 }
 
-pub async fn a_skipping_read_leaves_out_only_what_is_held(store: Subject) {
+pub async fn a_skipping_read_leaves_out_only_what_is_held(store: Fixture) {
     contend(store, Lock::Skip, |found, stored| {
         assert_same(found, if found.len() == 2 { stored } else { &stored[1..] });
     })
     .await;
 }
 
-pub async fn a_waiting_read_sees_a_new_spec_and_misses_what_was_deleted(store: Subject) {
+pub async fn a_waiting_read_sees_a_new_spec_and_misses_what_was_deleted(store: Fixture) {
     let stored = store.insert(pair()).await;
     let holder = store.holder(&stored).await;
     let (peer, both) = (store.peer(), ids(&stored));
@@ -88,7 +88,7 @@ pub async fn a_waiting_read_sees_a_new_spec_and_misses_what_was_deleted(store: S
     assert_same(&waiter.await.unwrap(), &[new]);
 }
 
-pub async fn a_commit_cannot_overwrite_what_another_holds(store: Subject) {
+pub async fn a_commit_cannot_overwrite_what_another_holds(store: Fixture) {
     for (key, deletes) in [("updated", false), ("deleted", true)] {
         let stored = store.insert([record(key)]).await;
         let holder = store.holder(&stored).await;
@@ -103,7 +103,7 @@ pub async fn a_commit_cannot_overwrite_what_another_holds(store: Subject) {
     }
 }
 
-pub async fn an_expectation_is_met_by_a_record_that_another_holds(store: Subject) {
+pub async fn an_expectation_is_met_by_a_record_that_another_holds(store: Fixture) {
     let stored = store.insert([record("a")]).await;
     let holder = store.holder(&stored).await;
     let peer = store.peer();
@@ -115,7 +115,7 @@ pub async fn an_expectation_is_met_by_a_record_that_another_holds(store: Subject
     assert_eq!(expecting.await.unwrap(), Ok(()));
 }
 
-pub async fn dropping_a_transaction_releases_its_locks(store: Subject) {
+pub async fn dropping_a_transaction_releases_its_locks(store: Fixture) {
     let stored = store.insert(pair()).await;
     // More often than a pool has connections.
     for rival in store.rivals().iter().cycle().take(60) {
@@ -124,7 +124,7 @@ pub async fn dropping_a_transaction_releases_its_locks(store: Subject) {
     store.commit(&updating(&stored, next)).await;
 }
 
-pub async fn a_waiter_that_gives_up_leaves_nothing_locked(store: Subject) {
+pub async fn a_waiter_that_gives_up_leaves_nothing_locked(store: Fixture) {
     let stored = store.insert(pair()).await;
     let holder = store.holder(&stored[1..]).await;
     let (peer, both) = (store.peer(), ids(&stored));
@@ -137,7 +137,7 @@ pub async fn a_waiter_that_gives_up_leaves_nothing_locked(store: Subject) {
     store.assert_holds(&stored.each_ref().map(next)).await;
 }
 
-pub async fn unlocked_reads_do_not_wait_for_a_holder(store: Subject) {
+pub async fn unlocked_reads_do_not_wait_for_a_holder(store: Fixture) {
     let stored = store.insert(pair()).await;
     let holder = store.holder(&stored).await;
     for (rival, access) in
@@ -157,7 +157,7 @@ pub async fn unlocked_reads_do_not_wait_for_a_holder(store: Subject) {
     holder.commit(&updating(&stored, next)).await.unwrap();
 }
 
-pub async fn unlocked_reads_block_nobody_and_see_each_new_commit(store: Subject) {
+pub async fn unlocked_reads_block_nobody_and_see_each_new_commit(store: Fixture) {
     let mut stored = store.insert(pair()).await;
     for access in [Access::Read, Access::Write] {
         let mut reader = store.begin(access).await.unwrap();
@@ -170,9 +170,9 @@ pub async fn unlocked_reads_block_nobody_and_see_each_new_commit(store: Subject)
     }
 }
 
-pub async fn locks_taken_in_opposite_orders_end_in_a_conflict_at_worst(store: Subject) {
+pub async fn locks_taken_in_opposite_orders_end_in_a_conflict_at_worst(store: Fixture) {
     store.insert(pair()).await;
-    let cross = async |store: Subject, first, second| {
+    let cross = async |store: Fixture, first, second| {
         let mut writer = store.begin(Access::Write).await?;
         writer.get(&[id(first)], Lock::Wait).await?;
         linger().await;
@@ -184,7 +184,7 @@ pub async fn locks_taken_in_opposite_orders_end_in_a_conflict_at_worst(store: Su
     store.commit(&updating(&pair(), next)).await;
 }
 
-pub async fn no_update_is_lost(store: Subject) {
+pub async fn no_update_is_lost(store: Fixture) {
     store.insert([record("a")]).await;
     race(&store, |rival| async move {
         for lock in [Lock::None, Lock::Wait].repeat(10) {
@@ -201,7 +201,7 @@ pub async fn no_update_is_lost(store: Subject) {
     assert_eq!(store.get(&[id("a")]).await[0].version, Version(1 + 4 * 20));
 }
 
-pub async fn racing_claimers_never_get_the_same_record(store: Subject) {
+pub async fn racing_claimers_never_get_the_same_record(store: Fixture) {
     let due: Vec<_> = (0..500).map(|n| queued(&format!("{n:03}"), "r", n % 50)).collect();
     let due = store.insert(due).await;
     let claims = race(&store, |rival| async move {

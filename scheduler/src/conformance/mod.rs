@@ -9,6 +9,7 @@
 pub mod behaviour;
 mod cases;
 mod commits;
+mod fixture;
 mod locks;
 mod namespaces;
 mod pages;
@@ -18,7 +19,6 @@ mod records;
 mod samples;
 mod scans;
 mod sizes;
-mod subject;
 
 use std::time::Duration;
 
@@ -27,7 +27,7 @@ use behaviour::{
     order, overlap, pauses, placement, shutdown, triggers,
 };
 #[doc(hidden)]
-pub use subject::Subject;
+pub use fixture::Fixture;
 
 /// A case that takes this long has hung.
 const DEADLINE: Duration = Duration::from_secs(120);
@@ -52,13 +52,13 @@ macro_rules! conformance_tests {
             #[test]
             fn $case() {
                 let name = concat!(stringify!($topic), "::", stringify!($case));
-                $crate::conformance::run(name, super::conformance_subject());
+                $crate::conformance::run(name, super::conformance_fixture());
             }
         )*}
     )*};
     ($stores:expr) => {
-        async fn conformance_subject() -> $crate::conformance::Subject {
-            $crate::conformance::Subject::new($stores)
+        async fn conformance_fixture() -> $crate::conformance::Fixture {
+            $crate::conformance::Fixture::new($stores)
         }
 
         $crate::with_conformance_cases!($crate::conformance_tests! { @tests });
@@ -66,32 +66,32 @@ macro_rules! conformance_tests {
 }
 
 macro_rules! dispatch {
-    ($name:ident $subject:ident $($topic:ident { $($case:ident)* })*) => {
+    ($name:ident $fixture:ident $($topic:ident { $($case:ident)* })*) => {
         match $name {
             $($(concat!(stringify!($topic), "::", stringify!($case)) => {
-                boxed($topic::$case, $subject)
+                boxed($topic::$case, $fixture)
             })*)*
             unknown => panic!("there is no conformance case {unknown}"),
         }
     };
 }
 
-/// Calls a case with the subject, or with what it makes of that.
-fn boxed<T: From<Subject>, F: Future<Output = ()> + 'static>(
+/// Calls a case with the fixture, or with what it makes of that.
+fn boxed<T: From<Fixture>, F: Future<Output = ()> + 'static>(
     case: fn(T) -> F,
-    subject: Subject,
+    fixture: Fixture,
 ) -> std::pin::Pin<Box<dyn Future<Output = ()>>> {
-    Box::pin(case(subject.into()))
+    Box::pin(case(fixture.into()))
 }
 
 /// Runs one case on a runtime of its own, and panics if it fails.
 #[doc(hidden)]
-pub fn run(name: &str, subject: impl Future<Output = Subject>) {
+pub fn run(name: &str, fixture: impl Future<Output = Fixture>) {
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     runtime.expect("start a runtime").block_on(async {
-        let subject = subject.await;
-        let case = crate::with_conformance_cases!(dispatch! { name subject });
+        let fixture = fixture.await;
+        let case = crate::with_conformance_cases!(dispatch! { name fixture });
         tokio::time::timeout(DEADLINE, case).await.expect("the case should end");
     });
 }

@@ -2,16 +2,16 @@
 
 use uuid::Uuid;
 
-use super::Subject;
+use super::Fixture;
 use super::samples::*;
 use crate::store::{Changes, Flags, Page, PageQuery, Record, Scan, Space, StoreError, Version};
 
 /// Namespaces whose names differ only slightly.
-fn neighbours(store: &Subject) -> [Subject; 7] {
+fn neighbours(store: &Fixture) -> [Fixture; 7] {
     ["", "a", "A", "_", "-", ".", "aj"].map(|end| store.within(format!("{}{end}", store.namespace)))
 }
 
-pub async fn reads_and_writes_stay_in_their_namespace(store: Subject) {
+pub async fn reads_and_writes_stay_in_their_namespace(store: Fixture) {
     let own = |n: i64| {
         let record = Record {
             body: body(format!("spec {n}").as_bytes(), &noise(16)),
@@ -46,7 +46,7 @@ pub async fn reads_and_writes_stay_in_their_namespace(store: Subject) {
     assert_eq!(emptied.heads().await, []);
 }
 
-pub async fn a_commit_is_not_satisfied_by_another_namespace(store: Subject) {
+pub async fn a_commit_is_not_satisfied_by_another_namespace(store: Fixture) {
     let [here, there, ..] = neighbours(&store);
     let records = there.insert([record("a")]).await;
     there.commit(&adding(&[page(1, 0)])).await;
@@ -62,7 +62,7 @@ pub async fn a_commit_is_not_satisfied_by_another_namespace(store: Subject) {
     here.commit(&expecting(None)).await;
 }
 
-pub async fn a_name_may_look_like_a_path_or_have_64_characters(store: Subject) {
+pub async fn a_name_may_look_like_a_path_or_have_64_characters(store: Fixture) {
     for name in [".".into(), "..".into(), "-".into(), store.namespace.repeat(2)] {
         let (store, record) = (store.within(name), record(&store.namespace));
         let presence = store.attend(Uuid::new_v4()).await;

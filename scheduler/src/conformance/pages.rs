@@ -1,6 +1,6 @@
 //! Pages of history.
 
-use super::Subject;
+use super::Fixture;
 use super::samples::*;
 use crate::store::{Changes, Fingerprint, Page, PageId, PageQuery};
 
@@ -9,7 +9,7 @@ fn all() -> PageQuery {
 }
 
 /// Checks a query in both directions, with and without a limit. `expected` is oldest first.
-async fn check(store: &Subject, query: PageQuery, expected: &[&Page]) {
+async fn check(store: &Fixture, query: PageQuery, expected: &[&Page]) {
     let mut expected: Vec<Page> = expected.iter().copied().cloned().collect();
     for newest_first in [false, true] {
         for limit in [0, 1, usize::MAX] {
@@ -24,12 +24,12 @@ async fn check(store: &Subject, query: PageQuery, expected: &[&Page]) {
     }
 }
 
-async fn add<const N: usize>(store: &Subject, pages: [Page; N]) -> [Page; N] {
+async fn add<const N: usize>(store: &Fixture, pages: [Page; N]) -> [Page; N] {
     store.commit(&adding(&pages)).await;
     pages
 }
 
-pub async fn a_page_is_read_back_whole(store: Subject) {
+pub async fn a_page_is_read_back_whole(store: Fixture) {
     let full = Page {
         job_hash: i64::MIN,
         troubled: true,
@@ -48,13 +48,13 @@ pub async fn a_page_is_read_back_whole(store: Subject) {
     assert!(store.peer().pages(&all()).await == pages);
 }
 
-pub async fn pages_are_ordered_by_instant_and_then_serial(store: Subject) {
+pub async fn pages_are_ordered_by_instant_and_then_serial(store: Fixture) {
     check(&store, all(), &[]).await;
     let [d, b, a, c] = add(&store, [page(2, -9), page(1, 0), page(1, -1), page(1, 256)]).await;
     check(&store, all(), &[&a, &b, &c, &d]).await;
 }
 
-pub async fn bounds_are_inclusive_and_compare_whole_ids(store: Subject) {
+pub async fn bounds_are_inclusive_and_compare_whole_ids(store: Fixture) {
     let [a, b, c, d, e, _] =
         add(&store, [page(1, 4), page(1, 5), page(2, 0), page(2, 9), page(3, 5), page(3, 6)]).await;
     let between = |from: PageId, until: PageId| PageQuery { from, until, ..all() };
@@ -65,7 +65,7 @@ pub async fn bounds_are_inclusive_and_compare_whole_ids(store: Subject) {
     check(&store, between(e.id, a.id), &[]).await;
 }
 
-pub async fn a_job_hash_and_trouble_select_pages(store: Subject) {
+pub async fn a_job_hash_and_trouble_select_pages(store: Fixture) {
     let of_job = |n, job_hash, troubled| Page { job_hash, troubled, ..page(n, 0) };
     let [a, b, c, d, e] = add(
         &store,
@@ -94,7 +94,7 @@ pub async fn a_job_hash_and_trouble_select_pages(store: Subject) {
     check(&store, query(None, true), &[&b, &d]).await;
 }
 
-pub async fn every_fingerprint_must_occur_at_some_offset(store: Subject) {
+pub async fn every_fingerprint_must_occur_at_some_offset(store: Fixture) {
     const BINARY: Fingerprint = [0, 0xff, 0x80, 0];
     const PATTERN: Fingerprint = *b"%_\\%";
     let marked = |n, fingerprints: &[Fingerprint]| Page {
@@ -122,7 +122,7 @@ pub async fn every_fingerprint_must_occur_at_some_offset(store: Subject) {
     check(&store, query(&[*b"abcd", BINARY, PATTERN]), &[&b]).await;
 }
 
-pub async fn held_pages_are_passed_over_until_released(store: Subject) {
+pub async fn held_pages_are_passed_over_until_released(store: Fixture) {
     let held = |n, until, runs| Page { held_until: at(until), runs, ..page(n, 0) };
     let [a, b, c] = add(&store, [held(1, 20, 1), held(2, 10, u32::MAX), held(3, 20, 100)]).await;
     let most = u64::from(u32::MAX);
@@ -137,7 +137,7 @@ pub async fn held_pages_are_passed_over_until_released(store: Subject) {
     assert_eq!(store.reader().await.history_len(at(20)).await, Ok(100));
 }
 
-pub async fn sources_and_covered_time_select_pages(store: Subject) {
+pub async fn sources_and_covered_time_select_pages(store: Fixture) {
     let of = |n, source, from| Page { source, runs: 10, covers_from: at(from), ..page(n, 0) };
     let [a, b, c, d] = add(&store, [of(5, 7, 5), of(6, -7, 1), of(7, 7, 2), of(8, 0, 8)]).await;
     check(&store, PageQuery { sources: vec![7], ..all() }, &[&a, &c]).await;
@@ -148,7 +148,7 @@ pub async fn sources_and_covered_time_select_pages(store: Subject) {
     assert_eq!(sizes, [(-7, 10), (0, 10), (7, 20)]);
 }
 
-pub async fn a_page_may_be_replaced_in_one_commit(store: Subject) {
+pub async fn a_page_may_be_replaced_in_one_commit(store: Fixture) {
     let old = add(&store, [Page { troubled: true, runs: 5, ..page(1, 0) }]).await;
     let new = Page { job_hash: 7, runs: 2, details: noise(20).into(), ..page(1, 0) };
     store.commit(&Changes { add_pages: vec![new.clone()], ..removing(&old) }).await;

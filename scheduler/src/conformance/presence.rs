@@ -8,9 +8,9 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use uuid::Uuid;
 
-use super::Subject;
+use super::Fixture;
+use super::fixture::linger;
 use super::samples::*;
-use super::subject::linger;
 use crate::store::{Access, Changes, Lock, Place, Presence, Record, StoreError, StoreResult, Wake};
 
 /// Locks and updates the record `a`, as a check-in does.
@@ -20,7 +20,7 @@ async fn check_in(presence: &dyn Presence) -> StoreResult<()> {
     transaction.commit(&updating(&found, next)).await
 }
 
-pub async fn its_transactions_work_in_its_namespace_after_any_ending(store: Subject) {
+pub async fn its_transactions_work_in_its_namespace_after_any_ending(store: Fixture) {
     let stored = store.insert([record("a")]).await;
     let presence = store.attend(Uuid::new_v4()).await;
     let conflicting = presence.begin().await.unwrap().commit(&inserting(&stored)).await;
@@ -30,7 +30,7 @@ pub async fn its_transactions_work_in_its_namespace_after_any_ending(store: Subj
     store.assert_holds(&stored.each_ref().map(next)).await;
 }
 
-pub async fn open_transactions_do_not_starve_it(store: Subject) {
+pub async fn open_transactions_do_not_starve_it(store: Fixture) {
     let stored = store.insert([record("a")]).await;
     let presence = store.attend(Uuid::new_v4()).await;
     let mut crowd = JoinSet::new();
@@ -48,7 +48,7 @@ pub async fn open_transactions_do_not_starve_it(store: Subject) {
     store.assert_holds(&stored.each_ref().map(next)).await;
 }
 
-pub async fn liveness_is_exact_or_needs_no_other_runtime(store: Subject) {
+pub async fn liveness_is_exact_or_needs_no_other_runtime(store: Fixture) {
     let node = Uuid::new_v4();
     let presence = store.attend(node).await;
     if presence.is_exact() {
@@ -58,7 +58,7 @@ pub async fn liveness_is_exact_or_needs_no_other_runtime(store: Subject) {
     }
 }
 
-pub async fn one_who_is_no_node_sees_attendance_where_it_is_exact(store: Subject) {
+pub async fn one_who_is_no_node_sees_attendance_where_it_is_exact(store: Fixture) {
     let (node, onlooker) = (Uuid::new_v4(), store.peer());
     let presence = store.attend(node).await;
     let (here, gone) = (presence.is_exact().then_some(true), presence.is_exact().then_some(false));
@@ -74,7 +74,7 @@ pub async fn one_who_is_no_node_sees_attendance_where_it_is_exact(store: Subject
     }
 }
 
-async fn attendance_is_the_truth(store: Subject, node: Uuid, presence: Box<dyn Presence>) {
+async fn attendance_is_the_truth(store: Fixture, node: Uuid, presence: Box<dyn Presence>) {
     let watchers = [store.attend(Uuid::new_v4()).await, store.peer().attend(Uuid::new_v4()).await];
     assert_eq!(presence.attends(node).await, Ok(true));
     // Twice, as asking must not disturb the answer.
@@ -91,7 +91,7 @@ async fn attendance_is_the_truth(store: Subject, node: Uuid, presence: Box<dyn P
     }
 }
 
-async fn checks_in_while_the_runtime_is_blocked(store: Subject, presence: Box<dyn Presence>) {
+async fn checks_in_while_the_runtime_is_blocked(store: Fixture, presence: Box<dyn Presence>) {
     let stored = store.insert([record("a")]).await;
     let workers = Handle::current().metrics().num_workers();
     let barrier = Arc::new(Barrier::new(workers + 1));
@@ -136,7 +136,7 @@ async fn hear(presence: &dyn Presence, places: &[Place]) {
     }
 }
 
-pub async fn a_wake_reaches_every_waiting_node(store: Subject) {
+pub async fn a_wake_reaches_every_waiting_node(store: Fixture) {
     let places = [place("r\x1f'\",: 🔔", 123_457), place("r", -1)];
     let mut nodes = JoinSet::new();
     for rival in [store.clone(), store.peer(), store.peer()] {
@@ -149,7 +149,7 @@ pub async fn a_wake_reaches_every_waiting_node(store: Subject) {
     nodes.join_all().await;
 }
 
-pub async fn wakes_between_two_calls_are_not_lost(store: Subject) {
+pub async fn wakes_between_two_calls_are_not_lost(store: Fixture) {
     let presence = store.attend(Uuid::new_v4()).await;
     settle(&*presence).await;
     let places = [place("r1", 1), place("r2", 2), place("r3", 3)];
@@ -160,7 +160,7 @@ pub async fn wakes_between_two_calls_are_not_lost(store: Subject) {
     hear(&*presence, &places).await;
 }
 
-pub async fn a_commit_that_writes_nothing_still_wakes(store: Subject) {
+pub async fn a_commit_that_writes_nothing_still_wakes(store: Fixture) {
     let presence = store.attend(Uuid::new_v4()).await;
     settle(&*presence).await;
     let places = [place("r", 1)];
@@ -168,7 +168,7 @@ pub async fn a_commit_that_writes_nothing_still_wakes(store: Subject) {
     hear(&*presence, &places).await;
 }
 
-pub async fn a_wake_may_name_thousands_of_places(store: Subject) {
+pub async fn a_wake_may_name_thousands_of_places(store: Fixture) {
     let presence = store.attend(Uuid::new_v4()).await;
     settle(&*presence).await;
     let places: Vec<_> = (0..2_000).map(|n| place(&format!("r{n:0100}"), n)).collect();
@@ -176,7 +176,7 @@ pub async fn a_wake_may_name_thousands_of_places(store: Subject) {
     hear(&*presence, &places).await;
 }
 
-pub async fn a_wake_names_no_place_of_another_namespace(store: Subject) {
+pub async fn a_wake_names_no_place_of_another_namespace(store: Fixture) {
     let presence = store.attend(Uuid::new_v4()).await;
     settle(&*presence).await;
     store.within(format!("{}2", store.namespace)).commit(&waking(&[place("r", 1)])).await;

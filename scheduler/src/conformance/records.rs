@@ -1,11 +1,11 @@
 //! Records come back as they were written.
 
-use super::Subject;
+use super::Fixture;
+use super::fixture::{by_id, linger};
 use super::samples::*;
-use super::subject::{by_id, linger};
 use crate::store::{Changes, Flags, Lock, Record, Scan, Space, Version};
 
-pub async fn an_inserted_record_is_read_back_whole(store: Subject) {
+pub async fn an_inserted_record_is_read_back_whole(store: Fixture) {
     let flagged = Record { flags: Flags::JOB | Flags::PARKED, ..queued("b", "r", 123_457) };
     let records = store.insert([record("a"), flagged]).await;
     store.assert_holds(&records).await;
@@ -15,7 +15,7 @@ pub async fn an_inserted_record_is_read_back_whole(store: Subject) {
     }
 }
 
-pub async fn get_leaves_out_what_does_not_exist(store: Subject) {
+pub async fn get_leaves_out_what_does_not_exist(store: Fixture) {
     let records = store.insert([record("a"), record("b"), record("d")]).await;
     let asked = [id("b"), id("c"), id("d"), id("e")];
     let mut writer = store.writer().await;
@@ -24,7 +24,7 @@ pub async fn get_leaves_out_what_does_not_exist(store: Subject) {
     }
 }
 
-pub async fn every_read_tells_the_time_in_whole_microseconds(store: Subject) {
+pub async fn every_read_tells_the_time_in_whole_microseconds(store: Fixture) {
     let mut writer = store.writer().await;
     let start = writer.get(&[], Lock::None).await.unwrap().now;
     linger().await;
@@ -43,7 +43,7 @@ pub async fn every_read_tells_the_time_in_whole_microseconds(store: Subject) {
     }
 }
 
-pub async fn an_update_replaces_every_field(store: Subject) {
+pub async fn an_update_replaces_every_field(store: Fixture) {
     let old = store.insert([Record { flags: Flags::JOB, ..queued("a", "r1", 1) }]).await;
     let new = Record {
         version: Version(-7),
@@ -55,7 +55,7 @@ pub async fn an_update_replaces_every_field(store: Subject) {
     store.assert_holds(&[new]).await;
 }
 
-pub async fn a_spec_is_kept_unless_respecified(store: Subject) {
+pub async fn a_spec_is_kept_unless_respecified(store: Fixture) {
     let mut records = store.insert([record("a"), record("b")]).await;
     for spec in [&b"longer than the first spec"[..], b"", b"back again"] {
         let respecified = Record { body: body(spec, &noise(13)), ..next(&records[1]) };
@@ -71,7 +71,7 @@ pub async fn a_spec_is_kept_unless_respecified(store: Subject) {
     }
 }
 
-pub async fn a_deleted_record_leaves_nothing_to_its_successor(store: Subject) {
+pub async fn a_deleted_record_leaves_nothing_to_its_successor(store: Fixture) {
     let old = store.insert([queued("a", "r", 1)]).await;
     store.commit(&deleting(&old)).await;
     store.assert_lacks(&old).await;
@@ -81,7 +81,7 @@ pub async fn a_deleted_record_leaves_nothing_to_its_successor(store: Subject) {
     store.assert_holds(&new).await;
 }
 
-pub async fn versions_have_64_bits_and_no_order(store: Subject) {
+pub async fn versions_have_64_bits_and_no_order(store: Fixture) {
     let mut stored = store.insert([record("a")]).await;
     for version in [i64::MAX, i64::MAX - 1, 0, i64::MIN, -1, 1] {
         let new = [Record { version: Version(version), ..stored[0].clone() }];
@@ -91,14 +91,14 @@ pub async fn versions_have_64_bits_and_no_order(store: Subject) {
     }
 }
 
-pub async fn all_fifteen_flags_are_kept(store: Subject) {
+pub async fn all_fifteen_flags_are_kept(store: Fixture) {
     let flagged =
         |bits: u16| Record { flags: Flags::from_bits_retain(bits), ..record(&bits.to_string()) };
     let records: Vec<_> = (0..15).map(|bit| 1 << bit).chain([0x7fff]).map(flagged).collect();
     store.assert_holds(&store.insert(records).await).await;
 }
 
-pub async fn every_space_has_keys_of_its_own(store: Subject) {
+pub async fn every_space_has_keys_of_its_own(store: Fixture) {
     let spaces = ('a'..='z').filter_map(Space::from_letter);
     let records = store.insert(spaces.map(|space| record_in(space, "a")).collect::<Vec<_>>()).await;
     store.assert_holds(&records).await;
@@ -109,7 +109,7 @@ pub async fn every_space_has_keys_of_its_own(store: Subject) {
     }
 }
 
-pub async fn keys_are_exact(store: Subject) {
+pub async fn keys_are_exact(store: Fixture) {
     let records: Vec<_> = AWKWARD_NAMES.iter().copied().chain([""]).map(record).collect();
     let records = store.insert(records).await;
     for record in records.chunks(1) {
@@ -124,7 +124,7 @@ pub async fn keys_are_exact(store: Subject) {
     store.assert_lacks(&records).await;
 }
 
-pub async fn keys_and_queue_names_may_have_512_bytes(store: Subject) {
+pub async fn keys_and_queue_names_may_have_512_bytes(store: Fixture) {
     let mut random = fastrand::Rng::with_seed(1);
     let stem: String = (0..510).map(|_| random.alphanumeric()).collect();
     let names = [format!("r{stem}a"), format!("r{stem}b"), "🔔".repeat(128)];
@@ -138,7 +138,7 @@ pub async fn keys_and_queue_names_may_have_512_bytes(store: Subject) {
     }
 }
 
-pub async fn bodies_are_any_bytes(store: Subject) {
+pub async fn bodies_are_any_bytes(store: Fixture) {
     let every_byte: Vec<u8> = (0..=255).rev().collect();
     let parts = [&b""[..], b"\0", b"trailing  ", br#"{"b": 1e2, "a":1,"a":"\u0000"}"#, &every_byte];
     let bodies = parts.iter().flat_map(|spec| parts.map(|state| body(spec, state)));

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::Subject;
+use super::Fixture;
+use super::fixture::by_id;
 use super::samples::*;
-use super::subject::by_id;
 use crate::store::{Flags, Record, Scan, Space};
 
 const MIXES: [Flags; 5] = [
@@ -22,7 +22,7 @@ const FRAGMENTS: &[&str] = &[
 ];
 
 /// Stores awkward keys with mixed flags, between two spaces that hold some of the same keys.
-async fn populate(store: &Subject) -> Vec<Record> {
+async fn populate(store: &Fixture) -> Vec<Record> {
     let flagged = |(key, flags): (&&str, &Flags)| Record { flags: *flags, ..queued(key, "r", 1) };
     let records: Vec<_> = AWKWARD_NAMES.iter().zip(MIXES.iter().cycle()).map(flagged).collect();
     let neighbours = ['i', 'k'].map(|letter| Space::from_letter(letter).unwrap());
@@ -32,7 +32,7 @@ async fn populate(store: &Subject) -> Vec<Record> {
     by_id(store.insert(records).await)
 }
 
-async fn check(store: &Subject, records: &[Record], scan: Scan) {
+async fn check(store: &Fixture, records: &[Record], scan: Scan) {
     let matches = |record: &&Record| {
         let key = &record.id.key;
         key.starts_with(&scan.prefix)
@@ -62,7 +62,7 @@ fn jobs() -> Scan {
     Scan::of(Space::JOB)
 }
 
-pub async fn keys_come_in_byte_order_up_to_the_limit(store: Subject) {
+pub async fn keys_come_in_byte_order_up_to_the_limit(store: Fixture) {
     check(&store, &[], jobs()).await;
     let mut records = populate(&store).await;
     records.splice(0..0, store.insert([record("")]).await);
@@ -71,14 +71,14 @@ pub async fn keys_come_in_byte_order_up_to_the_limit(store: Subject) {
     assert_same(&store.scan(&jobs(), usize::MAX).await, &records);
 }
 
-pub async fn a_prefix_is_literal(store: Subject) {
+pub async fn a_prefix_is_literal(store: Fixture) {
     let records = populate(&store).await;
     for prefix in AWKWARD_NAMES.iter().chain(FRAGMENTS) {
         check(&store, &records, Scan { prefix: prefix.to_string(), ..jobs() }).await;
     }
 }
 
-pub async fn containing_is_literal(store: Subject) {
+pub async fn containing_is_literal(store: Fixture) {
     let records = populate(&store).await;
     // No key holds the letter of its space, which a store may have put before it.
     for containing in AWKWARD_NAMES.iter().chain(FRAGMENTS).chain(&["j", "jr"]) {
@@ -86,14 +86,14 @@ pub async fn containing_is_literal(store: Subject) {
     }
 }
 
-pub async fn after_is_exclusive_and_need_not_exist(store: Subject) {
+pub async fn after_is_exclusive_and_need_not_exist(store: Fixture) {
     let records = populate(&store).await;
     for after in AWKWARD_NAMES.iter().chain(FRAGMENTS) {
         check(&store, &records, Scan { after: Some((*after).into()), ..jobs() }).await;
     }
 }
 
-pub async fn flags_must_be_all_set_and_all_clear(store: Subject) {
+pub async fn flags_must_be_all_set_and_all_clear(store: Fixture) {
     let records = populate(&store).await;
     for with in MIXES {
         for without in MIXES {
@@ -102,7 +102,7 @@ pub async fn flags_must_be_all_set_and_all_clear(store: Subject) {
     }
 }
 
-pub async fn conditions_combine(store: Subject) {
+pub async fn conditions_combine(store: Fixture) {
     let records = populate(&store).await;
     for after in ["a", "rep", "report", "s"] {
         for (with, without) in [(Flags::JOB, Flags::PAUSED), (Flags::empty(), Flags::empty())] {
@@ -114,7 +114,7 @@ pub async fn conditions_combine(store: Subject) {
     }
 }
 
-pub async fn scans_and_counts_follow_updates_and_deletes(store: Subject) {
+pub async fn scans_and_counts_follow_updates_and_deletes(store: Fixture) {
     let records = populate(&store).await;
     let (deleted, kept) = records.split_at(10);
     let toggled = |old: &Record| Record { flags: old.flags ^ Flags::PAUSED, ..next(old) };

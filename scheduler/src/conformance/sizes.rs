@@ -1,6 +1,6 @@
 //! The largest batches and values that the engine writes.
 
-use super::Subject;
+use super::Fixture;
 use super::samples::*;
 use crate::store::{Body, Changes, Lock, Page, PageQuery, Record, Scan, Space, StoreError};
 
@@ -10,7 +10,7 @@ fn batch() -> Vec<Record> {
     (0..BATCH).map(|n| queued(&format!("{n:05}"), "r", n)).collect()
 }
 
-pub async fn thousands_of_records_go_in_one_call(store: Subject) {
+pub async fn thousands_of_records_go_in_one_call(store: Fixture) {
     let records = store.insert(batch()).await;
     assert_same(&store.scan(&Scan::of(Space::JOB), 100_000).await, &records);
 
@@ -29,7 +29,7 @@ pub async fn thousands_of_records_go_in_one_call(store: Subject) {
     store.assert_lacks(&records).await;
 }
 
-pub async fn a_conflict_in_the_last_of_thousands_undoes_the_rest(store: Subject) {
+pub async fn a_conflict_in_the_last_of_thousands_undoes_the_rest(store: Fixture) {
     let records = batch();
     let (rest, last) = records.split_at(records.len() - 1);
     store.insert([next(&last[0])]).await;
@@ -41,7 +41,7 @@ pub async fn a_conflict_in_the_last_of_thousands_undoes_the_rest(store: Subject)
     store.assert_holds(rest).await;
 }
 
-pub async fn thousands_of_pages_go_in_one_call(store: Subject) {
+pub async fn thousands_of_pages_go_in_one_call(store: Fixture) {
     let pages: Vec<_> = (0..BATCH).rev().map(|n| page(n / 2, n)).collect();
     store.commit(&adding(&pages)).await;
     assert!(store.pages(&PageQuery::newest(100_000)).await == pages);
@@ -49,7 +49,7 @@ pub async fn thousands_of_pages_go_in_one_call(store: Subject) {
     assert_eq!(store.pages(&PageQuery::newest(1)).await, []);
 }
 
-async fn insert_and_update(store: Subject, large: Body) {
+async fn insert_and_update(store: Fixture, large: Body) {
     let records = store.insert([Record { body: large.clone(), ..record("a") }, record("b")]).await;
     store.assert_holds(&records).await;
     let enlarged = Record { body: large, ..next(&records[1]) };
@@ -57,20 +57,20 @@ async fn insert_and_update(store: Subject, large: Body) {
     store.assert_holds(&[enlarged]).await;
 }
 
-pub async fn a_spec_may_have_8_mib(store: Subject) {
+pub async fn a_spec_may_have_8_mib(store: Fixture) {
     insert_and_update(store, body(&noise(8 * MIB), &noise(16))).await;
 }
 
-pub async fn a_state_may_have_8_mib(store: Subject) {
+pub async fn a_state_may_have_8_mib(store: Fixture) {
     insert_and_update(store, body(b"", &noise(8 * MIB))).await;
 }
 
-pub async fn a_body_may_have_both_parts_at_their_largest(store: Subject) {
+pub async fn a_body_may_have_both_parts_at_their_largest(store: Fixture) {
     let part = noise(8 * MIB);
     insert_and_update(store, body(&part, &part)).await;
 }
 
-pub async fn one_commit_may_hold_many_large_values(store: Subject) {
+pub async fn one_commit_may_hold_many_large_values(store: Fixture) {
     let large = noise(MIB);
     let records: Vec<_> = (0..20)
         .map(|n| Record { body: body(&large, &noise(16)), ..record(&n.to_string()) })

@@ -3,7 +3,7 @@
 use super::common::instant;
 use super::walk::{self, Pass};
 use super::{Export, ExportedJob, ExportedPause, ExportedTrigger, Paging, PauseInfo, settings};
-use crate::client::{Client, Position};
+use crate::client::{Client, SealedPosition};
 use crate::error::Result;
 use crate::model::{JobOptions, RecordId, Scope, Space, TriggerOptions};
 use crate::rules::{WorkingSet, pause, triggers};
@@ -109,7 +109,7 @@ fn trigger(
     }));
     let cursor = table.after_run(cursor, records.now.into());
     let position =
-        Position { cursor, since: state.since, streak: state.streak, ended: state.ended };
+        SealedPosition { cursor, since: state.since, streak: state.streak, ended: state.ended };
     Some(ExportedTrigger {
         key: id.key.to_string(),
         job: subject.job_id.key.to_string(),

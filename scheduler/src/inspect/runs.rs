@@ -20,14 +20,14 @@ use crate::store::{Lock, PageId, Scan};
 
 /// Where a listing of runs goes on.
 #[derive(serde::Serialize, serde::Deserialize)]
-enum Position {
+enum Bookmark {
     /// With the runs in progress that come after this one, if any.
     Running(Option<(i64, String)>),
     /// With this page, less so many of its newest records.
     History { at: Moment, serial: i64, skip: usize },
 }
 
-impl Position {
+impl Bookmark {
     fn parse(cursor: &str) -> Option<Self> {
         binary::from_token(cursor)
     }
@@ -55,8 +55,8 @@ impl Client {
     /// ```
     pub async fn runs(&self, filter: &RunFilter, paging: &Paging) -> Result<Listing<RunInfo>> {
         let position = match &paging.cursor {
-            Some(cursor) => Position::parse(cursor).ok_or_else(bad_cursor)?,
-            None => Position::Running(None),
+            Some(cursor) => Bookmark::parse(cursor).ok_or_else(bad_cursor)?,
+            None => Bookmark::Running(None),
         };
         let (mut txn, size) = (self.look().await?, paging.size());
         let mut listing = Listing::new(Vec::new(), None);
@@ -64,16 +64,16 @@ impl Client {
         let mut reader = reader(&mut txn, filter, job.as_deref(), size + 1).await?;
         let mut resume = None;
         match position {
-            Position::Running(after) => {
+            Bookmark::Running(after) => {
                 listing.items = running(&mut txn, filter, job.as_deref(), after, size + 1).await?;
                 if listing.items.len() > size {
                     listing.items.truncate(size);
                     let last = listing.items.last().map(|run| (run.id.number, run.job.clone()));
-                    listing.next = Position::Running(last).cursor();
+                    listing.next = Bookmark::Running(last).cursor();
                     return Ok(listing);
                 }
             }
-            Position::History { at, serial, skip } => {
+            Bookmark::History { at, serial, skip } => {
                 reader.query.until = PageId { serial, ..first_at(at) };
                 resume = Some((reader.query.until, skip));
             }
@@ -227,7 +227,7 @@ async fn fill(
                 if !filter.admits(recorded) || live.contains(&recorded.id()) {
                     continue;
                 } else if listing.items.len() == size {
-                    listing.next = Position::history(page.id, nth).cursor();
+                    listing.next = Bookmark::history(page.id, nth).cursor();
                     return Ok(());
                 }
                 listing.items.push(past_info(recorded));
@@ -235,7 +235,7 @@ async fn fill(
         }
     }
     if !reader.is_done() {
-        listing.next = Position::history(reader.query.until, 0).cursor();
+        listing.next = Bookmark::history(reader.query.until, 0).cursor();
     }
     Ok(())
 }

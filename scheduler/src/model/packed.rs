@@ -15,7 +15,7 @@ use super::{
 };
 
 #[derive(Serialize, Deserialize)]
-struct Summary<'a> {
+struct PageSummary<'a> {
     space: Space,
     /// These three are empty if there is none.
     kind: Cow<'a, str>,
@@ -24,13 +24,13 @@ struct Summary<'a> {
     cause: Cause,
     outcome: Outcome,
     attempt: u32,
-    runs: Vec<Row<'a>>,
+    runs: Vec<PackedRun<'a>>,
 }
 
 /// A run's job, number and position, when it was scheduled, started and ended, and what else sets
 /// it apart. The number and the instants count back from the page's instant, which keeps them short.
 #[derive(Serialize, Deserialize)]
-struct Row<'a>(
+struct PackedRun<'a>(
     Cow<'a, str>,
     i64,
     u64,
@@ -65,7 +65,7 @@ struct Differences<'a> {
 /// The summary and the details of a page written at `at`. `records` must not be empty.
 pub(crate) fn write(at: Moment, records: &[&HistoryRecord]) -> (Vec<u8>, Vec<u8>) {
     let first = records[0];
-    let summary = Summary {
+    let summary = PageSummary {
         space: first.job.space,
         kind: text(&first.kind),
         trigger: text(&first.trigger),
@@ -91,7 +91,7 @@ fn text(name: &Option<Arc<str>>) -> Cow<'_, str> {
     name.as_deref().unwrap_or_default().into()
 }
 
-fn row<'a>(at: Moment, record: &'a HistoryRecord, first: &HistoryRecord) -> Row<'a> {
+fn row<'a>(at: Moment, record: &'a HistoryRecord, first: &HistoryRecord) -> PackedRun<'a> {
     fn unless<T: PartialEq>(own: T, first: T) -> Option<T> {
         (own != first).then_some(own)
     }
@@ -106,7 +106,7 @@ fn row<'a>(at: Moment, record: &'a HistoryRecord, first: &HistoryRecord) -> Row<
         error: record.detail.as_ref().and_then(|detail| detail.message.as_deref()),
     };
     let back = |micros: i64| at.micros().wrapping_sub(micros);
-    Row(
+    PackedRun(
         Cow::Borrowed(&record.job.key),
         back(record.number),
         record.position,
@@ -126,13 +126,13 @@ pub(crate) fn read(
     if summary.is_empty() {
         return binary::read_format_1::<format1::PageV1>(details).map(Into::into);
     }
-    let page: Summary = serde_json::from_slice(summary)
+    let page: PageSummary = serde_json::from_slice(summary)
         .map_err(|error| format!("it is damaged, or needs a later release: {error}"))?;
     let name = |text: Cow<str>| (!text.is_empty()).then(|| Key::from(text));
     let (kind, trigger, node) = (name(page.kind), name(page.trigger), name(page.node));
     let forth = |back: i64| at.micros().wrapping_sub(back);
     let moment = |back| Moment::from_micros(forth(back));
-    let record = |Row(job, number, position, scheduled, started, ended, own)| {
+    let record = |PackedRun(job, number, position, scheduled, started, ended, own)| {
         let own: Differences = own.map(|own| *own).unwrap_or_default();
         HistoryRecord {
             job: RecordId::new(own.space.unwrap_or(page.space), job),

@@ -9,18 +9,18 @@ use crate::model::Moment;
 /// The store's clock between readings: the best reading so far, plus monotonic time since.
 /// It says when to look; only a reading says that something is due.
 pub(crate) struct StoreClock {
-    best: Mutex<Option<Reading>>,
+    best: Mutex<Option<Anchor>>,
     still: AtomicBool,
 }
 
 #[derive(Clone, Copy)]
-struct Reading {
+struct Anchor {
     now: Moment,
     received: Instant,
     confirmed: Instant,
 }
 
-impl Reading {
+impl Anchor {
     fn at(self, instant: Instant) -> Moment {
         self.now + (instant - self.received)
     }
@@ -44,14 +44,14 @@ impl StoreClock {
         let possible = now..=now + (received - sent);
         *best = Some(match *best {
             Some(old) if !self.still.load(Relaxed) && possible.contains(&old.at(received)) => {
-                Reading { confirmed: received, ..old }
+                Anchor { confirmed: received, ..old }
             }
-            _ => Reading { now, received, confirmed: received },
+            _ => Anchor { now, received, confirmed: received },
         });
     }
 
     pub fn now(&self) -> Moment {
-        let estimate = |reading: Reading| match self.still.load(Relaxed) {
+        let estimate = |reading: Anchor| match self.still.load(Relaxed) {
             true => reading.now,
             false => reading.at(Instant::now()),
         };

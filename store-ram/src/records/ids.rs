@@ -9,12 +9,12 @@ use super::slots::{Slot, Slots};
 /// Finds a record's slot by its id. It is never iterated, so its random seed decides nothing.
 #[derive(Default)]
 pub(super) struct Ids {
-    table: HashTable<Entry>,
+    table: HashTable<Hashed>,
     hasher: RandomState,
 }
 
 /// Keeps its hash, so that growing the table reads no keys.
-struct Entry {
+struct Hashed {
     hash: u32,
     slot: Slot,
 }
@@ -22,13 +22,13 @@ struct Entry {
 impl Ids {
     pub(super) fn find(&self, id: &RecordId, slots: &Slots) -> Option<Slot> {
         let hash = self.hash(id);
-        let matches = |entry: &Entry| entry.hash == hash && slots[entry.slot].id == *id;
+        let matches = |entry: &Hashed| entry.hash == hash && slots[entry.slot].id == *id;
         self.table.find(widen(hash), matches).map(|entry| entry.slot)
     }
 
     pub(super) fn insert(&mut self, id: &RecordId, slot: Slot) {
         let hash = self.hash(id);
-        self.table.insert_unique(widen(hash), Entry { hash, slot }, |entry| widen(entry.hash));
+        self.table.insert_unique(widen(hash), Hashed { hash, slot }, |entry| widen(entry.hash));
     }
 
     pub(super) fn remove(&mut self, id: &RecordId, slot: Slot) {

@@ -12,18 +12,18 @@ pub(super) struct Queues(BTreeMap<Queue, Line>);
 struct Line {
     /// The one copy of the name that the queue's records share.
     name: Queue,
-    entries: BTreeSet<Entry>,
+    entries: BTreeSet<Queued>,
 }
 
 /// Packed into 12 bytes, as there is one for each queued record.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(C, packed(4))]
-struct Entry {
+struct Queued {
     microsecond: i64,
     slot: Slot,
 }
 
-impl Entry {
+impl Queued {
     fn new(at: Timestamp, slot: Slot) -> Self {
         Self { microsecond: at.as_microsecond(), slot }
     }
@@ -36,8 +36,8 @@ impl Queues {
             (Some(place), Some(to)) if place.queue == to.queue => {
                 if place.at != to.at {
                     let entries = self.entries(&place.queue);
-                    entries.remove(&Entry::new(place.at, slot));
-                    entries.insert(Entry::new(to.at, slot));
+                    entries.remove(&Queued::new(place.at, slot));
+                    entries.insert(Queued::new(to.at, slot));
                     place.at = to.at;
                 }
             }
@@ -58,24 +58,24 @@ impl Queues {
                 self.0.entry(place.queue.clone()).or_insert(line)
             }
         };
-        line.entries.insert(Entry::new(place.at, slot));
+        line.entries.insert(Queued::new(place.at, slot));
         Place { queue: line.name.clone(), at: place.at }
     }
 
     fn leave(&mut self, slot: Slot, place: &Place) {
         let entries = self.entries(&place.queue);
-        entries.remove(&Entry::new(place.at, slot));
+        entries.remove(&Queued::new(place.at, slot));
         if entries.is_empty() {
             self.0.remove(&place.queue);
         }
     }
 
-    fn entries(&mut self, queue: &Queue) -> &mut BTreeSet<Entry> {
+    fn entries(&mut self, queue: &Queue) -> &mut BTreeSet<Queued> {
         &mut self.0.get_mut(queue).expect("a queue exists while a record stands in it").entries
     }
 
     pub(super) fn range(&self, range: &QueueRange) -> impl Iterator<Item = Slot> {
-        let stretch = Entry::new(range.from, Slot::MIN)..=Entry::new(range.until, Slot::MAX);
+        let stretch = Queued::new(range.from, Slot::MIN)..=Queued::new(range.until, Slot::MAX);
         let line = self.0.get(&range.queue).filter(|_| !stretch.is_empty());
         let entries = line.map(|line| line.entries.range(stretch)).unwrap_or_default();
         entries.take(range.limit).map(|entry| entry.slot)

@@ -7,7 +7,7 @@ use super::settings::{Settings, Word};
 use super::{percent, shell, surprises};
 use crate::plan::source::Remark;
 
-pub(super) struct Entry<'a> {
+pub(super) struct JobLine<'a> {
     pub(super) start: Start,
     pub(super) schedule: Piece<'a>,
     pub(super) user: Option<Piece<'a>>,
@@ -17,7 +17,7 @@ pub(super) struct Entry<'a> {
     pub(super) stdin: Option<String>,
 }
 
-impl<'a> Entry<'a> {
+impl<'a> JobLine<'a> {
     pub(super) fn read(
         mut line: Piece<'a>,
         dialect: Option<Dialect>,

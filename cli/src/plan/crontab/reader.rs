@@ -7,7 +7,7 @@ use campanile::schedule::{Timing, Zone};
 
 use super::contents::{Crontab, Job};
 use super::dialect::Dialect;
-use super::entry::Entry;
+use super::entry::JobLine;
 use super::key;
 use super::line::{self, Line, Piece};
 use super::schedule::{self, Start};
@@ -92,7 +92,7 @@ impl Reader {
 
     fn add(&mut self, line: Piece, name: Option<Piece>) -> Result<(), Remark> {
         let entry =
-            Entry::read(line, self.dialect, &mut self.settings, &mut self.crontab.warnings)?;
+            JobLine::read(line, self.dialect, &mut self.settings, &mut self.crontab.warnings)?;
         let timing = match &entry.start {
             Start::Reboot => None,
             Start::Cron(cron) => {
@@ -111,7 +111,7 @@ impl Reader {
         self.check_count().map_err(|why| line.remark(why))
     }
 
-    fn zone(&mut self, entry: &Entry) -> Result<Zone, Remark> {
+    fn zone(&mut self, entry: &JobLine) -> Result<Zone, Remark> {
         if let Some(zone) = self.settings.zone.as_ref().or(self.crontab.implied_zone.as_ref()) {
             return Ok(zone.clone());
         }
@@ -120,7 +120,7 @@ impl Reader {
     }
 
     /// The job that an earlier line began, or a new one.
-    fn job_for(&mut self, entry: &Entry, name: Option<Piece>) -> Result<&mut Job, Remark> {
+    fn job_for(&mut self, entry: &JobLine, name: Option<Piece>) -> Result<&mut Job, Remark> {
         let user = entry.user.map(|name| self.user(name)).transpose()?;
         let key = match name {
             Some(name) => name.text.to_owned(),

@@ -14,7 +14,7 @@ use crate::store::{
 };
 
 /// What all handles on one store share.
-pub(super) struct Clock {
+pub(super) struct SharedClock {
     /// What it shows when it is first read.
     origin: Timestamp,
     offset: Mutex<Option<SignedDuration>>,
@@ -24,7 +24,7 @@ pub(super) struct Clock {
     commits_ended: AtomicU64,
 }
 
-impl Clock {
+impl SharedClock {
     pub(super) fn new(origin: Timestamp) -> Arc<Self> {
         let (offset, alarm, commits_begun, commits_ended) = Default::default();
         Arc::new(Self { origin, offset, alarm, commits_begun, commits_ended })
@@ -47,7 +47,7 @@ impl Clock {
 }
 
 /// A store, a presence or a transaction that reads the time off a [`Clock`].
-pub(super) struct Shifted<T>(pub(super) T, pub(super) Arc<Clock>);
+pub(super) struct Shifted<T>(pub(super) T, pub(super) Arc<SharedClock>);
 
 #[async_trait]
 impl JobStore for Shifted<Arc<dyn JobStore>> {
@@ -132,7 +132,7 @@ impl Transaction for Shifted<Box<dyn Transaction>> {
 }
 
 /// Counts a commit as ended, also if its future is dropped.
-struct Committing(Arc<Clock>);
+struct Committing(Arc<SharedClock>);
 
 impl Drop for Committing {
     fn drop(&mut self) {

@@ -4,9 +4,9 @@ use super::{Held, Quick, Rig, hour, hourly, hours, linger, on_the_hour};
 use crate::{Context, Enqueue, Error, Job, JobDef, JobEnd, Limit, Trigger};
 
 #[derive(Serialize, Deserialize)]
-struct Renamed(u32);
+struct Successor(u32);
 
-impl Job for Renamed {
+impl Job for Successor {
     const KIND: &str = "renamed";
     const FORMER_KINDS: &[&str] = &["former"];
 }
@@ -18,7 +18,7 @@ pub(crate) async fn a_kind_waits_for_a_node_that_knows_it_also_by_a_former_name(
     client.wait::<()>(client.enqueue(Quick).await.unwrap()).await.unwrap();
     assert_eq!(rig.outcomes(&stranded.key).await, []);
 
-    let new = rig.node().handle(|Renamed(n), _: Context| async move { Ok(n + 1) });
+    let new = rig.node().handle(|Successor(n), _: Context| async move { Ok(n + 1) });
     let _new = rig.start(new).await;
     assert_eq!(client.wait(&stranded).await.unwrap(), JobEnd::Succeeded(21));
 }

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
-use super::clock::{Clock, Shifted};
+use super::clock::{SharedClock, Shifted};
 use super::probe::{Call, Probe, Seen};
 use crate::inspect::{Paging, RunFilter, RunInfo, TriggerInfo};
 use crate::schedule::{Schedule, Timing};
@@ -64,7 +64,7 @@ pub async fn linger() {
 pub struct Rig {
     stores: [Arc<dyn JobStore>; 2],
     namespace: String,
-    clock: Arc<Clock>,
+    clock: Arc<SharedClock>,
     probe: Arc<Probe>,
     /// Those of the nodes, each of which keeps an estimate of the clock.
     clients: Mutex<Vec<Client>>,
@@ -74,7 +74,7 @@ pub struct Rig {
 impl Rig {
     /// Takes two handles on the same storage.
     pub fn new(stores: [Arc<dyn JobStore>; 2]) -> Self {
-        let clock = Clock::new(hour(0) + Duration::from_secs(1));
+        let clock = SharedClock::new(hour(0) + Duration::from_secs(1));
         Self {
             stores: stores.map(|store| Arc::new(Shifted(store, clock.clone())) as _),
             namespace: Uuid::new_v4().simple().to_string(),

@@ -197,7 +197,7 @@ impl Dispatcher {
 
         let stall = self.agenda.take_stall().map(|(kind, due)| Order::WarnOfStall { kind, due });
         let mut orders = Vec::from_iter(stall);
-        let Outlook { due, wait, scheduled_ahead } = self.outlook(me, situation);
+        let DueQueues { due, wait, scheduled_ahead } = self.due_queues(me, situation);
         if let Some(head) = due.iter().find(|head| head.lane() == QueueLane::Chores)
             && !std::mem::replace(&mut self.does_chores, true)
         {
@@ -268,11 +268,11 @@ impl Dispatcher {
         }
     }
 
-    fn outlook(
+    fn due_queues(
         &self,
         me: &Node,
         Situation { now, store_now, cluster, open, .. }: Situation,
-    ) -> Outlook {
+    ) -> DueQueues {
         let served = self.agenda.heads().filter(|head| {
             route::serves(me, &head.route, cluster)
                 && (open || head.route.lane == QueueLane::Chores)
@@ -293,7 +293,7 @@ impl Dispatcher {
             }
         }
         due.sort_by_key(|head| head.at.map(|at| dispatch::order(&head.route, at)));
-        Outlook { due, wait, scheduled_ahead }
+        DueQueues { due, wait, scheduled_ahead }
     }
 
     /// Alerts have a room of their own, and wait for no other claim.
@@ -342,7 +342,7 @@ impl Dispatcher {
 }
 
 /// The queues that this node serves, at one instant.
-struct Outlook {
+struct DueQueues {
     /// Those that are due, the most urgent first.
     due: Vec<QueueHead>,
     /// How long until the next of the others is.

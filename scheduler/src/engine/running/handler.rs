@@ -23,11 +23,11 @@ pub enum Ending {
 }
 
 pub(crate) type Handlers = foldhash::HashMap<Arc<str>, Handler>;
-pub(crate) type Call = BoxFuture<'static, JobResult<Option<Json>>>;
+pub(crate) type HandlerCall = BoxFuture<'static, JobResult<Option<Json>>>;
 
 #[derive(Clone)]
 pub(crate) struct Handler {
-    pub call: Arc<dyn Fn(Arc<Active>) -> Call + Send + Sync>,
+    pub call: Arc<dyn Fn(Arc<Active>) -> HandlerCall + Send + Sync>,
     pub ending: Ending,
 }
 
@@ -43,7 +43,7 @@ impl Handler {
         T: Serialize,
         F: Future<Output = JobResult<T>> + Send + 'static,
     {
-        let call = move |active: Arc<Active>| -> Call {
+        let call = move |active: Arc<Active>| -> HandlerCall {
             let args = Json::decode::<A>(active.args().as_ref());
             let run = args.map(|args| handler(args, Context::new(active, state.clone())));
             Box::pin(async move {

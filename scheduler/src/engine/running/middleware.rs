@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use tokio::sync::Mutex;
 
-use super::handler::{Call, Ending, Handler};
+use super::handler::{Ending, Handler, HandlerCall};
 use super::result::{JobError, JobResult, caught};
 use super::run::Active;
 use crate::model::Json;
@@ -23,7 +23,7 @@ pub struct Next {
 /// Kept outside the middleware's future, which may be dropped while the handler must go on.
 #[derive(Default)]
 struct Inner {
-    call: Option<Call>,
+    call: Option<HandlerCall>,
     result: Option<Json>,
 }
 
@@ -49,7 +49,7 @@ impl Next {
 impl Handler {
     pub fn within(self, middleware: &Middleware) -> Self {
         let (ending, middleware) = (self.ending, middleware.clone());
-        let call = move |active: Arc<Active>| -> Call {
+        let call = move |active: Arc<Active>| -> HandlerCall {
             let (middleware, inner) = (middleware.clone(), Arc::<Mutex<Inner>>::default());
             let next = Next { handler: self.clone(), active: active.clone(), inner: inner.clone() };
             Box::pin(async move {

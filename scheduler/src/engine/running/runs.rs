@@ -17,14 +17,14 @@ const REMEMBERED_BYTES: usize = 4 << 20;
 
 #[derive(Default)]
 pub(crate) struct Runs {
-    held: Mutex<Held>,
+    held: Mutex<RunTable>,
     recent: Mutex<RecentResults>,
     /// Notified when some have been recorded.
     pub recorded: Notify,
 }
 
 #[derive(Default)]
-struct Held {
+struct RunTable {
     runs: Slab<Arc<Active>>,
     /// The claims under way, by their serials, with the runs that each may have committed.
     claiming: BTreeMap<u64, Arc<[(RecordId, i64)]>>,

@@ -31,8 +31,8 @@ fn labels(host: &Host, more: &[(&'static str, &str)]) -> Vec<Label> {
 /// Sets the gauges of the node itself, and starts to measure if that shows a recorder.
 pub(crate) fn pulse(host: &Host, observer: &Observer, runs: &Runs) -> bool {
     /// The facade does not say whether it has a recorder, but only a recorder asks for a value.
-    struct Probe<'a>(Duration, &'a Cell<bool>);
-    impl IntoF64 for Probe<'_> {
+    struct Sensor<'a>(Duration, &'a Cell<bool>);
+    impl IntoF64 for Sensor<'_> {
         fn into_f64(self) -> f64 {
             self.1.set(true);
             self.0.as_secs_f64()
@@ -40,7 +40,7 @@ pub(crate) fn pulse(host: &Host, observer: &Observer, runs: &Runs) -> bool {
     }
     let recorded = Cell::new(false);
     gauge!("campanile_check_in_age_seconds", labels(host, &[]))
-        .set(Probe(host.lease.age(), &recorded));
+        .set(Sensor(host.lease.age(), &recorded));
     if recorded.get() {
         let (namespace, own) = (&host.repository.namespace, host.identity.get());
         let meters = observer.meters.get_or_init(|| Meters::new(namespace, &own.node.kinds));

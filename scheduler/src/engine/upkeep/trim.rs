@@ -99,7 +99,7 @@ async fn round(host: &Host, suspects: &Suspects, last_excess: &mut u64) -> Resul
         PageId { at: (now - retention.age).max(Moment::default()).into(), serial: i64::MIN };
     let old = sweep.over(PageQuery { until, ..released.clone() }, |_, page| {
         sizes.entry(page.source).and_modify(|size| *size = size.saturating_sub(page.runs.into()));
-        Verdict::Goes
+        Fate::Goes
     });
     if !old.await? {
         return Ok(false);
@@ -117,13 +117,13 @@ async fn round(host: &Host, suspects: &Suspects, last_excess: &mut u64) -> Resul
     let mut newer = PageQuery { from: until, ..released };
     narrow(&mut newer, &excesses);
     let too_many = sweep.over(newer, |query, page| {
-        let Some(excess) = excesses.get_mut(&page.source) else { return Verdict::Stays };
+        let Some(excess) = excesses.get_mut(&page.source) else { return Fate::Stays };
         *excess = excess.saturating_sub(page.runs.into());
         if *excess == 0 {
             excesses.remove(&page.source);
             narrow(query, &excesses);
         }
-        if excesses.is_empty() { Verdict::GoesLast } else { Verdict::Goes }
+        if excesses.is_empty() { Fate::GoesLast } else { Fate::Goes }
     });
     too_many.await
 }
@@ -154,7 +154,7 @@ async fn begin(host: &Host, suspects: &Suspects) -> Result<Option<Begun>> {
 }
 
 #[derive(PartialEq)]
-enum Verdict {
+enum Fate {
     Stays,
     Goes,
     /// It goes, and the sweep is over.
@@ -173,7 +173,7 @@ impl Sweep<'_> {
     async fn over(
         &self,
         mut query: PageQuery,
-        mut judge: impl FnMut(&mut PageQuery, &Page) -> Verdict,
+        mut judge: impl FnMut(&mut PageQuery, &Page) -> Fate,
     ) -> Result<bool> {
         let mut is_over = false;
         while !is_over {
@@ -185,12 +185,12 @@ impl Sweep<'_> {
                 if is_over || records >= BATCH {
                     break;
                 }
-                let verdict = judge(&mut query, &page);
+                let fate = judge(&mut query, &page);
                 query.go_past(page.id);
                 (seen, records) = (seen + 1, records + u64::from(page.runs));
-                is_over = verdict == Verdict::GoesLast;
+                is_over = fate == Fate::GoesLast;
                 // What cannot be read may be a later release's, or hold a job's last runs.
-                if verdict != Verdict::Stays
+                if fate != Fate::Stays
                     && let Ok(contents) = pages::unpack(&page)
                 {
                     doomed.push((page, contents));

@@ -15,12 +15,12 @@ pub(super) enum Settle {
     Discard,
 }
 
-enum Letters {
+enum Chosen {
     These(Vec<RunId>),
     Matching(DeadFilter),
 }
 
-impl Letters {
+impl Chosen {
     fn of(given: &Fields) -> Result<Self> {
         // `until` is when the page was drawn, which spares those that its viewer has not seen.
         if given.get("until").is_some() || given.get("job").is_some() {
@@ -37,9 +37,9 @@ impl Letters {
 
 impl Action for Settle {
     async fn ask(self, cx: &View, given: &Fields) -> Result<Question> {
-        let count = match Letters::of(given)? {
-            Letters::These(ids) => ids.len() as u64,
-            Letters::Matching(filter) => cx.app.client.count_dead(&filter).await?,
+        let count = match Chosen::of(given)? {
+            Chosen::These(ids) => ids.len() as u64,
+            Chosen::Matching(filter) => cx.app.client.count_dead(&filter).await?,
         };
         let (button, consequence) = match self {
             Self::Retry => {
@@ -59,13 +59,13 @@ impl Action for Settle {
 
     async fn perform(self, _: &View, client: &Client, given: &Fields) -> Result<Done> {
         let all = |ids: &[RunId]| ids.len() as u64;
-        let count = match (self, Letters::of(given)?) {
-            (Self::Retry, Letters::These(ids)) => client.retry_dead(&ids).await.map(|()| all(&ids)),
-            (Self::Discard, Letters::These(ids)) => {
+        let count = match (self, Chosen::of(given)?) {
+            (Self::Retry, Chosen::These(ids)) => client.retry_dead(&ids).await.map(|()| all(&ids)),
+            (Self::Discard, Chosen::These(ids)) => {
                 client.discard_dead(&ids).await.map(|()| all(&ids))
             }
-            (Self::Retry, Letters::Matching(filter)) => client.retry_dead_matching(&filter).await,
-            (Self::Discard, Letters::Matching(filter)) => {
+            (Self::Retry, Chosen::Matching(filter)) => client.retry_dead_matching(&filter).await,
+            (Self::Discard, Chosen::Matching(filter)) => {
                 client.discard_dead_matching(&filter).await
             }
         };

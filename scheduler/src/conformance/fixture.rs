@@ -11,19 +11,19 @@ use crate::store::{
 
 /// The store under test, and the namespace that a case works in.
 #[derive(Clone)]
-pub struct Subject {
+pub struct Fixture {
     store: Arc<dyn JobStore>,
     peer: Arc<dyn JobStore>,
     pub(super) namespace: String,
 }
 
-impl From<Subject> for super::behaviour::Rig {
-    fn from(subject: Subject) -> Self {
-        Self::new([subject.store, subject.peer])
+impl From<Fixture> for super::behaviour::Rig {
+    fn from(fixture: Fixture) -> Self {
+        Self::new([fixture.store, fixture.peer])
     }
 }
 
-impl Subject {
+impl Fixture {
     /// Takes two handles on the same storage.
     pub fn new((store, peer): (impl JobStore, impl JobStore)) -> Self {
         let namespace = Uuid::new_v4().simple().to_string();
@@ -168,8 +168,8 @@ pub(super) async fn persist<T, F: Future<Output = StoreResult<T>>>(attempt: impl
     }
 }
 
-/// Runs one task for each of the subject's rivals, all at once.
-pub(super) async fn race<F>(store: &Subject, task: impl Fn(Subject) -> F) -> Vec<F::Output>
+/// Runs one task for each of the fixture's rivals, all at once.
+pub(super) async fn race<F>(store: &Fixture, task: impl Fn(Fixture) -> F) -> Vec<F::Output>
 where
     F: Future<Output: Send> + Send + 'static,
 {
