@@ -44,7 +44,7 @@ impl Client {
         self.repository.refresh().await?;
         let (id, action) = self.action(operation);
         let (outcome, change) = (Mutex::new(None), &change);
-        let (id, action, outcome_slot) = (&id, &action, &outcome);
+        let (id, action, outcome_cell) = (&id, &action, &outcome);
         let attempt = move |attempt: Attempt| async move {
             let mut txn = self.repository.write().await?;
             if attempt.in_doubt && !txn.get(std::slice::from_ref(id), Lock::None).await?.is_empty()
@@ -60,7 +60,7 @@ impl Client {
                 }
             }
             let (mut txn, value) = changed?;
-            *outcome_slot.lock() = Some(value);
+            *outcome_cell.lock() = Some(value);
             txn.records.put(id, action.clone());
             txn.commit().await.map(drop)
         };

@@ -68,7 +68,7 @@ fn previews(table: &Timetable<'_>, calendars: &Calendars, now: Timestamp) {
     }
 }
 
-/// The search leaps; this tries every slot.
+/// The search leaps; this tries every beat.
 fn calendar_drops_only_what_it_excludes(
     table: &Timetable<'_>,
     calendars: &Calendars,
@@ -79,23 +79,23 @@ fn calendar_drops_only_what_it_excludes(
     if matches!(bare.schedule, Schedule::BusinessDay(_)) {
         return;
     }
-    let slots = bare.table(KEY, calendars).unwrap();
+    let beats = bare.table(KEY, calendars).unwrap();
     if bare.if_excluded != IfExcluded::Skip {
-        // Each slot fires where it lands.
-        for slot in walk(&slots, cursor, now).take(3) {
-            let moved = table.excluded_after(cursor, just_before(slot));
-            if let Some(landing) = moved.map_or(Some(slot), |(_, landing)| landing) {
+        // Each beat fires where it lands.
+        for beat in walk(&beats, cursor, now).take(3) {
+            let moved = table.excluded_after(cursor, just_before(beat));
+            if let Some(landing) = moved.map_or(Some(beat), |(_, landing)| landing) {
                 let found = table.next_after(cursor, just_before(landing));
-                assert_eq!(found, Some(landing), "{slot} in {}", bare.zone);
+                assert_eq!(found, Some(landing), "{beat} in {}", bare.zone);
             }
         }
         return;
     }
-    let allowed = walk(&slots, cursor, now).filter(|slot| !table.excludes(*slot)).take(3);
+    let allowed = walk(&beats, cursor, now).filter(|beat| !table.excludes(*beat)).take(3);
     let mut after = now;
-    for slot in allowed {
-        assert_eq!(table.next_after(cursor, after), Some(slot), "after {after} in {}", bare.zone);
-        after = slot;
+    for beat in allowed {
+        assert_eq!(table.next_after(cursor, after), Some(beat), "after {after} in {}", bare.zone);
+        after = beat;
     }
 }
 

@@ -146,7 +146,7 @@ impl Due<'_> {
     fn run_latest(&self) -> Resolution {
         let cursor = self.table.fire(self.cursor, self.oldest);
         let next = cursor.next();
-        // On time, nothing else is due. A count that this fire uses up hides the later slots.
+        // On time, nothing else is due. A count that this fire uses up hides the later beats.
         if next.is_some_and(|next| next > self.through) || cursor.awaits_run() {
             return self.resolution(Some(self.oldest), None, cursor);
         }
@@ -159,7 +159,7 @@ impl Due<'_> {
         self.resolution(None, dropped, cursor)
     }
 
-    /// The run stands for the first slot of the new series, but carries a missed instant.
+    /// The run stands for the first beat of the new series, but carries a missed instant.
     fn restart(&self, forfeit: bool, excluded: bool) -> Resolution {
         let restarted = self.table.restart(self.cursor, self.through, forfeit);
         if excluded {

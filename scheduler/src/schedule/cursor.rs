@@ -11,7 +11,7 @@ use super::units::{Micros, instant};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Cursor {
     pub(super) position: Position,
-    /// Slot 0 of an interval, which gives the phase. Other schedules leave it at zero.
+    /// Beat 0 of an interval, which gives the phase. Other schedules leave it at zero.
     pub(super) anchor: Micros,
     /// How much of a repeat count was used up before the anchor, when a misfire moved it.
     pub(super) spent: u32,

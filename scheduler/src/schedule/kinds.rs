@@ -34,7 +34,7 @@ pub enum Schedule {
         #[serde(with = "duration_text")]
         #[cfg_attr(feature = "openapi", schema(value_type = String))]
         interval: Duration,
-        /// How many fires follow the first, or `None` for no limit. Slots that are skipped or
+        /// How many fires follow the first, or `None` for no limit. Beats that are skipped or
         /// excluded count too.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         repeat: Option<u32>,

@@ -1,7 +1,7 @@
-//! Finds the first slot that a chain of calendars allows, without trying every slot.
+//! Finds the first beat that a chain of calendars allows, without trying every beat.
 //!
 //! A calendar says how long an exclusion lasts, so the search leaps over it. That is not enough
-//! where slots and exclusions interleave finely, such as even seconds against even seconds. So a
+//! where beats and exclusions interleave finely, such as even seconds against even seconds. So a
 //! search that drags on goes by *spells*: stretches in which no zone involved changes its date or
 //! offset. Spells that look alike end alike, so each look is tried only once.
 
@@ -20,22 +20,22 @@ const MOST_DAYS: usize = 41 * 366;
 /// A dozen different days of alternating seconds. Only a contrived chain gets this far.
 const MOST_LEAPS: u32 = 1 << 20;
 
-/// The first slot after `after` that no calendar excludes.
+/// The first beat after `after` that no calendar excludes.
 ///
-/// `days_are_alike` says that the first slot of a day decides which others that day has.
+/// `days_are_alike` says that the first beat of a day decides which others that day has.
 pub(super) fn first_allowed(
     after: Micros,
-    slot_after: impl Fn(Micros) -> Option<Micros>,
+    beat_after: impl Fn(Micros) -> Option<Micros>,
     days_are_alike: bool,
     zone: &Zone,
     chain: Chain<'_>,
 ) -> Option<Micros> {
     let excluded_until =
-        |slot: Micros| Some(chain.excluded_until(slot.div_euclid(SECOND))? * SECOND);
-    let mut slot = slot_after(after)?;
+        |beat: Micros| Some(chain.excluded_until(beat.div_euclid(SECOND))? * SECOND);
+    let mut beat = beat_after(after)?;
     for _ in 0..QUICK_LEAPS {
-        let Some(until) = excluded_until(slot) else { return Some(slot) };
-        slot = slot_after(until - 1)?;
+        let Some(until) = excluded_until(beat) else { return Some(beat) };
+        beat = beat_after(until - 1)?;
     }
 
     let zones = || iter::once(zone).chain(chain.calendars().map(|calendar| &calendar.zone));
@@ -46,21 +46,21 @@ pub(super) fn first_allowed(
     // Years that are named do not come round again, so the count starts after the last of them.
     let named_days = if chain.calendars().any(Calendar::names_years) { END_OF_DAYS } else { 0 };
     for _ in 0..(named_days as usize + MOST_DAYS) * spells_a_day {
-        let second = slot.div_euclid(SECOND);
+        let second = beat.div_euclid(SECOND);
         let spell_ends = zones().map(|zone| zone.spell_end(second)).min()? * SECOND;
         look.clear();
-        look.push(spell_ends - slot);
+        look.push(spell_ends - beat);
         look.extend(zones().map(|zone| zone.wall(second).rem_euclid(DAY)));
         look.extend(
             chain.calendars().map(|calendar| i64::from(calendar.applies_on_day_of(second))),
         );
         if barren.contains(&look) {
-            slot = slot_after(spell_ends - 1)?;
+            beat = beat_after(spell_ends - 1)?;
             continue;
         }
-        while slot < spell_ends {
-            let Some(until) = excluded_until(slot) else { return Some(slot) };
-            slot = slot_after(until - 1)?;
+        while beat < spell_ends {
+            let Some(until) = excluded_until(beat) else { return Some(beat) };
+            beat = beat_after(until - 1)?;
             leaps += 1;
         }
         if leaps > MOST_LEAPS {

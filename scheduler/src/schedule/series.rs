@@ -1,4 +1,4 @@
-//! A schedule's slots, before its bounds and calendar are applied.
+//! A schedule's beats, before its bounds and calendar are applied.
 
 use std::borrow::Cow;
 
@@ -23,10 +23,10 @@ pub(super) enum Series<'a> {
     Days(i64),
     Months(i64),
     Window(&'a DailyWindow),
-    /// Each run moves the anchor. The later slots stand in for one that is excluded or skipped.
+    /// Each run moves the anchor. The later beats stand in for one that is excluded or skipped.
     AfterRun(Micros),
     Rrule(Box<Recurrence<'a>>),
-    /// It has no slots without its calendar.
+    /// It has no beats without its calendar.
     BusinessDay(BusinessDay),
 }
 
@@ -51,12 +51,12 @@ impl<'a> Series<'a> {
         }
     }
 
-    /// Whether the slots depend on the cursor's anchor.
+    /// Whether the beats depend on the cursor's anchor.
     pub fn has_phase(&self) -> bool {
         matches!(self, Self::Every { .. } | Self::Days(_) | Self::Months(_) | Self::AfterRun(_))
     }
 
-    /// Whether the first slot of a day decides which others that day has.
+    /// Whether the first beat of a day decides which others that day has.
     pub fn days_are_alike(&self) -> bool {
         !matches!(self, Self::Rrule(recurrence) if !recurrence.days_are_alike())
     }
@@ -84,14 +84,14 @@ impl<'a> Series<'a> {
         }
     }
 
-    /// The first time that the clocks skipped, if the slot in this second fires in its place.
-    pub fn skipped_time(&self, slot: Seconds, cursor: Cursor, zone: &Zone) -> Option<Wall> {
-        let period = Some(zone.period(slot)).filter(|period| period.start == slot)?;
-        let pinned = self.pinned_from(slot + period.previous_offset, cursor, zone);
-        pinned.filter(|&time| time < slot + period.offset)
+    /// The first time that the clocks skipped, if the beat in this second fires in its place.
+    pub fn skipped_time(&self, beat: Seconds, cursor: Cursor, zone: &Zone) -> Option<Wall> {
+        let period = Some(zone.period(beat)).filter(|period| period.start == beat)?;
+        let pinned = self.pinned_from(beat + period.previous_offset, cursor, zone);
+        pinned.filter(|&time| time < beat + period.offset)
     }
 
-    /// The elapsed time between slots, where that is fixed.
+    /// The elapsed time between beats, where that is fixed.
     pub fn step(&self) -> Option<Micros> {
         match *self {
             Self::Every { step, .. } | Self::AfterRun(step) => Some(step),
@@ -99,11 +99,11 @@ impl<'a> Series<'a> {
         }
     }
 
-    /// The first slot strictly after `after`. Endless intervals also reach back before their
+    /// The first beat strictly after `after`. Endless intervals also reach back before their
     /// anchor, so that the past can be backfilled.
     pub fn next_after(&self, after: Micros, cursor: Cursor, zone: &Zone) -> Option<Micros> {
         let anchor = cursor.anchor;
-        let slot = |step: Micros| (after - anchor).div_euclid(step) + 1;
+        let beat = |step: Micros| (after - anchor).div_euclid(step) + 1;
         match *self {
             Self::Cron(ref fields) => {
                 Some(fields.next_after(after.div_euclid(SECOND), zone)? * SECOND)
@@ -113,12 +113,12 @@ impl<'a> Series<'a> {
             }
             Self::BusinessDay(_) => None,
             Self::At(at) => (at > after).then_some(at),
-            Self::Every { step, repeat: None } => Some(anchor + slot(step) * step),
+            Self::Every { step, repeat: None } => Some(anchor + beat(step) * step),
             Self::Every { step, repeat: Some(repeat) } => {
-                let slot = slot(step).max(0);
-                (slot + i64::from(cursor.spent) <= repeat.into()).then_some(anchor + slot * step)
+                let beat = beat(step).max(0);
+                (beat + i64::from(cursor.spent) <= repeat.into()).then_some(anchor + beat * step)
             }
-            Self::AfterRun(step) => Some(anchor + slot(step).max(0) * step),
+            Self::AfterRun(step) => Some(anchor + beat(step).max(0) * step),
             Self::Window(window) => window.next_after(after, zone),
             Self::Days(days) => {
                 let nth = |first, n| Some(first + n * days);
@@ -146,7 +146,7 @@ impl<'a> Series<'a> {
     }
 }
 
-/// The first slot after `after` that shows the anchor's time of day.
+/// The first beat after `after` that shows the anchor's time of day.
 ///
 /// Given the anchor's day, `steps` says how many whole steps lie before another day, and `nth`
 /// says which day a step falls on.
@@ -162,13 +162,13 @@ fn keeping_wall_time(
     let yesterday = zone.wall(after.div_euclid(SECOND)).div_euclid(DAY) - 1;
     let mut n = steps(first, yesterday);
     loop {
-        // The anchor is a slot even if it lies in the second pass of a repeated hour.
-        let slot = match n {
+        // The anchor is a beat even if it lies in the second pass of a repeated hour.
+        let beat = match n {
             0 => anchor,
             _ => zone.resolve(nth(first, n)? * DAY + time) * SECOND + anchor.rem_euclid(SECOND),
         };
-        if slot > after {
-            return Some(slot);
+        if beat > after {
+            return Some(beat);
         }
         n += 1;
     }

@@ -33,7 +33,7 @@ pub struct Timetable<'a> {
 impl Timing {
     /// Whether it has any occurrence at all, past or future.
     ///
-    /// That is not so for `0 0 30 2 *`, nor where the calendar excludes every slot. What
+    /// That is not so for `0 0 30 2 *`, nor where the calendar excludes every beat. What
     /// [`table`](Self::table) refuses is not judged here, so that one mistake gives one error.
     pub fn can_ever_fire(&self, key: &str, calendars: &Calendars) -> bool {
         self.table(key, calendars).map_or(true, |table| table.has_any())
@@ -119,16 +119,16 @@ impl<'a> Timetable<'a> {
         (nominal != at).then(|| instant(nominal))
     }
 
-    /// The schedule's first slot after an instant, if the calendar excludes it, and where it is
+    /// The schedule's first beat after an instant, if the calendar excludes it, and where it is
     /// moved to.
     pub(crate) fn excluded_after(
         &self,
         cursor: Cursor,
         after: Timestamp,
     ) -> Option<(Timestamp, Option<Timestamp>)> {
-        let slot = self.chain.and_then(|_| self.slot_after(cursor, floor(after), self.end))?;
-        let landing = || self.mover(cursor)?.landing(slot).map(instant);
-        self.excludes(instant(slot)).then(|| (instant(slot), landing()))
+        let beat = self.chain.and_then(|_| self.beat_after(cursor, floor(after), self.end))?;
+        let landing = || self.mover(cursor)?.landing(beat).map(instant);
+        self.excludes(instant(beat)).then(|| (instant(beat), landing()))
     }
 
     /// Whether an occurrence that is still to come has been handled at another instant, before an
@@ -227,14 +227,14 @@ impl<'a> Timetable<'a> {
     pub(crate) fn begin_in_place_of(&self, old: &Timing, was: Cursor, now: Timestamp) -> Cursor {
         let fresh = self.begin(now);
         let Timing { calendar, if_excluded, jitter, .. } = self.timing.clone();
-        let same_slots = *self.timing == Timing { calendar, if_excluded, jitter, ..old.clone() };
+        let same_beats = *self.timing == Timing { calendar, if_excluded, jitter, ..old.clone() };
         match (was.position, fresh.position) {
-            (Position::Moving(_), Position::Moving(_)) if same_slots => self.retime(was, now),
+            (Position::Moving(_), Position::Moving(_)) if same_beats => self.retime(was, now),
             _ => fresh,
         }
     }
 
-    /// Starts a fixed interval afresh, with `at` as its next slot. With `forfeit`, the whole
+    /// Starts a fixed interval afresh, with `at` as its next beat. With `forfeit`, the whole
     /// intervals that have passed since the cursor's occurrence come off the repeat count.
     pub(crate) fn restart(&self, mut cursor: Cursor, at: Timestamp, forfeit: bool) -> Cursor {
         let at = floor(at);
@@ -258,7 +258,7 @@ impl<'a> Timetable<'a> {
             let before_all = self.start - 1 - self.reach_back();
             return self.find(Cursor::anchored(self.start), before_all).is_some();
         }
-        // The phase is yet to be set, so any second that the calendar allows could be a slot.
+        // The phase is yet to be set, so any second that the calendar allows could be a beat.
         let series = Series::Every { step: SECOND, repeat: None };
         Self { series, ..self.clone() }.find(Cursor::anchored(0), 0).is_some()
     }
@@ -289,7 +289,7 @@ impl<'a> Timetable<'a> {
         }
     }
 
-    /// How far before its slot an occurrence may fire.
+    /// How far before its beat an occurrence may fire.
     fn reach_back(&self) -> Micros {
         if self.direction() == Some(-1) { REACH } else { 0 }
     }
@@ -328,16 +328,16 @@ impl<'a> Timetable<'a> {
         }
     }
 
-    fn slot_after(&self, cursor: Cursor, after: Micros, through: Micros) -> Option<Micros> {
+    fn beat_after(&self, cursor: Cursor, after: Micros, through: Micros) -> Option<Micros> {
         let (after, zone) = (after.max(self.start - 1), self.timing.effective_zone());
         self.series.next_after(after, cursor, zone).filter(|&at| at <= through)
     }
 
     fn find_through(&self, cursor: Cursor, after: Micros, through: Micros) -> Option<Micros> {
-        let slot_after = |after| self.slot_after(cursor, after, through);
-        let Some(chain) = self.chain else { return slot_after(after) };
+        let beat_after = |after| self.beat_after(cursor, after, through);
+        let Some(chain) = self.chain else { return beat_after(after) };
         let (alike, zone) = (self.series.days_are_alike(), self.timing.effective_zone());
-        search::first_allowed(after, slot_after, alike, zone, chain)
+        search::first_allowed(after, beat_after, alike, zone, chain)
     }
 
     /// The last occurrence from `first` to `through`, and how many there are if that is cheap.

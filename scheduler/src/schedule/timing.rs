@@ -102,7 +102,7 @@ impl Timing {
         matches!(self.schedule, Schedule::At(_)) || self.schedule.repeat() == Some(0)
     }
 
-    /// An instant after which the schedule has no slot, if it names one.
+    /// An instant after which the schedule has no beat, if it names one.
     pub(crate) fn last_bound(&self) -> Option<Timestamp> {
         match self.schedule {
             Schedule::At(at) => Some(at),

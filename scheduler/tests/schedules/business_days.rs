@@ -82,7 +82,7 @@ fn the_bounds_hold_for_the_nominal_instant() {
 }
 
 #[test]
-fn a_dense_schedule_is_not_moved_slot_by_slot() {
+fn a_dense_schedule_is_not_moved_beat_by_beat() {
     let often = Timing::new(Schedule::every(Duration::from_millis(1)));
     let timing = moved(often.start(at("2027-01-01T00:00:00Z")), IfExcluded::Next);
     let found = fires(&timing, &closed("UTC"), "2027-05-29T00:00:00Z", 2);
@@ -100,7 +100,7 @@ fn what_no_day_allows_can_never_fire() {
 }
 
 #[test]
-fn moving_each_slot_by_hand_gives_the_same_fires() {
+fn moving_each_beat_by_hand_gives_the_same_fires() {
     let zones = ["UTC", "Europe/Rome", "America/Los_Angeles", "Asia/Kathmandu"];
     let (start, end) = (at("2027-04-10T00:00:00Z"), at("2027-07-01T00:00:00Z"));
     let schedules = [
@@ -123,15 +123,15 @@ fn moving_each_slot_by_hand_gives_the_same_fires() {
         let bare =
             Timing::new(schedules[rng.usize(..4)].clone()).zone(zone.clone()).start(start).end(end);
         let long_before = start - SignedDuration::from_hours(2400);
-        let land = |slot: Timestamp| {
-            let slot = slot.to_zoned_datetime(zone.time_zone().clone());
+        let land = |beat: Timestamp| {
+            let beat = beat.to_zoned_datetime(zone.time_zone().clone());
             let mut days =
-                (0..40).map(|n| slot.checked_add((n * step).days()).unwrap().timestamp());
+                (0..40).map(|n| beat.checked_add((n * step).days()).unwrap().timestamp());
             days.find(|&at| calendars.excluded_by("closed", at).is_none())
         };
-        let slots = bare.table("", &calendars).unwrap();
+        let beats = bare.table("", &calendars).unwrap();
         let by_hand: BTreeSet<_> =
-            slots.preview(long_before).filter_map(|it| land(it.at)).collect();
+            beats.preview(long_before).filter_map(|it| land(it.at)).collect();
 
         let timing = moved(bare.clone(), way);
         let table = timing.table("", &calendars).unwrap();

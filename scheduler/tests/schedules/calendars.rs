@@ -56,7 +56,7 @@ fn an_occurrence_must_pass_the_whole_chain() {
 }
 
 #[test]
-fn a_rare_opening_is_found_among_billions_of_excluded_slots() {
+fn a_rare_opening_is_found_among_billions_of_excluded_beats() {
     let only_sunday_the_29th_of_february = chain(vec![
         Calendar::monthly(1..=28),
         Calendar::weekly("MON-SAT".parse().unwrap()),
@@ -72,7 +72,7 @@ fn a_rare_opening_is_found_among_billions_of_excluded_slots() {
 }
 
 #[test]
-fn a_calendar_that_excludes_every_slot_is_found_out() {
+fn a_calendar_that_excludes_every_beat_is_found_out() {
     let every_second = || Timing::new(Schedule::every(Duration::from_secs(1)));
     let morning = || Calendar::daily(time(8, 0, 0, 0), time(10, 0, 0, 0));
     for (timing, calendars) in [

@@ -209,7 +209,7 @@ fn every_kind_of_schedule_moves_strictly_forward() {
 }
 
 #[test]
-fn leaping_over_exclusions_equals_trying_every_slot() {
+fn leaping_over_exclusions_equals_trying_every_beat() {
     for seed in 0..300 {
         let random = &mut Rng::with_seed(seed);
         let mut timing = timing(random);
@@ -232,7 +232,7 @@ fn leaping_over_exclusions_equals_trying_every_slot() {
             timing.table("key", &calendars).unwrap().preview(after).map(|fire| fire.at).collect()
         };
         let mut expected = fires(&timing);
-        expected.retain(|&slot| calendars.excluded_by("0", slot).is_none());
+        expected.retain(|&beat| calendars.excluded_by("0", beat).is_none());
         timing.calendar = Some("0".into());
         assert_eq!(fires(&timing), expected, "seed {seed}");
     }

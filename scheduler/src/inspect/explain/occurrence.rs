@@ -110,11 +110,11 @@ fn of_trigger(
     let found = scheduled.filter(|&it| within(it)).or(due.filter(|&it| within(table.due(it))));
     let Some(found) = found.map(Moment::from) else {
         let excluded = table.excluded_after(state.cursor, before.into());
-        if let Some((slot, moved_to)) = excluded.filter(|&(slot, _)| within(slot)) {
+        if let Some((beat, moved_to)) = excluded.filter(|&(beat, _)| within(beat)) {
             let name = spec.timing.calendar.as_deref().unwrap_or_default();
-            let calendar = records.cluster.calendars.excluded_by(name, slot).map(String::from);
+            let calendar = records.cluster.calendars.excluded_by(name, beat).map(String::from);
             let fate = if moved_to.is_some() { Fate::Moved } else { Fate::Excluded };
-            return Occurrence { calendar, moved_to, ..plain(slot.into(), fate) };
+            return Occurrence { calendar, moved_to, ..plain(beat.into(), fate) };
         } else if *asked.end() < state.since {
             return plain(at, Fate::BeforeSchedule);
         }

@@ -126,9 +126,9 @@ impl FromStr for Cron {
     type Err = ScheduleError;
 
     fn from_str(source: &str) -> Result<Self, ScheduleError> {
-        let slot = xxh3_64(source.as_bytes()) as usize % RECENT_SLOTS;
+        let index = xxh3_64(source.as_bytes()) as usize % MOST_RECENT;
         RECENT.with_borrow_mut(|recent| {
-            if let Some(known) = recent[slot].as_ref().filter(|known| known.as_str() == source) {
+            if let Some(known) = recent[index].as_ref().filter(|known| known.as_str() == source) {
                 return Ok(known.clone());
             }
             let fields = parse::expression(source, seed("")).map_err(|fault| {
@@ -136,19 +136,19 @@ impl FromStr for Cron {
                 let message = format!("bad cron expression {}: {}", quoted(source), fault.why);
                 parse::located(message, source, fault.piece)
             })?;
-            Ok(recent[slot]
+            Ok(recent[index]
                 .insert(Self(Arc::new(Parsed { source: source.into(), fields })))
                 .clone())
         })
     }
 }
 
-const RECENT_SLOTS: usize = 128;
+const MOST_RECENT: usize = 128;
 
 thread_local! {
     /// Many triggers have few expressions, and a trigger in a database is parsed at each fire.
-    static RECENT: RefCell<[Option<Cron>; RECENT_SLOTS]> =
-        const { RefCell::new([const { None }; RECENT_SLOTS]) };
+    static RECENT: RefCell<[Option<Cron>; MOST_RECENT]> =
+        const { RefCell::new([const { None }; MOST_RECENT]) };
 }
 
 impl fmt::Display for Cron {

@@ -67,8 +67,8 @@ pub(super) fn expression(source: &str, seed: u64) -> Result<Fields, Fault<'_>> {
     let mut words = [""; 7];
     let mut count = 0;
     for word in source.split_ascii_whitespace() {
-        if let Some(slot) = words.get_mut(count) {
-            *slot = word;
+        if let Some(place) = words.get_mut(count) {
+            *place = word;
         }
         count += 1;
     }

@@ -34,7 +34,7 @@ pub(in crate::schedule) struct Setting<'a> {
     pub end: Micros,
 }
 
-/// Here wall-clock times are in microseconds too, since an interval's slots may lie between seconds.
+/// Here wall-clock times are in microseconds too, since an interval's beats may lie between seconds.
 impl Setting<'_> {
     pub(super) fn allows(&self, at: Micros) -> bool {
         self.chain.excluded_until(at.div_euclid(SECOND)).is_none()

@@ -37,11 +37,11 @@ impl NearestDay<'_> {
         (excluded, (until.min(period.end) + period.offset) * SECOND - wall)
     }
 
-    /// The first time that the clocks skipped, if a slot fires in its place.
-    fn skipped_time(&self, slot: Micros) -> Option<Micros> {
+    /// The first time that the clocks skipped, if a beat fires in its place.
+    fn skipped_time(&self, beat: Micros) -> Option<Micros> {
         let zone = self.setting.zone;
-        let time = self.series.skipped_time(slot.div_euclid(SECOND), self.cursor, zone)?;
-        Some(time * SECOND + slot.rem_euclid(SECOND))
+        let time = self.series.skipped_time(beat.div_euclid(SECOND), self.cursor, zone)?;
+        Some(time * SECOND + beat.rem_euclid(SECOND))
     }
 
     /// The first wall-clock time in a range that the schedule names. Clocks change on Sundays, and
@@ -56,15 +56,15 @@ impl NearestDay<'_> {
 
     fn first_time_in(&self, period: Period, from: Micros) -> Option<Micros> {
         let offset = period.offset * SECOND;
-        let slot_after = |after| self.nominal_after(after).filter(|&it| it < period.end * SECOND);
-        let slot = slot_after((from - offset).max(period.start * SECOND) - 1)?;
-        let Some(skipped) = self.skipped_time(slot) else { return Some(slot + offset) };
-        // The slot stands for all of the schedule's times up to the end of the gap.
-        let fraction = slot.rem_euclid(SECOND);
+        let beat_after = |after| self.nominal_after(after).filter(|&it| it < period.end * SECOND);
+        let beat = beat_after((from - offset).max(period.start * SECOND) - 1)?;
+        let Some(skipped) = self.skipped_time(beat) else { return Some(beat + offset) };
+        // The beat stands for all of the schedule's times up to the end of the gap.
+        let fraction = beat.rem_euclid(SECOND);
         let from = (from.max(skipped) - fraction + SECOND - 1).div_euclid(SECOND);
         let pinned = self.series.pinned_from(from, self.cursor, self.setting.zone);
-        let pinned = pinned.map(|time| time * SECOND + fraction).filter(|&it| it <= slot + offset);
-        pinned.or_else(|| Some(slot_after(slot)? + offset))
+        let pinned = pinned.map(|time| time * SECOND + fraction).filter(|&it| it <= beat + offset);
+        pinned.or_else(|| Some(beat_after(beat)? + offset))
     }
 
     /// The earliest wall-clock time that fires at `at` or later.
@@ -93,13 +93,13 @@ impl NearestDay<'_> {
     }
 
     /// The first landing by the exclusions that depend on the date. It goes through the times that
-    /// may be landed on, not through the slots, of which a weekend may have millions.
+    /// may be landed on, not through the beats, of which a weekend may have millions.
     fn sweep(&self, after: Micros, through: Micros) -> Option<Micros> {
         let setting = &self.setting;
         let (mut own, mut passed) = (self.nominal_after(after), after);
         let mut wall = self.first_wall_from(after + 1);
         for _ in 0..MOST_PIECES {
-            // Once no slot that was passed can still land, go on to where the next one can.
+            // Once no beat that was passed can still land, go on to where the next one can.
             if self.direction < 0 || wall > passed + REACH {
                 wall = wall.max(own? - REACH);
             }
@@ -108,10 +108,10 @@ impl NearestDay<'_> {
             }
             let (moved, end) = self.moved_into_piece(wall);
             let moved = moved.map(|time| setting.resolve(time));
-            while let Some(slot) = own.filter(|&slot| slot < setting.resolve(end)) {
-                let (excluded, until) = setting.chain.dated_state(slot.div_euclid(SECOND));
+            while let Some(beat) = own.filter(|&beat| beat < setting.resolve(end)) {
+                let (excluded, until) = setting.chain.dated_state(beat.div_euclid(SECOND));
                 if !excluded {
-                    return Some(moved.map_or(slot, |moved| moved.min(slot)));
+                    return Some(moved.map_or(beat, |moved| moved.min(beat)));
                 }
                 passed = until * SECOND;
                 own = self.nominal_after(passed - 1);
@@ -154,7 +154,7 @@ impl Mover for NearestDay<'_> {
         let (from, to) = (self.first_wall_from(at), self.setting.wall(at) + 1);
         let shifts = self.shifts_to_sources().take_while(|shift| self.state_at(from + shift).0);
         let moved = shifts.filter_map(|shift| self.first_time(from + shift, to + shift));
-        let own = self.nominal_after(at - 1).filter(|&slot| slot == at);
+        let own = self.nominal_after(at - 1).filter(|&beat| beat == at);
         moved.map(|time| self.setting.resolve(time)).chain(own).collect()
     }
 }

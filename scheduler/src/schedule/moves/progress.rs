@@ -10,7 +10,7 @@ use crate::schedule::cursor::{Landing, Progress};
 use crate::schedule::units::{DAY, Micros, SECOND, last_instant};
 
 const A_DAY: Micros = DAY * SECOND;
-/// Enough to look at each slot of a schedule that fires every minute for a week.
+/// Enough to look at each beat of a schedule that fires every minute for a week.
 const MOST_COMPARED: usize = 10_080;
 
 impl dyn Mover + '_ {

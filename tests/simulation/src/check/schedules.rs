@@ -95,9 +95,9 @@ impl Trigger<'_> {
             // An edit of the calendar may move an occurrence into the past. It is then made up.
             let makes_up = |(_, timing, calendars): &(_, Timing, &Calendars)| {
                 let bare = timing.clone().calendar(None);
-                let slots = bare.table(self.key, calendars).ok();
-                let slot = slots.and_then(|it| it.preview(shifted(run.nominal, -1)).next());
-                slot.is_some_and(|slot| slot.at == run.nominal)
+                let beats = bare.table(self.key, calendars).ok();
+                let beat = beats.and_then(|it| it.preview(shifted(run.nominal, -1)).next());
+                beat.is_some_and(|beat| beat.at == run.nominal)
             };
             let is_made_up = run.nominal != run.scheduled
                 && self.versions.len() > self.terms.timings.len()
