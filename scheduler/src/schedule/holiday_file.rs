@@ -124,6 +124,18 @@ fn spend(budget: &mut usize) -> Result<(), String> {
     Ok(())
 }
 
+/// The date that a stamp of an all-day event means. One in UTC is a local midnight, in a zone that
+/// the file need not name: Outlook writes 25 December in Berlin as `20271224T230000Z`.
+fn local_day(stamp: &Stamp) -> Day {
+    /// New Zealand's in summer. From Hawaii to there, no two zones have midnight at once.
+    const LARGEST_OFFSET: i64 = 13 * 3600;
+    match *stamp {
+        // Offsets are whole quarters of an hour, so `225959Z` is a day's end and no midnight.
+        Stamp::Zoned(utc, _) if utc % 900 == 0 => (utc + LARGEST_OFFSET).div_euclid(DAY),
+        _ => stamp.written().div_euclid(DAY),
+    }
+}
+
 /// Joins folded lines. That comes before decoding, as the RFC lets a fold split a character.
 fn unfold(file: &[u8]) -> Vec<u8> {
     let file = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file).trim_ascii();
@@ -238,11 +250,10 @@ impl Event<'_> {
         text.to_lowercase()
     }
 
-    /// The dates of a property as they are written, whatever their zone.
     fn dates(&self, name: &str) -> Result<Vec<Day>, String> {
         let items = self.values(name).flat_map(|value| value.split(','));
         let starts = items.map(|item| item.split_once('/').map_or(item, |(start, _)| start).trim());
-        starts.map(|text| Ok(Stamp::parse(text, None)?.written().div_euclid(DAY))).collect()
+        starts.map(|text| Ok(local_day(&Stamp::parse(text, None)?))).collect()
     }
 
     fn replaces(&self) -> Result<Option<Day>, String> {
@@ -257,9 +268,19 @@ impl Event<'_> {
 
     /// Its first day and how many it has, unless it has a time of day.
     fn days(&self) -> Result<Option<(Day, i64)>, String> {
-        let start = Stamp::parse(self.value("DTSTART").ok_or("it has no DTSTART")?, None)?;
+        let marked_all_day = self.is("X-MICROSOFT-CDO-ALLDAYEVENT", "TRUE");
+        let stamp = |text| {
+            let stamp = Stamp::parse(text, None)?;
+            let is_utc = matches!(stamp, Stamp::Zoned(..));
+            Ok::<_, String>(if marked_all_day && is_utc {
+                Stamp::Date(local_day(&stamp))
+            } else {
+                stamp
+            })
+        };
+        let start = stamp(self.value("DTSTART").ok_or("it has no DTSTART")?)?;
         let seconds = match (self.value("DTEND"), self.value("DURATION")) {
-            (Some(end), _) => Stamp::parse(end, None)?.written() - start.written(),
+            (Some(end), _) => stamp(end)?.written() - start.written(),
             (_, Some(length)) => {
                 let length = parse_duration(length).map_err(|error| error.to_string())?;
                 length.as_secs().min(u32::MAX.into()) as i64
@@ -291,7 +312,7 @@ impl Event<'_> {
                 return Err("an all-day event cannot repeat within a day".into());
             }
             let pattern = Pattern::new(&rule, start * DAY);
-            let last = rule.until.as_ref().map_or(END_OF_DAYS, |it| it.written().div_euclid(DAY));
+            let last = rule.until.as_ref().map_or(END_OF_DAYS, local_day);
             let day_from = |day: Day| Some(pattern.next_wall(day * DAY)?.div_euclid(DAY));
             let days = std::iter::successors(day_from(start), |day| day_from(day + 1));
             let count = rule.count.map_or(usize::MAX, |count| count as usize);

@@ -55,6 +55,24 @@ fn rules_repeat_an_event_and_a_recurrence_id_moves_one_of_its_days() {
 }
 
 #[test]
+fn a_midnight_that_is_written_in_utc_means_the_local_date() {
+    let berlin = "DTSTART;TZID=Europe/Berlin:20271225T000000|DURATION:P1D|RRULE:FREQ=YEARLY";
+    let outlook = "X-MICROSOFT-CDO-ALLDAYEVENT:TRUE";
+    let cases = [
+        (format!("{berlin};UNTIL=20281224T230000Z"), "2027-12-25 2028-12-25"),
+        (format!("{berlin};UNTIL=20281224T225959Z"), "2027-12-25"),
+        (format!("{berlin};COUNT=2|EXDATE:20271224T230000Z"), "2028-12-25"),
+        // In Berlin on a day of 23 hours, in Auckland, and in Honolulu.
+        (format!("{outlook}|DTSTART:20270327T230000Z|DTEND:20270328T220000Z"), "2027-03-28"),
+        (format!("{outlook}|DTSTART:20271224T110000Z|DTEND:20271225T110000Z"), "2027-12-25"),
+        (format!("{outlook}|DTSTART:20271225T100000Z|DTEND:20271226T100000Z"), "2027-12-25"),
+    ];
+    for (event, expected) in cases {
+        assert_eq!(dates(file(&[&event]), &EventFilter::default()), expected, "{event}");
+    }
+}
+
+#[test]
 fn a_later_revision_of_an_event_replaces_it_but_a_reused_uid_does_not() {
     let file = file(&[
         "UID:moved|SEQUENCE:2|DTSTART:20270502",
