@@ -74,7 +74,13 @@ impl Tls {
             }
         }
         let ca = given.take(ca_name);
-        if ca.is_some() && matches!(mode.get_or_insert(Verify), Prefer | Require) {
+        // Like libpq, `disable` overrides a CA's file, but not `system`, which asks to verify.
+        let is_unchecked = |ca: &str| match mode.get_or_insert(Verify) {
+            Disable => ca == "system",
+            Prefer | Require => true,
+            Verify => false,
+        };
+        if ca.as_deref().is_some_and(is_unchecked) {
             return Err(bad_url(format!(
                 "`{ca_name}` would not be checked in this `{mode_name}`; use {verify}, or leave \
                  `{ca_name}` out to verify nothing"

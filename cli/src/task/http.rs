@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use campanile::{Context, Exit, JobError, JobResult};
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, Request, Response, StatusCode, Url};
 
 use super::http_client::{HttpClient, causes, unanswered};
@@ -104,15 +104,22 @@ impl HttpTask {
         secrets: &mut Secrets,
     ) -> Result<Request, Obstacle> {
         let usual = if self.body.is_some() || alert.is_some() { Method::POST } else { Method::GET };
+        let method = self.method.clone().unwrap_or(usual);
+        let expects_body = matches!(method, Method::POST | Method::PUT | Method::PATCH);
         let mut request = client
-            .request(self.method.clone().unwrap_or(usual), url)
+            .request(method, url)
             .header("Idempotency-Key", cx.idempotency_key().to_string())
             .header("Campanile-Attempt", cx.attempt().to_string())
             .header("Campanile-Fencing-Token", cx.fencing_token().to_string())
             .header("Campanile-Scheduled-At", cx.scheduled_at().to_string())
             .header("Campanile-Nominal-At", cx.nominal_at().to_string());
-        if let Some(body) = &self.body {
-            request = request.body(body.resolve(secrets)?);
+        let body = self.body.as_ref().map(|body| body.resolve(secrets)).transpose()?;
+        // The client leaves out a length of 0, and some servers answer that with 411.
+        if expects_body && body.as_deref().or(alert).is_none_or(str::is_empty) {
+            request = request.header(CONTENT_LENGTH, "0");
+        }
+        if let Some(body) = body {
+            request = request.body(body);
         } else if let Some(alert) = alert {
             request = request.header(CONTENT_TYPE, "application/json").body(alert.to_owned());
         }

@@ -24,6 +24,8 @@ pub(super) static SPELLING: Spelling = Spelling {
 };
 
 const USE_TLS: &str = "remove it, and let `sslmode=verify-full` authenticate the server";
+const USE_MODE: &str = "write `sslmode=verify-full` instead";
+const NO_REVOCATION: &str = "remove it, as revocation is not checked";
 const NEEDLESS: &str = "remove it, as the store sees to that by itself";
 
 /// sqlx reads the variables of those that are passed on to it.
@@ -60,10 +62,18 @@ const PARAMETERS: &[Parameter] = &[
     Parameter::new(&["load_balance_hosts"]).one_of(&["disable"]),
     Parameter::new(&["sslnegotiation"]).one_of(&["postgres"]),
     Parameter::new(&["sslsni"]).one_of(&["1"]),
-    Parameter::refused(&["ssl", "requiressl", "sslaccept"], "write `sslmode=verify-full` instead"),
+    Parameter::new(&["ssl_min_protocol_version"])
+        .variable("PGSSLMINPROTOCOLVERSION")
+        .one_of(&["TLSv1", "TLSv1.1", "TLSv1.2"])
+        .advice("remove it, and set the parameter of that name on the server"),
+    Parameter::new(&["sslcertmode"]).variable("PGSSLCERTMODE").one_of(&["allow"]),
+    Parameter::new(&["requiressl"]).variable("PGREQUIRESSL").one_of(&["0"]).advice(USE_MODE),
+    Parameter::refused(&["ssl", "sslaccept"], USE_MODE),
+    Parameter::refused(&["requirepeer"], "remove it, as the socket's owner is not checked")
+        .variable("PGREQUIREPEER"),
     Parameter::refused(&["require_auth"], USE_TLS).variable("PGREQUIREAUTH"),
-    Parameter::refused(&["sslcrl", "sslcrldir"], "remove it, as revocation is not checked")
-        .variable("PGSSLCRL"),
+    Parameter::refused(&["sslcrl"], NO_REVOCATION).variable("PGSSLCRL"),
+    Parameter::refused(&["sslcrldir"], NO_REVOCATION).variable("PGSSLCRLDIR"),
     Parameter::refused(&["sslpassword"], "remove the key's password with `openssl pkey`"),
     Parameter::refused(&["passfile"], "set the variable PGPASSFILE instead"),
     Parameter::refused(&["service"], "write the service's settings into the URL"),

@@ -20,6 +20,12 @@ async fn the_systems_roots_and_libpqs_variables_count() {
         ("", &[("PGSSLROOTCERT", &*roots)], None),
         ("", &[("PGSSLMODE", "require")], None),
         ("&sslmode=verify-full", &[("PGSSLMODE", "require")], Some("no trusted CA")),
+        ("&sslrootcert=system", &[("PGSSLMODE", "disable")], Some("would not be checked")),
+        ("", &[("PGREQUIRESSL", "1")], Some("`PGREQUIRESSL` supports only")),
+        ("", &[("PGSSLCRLDIR", "revoked")], Some("`PGSSLCRLDIR` is not supported")),
+        ("", &[("PGREQUIREPEER", "postgres")], Some("`PGREQUIREPEER` is not supported")),
+        ("", &[("PGSSLCERTMODE", "require")], Some("`PGSSLCERTMODE` supports only")),
+        ("", &[("PGSSLMINPROTOCOLVERSION", "TLSv1.3")], Some("supports only `TLSv1`")),
         ("", &[("PGSSLMODE", "verify_full")], Some("`sslmode` supports only")),
         ("", &[system, ("PGCHANNELBINDING", "require")], Some("`PGCHANNELBINDING` supports only")),
     ] {

@@ -237,6 +237,9 @@ fn a_first_word_that_is_neither_a_user_nor_a_program_is_reported() {
     let said = warnings(line, &[]);
     assert!(said.contains("neither a user nor a program") && said.contains("--dialect system"));
     assert_eq!(warnings(line, &["--dialect=cron"]), "");
+    for name in ["joe@example.com", r"EXAMPLE\joe"] {
+        assert!(warnings(&format!("@daily {name} true"), &[]).contains("neither a user"), "{name}");
+    }
     assert_eq!(
         warnings("@daily cd /tmp && ls\n@daily source x\n@daily ls /\n@daily A=b c d", &[]),
         ""
@@ -259,8 +262,9 @@ fn a_path_of_the_system_settles_the_dialect() {
 
 #[test]
 fn a_cut_at_a_percent_sign_is_reported_unless_it_is_meant() {
-    let is_reported =
-        |command: &str| warnings(&format!("@daily {command}"), &[]).contains("first `%`");
+    let is_reported = |command: &str| {
+        warnings(&format!("@daily {command}"), &["--dialect=cron"]).contains("first `%`")
+    };
     for accident in [
         r#"echo $(date +"%F")"#,
         "tar czf /backup/`date +%d`.tgz /srv",
@@ -271,12 +275,27 @@ fn a_cut_at_a_percent_sign_is_reported_unless_it_is_meant() {
         "./disk --warn 80% --fail 90%",
         "echo done%really",
         "grep -c 100%",
+        "mysqldump -uroot -pSecr%et shop",
+        "mysql --password=Secr%et shop",
+        "mysql shop -e select\\ 7%2 > /tmp/out",
+        "curl example.com/a%20b",
+        "rsync -a /srv/My%20Docs backup:",
+        "smbclient -U joe%secret //host/share",
+        "lvcreate -l 100%FREE -s vg/data",
+        "bash /opt/report.sh %Y-%m-%d",
+        "sh /opt/disk.sh 90% > /dev/null",
+        "ssh -p 22 host ./report %F",
     ] {
         assert!(is_reported(accident), "{accident}");
     }
     for meant in [
         r#"mail -s "It's late" joe%Joe,%%Go home.%"#,
         "cat >note%a%b",
+        "mail joe%20 items are left in /srv",
+        "psql -p5432 shop%delete from carts where age > 30",
+        "bash -e >log 2>&1%cd /srv && ls -l > /tmp/list",
+        "ssh -p 22 host%ls -l /srv",
+        "at now%ls -l > /tmp/list",
         "./install%y%n",
         "./load%first line%second line",
         r"date +\%F",
@@ -342,6 +361,12 @@ fn a_misshapen_schedule_gets_the_spelling_that_works() {
     for (line, advice) in [
         ("*/5 * * * /usr/bin/true", r#"a field is missing; write "*/5 * * * *""#),
         ("0 9 * * php artisan", r#"write "0 9 * * *""#),
+        ("0 9 * * sudo reboot", r#"write "0 9 * * *""#),
+        ("0 9 * * monit reload", r#"write "0 9 * * *""#),
+        ("0 9 * * python3 report.py", r#"write "0 9 * * *""#),
+        ("0 9 * * mondy true", "did you mean MON"),
+        ("0 18 * * ? * true", r#"in five fields "0 18 * * *""#),
+        ("0 */60 * * * * true", r#"write "0 0 * * * *" (every hour)"#),
         ("'0 9 * * *' true", r#"write "0 9 * * *""#),
         ("cron(0 18 * * ? *) true", r#"in five fields "0 18 * * *""#),
         ("CRON_TZ=Asia/Tokyo 0 9 * * * true", "on a line of its own"),

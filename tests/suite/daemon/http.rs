@@ -92,6 +92,23 @@ async fn a_request_carries_its_secrets_which_are_neither_stored_nor_logged() {
 }
 
 #[tokio::test]
+async fn a_post_with_nothing_to_send_states_its_length() {
+    let server = Echo::start().await;
+    let url = &server.url;
+    let sandbox = Sandbox::with_jobs(&format!(
+        "[jobs]
+        none = {{ at_start = true, http = {{ url = '{url}', method = 'POST' }} }}
+        empty = {{ at_start = true, http = {{ url = '{url}', body = '' }} }}"
+    ));
+    let _node = sandbox.node().await;
+    for job in ["none", "empty"] {
+        sandbox.await_run(job, "succeeded").await;
+    }
+    let lengths = server.requests().concat().matches("content-length: 0\r\n").count();
+    assert_eq!(lengths, 2, "{:?}", server.requests());
+}
+
+#[tokio::test]
 async fn statuses_redirects_and_timeouts_decide_the_outcome() {
     let (server, elsewhere) = (Echo::start().await, Echo::start().await);
     let (url, other) = (&server.url, &elsewhere.url);

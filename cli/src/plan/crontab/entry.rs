@@ -76,7 +76,9 @@ fn check_user_column(
 ) -> Result<(), Remark> {
     let (first, rest) = command.split_words(1);
     let name = first.text;
-    let could_be_a_name = name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
+    // An account of a directory is written `name@domain` or `DOMAIN\name`.
+    let could_be_a_name = !name.starts_with('\\')
+        && name.chars().all(|c| c.is_alphanumeric() || r"._-@\".contains(c));
     let could_be_a_command = rest.text.starts_with(|c| !"-<>|&;%#".contains(c));
     if !(could_be_a_name && could_be_a_command) || shell::is_built_in(name) {
         return Ok(());

@@ -65,13 +65,21 @@ pub(super) fn split(
 /// Whether a command stands where the weekday should.
 fn lacks_a_field(words: &[&str]) -> bool {
     let [_, _, _, _, fifth, ..] = words else { return false };
-    let begins_like =
-        |name: &&str| fifth.get(..2).is_some_and(|it| it.eq_ignore_ascii_case(&name[..2]));
     let is_path = fifth.starts_with(['/', '.', '$']) || fifth.starts_with("~/");
-    let is_word = fifth.len() > 1 && fifth.chars().all(|c| c.is_ascii_lowercase());
+    let is_word = fifth.bytes().take(2).filter(u8::is_ascii_lowercase).count() == 2;
+    let mut parts = fifth.split(|c: char| !c.is_ascii_alphabetic());
     words[..3].iter().all(|word| word.starts_with(|c: char| c == '*' || c.is_ascii_digit()))
         && (is_path && !is_field(&fifth.replacen('/', "*/", 1))
-            || is_word && !WEEKDAYS.iter().any(begins_like))
+            || is_word && !parts.any(resembles_a_weekday))
+}
+
+/// Also a misspelt one such as `weds`, but not a program such as `sudo` or `monit`.
+fn resembles_a_weekday(word: &str) -> bool {
+    let word = word.to_ascii_lowercase();
+    let is_like = |name: &&str| {
+        word.starts_with(&name[..2]) && word.chars().all(|c| name.contains(c) || "ls".contains(c))
+    };
+    word.ends_with("day") || WEEKDAYS.iter().any(is_like)
 }
 
 /// Cron lets a line follow the wall clock if its minute or its hour starts with `*`, and runs any
@@ -116,7 +124,8 @@ fn two_readings(line: Piece, extra: usize) -> Remark {
         .help(format!("with --dialect supercronic: {}", meaning(supercronic(all))));
     match parse(all, all.text) {
         Ok(cron) => remark.help(format!("in a jobs file, seconds first: {}", cron.describe())),
-        Err(_) => remark,
+        // It has the advice for AWS's form, and for a step such as `*/60`.
+        Err(refusal) => remark.help(format!("in a jobs file: {}", refusal.message)),
     }
 }
 

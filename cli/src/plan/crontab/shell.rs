@@ -13,11 +13,17 @@ pub(super) struct ShellLine<'a> {
 }
 
 impl<'a> ShellLine<'a> {
+    /// Each command's words, from the one that names its program.
+    pub(super) fn calls(&self) -> impl Iterator<Item = &[&'a str]> {
+        let is_program = |word: &&str| !OPENERS.contains(word) && !word.contains('=');
+        self.commands
+            .iter()
+            .filter_map(move |words| words.get(words.iter().position(is_program)?..))
+    }
+
     /// The word that names each command's program.
     pub(super) fn programs(&self) -> impl Iterator<Item = &'a str> {
-        self.commands.iter().filter_map(|words| {
-            words.iter().copied().find(|word| !OPENERS.contains(word) && !word.contains('='))
-        })
+        self.calls().map(|words| words[0])
     }
 }
 
