@@ -51,6 +51,9 @@ pub struct Dialect {
     pub(crate) lock_migrations: Option<&'static str>,
     /// Lifts the server's limit on a statement's time, for the rest of a transaction.
     pub(crate) lift_time_limit: Option<&'static str>,
+    /// What goes around all migrations, so that they leave an existing store alone even in a client
+    /// that goes on after an error. Its rows would be left unconverted under a current schema.
+    pub(crate) only_if_empty: (&'static str, &'static str),
     /// The ledger, then each migration by its number.
     pub(crate) migrations: &'static [&'static str],
 }

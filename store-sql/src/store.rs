@@ -77,6 +77,7 @@ impl SqlStore {
     }
 
     /// The SQL that sets up an empty database, ledger included, for those who apply it themselves.
+    /// On an existing store it fails and changes nothing: [`Self::connect`] upgrades that.
     ///
     /// Takes a URL, or just its scheme.
     ///
@@ -88,7 +89,10 @@ impl SqlStore {
     /// ```
     pub fn migration_sql(url_or_dialect: &str) -> StoreResult<String> {
         let scheme = url_or_dialect.split(':').next().unwrap_or_default();
-        Ok(source::kind(scheme)?.0.migrations.join("\n"))
+        let dialect = source::kind(scheme)?.0;
+        let (migrations, (before, after)) = (dialect.migrations.join("\n"), dialect.only_if_empty);
+        let notice = "-- For an empty database. To upgrade a store, run `campanile migrate`.";
+        Ok(format!("{notice}\n{before}{migrations}{after}"))
     }
 
     /// Where the store is, as a URL without secrets.

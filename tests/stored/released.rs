@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use campanile::Client;
+use campanile_store_sql::SqlStore;
 use campanile_tests::{Backend, Database, Port, eventually, on_backends};
 use serde_json::Value;
 
@@ -80,6 +81,29 @@ fn is_within(old: &Value, new: &Value) -> bool {
 }
 
 on_backends! {
+    /// These two clients go on after an error.
+    #[on(sqlite, postgres)]
+    async fn the_sql_for_an_empty_database_leaves_a_released_store_alone(backend: Backend) {
+        let site = Site { sandbox: Sandbox::new(), database: backend.database().await };
+        site.output(RELEASED, "migrate");
+        site.output(RELEASED, "enqueue receipt");
+        site.sandbox.write("schema.sql", site.output(BINARY, "migrate --sql"));
+        let apply = |database: &Database| {
+            let (client, target) = match backend {
+                Backend::Sqlite => ("sqlite3", database.path().display().to_string()),
+                _ => ("psql", database.url()),
+            };
+            let mut shell = site.sandbox.program("sh");
+            Ended::of(shell.args(["-c", r#""$0" "$1" < schema.sql"#, client, &target])).stderr
+        };
+        assert!(apply(&site.database).contains("already exists"));
+        assert_eq!(site.list(RELEASED, "jobs").len(), 1);
+
+        let empty = backend.database().await;
+        assert_eq!(apply(&empty), "");
+        SqlStore::open(empty.url()).await.unwrap();
+    }
+
     #[on(sqlite, postgres, mysql)]
     async fn the_released_program_is_waited_for_and_then_shut_out(backend: Backend) {
         assert!(Path::new(RELEASED).exists(), "{RELEASED} is missing; ./test builds it");

@@ -42,6 +42,8 @@ pub(crate) static DIALECT: Dialect = Dialect {
                     WHERE table_schema = DATABASE() AND table_name = 'campanile_migrations'",
     lock_migrations: None,
     lift_time_limit: None,
+    // DDL cannot be undone, but the client stops at the ledger's first row.
+    only_if_empty: ("", ""),
     migrations: &[
         include_str!("../../migrations/mysql/0000_ledger.sql"),
         include_str!("../../migrations/mysql/0001_records.sql"),

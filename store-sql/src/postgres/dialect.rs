@@ -48,6 +48,8 @@ pub(crate) static DIALECT: Dialect = Dialect {
     // The key spells "campanil".
     lock_migrations: Some("SELECT 1 FROM pg_advisory_xact_lock(7161124838205057388)"),
     lift_time_limit: Some("SET LOCAL statement_timeout = 0"),
+    // One statement, because the caller may have a transaction of its own.
+    only_if_empty: ("DO $campanile$ BEGIN\n\n", "\nEND $campanile$;\n"),
     migrations: &[
         include_str!("../../migrations/postgres/0000_ledger.sql"),
         include_str!("../../migrations/postgres/0001_records.sql"),

@@ -49,6 +49,12 @@ pub(crate) static DIALECT: Dialect = Dialect {
     count_ledgers: "SELECT count(*) FROM sqlite_schema WHERE name = 'campanile_migrations'",
     lock_migrations: None,
     lift_time_limit: None,
+    only_if_empty: (
+        "SAVEPOINT campanile;\n\n",
+        "\n-- Undoes all of the above if a store was here already.\n\
+         INSERT OR ROLLBACK INTO campanile_migrations SELECT 1, 1 FROM campanile_records LIMIT 1;\n\
+         RELEASE campanile;\n",
+    ),
     migrations: &[
         include_str!("../../migrations/sqlite/0000_ledger.sql"),
         include_str!("../../migrations/sqlite/0001_records.sql"),
