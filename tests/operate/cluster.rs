@@ -243,8 +243,14 @@ async fn history_is_selected_and_kept_as_the_file_or_an_operator_says() {
     for other in ["--kind campanile.http", "--group default", "--covering-until '1h ago'"] {
         assert!(desk.list(&format!("runs list {other}")).is_empty(), "{other}");
     }
-    assert_eq!(
-        desk.quietly("campanile retention set --records 500").trim_end(),
-        "History is kept for 90d, up to 500 records, and always each recurring job's last 20."
-    );
+    for less in ["--age 30m", "--records 500", "--per-job 1 --age 1000d"] {
+        let asked = desk.quietly(&format!("! campanile retention set {less} 2>&1"));
+        assert!(asked.contains("Before: for 90d, up to 1000000 records"), "{asked}");
+    }
+    desk.quietly("campanile retention set --per-job 30");
+    desk.quietly("! campanile retention set --yes");
+    let kept = "for 90d, up to 500 records, and always each recurring job's last 30";
+    let said = desk.quietly("campanile retention set --records 500 --yes");
+    assert_eq!(said, format!("History is kept {kept}.\n"));
+    assert!(desk.quietly("campanile actions list --json").contains(kept));
 }

@@ -281,7 +281,9 @@ fn operation(plan: &Plan) -> Operation {
         ([], [one], [], None) => Operation::new("store", Noun::Job, &one.key),
         ([], [], [(name, _)], None) => Operation::new("store", Noun::Calendar, name),
         ([], [], [], Some((group, _))) => Operation::new("limit", Noun::Group, group),
-        ([], [], [], None) if plan.retention.is_some() => Operation::of("set", "the retention"),
+        ([], [], [], None) if plan.retention.is_some() => {
+            Operation::of("set", "the retention").note(plan.retention.map(|it| it.to_string()))
+        }
         _ => Operation::of("store", format_args!("{jobs} jobs and {triggers} triggers")),
     }
 }

@@ -1,8 +1,9 @@
+use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::schedule::duration_text;
+use crate::schedule::{duration_text, format_duration};
 use crate::setters::setters;
 
 /// How much history a namespace keeps. Each recurring job's last runs are kept whatever it says.
@@ -32,6 +33,17 @@ impl Retention {
     pub(crate) fn storable(self) -> Self {
         let age = self.age.min(Duration::from_secs(36_500 * 86_400));
         self.age(Duration::from_millis(age.as_millis() as u64))
+    }
+}
+
+/// What completes "History is kept …".
+impl fmt::Display for Retention {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (age, Self { records, per_job, .. }) = (format_duration(self.age), self);
+        write!(
+            f,
+            "for {age}, up to {records} records, and always each recurring job's last {per_job}"
+        )
     }
 }
 

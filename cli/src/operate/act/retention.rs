@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use campanile::Retention;
-use campanile::schedule::{format_duration, parse_duration};
+use campanile::schedule::parse_duration;
+use clap::ArgGroup;
 
 use crate::error::Result;
+use crate::operate::confirm::Consent;
 use crate::operate::session::Session;
 
 #[derive(clap::Args)]
-#[group(required = true, multiple = true)]
+#[command(group = ArgGroup::new("changes").args(["age", "records", "per_job"]).required(true).multiple(true))]
 #[command(after_help = "What is left out stays as it is. A node that states a retention of its \
     own stores that whenever it starts or reloads.")]
 pub(crate) struct SetRetention {
@@ -24,6 +25,9 @@ pub(crate) struct SetRetention {
     /// How many of each recurring job's records are always kept
     #[arg(long, value_name = "N")]
     per_job: Option<u64>,
+
+    #[command(flatten)]
+    consent: Consent,
 }
 
 impl SetRetention {
@@ -33,17 +37,16 @@ impl SetRetention {
             .age(self.age.unwrap_or(old.age))
             .records(self.records.unwrap_or(old.records))
             .per_job(self.per_job.unwrap_or(old.per_job));
+        if new.age < old.age || new.records < old.records || new.per_job < old.per_job {
+            let change = "keep less history, and have nodes delete the rest for good.";
+            self.consent.ask(change, [format!("Before: {old}"), format!("After: {new}")], 2)?;
+        }
         cx.client.set_retention(new).await?;
         show(cx).await
     }
 }
 
 pub(crate) async fn show(cx: &mut Session) -> Result {
-    let retention @ Retention { age, records, per_job, .. } = cx.client.retention().await?;
-    let age = format_duration(age);
-    let said = format!(
-        "History is kept for {age}, up to {records} records, and always each recurring job's last \
-         {per_job}."
-    );
-    cx.report(retention, said)
+    let retention = cx.client.retention().await?;
+    cx.report(retention, format!("History is kept {retention}."))
 }

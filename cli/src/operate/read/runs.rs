@@ -47,11 +47,11 @@ pub(crate) struct List {
     #[arg(long)]
     failed: bool,
 
-    /// Only those that ended at or after this instant, such as '2h ago'
+    /// Only those whose end was recorded at or after this instant, such as '2h ago'
     #[arg(long, value_name = "INSTANT", allow_hyphen_values = true)]
     since: Option<When>,
 
-    /// Only those that ended at or before this instant
+    /// Only those whose end was recorded at or before this instant
     #[arg(long, value_name = "INSTANT", allow_hyphen_values = true)]
     until: Option<When>,
 
