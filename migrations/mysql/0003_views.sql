@@ -21,6 +21,14 @@ FROM campanile_internal_records r, JSON_TABLE(r.summary, '$.pauses[*]' COLUMNS (
 )) pause
 WHERE pause.ends > TIMESTAMPDIFF(MICROSECOND, '1970-01-01 00:00:00', UTC_TIMESTAMP(6));
 
+CREATE OR REPLACE VIEW campanile_internal_batch_pauses AS
+SELECT r.id AS settings_id, pause.batch
+FROM campanile_internal_records r, JSON_TABLE(r.summary, '$.batch_pauses[*]' COLUMNS (
+    batch VARCHAR(255) CHARSET utf8mb4 COLLATE utf8mb4_bin PATH '$[0]',
+    ends BIGINT PATH '$[1]'
+)) pause
+WHERE pause.ends > TIMESTAMPDIFF(MICROSECOND, '1970-01-01 00:00:00', UTC_TIMESTAMP(6));
+
 -- A run is [job, number, position, scheduled, started, ended, {what differs from its page}].
 -- Its number and its instants are counted back from the page's.
 CREATE OR REPLACE VIEW campanile_internal_history AS
@@ -146,9 +154,30 @@ SELECT j.namespace, j.record_key AS job_key,
            SELECT COUNT(*) FROM campanile_internal_pauses p
            WHERE p.settings_id = CAST(CONCAT(j.namespace, ':z:settings') AS BINARY) AND (p.group_name IS NULL
                OR p.group_name = IF(INSTR(j.record_key, '/'), SUBSTRING_INDEX(j.record_key, '/', 1), 'default'))
-       ) > 0 AS paused
+       ) + (
+           SELECT COUNT(*) FROM campanile_internal_batch_pauses p
+           WHERE p.settings_id = CAST(CONCAT(j.namespace, ':z:settings') AS BINARY)
+             AND JSON_CONTAINS(j.summary, JSON_QUOTE(p.batch), '$.batches')
+       ) > 0 AS paused,
+       JSON_UNQUOTE(JSON_EXTRACT(j.summary, '$.batches[0]')) COLLATE utf8mb4_bin AS batch,
+       COALESCE(CAST(JSON_EXTRACT(j.summary, '$.waits_for') AS SIGNED), 0) AS waits_for
 FROM campanile_internal_records j
 WHERE j.flags & 13 = 5;
+
+CREATE OR REPLACE ALGORITHM = TEMPTABLE VIEW campanile_batches AS
+SELECT namespace, record_key AS batch,
+       JSON_UNQUOTE(JSON_EXTRACT(summary, '$.state')) COLLATE utf8mb4_bin AS state,
+       CAST(JSON_EXTRACT(summary, '$.members[0]') AS SIGNED) AS unfinished,
+       CAST(JSON_EXTRACT(summary, '$.members[1]') AS SIGNED) AS succeeded,
+       CAST(JSON_EXTRACT(summary, '$.members[2]') AS SIGNED) AS dead,
+       CAST(JSON_EXTRACT(summary, '$.members[3]') AS SIGNED) AS cancelled,
+       JSON_UNQUOTE(JSON_EXTRACT(summary, '$.batches[0]')) COLLATE utf8mb4_bin AS part_of,
+       TIMESTAMP'1970-01-01 00:00:00.000000'
+           + INTERVAL CAST(JSON_EXTRACT(spec, '$.created') AS SIGNED) MICROSECOND AS created_at,
+       TIMESTAMP'1970-01-01 00:00:00.000000'
+           + INTERVAL CAST(JSON_EXTRACT(spec, '$.ended[1]') AS SIGNED) MICROSECOND AS ended_at
+FROM campanile_internal_records
+WHERE space = 'g';
 
 CREATE OR REPLACE ALGORITHM = TEMPTABLE VIEW campanile_dead_letters AS
 SELECT namespace, record_key AS run_id,

@@ -31,6 +31,11 @@ SELECT r.id AS settings_id, pause ->> 0 AS group_name
 FROM campanile_records r, jsonb_array_elements(campanile_json(r.summary) -> 'pauses') pause
 WHERE (pause ->> 1)::bigint > date_part('epoch', statement_timestamp()) * 1e6;
 
+CREATE VIEW campanile_internal_batch_pauses AS
+SELECT r.id AS settings_id, pause -> 0 AS batch
+FROM campanile_records r, jsonb_array_elements(campanile_json(r.summary) -> 'batch_pauses') pause
+WHERE (pause ->> 1)::bigint > date_part('epoch', statement_timestamp()) * 1e6;
+
 -- A run is [job, number, position, scheduled, started, ended, {what differs from its page}].
 -- Its number and its instants are counted back from the page's.
 CREATE VIEW campanile_internal_history AS
@@ -114,9 +119,27 @@ SELECT j.namespace, j.key AS job_key,
            SELECT FROM campanile_internal_pauses p
            WHERE p.settings_id = j.namespace || ':z:settings' AND (p.group_name IS NULL
                OR p.group_name = coalesce(substring(j.key FROM '^([^/]*)/'), 'default'))
-       ) AS paused
+       ) OR EXISTS (
+           SELECT FROM campanile_internal_batch_pauses p
+           WHERE p.settings_id = j.namespace || ':z:settings' AND j.summary -> 'batches' @> p.batch
+       ) AS paused,
+       j.summary -> 'batches' ->> 0 AS batch,
+       coalesce((j.summary ->> 'waits_for')::bigint, 0) AS waits_for
 FROM campanile_internal_records j
 WHERE j.flags & 13 = 5;
+
+CREATE VIEW campanile_batches AS
+SELECT namespace, key AS batch,
+       summary ->> 'state' AS state,
+       (summary -> 'members' ->> 0)::bigint AS unfinished,
+       (summary -> 'members' ->> 1)::bigint AS succeeded,
+       (summary -> 'members' ->> 2)::bigint AS dead,
+       (summary -> 'members' ->> 3)::bigint AS cancelled,
+       summary -> 'batches' ->> 0 AS part_of,
+       campanile_time((spec ->> 'created')::bigint) AS created_at,
+       campanile_time((spec -> 'ended' ->> 1)::bigint) AS ended_at
+FROM campanile_internal_records
+WHERE space = 'g';
 
 CREATE VIEW campanile_dead_letters AS
 SELECT d.namespace, d.key AS run_id,

@@ -18,6 +18,11 @@ SELECT r.id AS settings_id, pause.value ->> 0 AS group_name
 FROM campanile_internal_records r, json_each(r.summary, '$.pauses') pause
 WHERE pause.value ->> 1 > (julianday('now') - 2440587.5) * 86400e6;
 
+CREATE VIEW campanile_internal_batch_pauses AS
+SELECT r.id AS settings_id, pause.value ->> 0 AS batch
+FROM campanile_internal_records r, json_each(r.summary, '$.batch_pauses') pause
+WHERE pause.value ->> 1 > (julianday('now') - 2440587.5) * 86400e6;
+
 -- A run is [job, number, position, scheduled, started, ended, {what differs from its page}].
 -- Its number and its instants are counted back from the page's.
 CREATE VIEW campanile_internal_history AS
@@ -106,8 +111,27 @@ SELECT j.namespace, j.key AS job_key,
            SELECT 1 FROM campanile_internal_pauses p
            WHERE p.settings_id = j.namespace || ':z:settings' AND (p.group_name IS NULL
                OR p.group_name = iif(instr(j.key, '/'), substr(j.key, 1, instr(j.key, '/') - 1), 'default'))
-       ) AS paused
+       ) OR EXISTS (
+           SELECT 1 FROM campanile_internal_batch_pauses p
+           WHERE p.settings_id = j.namespace || ':z:settings'
+             AND p.batch IN (SELECT value FROM json_each(j.summary, '$.batches'))
+       ) AS paused,
+       j.summary ->> '$.batches[0]' AS batch,
+       coalesce(j.summary ->> 'waits_for', 0) AS waits_for
 FROM (SELECT *, coalesce(summary ->> 'due', at) AS due FROM campanile_internal_records WHERE flags & 13 = 5) j;
+
+CREATE VIEW campanile_batches AS
+SELECT namespace, key AS batch,
+       summary ->> 'state' AS state,
+       summary ->> '$.members[0]' AS unfinished,
+       summary ->> '$.members[1]' AS succeeded,
+       summary ->> '$.members[2]' AS dead,
+       summary ->> '$.members[3]' AS cancelled,
+       summary ->> '$.batches[0]' AS part_of,
+       datetime(created / 1000000, 'unixepoch') || printf('.%06d', created % 1000000) AS created_at,
+       datetime(ended / 1000000, 'unixepoch') || printf('.%06d', ended % 1000000) AS ended_at
+FROM (SELECT *, spec ->> 'created' AS created, spec ->> '$.ended[1]' AS ended
+      FROM campanile_internal_records WHERE space = 'g');
 
 CREATE VIEW campanile_dead_letters AS
 SELECT namespace, key AS run_id,

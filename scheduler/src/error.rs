@@ -137,6 +137,7 @@ impl fmt::Display for Problem {
 #[allow(missing_docs)]
 #[non_exhaustive]
 pub enum Noun {
+    Batch,
     Calendar,
     DeadLetter,
     Group,
@@ -153,6 +154,7 @@ pub enum Noun {
 impl fmt::Display for Noun {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
+            Self::Batch => "batch",
             Self::Calendar => "calendar",
             Self::DeadLetter => "dead letter",
             Self::Group => "group",

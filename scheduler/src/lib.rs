@@ -40,6 +40,7 @@
 //! | Write a handler | [`Job`], [`Builder::handle`], [`Context`], [`JobError`] |
 //! | Run a job on a schedule | [`Trigger`], [`schedule`] |
 //! | Run a job once, with retries | [`Client::enqueue`], [`Enqueue`] |
+//! | Run a job after others, or many as one | [`Enqueue::after`], [`Batch`] |
 //! | Pause, run now, cancel or list, from any process | [`Client`] |
 //! | Keep a task running, on every node or on one | [`Builder::service`] |
 //! | See what a node does | [`Scheduler::health`], [`Builder::listen`], [`Builder::wrap`] |
@@ -81,9 +82,10 @@ pub mod upgrade;
 use std::time::Duration;
 
 pub use client::{
-    Backfill, Client, Enqueued, JobEnd, Pause, Paused, Reanchored, Requested, check_namespace,
+    Backfill, Client, Enqueued, EnqueuedBatch, JobEnd, Pause, Paused, Reanchored, Requested,
+    check_namespace,
 };
-pub use define::{Declarations, Enqueue, Job, JobDef, JobOutput, Trigger};
+pub use define::{Batch, Declarations, Enqueue, Job, JobDef, JobOutput, Trigger};
 #[doc(hidden)]
 pub use engine::SIGNAL_ECHO;
 pub use engine::{

@@ -1,5 +1,6 @@
 //! Services, health and listeners on real databases. Their rules are tested on the memory store.
 
+mod batches;
 mod business_days;
 mod kit;
 mod outbox;

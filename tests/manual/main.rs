@@ -9,3 +9,4 @@ mod page;
 #[path = "../suite/daemon/sandbox.rs"]
 #[allow(dead_code, reason = "the daemon's tests use the rest")]
 mod sandbox;
+mod workflows;

@@ -11,3 +11,4 @@ mod desk;
 mod sandbox;
 mod schedules;
 mod scripting;
+mod workflows;

@@ -6,7 +6,7 @@ use campanile::inspect::{
 };
 use campanile::schedule::{Schedule, Timing};
 use campanile::{
-    Client, Context, Enqueue, JobDef, JobError, JobResult, Outcome, Pause, Scheduler, Scope,
+    Batch, Client, Context, Enqueue, JobDef, JobError, JobResult, Outcome, Pause, Scheduler, Scope,
     Timestamp, Trigger,
 };
 use campanile_tests::{Backend, Database, eventually, on_backends};
@@ -21,7 +21,8 @@ fn value(column: &str, text: Option<String>) -> Value {
     let Some(text) = text else { return Value::Null };
     match column {
         "args" | "schedule" => serde_json::from_str(&text).unwrap(),
-        "attempt" | "attempts" => json!(text.parse::<u32>().unwrap()),
+        "attempt" | "attempts" | "waits_for" | "unfinished" | "succeeded" | "dead"
+        | "cancelled" => json!(text.parse::<u32>().unwrap()),
         "paused" => json!(matches!(&*text, "t" | "1")),
         _ if column.ends_with("_at") => {
             let instant = text.parse().or_else(|_| format!("{text}Z").parse::<Timestamp>());
@@ -77,9 +78,19 @@ pub async fn assert_work_agrees(database: &Database, client: &Client) {
     let jobs = client.jobs(&JobFilter::default().origin(JobOrigin::Enqueued), &all).await.unwrap();
     let waits = |state| matches!(state, JobState::Waiting | JobState::Retrying | JobState::Paused);
     let jobs = jobs.items.iter().filter(|it| waits(it.state)).map(|it| {
-        json!([it.key, it.kind, it.args, it.due_at, it.attempt, it.error, it.pause.is_some()])
+        json!([
+            it.key,
+            it.kind,
+            it.args,
+            it.due_at,
+            it.attempt,
+            it.error,
+            it.pause.is_some(),
+            it.batch,
+            it.waits_for
+        ])
     });
-    let columns = "job_key, kind, args, due_at, attempt, error, paused";
+    let columns = "job_key, kind, args, due_at, attempt, error, paused, batch, waits_for";
     assert_rows(database, "waiting_jobs", columns, jobs.collect()).await;
 
     let letters = client.dead_letters(&DeadFilter::default(), &all).await.unwrap().items;
@@ -99,6 +110,27 @@ pub async fn assert_triggers_agree(database: &Database, client: &Client) {
         .map(|it| json!([it.key, it.job, it.kind, it.timing, it.next_fire_at, it.pause.is_some()]));
     let columns = "trigger_key, job_key, kind, schedule, next_fire_at, paused";
     assert_rows(database, "triggers", columns, triggers.collect()).await;
+}
+
+async fn assert_batches_agree(database: &Database, client: &Client) {
+    let batches = client.batches(&Paging::default()).await.unwrap().items;
+    let batches = batches.iter().map(|it| {
+        let (unfinished, stored) = (it.waiting + it.running, it.created_at);
+        json!([
+            it.name,
+            it.state,
+            unfinished,
+            it.succeeded,
+            it.dead,
+            it.cancelled,
+            it.part_of,
+            stored,
+            it.ended_at
+        ])
+    });
+    let columns =
+        "batch, state, unfinished, succeeded, dead, cancelled, part_of, created_at, ended_at";
+    assert_rows(database, "batches", columns, batches.collect()).await;
 }
 
 async fn work(Task { name }: Task, _: Context) -> JobResult {
@@ -148,6 +180,14 @@ on_backends! {
             job("doomed"),
             job("stuck"),
         ];
+        let outer = Batch::new("Ünï \"b\"").open().job(job("member").delay(HOUR));
+        let outer = client.enqueue_batch(outer.on_end(job("last"))).await.unwrap();
+        let inner = Batch::new("inner").part_of(&outer).job(job("member").after(&later));
+        let other = Batch::new("ünï \"B\"").job(job("member").delay(HOUR));
+        for batch in [inner, other, Batch::new("empty").part_of(&outer)] {
+            client.enqueue_batch(batch).await.unwrap();
+        }
+        client.pause(Scope::batch(&outer.name), Pause::new()).await.unwrap();
         client.enqueue_all(odd.into_iter().chain((0..200).map(|_| job("fine")))).await.unwrap();
         let node = Scheduler::builder(database.store().await, ()).name("nœud").handle(work);
         let node = node.start().await.unwrap();
@@ -161,6 +201,7 @@ on_backends! {
 
         assert_work_agrees(&database, &client).await;
         assert_triggers_agree(&database, &client).await;
+        assert_batches_agree(&database, &client).await;
         client.pause(Scope::All, Pause::new()).await.unwrap();
         assert_work_agrees(&database, &client).await;
         assert_triggers_agree(&database, &client).await;

@@ -11,3 +11,4 @@ mod pages;
 mod sandbox;
 mod site;
 mod verdict;
+mod workflows;

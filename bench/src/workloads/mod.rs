@@ -7,6 +7,7 @@ mod commands;
 mod console;
 mod dashboard;
 mod floor;
+mod graphs;
 mod growth;
 mod handover;
 mod history;
@@ -44,6 +45,8 @@ pub enum Workload {
     Bystanders(bystanders::Case),
     /// Cron lateness, memory and rate while a backlog drains
     Backlog(backlog::Case),
+    /// Jobs that wait for jobs: a batch, one to many, many to one, layers and a chain
+    Graphs(graphs::Case),
     /// The cost of a fire as the store grows
     Growth(growth::Case),
     /// How soon a peer goes on after a clean stop
@@ -75,6 +78,7 @@ impl Workload {
             Self::Submit(case) => submit::run(bench, case).await,
             Self::Bystanders(case) => bystanders::run(bench, case).await,
             Self::Backlog(case) => backlog::run(bench, case).await,
+            Self::Graphs(case) => graphs::run(bench, case).await,
             Self::Growth(case) => growth::run(bench, case).await,
             Self::Handover => handover::run(bench).await,
             Self::Outage(case) => outage::run(bench, case).await,

@@ -44,6 +44,9 @@ pub(crate) enum Command {
     /// List, run, cancel, pause, resume, add and delete jobs
     #[command(alias = "job")]
     Jobs(WithJson<Noun<nouns::Jobs>>),
+    /// Open, close, watch, pause, cancel and retry named sets of enqueued jobs
+    #[command(alias = "batch")]
+    Batches(WithJson<Noun<nouns::Batches>>),
     /// List runs, read and follow their output, and cancel them
     Runs(WithJson<Noun<nouns::Runs>>),
     /// List, retry and discard dead letters: work that has used up its attempts
@@ -66,7 +69,7 @@ pub(crate) enum Command {
     Actions(WithJson<Noun<nouns::JustList>>),
     /// List the pauses that hold
     Pauses(WithJson<Noun<nouns::JustList>>),
-    /// Stop a trigger, a job, a group or everything from starting
+    /// Stop a trigger, a job, a batch, a group or everything from starting
     Pause(WithJson<Pause>),
     /// End a pause
     Resume(WithJson<ScopeArgs>),
@@ -127,6 +130,7 @@ impl Command {
             Self::Agenda(it) => it.on(store, AgendaArgs::execute),
             Self::Triggers(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
             Self::Jobs(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
+            Self::Batches(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
             Self::Runs(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
             Self::Dead(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
             Self::Nodes(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),

@@ -5,16 +5,17 @@ use clap::Subcommand;
 
 use super::act::backfill::BackfillArgs;
 use super::act::calendar::SetCalendar;
-use super::act::cluster;
 use super::act::dead::{Fate, Settle};
 use super::act::define::{self, AddJob, AddTrigger, Reschedule, SetLimit};
 use super::act::delete::{Delete, Prune};
 use super::act::pause::{self, Terms};
 use super::act::retention::{self, SetRetention};
 use super::act::run::{self, RunNow};
+use super::act::{batches, cluster};
+use super::confirm::Consent;
 use super::read::listing::Extent;
 use super::read::output::OutputArgs;
-use super::read::{dead, jobs, nodes, runs, settings, triggers};
+use super::read::{self, dead, jobs, nodes, runs, settings, triggers};
 use super::session::Session;
 use crate::error::Result;
 
@@ -117,6 +118,63 @@ impl Jobs {
             Self::Resume { key } => pause::resume(cx, Scope::job(&key)).await,
             Self::Add(it) => it.execute(cx).await,
             Self::Delete(it) => it.execute(cx, Noun::Job).await,
+        }
+    }
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Batches {
+    /// List batches and their progress, by name
+    #[command(alias = "ls")]
+    List(Extent),
+    /// Show a batch and its progress
+    Show(BatchName),
+    /// Store an empty batch, to fill with `enqueue --batch`
+    Open(batches::Open),
+    /// Let a batch end as soon as none of its members waits or runs
+    Close(BatchName),
+    /// Wait until a batch has ended, and fail if it did not succeed
+    Wait(BatchName),
+    /// Stop a batch's members from starting. Runs in progress go on
+    Pause {
+        #[command(flatten)]
+        batch: BatchName,
+        #[command(flatten)]
+        terms: Terms,
+    },
+    /// End a batch's pause
+    Resume(BatchName),
+    /// Cancel a batch, the members that wait or run, and whatever follows its success
+    Cancel {
+        #[command(flatten)]
+        batch: BatchName,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Give the dead letters among a batch's members a fresh set of attempts
+    Retry(BatchName),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct BatchName {
+    /// The batch's name
+    name: String,
+}
+
+impl Batches {
+    pub(super) async fn execute(self, cx: &mut Session) -> Result {
+        match self {
+            Self::List(it) => it.list(cx, async |client, page| client.batches(page).await).await,
+            Self::Show(it) => read::batches::show(cx, &it.name).await,
+            Self::Open(it) => it.execute(cx).await,
+            Self::Close(it) => batches::close(cx, &it.name).await,
+            Self::Wait(it) => read::batches::wait(cx, &it.name).await,
+            Self::Pause { batch, terms } => {
+                pause::pause(cx, Scope::batch(&batch.name), terms).await
+            }
+            Self::Resume(it) => pause::resume(cx, Scope::batch(&it.name)).await,
+            Self::Cancel { batch, consent } => batches::cancel(cx, &batch.name, consent).await,
+            Self::Retry(it) => batches::retry(cx, &it.name).await,
         }
     }
 }

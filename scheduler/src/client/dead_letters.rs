@@ -9,7 +9,7 @@ use super::operation::Operation;
 use crate::error::{Error, Noun, Result};
 use crate::model::key::group_of;
 use crate::model::{Dead, Moment, RecordId, RunId, Space};
-use crate::rules::{WorkingSet, request, unique};
+use crate::rules::{WorkingSet, batch, request, unique};
 use crate::setters::setters;
 use crate::store::{Lock, Scan};
 
@@ -29,6 +29,8 @@ pub struct DeadFilter {
     pub group: Option<String>,
     /// The kind of its job.
     pub kind: Option<String>,
+    /// The batch that its job is in, itself or within another.
+    pub batch: Option<String>,
     /// What its id or one of its errors contains. Case counts.
     pub search: Option<String>,
     /// Only those that died at or after this instant.
@@ -41,6 +43,7 @@ setters!(DeadFilter {
     job: text,
     group: text,
     kind: text,
+    batch: text,
     search: text,
     since: option<Timestamp>,
     until: option<Timestamp>,
@@ -53,10 +56,12 @@ impl DeadFilter {
             let mut errors = dead.iter().flat_map(|dead| &dead.fire.errors);
             id.to_string().contains(text) || errors.any(|error| error.contains(text))
         };
+        let is_in = |batch: &str| dead.iter().flat_map(|it| &it.batches).any(|it| **it == *batch);
         let died = dead.map(|dead| dead.at.timestamp());
         self.job.as_ref().is_none_or(|job| job == id.job())
             && self.group.as_ref().is_none_or(|group| group == group_of(id.job()))
             && self.kind.as_ref().is_none_or(|kind| dead.is_some_and(|it| *it.spec.kind == **kind))
+            && self.batch.as_deref().is_none_or(is_in)
             && self.search.as_ref().is_none_or(mentions)
             && self.since.is_none_or(|since| died.is_some_and(|died| since <= died))
             && self.until.is_none_or(|until| died.is_some_and(|died| died <= until))
@@ -173,6 +178,7 @@ impl Client {
                 for dead in ids.iter().filter_map(|id| records.get::<Dead>(id)) {
                     needed.push(dead.job.clone());
                     needed.extend(unique::id(&dead.spec));
+                    needed.extend(batch::around(records, &dead.job));
                 }
             })
             .await?;

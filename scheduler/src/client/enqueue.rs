@@ -1,5 +1,6 @@
 //! Jobs that run once.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,9 +10,11 @@ use super::handle::{CLOCK_TRUST, Client, lease};
 use super::operation::Operation;
 use crate::define::{Enqueue, shared};
 use crate::error::{Error, Noun, Result};
-use crate::model::{Cause, Firing, JobSpec, Key, Moment, RecordId, Request, Space};
+use crate::model::{
+    Cause, Firing, JobSpec, Key, Moment, RecordId, Request, Space, StoredBatch, TieTerms,
+};
 use crate::repository::Txn;
-use crate::rules::{ClusterState, alerts, kinds, request, unique};
+use crate::rules::{ClusterState, alerts, batch, follow, kinds, request, unique};
 use crate::store::{Enlist, Lock, StoreError};
 
 /// The longest pause between looks, while waiting for room.
@@ -40,6 +43,17 @@ struct Prepared {
     spec: Arc<JobSpec>,
     former_kinds: &'static [&'static str],
     request: Request,
+    ties: TieTerms,
+}
+
+/// A batch that is stored together with jobs.
+pub(super) struct NewBatch {
+    pub id: RecordId,
+    pub serial: i64,
+    pub open: bool,
+    pub ties: TieTerms,
+    /// How many of the jobs are its members. The rest follow it.
+    pub members: usize,
 }
 
 impl Client {
@@ -71,7 +85,7 @@ impl Client {
     /// ```
     pub async fn try_enqueue(&self, job: impl Into<Enqueue>) -> Result<Enqueued> {
         let cluster = self.recent_cluster().await?;
-        Ok(self.write_jobs(&self.prepare(vec![job.into()], &cluster)?).await?.remove(0))
+        Ok(self.write_jobs(None, &self.prepare(vec![job.into()], &cluster)?).await?.remove(0))
     }
 
     /// Stores jobs in one step: all of them, or none.
@@ -87,11 +101,18 @@ impl Client {
         &self,
         jobs: impl IntoIterator<Item = impl Into<Enqueue>>,
     ) -> Result<Vec<Enqueued>> {
-        let jobs = jobs.into_iter().map(Into::into).collect();
+        self.enqueue_with(None, jobs.into_iter().map(Into::into).collect()).await
+    }
+
+    pub(super) async fn enqueue_with(
+        &self,
+        batch: Option<&NewBatch>,
+        jobs: Vec<Enqueue>,
+    ) -> Result<Vec<Enqueued>> {
         let jobs = self.prepare(jobs, &*self.recent_cluster().await?)?;
         let mut pause = Duration::from_millis(1);
         loop {
-            match self.write_jobs(&jobs).await {
+            match self.write_jobs(batch, &jobs).await {
                 Err(Error::Store(StoreError::Full { capacity })) if jobs.len() <= capacity => {
                     sleep(pause).await;
                     pause = POLL.min(pause * 2);
@@ -118,6 +139,15 @@ impl Client {
         open: &mut C,
         jobs: Vec<Enqueue>,
     ) -> Result<Vec<Enqueued>> {
+        self.enqueue_within_with(open, None, jobs).await
+    }
+
+    pub(super) async fn enqueue_within_with<C: Enlist + ?Sized>(
+        &self,
+        open: &mut C,
+        batch: Option<&NewBatch>,
+        jobs: Vec<Enqueue>,
+    ) -> Result<Vec<Enqueued>> {
         // The caller may hold the pool's last connection, so nothing here asks for another.
         let mut txn = self.repository.enlist(open).await?;
         if self.repository.clock.age() >= CLOCK_TRUST {
@@ -128,7 +158,7 @@ impl Client {
         loop {
             // The caller's snapshot may be older than the cluster state, and a claim mends a stale route.
             txn.checks_cluster = false;
-            let enqueued = write(&mut txn, &jobs, tries == 0).await?;
+            let enqueued = write(&mut txn, batch, &jobs, tries == 0).await?;
             match txn.commit().await {
                 Err(Error::Store(StoreError::Conflict)) if tries < 3 => tries += 1,
                 done => return done.map(|_| enqueued),
@@ -159,35 +189,37 @@ impl Client {
                 )),
                 spec: shared(&mut last, job.job.spec),
                 former_kinds: job.former_kinds,
-                request: Request {
-                    after: job.after,
-                    dated: job.at.is_some(),
-                    ..Request::new(fire, due, now)
-                },
+                ties: job.ties,
+                request: Request { dated: job.at.is_some(), ..Request::new(fire, due, now) },
             }
         };
         Ok(jobs.into_iter().zip(serial..).map(prepare).collect())
     }
 
-    async fn write_jobs(&self, jobs: &[Prepared]) -> Result<Vec<Enqueued>> {
+    async fn write_jobs(
+        &self,
+        batch: Option<&NewBatch>,
+        jobs: &[Prepared],
+    ) -> Result<Vec<Enqueued>> {
         if self.operator.is_some() {
-            let operation = match jobs {
+            let operation = match (batch, jobs) {
+                (Some(batch), _) => Operation::new("enqueue", Noun::Batch, &batch.id.key),
                 // A duplicate stores nothing, so its own key would name no job.
-                [one] => match unique::id(&one.spec) {
+                (None, [one]) => match unique::id(&one.spec) {
                     Some(id) => Operation::of("enqueue", format_args!("unique key {:?}", id.key)),
                     None => Operation::new("enqueue", Noun::Job, &one.id.key),
                 },
                 _ => Operation::of("enqueue", format_args!("{} jobs", jobs.len())),
             };
             let change = |mut txn, _| async move {
-                let enqueued = write(&mut txn, jobs, false).await?;
+                let enqueued = write(&mut txn, batch, jobs, false).await?;
                 Ok((txn, enqueued))
             };
             return self.apply(operation, change).await;
         }
         let attempt = |attempt: crate::repository::Attempt| async move {
             let mut txn = self.repository.write().await?;
-            let enqueued = write(&mut txn, jobs, attempt.first).await?;
+            let enqueued = write(&mut txn, batch, jobs, attempt.first).await?;
             txn.commit().await.map(|_| enqueued)
         };
         self.repository.retry(attempt).await
@@ -195,9 +227,15 @@ impl Client {
 }
 
 /// With `guess`, keys are taken to be free, which the commit checks.
-async fn write(txn: &mut Txn<'_>, jobs: &[Prepared], guess: bool) -> Result<Vec<Enqueued>> {
-    let parents = jobs.iter().filter_map(|job| job.request.after.clone().map(RecordId::enqueued));
-    let mut needed: Vec<_> = parents.collect();
+async fn write(
+    txn: &mut Txn<'_>,
+    batch: Option<&NewBatch>,
+    jobs: &[Prepared],
+    guess: bool,
+) -> Result<Vec<Enqueued>> {
+    let terms = || jobs.iter().map(|job| &job.ties).chain(batch.map(|batch| &batch.ties));
+    let mut needed: Vec<_> = terms().flat_map(TieTerms::ids).collect();
+    needed.extend(batch.map(|batch| batch.id.clone()));
     if !guess {
         needed.extend(jobs.iter().filter_map(|job| unique::id(&job.spec)));
         // Only a lost reply can have stored these, so there is nothing to lock.
@@ -211,11 +249,50 @@ async fn write(txn: &mut Txn<'_>, jobs: &[Prepared], guess: bool) -> Result<Vec<
         txn.load(holders, Lock::None).await?;
     }
     txn.check_alerted(jobs.iter().filter_map(|job| alerts::hook(&job.spec)).collect()).await?;
-    txn.records.reserve(jobs.len());
-    jobs.iter().filter(|_| guess).for_each(|job| txn.records.learn_missing(&job.id, false));
-    let enqueue = |Prepared { id, spec, former_kinds, request }: &Prepared| {
-        let key: Key = request::enqueue(&mut txn.records, id, spec, former_kinds, request.clone())?;
+    // After a lost reply, the batch may be there already.
+    let stored = |id| txn.records.get::<StoredBatch>(id).map(|batch| batch.serial);
+    let batch = batch.filter(|batch| stored(&batch.id) != Some(batch.serial));
+    check_no_circles(txn, batch, jobs).await?;
+
+    let records = &mut txn.records;
+    if let Some(NewBatch { id, serial, ties, .. }) = batch {
+        batch::create(records, id, *serial)?;
+        follow::tie(records, id, ties)?;
+    }
+    records.reserve(jobs.len());
+    jobs.iter().filter(|_| guess).for_each(|job| records.learn_missing(&job.id, false));
+    let enqueue = |Prepared { id, spec, former_kinds, request, ties }: &Prepared| {
+        let needs_tying = !ties.is_empty() && !records.exists(id);
+        let key: Key = request::enqueue(records, id, spec, former_kinds, request.clone())?;
+        if needs_tying && key == id.key {
+            follow::tie(records, id, ties)?;
+        }
         Ok(Enqueued { duplicate: key != id.key, key })
     };
-    jobs.iter().map(enqueue).collect()
+    let enqueued = jobs.iter().map(enqueue).collect::<Result<_>>()?;
+    if let Some(batch) = batch.filter(|batch| !batch.open) {
+        batch::close(records, &batch.id)?;
+    }
+    Ok(enqueued)
+}
+
+/// Only what joins a stored batch can close a circle, since nothing else that is new is waited for.
+async fn check_no_circles(
+    txn: &mut Txn<'_>,
+    new: Option<&NewBatch>,
+    jobs: &[Prepared],
+) -> Result<()> {
+    let mut joining = BTreeMap::<&Key, Vec<&TieTerms>>::new();
+    let all = jobs.iter().map(|job| &job.ties).chain(new.map(|batch| &batch.ties));
+    for terms in all.filter(|terms| !terms.predecessors.is_empty()) {
+        let stored = match new.filter(|new| terms.batch.as_ref() == Some(&new.id.key)) {
+            Some(new) => new.ties.batch.as_ref(),
+            None => terms.batch.as_ref(),
+        };
+        stored.into_iter().for_each(|name| joining.entry(name).or_default().push(terms));
+    }
+    for (name, terms) in joining {
+        txn.check_no_circle(&RecordId::batch(name.clone()), &terms).await?;
+    }
+    Ok(())
 }

@@ -1,6 +1,7 @@
 //! The one interface to a store for programs, the command line and the HTTP API.
 
 mod backfill;
+mod batches;
 mod dead_letters;
 mod enqueue;
 mod handle;
@@ -9,6 +10,7 @@ mod keys;
 mod nodes;
 mod operation;
 mod pauses;
+mod predecessors;
 mod prune;
 mod reanchor;
 mod reset;
@@ -18,6 +20,7 @@ mod schedules;
 mod transfer;
 
 pub use backfill::Backfill;
+pub use batches::EnqueuedBatch;
 pub use dead_letters::DeadFilter;
 pub use enqueue::Enqueued;
 pub use handle::Client;

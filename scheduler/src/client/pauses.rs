@@ -100,7 +100,7 @@ pub struct Paused {
 }
 
 impl Client {
-    /// Stops a trigger, a job, a group or everything from starting. Runs in progress go on.
+    /// Stops a trigger, a job, a batch, a group or everything from starting. Runs in progress go on.
     ///
     /// A pause that the scope has already is extended if this one ends later. It is never
     /// shortened, and keeps its reason, unless the terms say [`replace`](Pause::replace).
@@ -202,6 +202,7 @@ pub(super) fn check_scope(scope: Scope) -> Result<Scope> {
                 return Err(Error::invalid(Noun::Group, name, format!("the name {fault}")));
             }
         }
+        Scope::Batch(name) => _ = lookup(Noun::Batch, name)?,
         Scope::Job(key) => _ = lookup(Noun::Job, key)?,
         Scope::Trigger(key) => _ = lookup(Noun::Trigger, key)?,
     }
@@ -210,6 +211,11 @@ pub(super) fn check_scope(scope: Scope) -> Result<Scope> {
 
 async fn load_scope(txn: &mut Txn<'_>, scope: &Scope) -> Result<()> {
     let id = pause::keeper(scope);
+    if let Scope::Batch(name) = scope
+        && txn.get(&[RecordId::batch(name.clone())], Lock::None).await?.is_empty()
+    {
+        return Err(Error::not_found(Noun::Batch, name));
+    }
     match id.space {
         Space::SETTINGS => txn.refresh_cluster().await.map(drop),
         _ => txn.gather(Lock::Wait, |records, needed| edit::needs(records, &id, needed)).await,

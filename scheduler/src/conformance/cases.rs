@@ -253,6 +253,25 @@ macro_rules! with_conformance_cases {
                 a_kinds_options_hold_for_jobs_that_only_name_it
                 a_kinds_options_reach_jobs_that_were_stored_before_any_node_knew_it
             }
+            followers {
+                a_job_waits_for_all_that_it_follows_and_reads_their_results
+                many_to_one_to_many_each_start_once_and_in_order_on_two_nodes
+                a_follower_outwaits_a_dead_letter_and_is_cancelled_with_any_other
+                a_cancel_reaches_the_end_of_a_long_chain
+                a_result_outlasts_its_history_for_as_long_as_a_follower_needs_it
+            }
+            batches {
+                one_job_follows_the_success_of_many_and_another_their_end
+                a_batch_is_stored_whole_or_not_at_all_and_an_empty_one_is_complete
+                a_batch_does_not_end_while_it_is_open_or_a_member_adds_to_it
+                a_batch_follows_another_or_is_part_of_it
+                cancelling_a_batch_ends_its_members_and_what_follows_its_success
+                a_batch_with_a_discarded_member_ends_as_cancelled
+                a_pause_holds_the_members_of_a_batch_and_of_those_within_it
+                a_member_that_would_wait_for_its_own_batch_is_refused
+                a_batch_that_was_left_open_fails_the_verdict_after_a_day
+                a_batch_goes_after_a_week_and_its_successor_hears_nothing_meant_for_it
+            }
             history {
                 old_history_goes_but_for_each_recurring_jobs_last_twenty
                 history_is_cut_to_its_count_oldest_first

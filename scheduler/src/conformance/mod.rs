@@ -23,8 +23,8 @@ mod sizes;
 use std::time::Duration;
 
 use behaviour::{
-    backfills, calendars, control, declarations, edits, enqueued, failures, history, misfires,
-    order, overlap, pauses, placement, shutdown, triggers,
+    backfills, batches, calendars, control, declarations, edits, enqueued, failures, followers,
+    history, misfires, order, overlap, pauses, placement, shutdown, triggers,
 };
 #[doc(hidden)]
 pub use fixture::Fixture;

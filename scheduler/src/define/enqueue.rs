@@ -7,7 +7,7 @@ use super::job::{Job, JobDef};
 use super::options::job_option_setters;
 use crate::error::{Noun, Problem};
 use crate::model::key::{name_fault, word_fault};
-use crate::model::{Inherits, JobOptions, Key};
+use crate::model::{Inherits, JobOptions, Key, Predecessor, RecordId, Space, TieTerms};
 use crate::schedule::IntoInstant;
 use crate::trace;
 
@@ -30,7 +30,7 @@ pub struct Enqueue {
     pub(crate) at: Option<Timestamp>,
     pub(crate) delay: Duration,
     pub(crate) priority: i16,
-    pub(crate) after: Option<Key>,
+    pub(crate) ties: TieTerms,
     pub(crate) former_kinds: &'static [&'static str],
 }
 
@@ -54,7 +54,14 @@ impl Enqueue {
 
     fn of(mut job: JobDef) -> Self {
         job.spec.durable = false;
-        Self { job, at: None, delay: Duration::ZERO, priority: 0, after: None, former_kinds: &[] }
+        Self {
+            job,
+            at: None,
+            delay: Duration::ZERO,
+            priority: 0,
+            ties: TieTerms::default(),
+            former_kinds: &[],
+        }
     }
 
     /// Runs it no sooner than this long from now, by the store's clock.
@@ -95,12 +102,55 @@ impl Enqueue {
         self
     }
 
-    /// Starts it when the enqueued job with this key has succeeded. If that one is cancelled or
-    /// its dead letter discarded, so is this.
+    /// Starts it when the enqueued job with this key has succeeded. Call it once for each job to
+    /// wait for; the handler can read their [results](crate::Context::results). It waits on while
+    /// one of them is a dead letter, and is cancelled if one is cancelled or discarded.
     #[must_use]
-    pub fn after(mut self, job: impl AsRef<str>) -> Self {
-        self.after = Some(job.as_ref().into());
+    pub fn after(self, job: impl AsRef<str>) -> Self {
+        self.follow(RecordId::enqueued(job.as_ref()), false)
+    }
+
+    /// Starts it when all of these enqueued jobs have succeeded, like [`after`](Self::after).
+    #[must_use]
+    pub fn after_all(self, jobs: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        jobs.into_iter().fold(self, Self::after)
+    }
+
+    /// Starts it when this [`Batch`](crate::Batch) has succeeded. It waits on while the batch has
+    /// dead letters, and is cancelled if the batch ends as cancelled.
+    #[must_use]
+    pub fn after_batch(self, batch: impl AsRef<str>) -> Self {
+        self.follow(RecordId::batch(batch.as_ref()), false)
+    }
+
+    /// Starts it when this [`Batch`](crate::Batch) has ended, however it went.
+    #[must_use]
+    pub fn after_batch_end(self, batch: impl AsRef<str>) -> Self {
+        self.follow(RecordId::batch(batch.as_ref()), true)
+    }
+
+    fn follow(mut self, id: RecordId, any_end: bool) -> Self {
+        self.ties.predecessors.push(Predecessor { id, any_end });
         self
+    }
+
+    /// Adds it to a stored [`Batch`](crate::Batch) that has not ended. One that is open cannot end,
+    /// and nor can one whose running member makes this call.
+    #[must_use]
+    pub fn in_batch(self, batch: impl AsRef<str>) -> Self {
+        self.join(batch.as_ref().into())
+    }
+
+    pub(super) fn join(mut self, batch: Key) -> Self {
+        self.ties.batch = Some(batch);
+        self
+    }
+
+    pub(super) fn ties_fault(ties: &TieTerms) -> Option<String> {
+        ties.ids().find_map(|id| {
+            let what = if id.space == Space::BATCH { "batch's name" } else { "key to follow" };
+            name_fault(&id.key).map(|fault| format!("the {what} {fault}"))
+        })
     }
 
     /// Carries a trace to the job's runs, from a W3C `traceparent` header. One that is malformed is
@@ -139,7 +189,7 @@ impl Enqueue {
             word_fault(&spec.kind).map(|fault| format!("the kind {fault}")),
             self.job.undeclared_fault(),
             named.map(|fault| format!("the group {fault}")),
-            self.after.as_deref().and_then(name_fault).map(|f| format!("the key to follow {f}")),
+            Self::ties_fault(&self.ties),
             spec.options
                 .must_succeed_within
                 .map(|_| "must_succeed_within is for stored jobs".into()),

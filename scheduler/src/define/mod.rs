@@ -1,11 +1,13 @@
 //! What a program hands to the scheduler: jobs, triggers and enqueued jobs, and their checks.
 
+mod batch;
 mod declarations;
 mod enqueue;
 mod job;
 mod options;
 mod trigger;
 
+pub use batch::Batch;
 pub use declarations::Declarations;
 pub(crate) use declarations::{Checked, Plan, shared};
 pub use enqueue::Enqueue;

@@ -43,6 +43,8 @@ impl Client {
             unreadable: Vec::new(),
         };
         drop(txn);
+        // Like all that was enqueued, batches are no part of an export.
+        export.pauses.retain(|pause| !matches!(pause.scope, Scope::Batch(_)));
         let (passes, mut paging) =
             ([Space::CALENDAR, Space::JOB].map(Pass::over), Paging::first(Paging::MOST));
         loop {

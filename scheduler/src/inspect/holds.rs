@@ -38,7 +38,8 @@ fn reported(hold: hold::Blocker, subject: Subject, roster: &Roster) -> Hold {
     };
     let job = &subject.job_id.key;
     match hold {
-        hold::Blocker::After(parent) => Hold::After { job: parent.to_string() },
+        hold::Blocker::After(parent) => Hold::After { job: parent.to_string(), dead: false },
+        hold::Blocker::Predecessors(count) => Hold::AfterOthers { count },
         hold::Blocker::Paused(scope, pause) => Hold::Paused { pause: PauseInfo::of(scope, &pause) },
         hold::Blocker::Running(run) => Hold::Running {
             run: RunId { job: job.clone(), number: run.number },

@@ -42,6 +42,7 @@ impl Client {
         walk::walk(&mut txn, &plan, paging, |records, id| {
             keys.admit(&id.key).then(|| info(records, id))?.filter(|job| {
                 passes(&filter.kind, job.kind.as_deref())
+                    && passes(&filter.batch, job.batch.as_deref())
                     && filter.state.is_none_or(|state| state == job.state)
             })
         })
@@ -110,7 +111,10 @@ fn narrow(all: &Pass, state: Option<JobState>, records: &WorkingSet) -> Vec<Pass
         (Some(JobState::Paused), false) => {
             [vec![all.with(Flags::PAUSED)], all.widely_paused(records)].concat()
         }
-        (Some(JobState::Paused), true) => waiting.widely_paused(records),
+        (Some(JobState::Paused), true) if records.cluster.settings.batch_pauses.is_empty() => {
+            waiting.widely_paused(records)
+        }
+        (Some(JobState::Paused), true) => vec![waiting],
         (Some(JobState::Waiting), true) => vec![waiting],
         (Some(JobState::Retrying), true) => vec![waiting.with(Flags::FAILING), waiting],
         (Some(JobState::Succeeded), true) => {
@@ -145,6 +149,8 @@ pub(super) fn info(records: &WorkingSet, id: &RecordId) -> Option<JobInfo> {
         options: JobOptions::default(),
         declared: false,
         triggers: 0,
+        batch: None,
+        waits_for: 0,
         running: 0,
         due_at: None,
         attempt: None,
@@ -174,6 +180,8 @@ pub(super) fn info(records: &WorkingSet, id: &RecordId) -> Option<JobInfo> {
         options: JobOptions::clone(&spec.options),
         declared: spec.declared,
         triggers: state.rare().links + u32::from(own),
+        batch: state.batches().first().map(|name| name.to_string()),
+        waits_for: request.map_or(0, |it| state.unmet() + u64::from(it.after.is_some())),
         running: state.running.len(),
         due_at: request.map(|request| request.due.into()),
         attempt: fire.map(|fire| fire.attempt),

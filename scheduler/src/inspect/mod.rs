@@ -22,6 +22,7 @@
 //! ```
 
 mod agenda;
+mod batches;
 mod common;
 mod dead;
 mod explain;

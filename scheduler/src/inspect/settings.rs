@@ -139,7 +139,8 @@ pub(super) async fn pauses(txn: &mut Txn<'_>, paging: &Paging) -> Result<Listing
 /// The pauses of everything and of groups that hold.
 pub(super) fn wide_pauses(records: &WorkingSet) -> Vec<PauseInfo> {
     let groups = records.cluster.settings.group_pauses.keys().cloned().map(Scope::Group);
-    holding(records, [Scope::All].into_iter().chain(groups))
+    let batches = records.cluster.settings.batch_pauses.keys().cloned().map(Scope::Batch);
+    holding(records, [Scope::All].into_iter().chain(groups).chain(batches))
 }
 
 /// The pauses that a record keeps, and that hold.

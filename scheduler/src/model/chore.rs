@@ -1,16 +1,22 @@
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Key, Moment, RecordId};
+use super::{Announcement, Key, Moment, Notice, Party, RecordId};
 
 /// Housekeeping that is stored with the change that calls for it, so that a crash cannot lose it.
-/// Doing one twice does no harm.
+/// The commit that does one also removes it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub(crate) enum Chore {
     /// Sends everything in a wait queue back to work.
     Release { queue: Key },
-    /// Tells the jobs that follow an enqueued job how it ended.
+    /// Tells the jobs of format 1 that follow an enqueued job how it ended.
     Follow { job: Key, succeeded: bool },
+    /// Delivers notices that the commit which caused them could not.
+    Deliver { notices: Vec<Notice> },
+    /// Tells the followers or members that these pages list.
+    Announce { from: Party, what: Announcement, pages: Range<u32> },
     /// Wakes more of those who wait for a job or gate, should the last one woken not have taken it.
     #[serde(alias = "mind")]
     WakeWaiters { holder: RecordId, count: usize },

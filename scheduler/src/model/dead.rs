@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Firing, JobSpec, Moment, RecordId, Unknown};
+use super::{Firing, JobSpec, Key, Moment, RecordId, Unknown};
 
 /// A fire that has used up its attempts. It is stored under the id of its last run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -12,12 +12,15 @@ pub(crate) struct Dead {
     pub spec: Arc<JobSpec>,
     pub fire: Firing,
     pub at: Moment,
+    /// The batches that its job is in.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub batches: Vec<Key>,
     #[serde(flatten)]
     pub unknown: Unknown,
 }
 
 impl Dead {
     pub fn new(job: RecordId, spec: Arc<JobSpec>, fire: Firing, at: Moment) -> Self {
-        Self { job, spec, fire, at, unknown: Unknown::default() }
+        Self { job, spec, fire, at, batches: Vec::new(), unknown: Unknown::default() }
     }
 }

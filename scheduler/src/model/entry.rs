@@ -49,7 +49,7 @@ extensible! {
         pub made: Moment,
         /// Whether `due` was given as an instant, rather than counted from `made`.
         pub dated: bool,
-        /// The enqueued job that must succeed first.
+        /// In a record of format 1, the enqueued job that must succeed first. Others have ties.
         pub after: Option<Key>,
         pub series: Option<Box<Occurrences>>,
     }
@@ -155,6 +155,10 @@ impl RecordId {
 
     pub(crate) fn enqueued(key: impl Into<Key>) -> Self {
         Self::new(Space::ENQUEUED, key)
+    }
+
+    pub(crate) fn batch(name: impl Into<Key>) -> Self {
+        Self::new(Space::BATCH, name)
     }
 
     /// What the keys of a job's requests and links start with.

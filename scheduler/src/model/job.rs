@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Json, Key, Moment, Outcome, Run, StoredPause, Waiters, extensible, is_default};
+use super::{Json, Key, Moment, Outcome, Run, StoredPause, Ties, Waiters, extensible, is_default};
 use crate::schedule::duration_text;
 
 /// A stored piece of work.
@@ -221,7 +221,7 @@ extensible! {
         pub links: u32,
         /// How many requests to run it are stored.
         pub requests: u32,
-        /// Whether enqueued jobs wait for its success.
+        /// Whether enqueued jobs of format 1 wait for its success.
         pub followed: bool,
         /// Since when `must_succeed_within` has applied.
         pub watched_since: Option<Moment>,
@@ -239,6 +239,9 @@ extensible! {
         pub returned_at: Option<Moment>,
         /// The nodes on which the last fire of an every-node trigger failed.
         pub failing_on: Vec<uuid::Uuid>,
+        /// What an enqueued job waits for, what waits for it, and which batch it is in.
+        #[serde(rename = "!ties")]
+        pub ties: Option<Box<Ties>>,
     }
 }
 
@@ -265,6 +268,16 @@ impl StoredJobState {
 
     pub fn rare_mut(&mut self) -> &mut RareState {
         self.rare.get_or_insert_default()
+    }
+
+    /// How many things an enqueued job still waits for.
+    pub fn unmet(&self) -> u64 {
+        self.rare.as_ref().and_then(|rare| rare.ties.as_ref()).map_or(0, |ties| ties.unmet)
+    }
+
+    /// The batches that an enqueued job is in, its own first.
+    pub fn batches(&self) -> &[Key] {
+        self.rare().ties.as_ref().map_or(&[], |ties| &ties.batches)
     }
 
     /// Starting from the clock keeps numbers growing when a job is deleted and stored again.

@@ -1,5 +1,6 @@
 //! What is stored: plain data, and its encoding.
 
+mod batch;
 pub(crate) mod binary;
 mod chore;
 mod content;
@@ -15,6 +16,7 @@ mod json;
 pub(crate) mod key;
 mod moment;
 mod node;
+mod notice;
 pub(crate) mod packed;
 mod record;
 mod retention;
@@ -23,9 +25,12 @@ mod run;
 mod settings;
 mod summary;
 mod tally;
+mod ties;
 mod trigger;
 mod unique;
 
+pub use batch::BatchState;
+pub(crate) use batch::{EndCounts, StoredBatch};
 pub(crate) use chore::{Chore, Review};
 pub use content::{Body, BodyDecoder, Record};
 pub(crate) use content::{Content, KeptSpec, Stored};
@@ -45,6 +50,7 @@ pub(crate) use node::{
     Claim, Declared, Gone, KindOptions, Manifest, ManifestId, MovedTriggers, Node, NodeMode,
     Silence,
 };
+pub(crate) use notice::{Announcement, Notice};
 pub use record::{Flags, Place, Queue, RecordId, Space, Version};
 pub use retention::Retention;
 pub(crate) use route::{QueueLane, Route, Via, Wait};
@@ -53,6 +59,7 @@ pub(crate) use run::{Firing, Run, Stop, Takeover};
 pub use settings::{Limit, Scope};
 pub(crate) use settings::{Settings, StoredPause};
 pub(crate) use tally::{Tally, Totals};
+pub(crate) use ties::{Awaits, List, Party, Predecessor, Tie, TiePage, TieTerms, Ties};
 pub use trigger::TriggerOptions;
 pub(crate) use trigger::{StoredTrigger, StoredTriggerState, TriggerSpec};
 pub(crate) use unique::{Unique, UniqueHolder};

@@ -38,6 +38,10 @@ impl Space {
     pub const DEAD: Self = Self(b'd');
     /// Enqueued jobs.
     pub const ENQUEUED: Self = Self(b'e');
+    /// Batches, by name.
+    pub const BATCH: Self = Self(b'g');
+    /// Pages of the long lists of a job's or a batch's predecessors, followers and members.
+    pub const TIES: Self = Self(b'i');
     /// The job and the trigger that have one key.
     pub const JOB: Self = Self(b'j');
     /// The ties from a job to those of its triggers that have another key.

@@ -106,8 +106,10 @@ pub(crate) enum Wait {
     Turn(RecordId),
     /// A node that declares it and takes work.
     Declarer,
-    /// The success of an enqueued job.
+    /// The success of an enqueued job, for a follower of format 1.
     Success(Key),
+    /// Being closed, which a batch waits for.
+    Closing,
 }
 
 impl Wait {
@@ -115,10 +117,12 @@ impl Wait {
         let name = match self {
             Self::Pause(Scope::All) => "wpa".into(),
             Self::Pause(Scope::Group(group)) => format!("wpg{group}"),
+            Self::Pause(Scope::Batch(batch)) => format!("wpb{batch}"),
             Self::Pause(Scope::Job(job)) => format!("wpj{job}"),
             Self::Pause(Scope::Trigger(trigger)) => format!("wpt{trigger}"),
             Self::Turn(id) => format!("wt{}{}", id.space.letter(), id.key),
             Self::Declarer => "wd".into(),
+            Self::Closing => "wc".into(),
             Self::Success(job) => format!("ws{job}"),
         };
         Queue(name.into())

@@ -19,6 +19,8 @@ pub(crate) struct Settings {
     pub declarations_epoch: u64,
     pub pause: Option<StoredPause>,
     pub group_pauses: BTreeMap<Arc<str>, StoredPause>,
+    #[serde(rename = "!batch_pauses", skip_serializing_if = "BTreeMap::is_empty")]
+    pub batch_pauses: BTreeMap<Arc<str>, StoredPause>,
     pub limits: BTreeMap<Arc<str>, Limit>,
     /// The zone data that stored next fires follow.
     pub zone_data: String,
@@ -83,6 +85,8 @@ pub enum Scope {
     Job(Arc<str>),
     /// One trigger.
     Trigger(Arc<str>),
+    /// The members of a batch, and of the batches that are part of it.
+    Batch(Arc<str>),
 }
 
 impl Scope {
@@ -96,6 +100,11 @@ impl Scope {
         Self::Job(key.into())
     }
 
+    /// The batch of this name.
+    pub fn batch(name: &str) -> Self {
+        Self::Batch(name.into())
+    }
+
     /// The trigger with this key.
     pub fn trigger(key: &str) -> Self {
         Self::Trigger(key.into())
@@ -107,6 +116,7 @@ impl fmt::Display for Scope {
         match self {
             Self::All => f.write_str("everything"),
             Self::Group(name) => write!(f, "group {name:?}"),
+            Self::Batch(name) => write!(f, "batch {name:?}"),
             Self::Job(key) => write!(f, "job {key:?}"),
             Self::Trigger(key) => write!(f, "trigger {key:?}"),
         }

@@ -5,8 +5,8 @@
 use serde::{Serialize, Serializer};
 
 use super::{
-    Cause, Content, Dead, Entry, Json, Moment, Record, Run, Settings, Space, StoredPause,
-    is_default,
+    BatchState, Cause, Content, Dead, Entry, Json, Key, Moment, Record, Run, Settings, Space,
+    StoredBatch, StoredPause, is_default,
 };
 
 impl Record {
@@ -17,6 +17,7 @@ impl Record {
                 write(&of_entry(self, entry), to);
             }
             Content::Settings(settings) => write(&of_settings(settings), to),
+            Content::StoredBatch(batch) => write(&of_batch(batch), to),
             Content::Dead(dead) => write(&of_dead_letter(dead), to),
             _ => {}
         }
@@ -42,6 +43,19 @@ struct Summary<'a> {
     /// Each paused group, or `None` for the namespace, and until when.
     #[serde(skip_serializing_if = "is_default")]
     pauses: Vec<(Option<&'a str>, Moment)>,
+    /// Each paused batch, and until when.
+    #[serde(skip_serializing_if = "is_default")]
+    batch_pauses: Vec<(&'a str, Moment)>,
+    /// The batches that a waiting job or a batch is in, its own first.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    batches: &'a [Key],
+    #[serde(skip_serializing_if = "is_default")]
+    waits_for: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    state: Option<BatchState>,
+    /// How many members of a batch are unfinished, have succeeded, are dead and were cancelled.
+    #[serde(skip_serializing_if = "is_default")]
+    members: Option<[u64; 4]>,
     /// A dead letter's arguments, unless they are its job's.
     #[serde(skip_serializing_if = "is_default")]
     args: Option<Json>,
@@ -83,6 +97,10 @@ fn of_entry<'a>(record: &Record, entry: &'a Entry) -> Summary<'a> {
         error: request.and_then(|request| request.fire.errors.last()).map(String::as_str),
         trigger_paused_until: trigger.and_then(|it| end(it.state.pause.as_deref()?)),
         job_paused_until: job.and_then(|job| end(job.rare().pause.as_ref()?)),
+        batches: job.filter(|_| request.is_some()).map_or(&[], |job| job.batches()),
+        waits_for: job
+            .zip(request)
+            .map_or(0, |(job, it)| job.unmet() + u64::from(it.after.is_some())),
         ..Summary::default()
     }
 }
@@ -98,7 +116,14 @@ fn of_settings(settings: &Settings) -> Summary<'_> {
     let groups = settings.group_pauses.iter().map(|(group, pause)| (Some(&**group), pause));
     let pauses = settings.pause.iter().map(|pause| (None, pause)).chain(groups);
     let pauses = pauses.filter_map(|(group, pause)| Some((group, end(pause)?))).collect();
-    Summary { pauses, ..Summary::default() }
+    let batches = settings.batch_pauses.iter();
+    let batch_pauses = batches.filter_map(|(name, pause)| Some((&**name, end(pause)?))).collect();
+    Summary { pauses, batch_pauses, ..Summary::default() }
+}
+
+fn of_batch(batch: &StoredBatch) -> Summary<'_> {
+    let (batches, state) = (&batch.ties.batches, Some(batch.state()));
+    Summary { batches, state, members: Some(batch.members()), ..Summary::default() }
 }
 
 fn of_dead_letter(dead: &Dead) -> Summary<'_> {

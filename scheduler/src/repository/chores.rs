@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::model::{Chore, Entry, Flags, Gate, Key, Queue, RecordId, Review, Space, Unique, Wait};
 use crate::rules::chores::{self, BATCH};
 use crate::rules::claim::WHILE_BROKEN;
-use crate::rules::{alerts, edit, route, unique};
+use crate::rules::{alerts, edit, route, ties, unique, untie};
 use crate::store::{Lock, Scan};
 
 /// How long a chore waits for records that another transaction holds.
@@ -54,6 +54,21 @@ impl Txn<'_> {
                 waiting.iter().for_each(|id| chores::follow(&mut self.records, id, succeeded));
                 (waiting.len(), more)
             }
+            Chore::Deliver { notices } => {
+                let count = notices.len();
+                notices.into_iter().for_each(|notice| ties::notify(&mut self.records, notice));
+                (count, false)
+            }
+            Chore::Announce { from, what, pages } => {
+                let left = self.announce(&from, what, pages.clone()).await?;
+                if left == pages {
+                    route::defer(&mut self.records, id, WHILE_BROKEN);
+                    return Ok(0);
+                }
+                let more = !left.is_empty();
+                self.records.put(id, Chore::Announce { from, what, pages: left });
+                (BATCH, more)
+            }
             Chore::WakeWaiters { holder, count } => {
                 self.load(vec![holder.clone()], Lock::Skip).await?;
                 let busy = self.records.row(&holder).is_some_and(|row| row.busy);
@@ -98,6 +113,10 @@ impl Txn<'_> {
             unique::sweep(&mut self.records, id);
         } else if self.records.get::<Gate>(id).is_some() {
             chores::sweep_gate(&mut self.records, id);
+        } else if ties::party(&self.records, id).is_some_and(|it| ties::is_over(&self.records, &it))
+        {
+            self.gather(Lock::None, |records, needed| untie::needs(records, id, needed)).await?;
+            untie::step(&mut self.records, id);
         } else if self.records.exists(id) {
             route::defer(&mut self.records, id, WHILE_BROKEN);
             let job = self.records.get::<Entry>(id).map(|entry| entry.job_id(id));

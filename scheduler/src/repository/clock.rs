@@ -36,6 +36,10 @@ impl StoreClock {
         self.still.store(true, Relaxed);
     }
 
+    pub fn stands_still(&self) -> bool {
+        self.still.load(Relaxed)
+    }
+
     /// Takes in a reading from a call that began at `sent` and has just returned.
     pub(super) fn observe(&self, now: Moment, sent: Instant) {
         let received = Instant::now();

@@ -6,9 +6,11 @@ mod clock;
 mod cluster;
 mod declared;
 pub(crate) mod define;
+mod notices;
 pub(crate) mod pages;
 pub(crate) mod retention;
 mod shared;
+mod ties;
 mod txn;
 
 use std::sync::Arc;

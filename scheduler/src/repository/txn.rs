@@ -178,6 +178,9 @@ impl<'a> Txn<'a> {
 
     /// Writes the working set's changes, and wakes the nodes only for the queues that `wakes` picks.
     pub async fn commit_waking(mut self, wakes: impl Fn(&Queue) -> bool) -> Result<Committed> {
+        if !self.records.notices.is_empty() {
+            self.deliver_notices().await?;
+        }
         self.wake_released().await?;
         let (settings, version) = (RecordId::settings(), self.records.cluster.version());
         let news = self.records.row(&settings).is_some_and(|row| row.changed);

@@ -68,21 +68,26 @@ fn gate_ends(records: &WorkingSet, id: &RecordId) -> Option<Moment> {
     Some(Moment::default() + Duration::from_micros(gate.number.unsigned_abs()) + GATE_KEPT_FOR)
 }
 
-/// Lets an enqueued job go, or cancels it, now that the one it follows has ended.
+/// Lets a follower of format 1 go, or cancels it, now that the job that it follows has ended.
 pub(crate) fn follow(records: &mut WorkingSet, id: &RecordId, succeeded: bool) {
-    if !succeeded && request::withdraw(records, id, Why::ParentFailed) > 0 {
-        return;
+    if records.get::<Entry>(id).is_none_or(|entry| entry.request.is_none()) {
+        route::unpark(records, id);
+    } else if succeeded {
+        let_follow(records, id);
+    } else {
+        request::withdraw(records, id, Why::ParentFailed);
     }
+}
+
+/// Lets an enqueued job go that has nothing left to wait for. It is due from now.
+pub(super) fn let_follow(records: &mut WorkingSet, id: &RecordId) {
     let now = records.now;
-    match records.edit::<Entry>(id).and_then(|entry| entry.request.as_mut()) {
-        Some(request) => {
-            request.after = None;
-            if request.due < now {
-                (request.due, request.made, request.dated) = (now, now, false);
-            }
-            route::place(records, id);
+    if let Some(request) = records.edit::<Entry>(id).and_then(|entry| entry.request.as_mut()) {
+        request.after = None;
+        if request.due < now {
+            (request.due, request.made, request.dated) = (now, now, false);
         }
-        None => route::unpark(records, id),
+        route::place(records, id);
     }
 }
 

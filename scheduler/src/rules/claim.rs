@@ -180,6 +180,7 @@ fn moved(records: &mut WorkingSet, id: &RecordId) -> Step {
 fn wait(records: &mut WorkingSet, id: &RecordId, job_id: &RecordId, hold: Blocker) -> Step {
     match hold {
         Blocker::After(parent) => route::park(records, id, &Wait::Success(parent)),
+        Blocker::Predecessors(_) => route::place(records, id),
         Blocker::Paused(scope, pause) => {
             // The chore stored with the pause may have come and gone before this commits.
             if let Some(until) = pause.until.filter(|_| !records.expiring.contains(&scope)) {

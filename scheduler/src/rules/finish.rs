@@ -219,9 +219,10 @@ fn follow_up(
             return;
         }
         NextAttempt::Dead(fire) => {
-            let Some(spec) = records.job(job_id).map(|job| job.spec.clone()) else { return };
+            let Some(job) = records.job(job_id) else { return };
+            let (spec, batches) = (job.spec.clone(), job.state.batches().to_vec());
             let id = RecordId::new(Space::DEAD, record.id().to_string());
-            records.put(&id, Dead::new(job_id.clone(), spec, fire, now));
+            records.put(&id, Dead { batches, ..Dead::new(job_id.clone(), spec, fire, now) });
             (FinalState::Dead, Some(AlertKind::DeadLetter))
         }
         NextAttempt::Done if record.outcome == Outcome::Succeeded => (FinalState::Succeeded, None),

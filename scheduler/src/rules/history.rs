@@ -15,6 +15,7 @@ pub(crate) enum Why {
     Deleted,
     Cancelled,
     ParentFailed,
+    BatchCancelled,
     Reanchored,
 }
 
@@ -25,7 +26,9 @@ impl Why {
             Self::Superseded | Self::Overlapped | Self::Paused | Self::Reanchored => {
                 Outcome::Skipped
             }
-            Self::Deleted | Self::Cancelled | Self::ParentFailed => Outcome::Cancelled,
+            Self::Deleted | Self::Cancelled | Self::ParentFailed | Self::BatchCancelled => {
+                Outcome::Cancelled
+            }
         }
     }
 
@@ -40,6 +43,7 @@ impl Why {
             Self::Deleted => "it was deleted",
             Self::Cancelled => "cancelled before it started",
             Self::ParentFailed => "the job that it was to follow did not succeed",
+            Self::BatchCancelled => "its batch was cancelled",
             Self::Reanchored => "it was owed only by a clock that has been set back",
         }
     }

@@ -18,6 +18,8 @@ const PRECEDENCE: Duration = Duration::from_secs(300);
 pub(crate) enum Blocker {
     /// An enqueued job that must succeed first.
     After(Key),
+    /// So many jobs and batches that must end first.
+    Predecessors(u64),
     Paused(Scope, StoredPause),
     /// A run of the same job.
     Running(Run),
@@ -41,6 +43,8 @@ pub(crate) fn declarations<'a>(subject: Subject<'a>) -> impl Iterator<Item = (De
 pub(crate) fn by_order(subject: Subject, records: &WorkingSet) -> Option<Blocker> {
     if let Some(parent) = subject.request().and_then(|request| request.after.clone()) {
         return Some(Blocker::After(parent));
+    } else if let unmet @ 1.. = subject.job.state.unmet() {
+        return Some(Blocker::Predecessors(unmet));
     }
     let (scope, pause) = pause::holding(subject, &records.cluster, records.now)?;
     Some(Blocker::Paused(scope, pause.clone()))

@@ -4,6 +4,7 @@
 
 pub(crate) mod alerts;
 mod backfill;
+pub(crate) mod batch;
 pub(crate) mod check_in;
 pub(crate) mod chores;
 pub(crate) mod claim;
@@ -13,11 +14,13 @@ pub(crate) mod dispatch;
 pub(crate) mod edit;
 pub(crate) mod every_node;
 pub(crate) mod finish;
+pub(crate) mod follow;
 pub(crate) mod history;
 pub(crate) mod hold;
 pub(crate) mod kinds;
 pub(crate) mod membership;
 pub(crate) mod misfire;
+pub(crate) mod notices;
 pub(crate) mod occurrences;
 mod overlap;
 pub(crate) mod pause;
@@ -38,9 +41,11 @@ pub(crate) mod takeover;
 pub(crate) mod tally;
 #[cfg(test)]
 mod tests;
+pub(crate) mod ties;
 pub(crate) mod triggers;
 pub(crate) mod trim;
 pub(crate) mod unique;
+pub(crate) mod untie;
 mod working_set;
 
 pub(crate) use cluster::ClusterState;

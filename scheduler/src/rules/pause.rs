@@ -1,10 +1,10 @@
-//! Pauses, of a trigger, a job, a group or everything.
+//! Pauses, of a trigger, a job, a batch, a group or everything.
 
 use super::periods::Periods;
 use super::{ClusterState, Subject, WorkingSet};
 use crate::error::{Error, Noun, Result};
 use crate::model::key::group_of;
-use crate::model::{Cause, Chore, Entry, Moment, RecordId, Scope, StoredPause, Via, Wait};
+use crate::model::{Cause, Chore, Entry, Key, Moment, RecordId, Scope, StoredPause, Via, Wait};
 
 /// How many of a scope's ended pauses are kept for triggers that no node has looked at since.
 const MOST_REMEMBERED: usize = 100;
@@ -20,6 +20,9 @@ fn covering<'a>(subject: Subject<'a>, cluster: &'a ClusterState) -> Vec<(Scope, 
     if let Some(pause) = &subject.job.state.rare().pause {
         pauses.push((Scope::Job(job_key.clone()), pause));
     }
+    if !settings.batch_pauses.is_empty() {
+        pauses.extend(of_batches(subject.job.state.batches(), cluster));
+    }
     if !settings.group_pauses.is_empty() {
         let keys = subject.trigger.map(|(key, _)| key).into_iter().chain([job_key]);
         let groups = keys.filter_map(|key| settings.group_pauses.get_key_value(group_of(key)));
@@ -29,6 +32,15 @@ fn covering<'a>(subject: Subject<'a>, cluster: &'a ClusterState) -> Vec<(Scope, 
         pauses.push((Scope::All, pause));
     }
     pauses
+}
+
+/// The pauses that these batches have, ended or not.
+pub(crate) fn of_batches<'a>(
+    names: impl IntoIterator<Item = &'a Key>,
+    cluster: &'a ClusterState,
+) -> impl Iterator<Item = (Scope, &'a StoredPause)> {
+    let pause = |name: &Key| cluster.settings.batch_pauses.get(name);
+    names.into_iter().filter_map(move |name| Some((Scope::Batch(name.clone()), pause(name)?)))
 }
 
 /// The pause that holds a subject back. Whoever asks for a run during a pause means it, so a
@@ -86,7 +98,7 @@ pub(super) fn forget_passed(records: &mut WorkingSet, id: &RecordId) {
 /// The record that keeps a scope's pause.
 pub(crate) fn keeper(scope: &Scope) -> RecordId {
     match scope {
-        Scope::All | Scope::Group(_) => RecordId::settings(),
+        Scope::All | Scope::Group(_) | Scope::Batch(_) => RecordId::settings(),
         Scope::Job(key) | Scope::Trigger(key) => RecordId::job(key.clone()),
     }
 }
@@ -96,6 +108,7 @@ pub(crate) fn get(records: &WorkingSet, scope: &Scope) -> Result<Option<StoredPa
     Ok(match scope {
         Scope::All => settings.pause.clone(),
         Scope::Group(name) => settings.group_pauses.get(name).cloned(),
+        Scope::Batch(name) => settings.batch_pauses.get(name).cloned(),
         Scope::Job(key) => {
             let job = records.live_job(&id).ok_or_else(|| records.missing(Noun::Job, key, &id))?;
             job.state.rare().pause.clone()
@@ -114,6 +127,13 @@ fn put(records: &mut WorkingSet, scope: &Scope, pause: StoredPause) -> Option<Re
     match scope {
         Scope::All => records.settings_mut().pause = Some(pause),
         Scope::Group(name) => _ = records.settings_mut().group_pauses.insert(name.clone(), pause),
+        Scope::Batch(name) => {
+            // A batch has no occurrences to drop, so its pause is not needed once it has ended.
+            let now = records.now;
+            let pauses = &mut records.settings_mut().batch_pauses;
+            pauses.insert(name.clone(), pause);
+            pauses.retain(|_, pause| pause.holds(now));
+        }
         Scope::Job(_) => records.job_mut(&id)?.state.rare_mut().pause = Some(pause),
         Scope::Trigger(_) => records.trigger_mut(&id)?.state.pause = Some(Box::new(pause)),
     }
@@ -145,6 +165,7 @@ pub(crate) fn invalid(namespace: &str, scope: &Scope, message: String) -> Error 
     match scope {
         Scope::All => Error::invalid(Noun::Namespace, namespace, message),
         Scope::Group(name) => Error::invalid(Noun::Group, name, message),
+        Scope::Batch(name) => Error::invalid(Noun::Batch, name, message),
         Scope::Job(key) => Error::invalid(Noun::Job, key, message),
         Scope::Trigger(key) => Error::invalid(Noun::Trigger, key, message),
     }

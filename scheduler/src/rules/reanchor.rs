@@ -34,6 +34,7 @@ pub(crate) fn settings(records: &mut WorkingSet) {
         .pause
         .iter_mut()
         .chain(settings.group_pauses.values_mut())
+        .chain(settings.batch_pauses.values_mut())
         .for_each(|it| pause(it, now));
 }
 

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::history::{self, Why};
-use super::{WorkingSet, occurrences, route, unique};
+use super::{WorkingSet, batch, occurrences, route, ties, unique};
 use crate::error::{Error, Noun, Result};
 use crate::model::{
     Cause, Chore, Dead, Entry, FinalState, Firing, JobSpec, Json, Key, Moment, Owed, RecordId,
-    Request, Space, StoredJob, Via, Wait,
+    Request, Space, StoredJob, Via,
 };
 
 /// Beyond this many, a job's retries still run, but no longer hold its fires back.
@@ -94,25 +94,9 @@ pub(crate) fn enqueue(
     unique::take(records, id, spec);
     // The clock may have been set back while the caller was trying to store it.
     recount(&mut request, records.now);
-    let mut doomed = false;
-    if let Some(key) = request.after.clone() {
-        let parent_id = RecordId::enqueued(key.clone());
-        let missing = records.missing(Noun::Job, &key, &parent_id);
-        let parent = records.job_mut(&parent_id).ok_or(missing)?;
-        match parent.state.ended {
-            Some(FinalState::Succeeded) => request.after = None,
-            Some(FinalState::Cancelled) => doomed = true,
-            Some(FinalState::Dead) | None => parent.state.rare_mut().followed = true,
-        }
-    }
-    let after = request.after.clone();
     let job = StoredJob { spec: spec.clone(), state: Default::default() };
     records.put(id, Entry { job: Some(job), request: Some(Box::new(request)), ..Entry::default() });
-    match after {
-        _ if doomed => _ = withdraw(records, id, Why::ParentFailed),
-        Some(parent) => route::park(records, id, &Wait::Success(parent)),
-        None => route::place(records, id),
-    }
+    route::place(records, id);
     Ok(id.key.clone())
 }
 
@@ -143,7 +127,7 @@ pub(crate) fn conclude(
 ) {
     let now = records.now;
     let Some(job) = records.job_mut(id) else { return };
-    job.state.ended = Some(ended);
+    let before = job.state.ended.replace(ended);
     if (&result, &error) != (&job.state.rare().result, &job.state.rare().error) {
         let rare = job.state.rare_mut();
         (rare.result, rare.error) = (result, error);
@@ -154,14 +138,17 @@ pub(crate) fn conclude(
         records.add_chore(chore, Via::Any, now);
     }
     unique::follow_job(records, id, Some(ended));
+    ties::ended(records, id, (before, ended), 0);
 }
 
 /// Gives a dead letter a fresh set of attempts, under the same idempotency key.
 pub(crate) fn revive(records: &mut WorkingSet, id: &RecordId) -> Result<()> {
     let missing = || records.missing(Noun::DeadLetter, &id.key, id);
     let Dead { job: job_id, spec, fire, .. } = records.get::<Dead>(id).ok_or_else(missing)?.clone();
-    if let Some(why) = records.fault(&job_id) {
-        return Err(Error::Unreadable { key: job_id.key.to_string(), why: why.into() });
+    for needed in batch::around(records, &job_id).iter().chain([&job_id]) {
+        if let Some(why) = records.fault(needed) {
+            return Err(Error::Unreadable { key: needed.key.to_string(), why: why.into() });
+        }
     }
     records.remove(id);
     let entry = records.edit_or_new::<Entry>(&job_id);
@@ -169,6 +156,7 @@ pub(crate) fn revive(records: &mut WorkingSet, id: &RecordId) -> Result<()> {
     job.state.ended = None;
     job.state.rare_mut().deleted = false;
     unique::follow_job(records, &job_id, None);
+    batch::reopen(records, &job_id);
     let fire = Firing { attempt: fire.attempt + 1, failures: 0, crashes: 0, ..fire };
     add(records, &job_id, Request::new(fire, records.now, records.now));
     Ok(())

@@ -17,6 +17,8 @@ pub(crate) fn of(subject: Subject, cluster: &ClusterState, now: Moment) -> Optio
     let (lane, priority, at) = if let Some(request) = subject.request() {
         let fire = &request.fire;
         match fire.cause {
+            // It stands in no queue until a notice lets it go.
+            _ if job.state.unmet() > 0 => return None,
             Cause::Alert => (QueueLane::Alerts, fire.priority, request.due),
             Cause::Enqueued | Cause::Backfill => (QueueLane::Backlog, fire.priority, request.due),
             // One step up, or a scheduled job's retry would wait behind every queued job.

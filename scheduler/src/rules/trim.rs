@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{WorkingSet, edit};
+use super::{WorkingSet, edit, ties, untie};
 use crate::model::{FinalState, HistoryRecord, Moment, RecordId, Retention, Space, StoredJob};
 
 /// How many records each source of history must lose for at most `most` to be left. The largest
@@ -35,6 +35,7 @@ pub(crate) fn keeping(span: Duration, records: u64) -> Retention {
 /// The records that judging this one reads.
 pub(crate) fn needs(records: &WorkingSet, record: &HistoryRecord, needed: &mut Vec<RecordId>) {
     needed.push(record.job.clone());
+    untie::needs(records, &record.job, needed);
     if let Some(id) = record.trigger.clone().map(RecordId::job) {
         edit::needs(records, &id, needed);
     }
@@ -77,7 +78,10 @@ pub(crate) fn remove_with(records: &mut WorkingSet, record: &HistoryRecord) {
         edit::delete_trigger(records, &id);
     }
     if is_over(records, record) {
-        edit::bury_job(records, &record.job);
+        match ties::of(records, &record.job) {
+            Some(_) => untie::step(records, &record.job),
+            None => edit::bury_job(records, &record.job),
+        }
     }
 }
 

@@ -11,9 +11,9 @@ use parking_lot::Mutex;
 use super::ClusterState;
 use crate::error::{Error, Noun};
 use crate::model::{
-    Body, Chore, Content, Entry, Flags, HistoryRecord, KeptSpec, Key, Moment, Place, Queue, Record,
-    RecordId, Request, Route, Scope, Settings, Space, Stored, StoredJob, StoredTrigger, Version,
-    Via,
+    Body, Chore, Content, Entry, Flags, HistoryRecord, KeptSpec, Key, Moment, Notice, Place, Queue,
+    Record, RecordId, Request, Route, Scope, Settings, Space, Stored, StoredJob, StoredTrigger,
+    Version, Via,
 };
 
 /// The records that one transaction has read, and what the rules have made of them.
@@ -29,6 +29,8 @@ pub(crate) struct WorkingSet {
     pub history: Vec<HistoryRecord>,
     /// Jobs and gates that were let go, and whose waiters have yet to be woken.
     pub released: Vec<RecordId>,
+    /// What the commit is to tell the records that wait for those which it changes.
+    pub notices: Vec<Notice>,
     /// Whether something was parked because of the cluster state, which must then not change meanwhile.
     pub locks_cluster: bool,
     /// The pauses for whose expiry this transaction has stored a chore.
@@ -92,6 +94,7 @@ impl WorkingSet {
             rng,
             history: Vec::new(),
             released: Vec::new(),
+            notices: Vec::new(),
             locks_cluster: false,
             expiring: Vec::new(),
             rows: Vec::new(),

@@ -12,6 +12,8 @@ use campanile::schedule::{Calendars, Timing};
 use campanile::{Cause, Limit, Misfire, Outcome, Overlap, Scope, Timestamp};
 use uuid::Uuid;
 
+use crate::graphs::Graphs;
+
 /// All that the checker goes by.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct History {
@@ -31,6 +33,8 @@ pub struct History {
     pub records: Vec<Record>,
     /// What operators and programs asked for.
     pub actions: Vec<Action>,
+    /// The jobs and batches that were to wait for one another.
+    pub graphs: Graphs,
     /// What went wrong.
     pub faults: Vec<Fault>,
     /// What a monitor was told when it asked whether all is well, in order. May be empty.

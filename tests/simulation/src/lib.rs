@@ -7,6 +7,7 @@
 
 mod check;
 mod cluster;
+pub mod graphs;
 pub mod history;
 mod readout;
 

@@ -5,8 +5,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use campanile_simulation::history::FaultKind;
-use campanile_simulation::{Options, Promise, Sabotage, simulate};
+use campanile_simulation::graphs::Standing;
+use campanile_simulation::history::{FaultKind, History};
+use campanile_simulation::{Forgotten, Options, Promise, Sabotage, check, simulate};
 
 fn chosen_seeds() -> Range<u64> {
     let Ok(text) = std::env::var("CAMPANILE_SEEDS") else { return 0..200 };
@@ -95,4 +96,35 @@ fn a_forgotten_end_that_is_not_recorded_again_is_caught_stuck() {
 fn a_job_that_takes_every_slot_and_a_store_too_slow_for_its_leases_are_caught() {
     assert!(is_caught(Sabotage::LiftMaxSlots, Promise::TroubleStaysLocal));
     assert!(is_caught(Sabotage::Crawl, Promise::TroubleStaysLocal));
+}
+
+fn breaks(history: &History, words: &str) -> bool {
+    check(history, &Forgotten::default()).iter().any(|it| it.message.contains(words))
+}
+
+#[test]
+fn a_follower_that_starts_early_or_never_is_caught() {
+    let with_a_follower = |seed| {
+        let history = simulate(seed, Options::default()).history;
+        let follows = |job: &String| {
+            history.graphs.asked.get(job).is_some_and(|it| {
+                !it.after.is_empty()
+                    && it.after.iter().all(|(_, any_end)| !any_end)
+                    && it.after.iter().any(|(name, _)| name.contains('/'))
+            })
+        };
+        let at = history.executions.iter().position(|run| follows(&run.job))?;
+        Some((history, at))
+    };
+    let (history, at) = (0..1000).find_map(with_a_follower).expect("a follower that ran");
+
+    let mut early = history.clone();
+    early.executions[at].during.start = Default::default();
+    assert!(breaks(&early, "did not wait for"));
+
+    let (job, mut never) = (history.executions[at].job.clone(), history);
+    never.executions.retain(|run| run.job != job);
+    never.records.retain(|record| record.job != job);
+    never.graphs.stored.get_mut(&job).unwrap().standing = Standing::Unfinished;
+    assert!(breaks(&never, "never started"));
 }

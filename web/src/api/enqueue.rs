@@ -15,7 +15,7 @@ pub(super) fn routes() -> Routes {
 /// A job to run once. Options that are left out are its kind's.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct Once {
+pub(super) struct Once {
     kind: String,
     args: Option<campanile::Json>,
     /// Runs it no sooner than this instant.
@@ -30,8 +30,14 @@ struct Once {
     priority: i16,
     /// The group whose pauses and limits cover it, if not the one named like its kind.
     group: Option<String>,
-    /// The key of an enqueued job that must succeed first.
-    after: Option<String>,
+    /// The keys of enqueued jobs that must succeed first.
+    after: Option<OneOrMany>,
+    /// The batches that must succeed first.
+    after_batch: Option<OneOrMany>,
+    /// The batches that must end first, however they go.
+    after_batch_end: Option<OneOrMany>,
+    /// The batch that it joins, which must not have ended.
+    pub(super) batch: Option<String>,
     /// How often a failed run is tried again: 10 unless it or its kind says otherwise.
     retries: Option<u32>,
     /// How long a run may take.
@@ -46,8 +52,25 @@ struct Once {
     requires_tag: Option<String>,
 }
 
+/// A name, or a list of them.
+#[derive(Deserialize, ToSchema)]
+#[serde(untagged, expecting = "expected a string, or an array of strings")]
+pub(super) enum OneOrMany {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl OneOrMany {
+    pub(super) fn each(names: &Option<Self>) -> impl Iterator<Item = &String> {
+        names.iter().flat_map(|names| match names {
+            Self::One(name) => std::slice::from_ref(name),
+            Self::Many(names) => names,
+        })
+    }
+}
+
 impl Once {
-    fn into_enqueue(self) -> Result<Enqueue> {
+    pub(super) fn into_enqueue(self) -> Result<Enqueue> {
         let job = Enqueue::of_kind(&self.kind, self.args).priority(self.priority);
         let job = match (self.at, self.delay) {
             (Some(_), Some(_)) => return Err(Problem::invalid("give at or delay, not both")),
@@ -60,7 +83,10 @@ impl Once {
         let job = self.unique_key.iter().fold(job, |job, key| job.unique_key(key));
         let job = self.exclusive_key.iter().fold(job, |job, key| job.exclusive_key(key));
         let job = self.requires_tag.iter().fold(job, |job, tag| job.requires_tag(tag));
-        Ok(self.after.iter().fold(job, Enqueue::after))
+        let job = job.after_all(OneOrMany::each(&self.after));
+        let job = OneOrMany::each(&self.after_batch).fold(job, Enqueue::after_batch);
+        let job = OneOrMany::each(&self.after_batch_end).fold(job, Enqueue::after_batch_end);
+        Ok(self.batch.iter().fold(job, Enqueue::in_batch))
     }
 }
 

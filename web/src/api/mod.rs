@@ -1,5 +1,6 @@
 //! The JSON API. Each route is one call to the client.
 
+mod batches;
 mod cluster;
 mod cron;
 mod document;
@@ -30,6 +31,7 @@ pub(crate) fn router(app: &App) -> Router<App> {
         .merge(cron::routes())
         .merge(jobs::routes())
         .merge(enqueue::routes())
+        .merge(batches::routes())
         .merge(runs::routes())
         .merge(pauses::routes())
         .merge(settings::routes())

@@ -1,4 +1,4 @@
-//! Pausing and resuming, at each of the four scopes.
+//! Pausing and resuming, at each scope.
 
 use std::time::Duration;
 
@@ -16,6 +16,8 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(resume_all))
         .routes(routes!(pause_group))
         .routes(routes!(resume_group))
+        .routes(routes!(pause_batch))
+        .routes(routes!(resume_batch))
         .routes(routes!(pause_job))
         .routes(routes!(resume_job))
         .routes(routes!(pause_trigger))
@@ -118,6 +120,31 @@ async fn pause_group(
 )]
 async fn resume_group(Caller(client): Caller, Path(name): Path) -> Result<Json<Resumed>> {
     resume(&client, Scope::group(&name)).await
+}
+
+/// Pauses the members of a batch. Runs in progress go on.
+#[utoipa::path(
+    post, path = "/api/batches/{name}/pause",
+    params(("name" = String, Path)),
+    request_body = Option<Terms>,
+    responses((status = NO_CONTENT), (status = OK, body = Paused, description = "An earlier pause holds.")),
+)]
+async fn pause_batch(
+    Caller(client): Caller,
+    Path(name): Path,
+    Body(terms): Body<Terms>,
+) -> Result<Response> {
+    pause(&client, Scope::batch(&name), terms).await
+}
+
+/// Ends the pause of a batch.
+#[utoipa::path(
+    post, path = "/api/batches/{name}/resume",
+    params(("name" = String, Path)),
+    responses((status = OK, body = Resumed)),
+)]
+async fn resume_batch(Caller(client): Caller, Path(name): Path) -> Result<Json<Resumed>> {
+    resume(&client, Scope::batch(&name)).await
 }
 
 /// Pauses a job. Runs in progress go on.

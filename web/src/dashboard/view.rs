@@ -135,6 +135,7 @@ impl View {
         match scope {
             Scope::Trigger(key) => self.form("resume", "trigger", key),
             Scope::Job(key) => self.form("resume", "job", key),
+            Scope::Batch(name) => self.form("resume", "batch", name),
             Scope::Group(name) => self.form("resume", "group", name),
             _ => self.form("resume", "all", "true"),
         }

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::doubts;
 use crate::error::{Error, Result};
-use crate::operate::input::{self, JobArgs, When};
+use crate::operate::input::{self, AfterArgs, JobArgs, When};
 use crate::operate::progress;
 use crate::operate::session::Session;
 use crate::operate::view::Cell;
@@ -41,9 +41,12 @@ pub(crate) struct EnqueueArgs {
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, conflicts_with = "at")]
     delay: Option<Duration>,
 
-    /// Run it when the enqueued job with this key has succeeded
-    #[arg(long, value_name = "KEY")]
-    after: Option<String>,
+    #[command(flatten)]
+    after: AfterArgs,
+
+    /// Add it to this batch, which must not have ended
+    #[arg(long, value_name = "NAME")]
+    batch: Option<String>,
 
     /// Higher goes first
     #[arg(long, value_name = "N", default_value_t, allow_negative_numbers = true)]
@@ -72,7 +75,7 @@ impl EnqueueArgs {
             let it = self.options.enqueued(&self.kind, args.as_ref()).priority(self.priority);
             let it = at.into_iter().fold(it, Enqueue::at);
             let it = self.delay.into_iter().fold(it, Enqueue::delay);
-            let it = self.after.iter().fold(it, Enqueue::after);
+            let it = self.batch.iter().fold(self.after.hold_job(it), Enqueue::in_batch);
             let it = self.group.as_deref().into_iter().fold(it, Enqueue::group);
             self.unique_key.as_deref().into_iter().fold(it, Enqueue::unique_key)
         };

@@ -1,6 +1,7 @@
 //! The commands that change something.
 
 pub(super) mod backfill;
+pub(super) mod batches;
 pub(super) mod calendar;
 pub(super) mod cluster;
 pub(super) mod dead;

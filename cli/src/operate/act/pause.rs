@@ -24,6 +24,10 @@ pub(crate) struct ScopeArgs {
     #[arg(long, value_name = "KEY")]
     job: Option<String>,
 
+    /// The members of a batch, also those added later
+    #[arg(long, value_name = "NAME")]
+    batch: Option<String>,
+
     /// The jobs and triggers of a group, also those added later
     #[arg(long, value_name = "NAME")]
     group: Option<String>,
@@ -37,6 +41,7 @@ impl ScopeArgs {
     pub(crate) fn scope(&self) -> Scope {
         (self.trigger.as_deref().map(Scope::trigger))
             .or(self.job.as_deref().map(Scope::job))
+            .or(self.batch.as_deref().map(Scope::batch))
             .or(self.group.as_deref().map(Scope::group))
             .unwrap_or(Scope::All)
     }

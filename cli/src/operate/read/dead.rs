@@ -24,6 +24,10 @@ pub(crate) struct Filter {
     #[arg(long)]
     kind: Option<String>,
 
+    /// Only those in this batch
+    #[arg(long, value_name = "NAME")]
+    batch: Option<String>,
+
     /// Only those whose id or one of whose errors contains this
     #[arg(long, value_name = "TEXT")]
     search: Option<String>,
@@ -39,12 +43,13 @@ pub(crate) struct Filter {
 
 impl Filter {
     pub(crate) fn on(self, clock: &WallClock) -> Result<DeadFilter> {
-        let Self { job, group, kind, search, since, until } = self;
+        let Self { job, group, kind, batch, search, since, until } = self;
         let (since, until) = (When::maybe(since, clock)?, When::maybe(until, clock)?);
         Ok(DeadFilter::default()
             .job(job.as_deref())
             .group(group.as_deref())
             .kind(kind.as_deref())
+            .batch(batch.as_deref())
             .search(search.as_deref())
             .since(since)
             .until(until))

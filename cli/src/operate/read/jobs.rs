@@ -31,6 +31,10 @@ pub(crate) struct List {
     #[arg(long)]
     kind: Option<String>,
 
+    /// Only the members of this batch
+    #[arg(long, value_name = "NAME")]
+    batch: Option<String>,
+
     /// Only those in this state
     #[arg(long, value_parser = one_of(JobState::ALL))]
     state: Option<JobState>,
@@ -45,13 +49,14 @@ pub(crate) struct List {
 
 impl List {
     pub(crate) async fn execute(self, cx: &mut Session) -> Result {
-        let Self { search, origin, group, prefix, kind, state, failing, extent } = self;
+        let Self { search, origin, group, prefix, kind, batch, state, failing, extent } = self;
         let filter = JobFilter::default()
             .search(search.as_deref())
             .origin(origin)
             .group(group.as_deref())
             .prefix(prefix.as_deref())
             .kind(kind.as_deref())
+            .batch(batch.as_deref())
             .state(state)
             .failing(failing);
         extent.list(cx, async |client, page| client.jobs(&filter, page).await).await
@@ -123,6 +128,8 @@ fn describe(detail: &JobDetail, clock: &WallClock, fields: &mut Fields) {
         .maybe("Problem", it.problem.as_ref())
         .maybe("Error", it.error.as_ref())
         .maybe("Paused", it.pause.as_ref().map(|pause| words::pause(pause, clock)))
+        .maybe("Batch", it.batch.as_ref())
+        .maybe("Waits for", (it.waits_for > 0).then(|| format!("{} to end", it.waits_for)))
         .list("Running", detail.runs.iter().map(runs::in_progress))
         .list("Waiting", detail.waiting.iter().map(waiting))
         .list("Triggers", detail.schedules.iter().map(trigger))

@@ -1,6 +1,7 @@
 //! The commands that only look.
 
 pub(super) mod agenda;
+pub(super) mod batches;
 pub(super) mod dead;
 pub(super) mod explain;
 pub(super) mod health;

@@ -8,7 +8,11 @@ use crate::{Enqueue, JobDef, JobError, Misfire, Retention, Trigger};
 
 /// Runs a node that only trims, until `probe` gives something. Trimming takes a lease of punctual
 /// check-ins, so a store that is too slow for a short lease gets a longer one.
-async fn trim<T>(rig: &Rig, retention: Retention, probe: impl AsyncFn() -> Option<T>) -> T {
+pub(super) async fn trim<T>(
+    rig: &Rig,
+    retention: Retention,
+    probe: impl AsyncFn() -> Option<T>,
+) -> T {
     for interval in [200, 1000, 5000].map(Duration::from_millis) {
         let node = rig.bare_node(rig.store()).check_in_interval(interval).retention(retention);
         let node = rig.start(node).await;

@@ -4,6 +4,7 @@
 //! and a case goes to the instants that matter, so no outcome depends on how fast the machine is.
 
 pub(super) mod backfills;
+pub(super) mod batches;
 pub(super) mod calendars;
 mod clock;
 pub(super) mod control;
@@ -11,6 +12,7 @@ pub(super) mod declarations;
 pub(super) mod edits;
 pub(super) mod enqueued;
 pub(super) mod failures;
+pub(super) mod followers;
 pub(super) mod history;
 pub(super) mod misfires;
 pub(super) mod order;

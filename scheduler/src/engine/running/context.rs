@@ -11,7 +11,7 @@ use super::run::{Active, RunState};
 use crate::client::Client;
 use crate::error::{Error, Noun, Result};
 use crate::model::key::clip;
-use crate::model::{Cause, Exit, Json, Progress, RunId};
+use crate::model::{Cause, Exit, Json, Party, Progress, RunId};
 use crate::rules::finish::{self, Extras, WriteOutcome};
 use crate::rules::retry::RunResult;
 use crate::rules::takeover;
@@ -190,6 +190,20 @@ impl<S> Context<S> {
         let lease = &self.active.host().lease;
         let left = lease.until_takeover(self.active.run()).filter(|_| self.active.is_fenced())?;
         Some(left.saturating_sub(takeover::kill_margin(lease.length)))
+    }
+
+    /// The name of the batch that the job is a member of, to [add](crate::Enqueue::in_batch) to it.
+    pub fn batch(&self) -> Option<&str> {
+        self.active.job().state.batches().first().map(|name| &**name)
+    }
+
+    /// The key and the result of each job that this one [follows](crate::Enqueue::after), in the
+    /// order in which they were named. They are kept until this job has succeeded or been
+    /// cancelled, whatever the limits on history. For results of several types, ask for
+    /// `serde_json::Value`.
+    pub async fn results<T: DeserializeOwned>(&self) -> Result<Vec<(String, T)>> {
+        let Some(ties) = &self.active.job().state.rare().ties else { return Ok(Vec::new()) };
+        self.client().results_before(&Party::Job(self.active.record.id.key.clone()), ties).await
     }
 
     /// What an earlier run of this job left with [`carry`](Self::carry).

@@ -1,6 +1,7 @@
 //! `explain`: asks the rules that a claim asks, and puts their answers into words.
 
 mod occurrence;
+mod predecessors;
 mod words;
 
 use jiff::Timestamp;
@@ -8,15 +9,15 @@ use jiff::Timestamp;
 use super::history::Reader;
 use super::nodes::Roster;
 use super::verdict::differences;
-use super::{Explanation, Paging, TriggerFilter, TriggerInfo};
-use super::{holds, jobs, queues, runs, triggers, walk};
+use super::{Explanation, Hold, Paging, TriggerFilter, TriggerInfo};
+use super::{batches, holds, jobs, queues, runs, triggers, walk};
 use crate::client::Client;
 use crate::error::{Error, Noun, Result};
 use crate::model::{Declared, Flags, RecordId, Space};
 use crate::repository::Txn;
 
 impl Client {
-    /// Explains a trigger, a stored job or an enqueued one: when it fires next and why, what holds
+    /// Explains a trigger, a job or a batch: when it fires next and why, what holds
     /// it back and, given an instant, what became of that occurrence. A whole second stands for
     /// any occurrence that is scheduled or due within it.
     ///
@@ -49,7 +50,7 @@ async fn explain(
     let job_id = own.as_ref().map_or(id.clone(), |trigger| RecordId::job(&*trigger.job));
     let job = jobs::info(&txn.records, &job_id);
     if own.is_none() && job.is_none() {
-        return Ok(None);
+        return explain_batch(txn, &RecordId::batch(key)).await;
     }
     // A job's key stands for all of its triggers, and the one that fires next speaks for them.
     let mut all: Vec<TriggerInfo> = own.clone().into_iter().collect();
@@ -78,6 +79,12 @@ async fn explain(
         occurrence = Some(question.answer(txn, at.into(), &running, &waiting).await?);
     }
 
+    let awaited = predecessors::holds(txn, &job_id).await?;
+    let batch = match job.as_ref().and_then(|job| job.batch.as_deref()) {
+        Some(name) => batches::read(txn, &RecordId::batch(name)).await?,
+        None => None,
+    };
+
     let records = &txn.records;
     let problem = trigger.as_ref().and_then(|it| it.problem.clone());
     let problem = problem.or_else(|| job.as_ref()?.problem.clone());
@@ -93,15 +100,40 @@ async fn explain(
         sentences: Vec::new(),
         next: triggers::fires(records, &source, |fires| fires.next()),
         holds: match problem {
-            Some(why) => vec![super::Hold::Unreadable { why }],
+            Some(why) => vec![Hold::Unreadable { why }],
             None => holds::of(records, &source, &roster, &heads),
         },
         versions: versions.next().unwrap_or_default(),
         trigger,
         job,
+        batch,
         last_run,
         occurrence,
     };
+    explanation.holds.retain(|hold| !matches!(hold, Hold::AfterOthers { .. }));
+    explanation.holds.splice(..0, awaited);
     explanation.sentences = words::of(&explanation, &all, &running, &waiting);
+    Ok(Some(explanation))
+}
+
+async fn explain_batch(txn: &mut Txn<'_>, id: &RecordId) -> Result<Option<Explanation>> {
+    let Some(batch) = batches::read(txn, id).await? else { return Ok(None) };
+    let mut holds = predecessors::holds(txn, id).await?;
+    holds.extend(batch.pause.clone().map(|pause| Hold::Paused { pause }));
+    holds.extend(batch.problem.clone().map(|why| Hold::Unreadable { why }));
+    let mut explanation = Explanation {
+        key: id.key.to_string(),
+        at: txn.records.now.into(),
+        sentences: Vec::new(),
+        trigger: None,
+        job: None,
+        batch: Some(batch),
+        next: None,
+        holds,
+        versions: Vec::new(),
+        last_run: None,
+        occurrence: None,
+    };
+    explanation.sentences = words::of(&explanation, &[], &[], &[]);
     Ok(Some(explanation))
 }

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use crate::inspect::{BatchInfo, BatchState};
 use crate::inspect::{Explanation, Fate, Hold, JobInfo, JobOrigin, JobState, Occurrence};
 use crate::inspect::{PauseInfo, RunInfo, Seconds, TriggerInfo, TriggerState, WaitingStart};
 use crate::model::key::clip;
@@ -23,6 +24,7 @@ pub(super) fn of(
         (None, Some(job)) => words.job(job),
         (None, None) => {}
     }
+    it.batch.iter().for_each(|batch| words.batch(batch, it.job.is_some()));
     let overlap = it.job.as_ref().map(|job| job.options.overlap).unwrap_or_default();
     let is_told = |run: &&RunInfo| {
         it.holds.iter().any(|h| matches!(h, Hold::Running { run: id, .. } if *id == run.id))
@@ -142,6 +144,26 @@ impl Words {
         self.say(format!("Job {key:?}, of kind {kind:?}, {how}."));
     }
 
+    fn batch(&mut self, batch: &BatchInfo, of_job: bool) {
+        let BatchInfo { name, total, waiting, running, succeeded, dead, cancelled, .. } = batch;
+        let how = match batch.state {
+            BatchState::Open => "is open, and cannot end until it is closed",
+            BatchState::Waiting => "has not started",
+            BatchState::Running => "is under way",
+            BatchState::Cancelling => "is being cancelled",
+            BatchState::Succeeded => "has succeeded",
+            BatchState::Failed => "has failed, and goes on if its dead letters are retried",
+            BatchState::Cancelled => "has ended as cancelled",
+            BatchState::Unreadable => "cannot be read",
+        };
+        let which =
+            if of_job { format!("Its batch, {name:?},") } else { format!("Batch {name:?}") };
+        self.say(format!(
+            "{which} {how}. Members: {total} in all, {waiting} waiting, {running} running, \
+             {succeeded} succeeded, {dead} dead, {cancelled} cancelled."
+        ));
+    }
+
     fn waiting(&mut self, start: &WaitingStart) {
         let what = match (start.attempt, start.cause) {
             (1, Cause::Enqueued) => "It".into(),
@@ -188,7 +210,22 @@ impl Words {
                 let terms: Vec<_> = cluster.into_iter().chain(per_node).collect();
                 format!("Group {group:?} is at its limit of runs: {}.", terms.join(" and "))
             }
-            Hold::After { job } => format!("It waits for job {job:?} to succeed."),
+            Hold::After { job, dead: false } => format!("It waits for job {job:?} to succeed."),
+            Hold::After { job, dead: true } => {
+                format!("It waits for job {job:?}, which is a dead letter: retry or discard that.")
+            }
+            Hold::AfterBatch { batch, failed: true, .. } => format!(
+                "It waits for batch {batch:?}, which has failed: retry or cancel that batch."
+            ),
+            Hold::AfterBatch { batch, any_end, .. } => {
+                let what = if *any_end { "end" } else { "succeed" };
+                format!("It waits for batch {batch:?} to {what}.")
+            }
+            Hold::AfterOthers { count: 1 } => "It waits for 1 further job or batch.".into(),
+            Hold::AfterOthers { count } => format!("It waits for {count} further jobs or batches."),
+            Hold::BatchWaits { batch } => {
+                format!("It waits for batch {batch:?} to start, which follows something else.")
+            }
             Hold::Calendar { calendar, excluded } => format!(
                 "Calendar {calendar:?} excludes {}, when it would otherwise fire.",
                 stamp(*excluded)
@@ -237,6 +274,7 @@ impl Words {
         let what = match scope {
             Scope::All => "Everything".into(),
             Scope::Group(name) => format!("Its group, {name:?},"),
+            Scope::Batch(name) => format!("Batch {name:?}"),
             Scope::Job(_) => "Its job".into(),
             Scope::Trigger(_) => "It".into(),
         };

@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{JobInfo, PauseInfo, RunInfo, TriggerInfo, named};
+use super::{BatchInfo, JobInfo, PauseInfo, RunInfo, TriggerInfo, named};
 use crate::model::{Limit, RunId};
 use crate::schedule::Fire;
 
@@ -20,6 +20,8 @@ pub struct Explanation {
     pub trigger: Option<TriggerInfo>,
     /// The job.
     pub job: Option<JobInfo>,
+    /// The batch of that name, or the one that the job is a member of.
+    pub batch: Option<BatchInfo>,
     /// The trigger's next fire.
     pub next: Option<Fire>,
     /// What holds it back now, or would if it were due.
@@ -81,6 +83,30 @@ pub enum Hold {
     After {
         /// That job's key.
         job: String,
+        /// Whether it is known to be a dead letter.
+        dead: bool,
+    },
+    /// A batch must succeed or end first.
+    #[non_exhaustive]
+    AfterBatch {
+        /// That batch's name.
+        batch: String,
+        /// Whether any end will do, or only a success.
+        any_end: bool,
+        /// Whether it has ended with dead letters.
+        failed: bool,
+    },
+    /// Jobs or batches must end first, beside those that other holds name.
+    #[non_exhaustive]
+    AfterOthers {
+        /// How many.
+        count: u64,
+    },
+    /// The batch that it is a member of waits for something.
+    #[non_exhaustive]
+    BatchWaits {
+        /// That batch's name.
+        batch: String,
     },
     /// A calendar excludes what would be its next fire.
     #[non_exhaustive]

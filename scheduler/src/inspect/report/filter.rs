@@ -89,6 +89,8 @@ pub struct JobFilter {
     pub search: Option<String>,
     /// Its kind.
     pub kind: Option<String>,
+    /// The batch that it is a member of.
+    pub batch: Option<String>,
     /// Its state.
     pub state: Option<JobState>,
     /// Only those whose last run failed.
@@ -101,6 +103,7 @@ setters!(JobFilter {
     prefix: text,
     search: text,
     kind: text,
+    batch: text,
     state: option<JobState>,
     failing: value<bool>,
 });

@@ -113,13 +113,15 @@ pub enum FindingKind {
     DeadLetters,
     /// A calendar in use was read from a feed, whose last date is at most a month away.
     CalendarRunsOut,
+    /// Batches are open, and have had no new member for a day.
+    OpenBatches,
 }
 
 named!(
     FindingKind: EmptyNamespace, NoNodes, SilentNode, DeadNode, SharedName, ClockSkew, ClockSetBack,
     ZoneData, OldZoneData, MixedReleases, Orphans, Unattended, DifferingDeclarations, NoHandler,
     Unreadable, OverdueTriggers, OverdueStarts, SlotsFull, StuckRuns, OverdueJobs, Failing,
-    DeadLetters, CalendarRunsOut
+    DeadLetters, CalendarRunsOut, OpenBatches
 );
 
 /// Something that is amiss, and what to do about it.

@@ -1,6 +1,7 @@
 //! What is asked and what is answered: plain data, whose JSON is the command line's and the API's.
 
 mod basics;
+mod batches;
 mod cluster;
 mod explanation;
 mod filter;
@@ -10,6 +11,7 @@ mod schedules;
 
 use basics::named;
 pub use basics::*;
+pub use batches::*;
 pub use cluster::*;
 pub use explanation::*;
 pub use filter::*;

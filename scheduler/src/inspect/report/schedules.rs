@@ -161,6 +161,10 @@ pub struct JobInfo {
     pub declared: bool,
     /// How many triggers it has.
     pub triggers: u32,
+    /// The batch that it is a member of.
+    pub batch: Option<String>,
+    /// How many jobs and batches an enqueued job still waits for.
+    pub waits_for: u64,
     /// How many of its runs are in progress.
     pub running: usize,
     /// When an enqueued job's next attempt is due.

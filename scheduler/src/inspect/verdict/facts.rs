@@ -40,6 +40,8 @@ pub(crate) struct Facts {
     /// The runs that go on far past their timeouts.
     pub stuck_runs: Sample<RunId>,
     pub dead_letters: u64,
+    /// The open batches to which nothing has been added for long.
+    pub idle_batches: Sample<String>,
     pub differences: Vec<Difference>,
     pub short_feeds: Vec<ShortFeed>,
     pub unreadable: Sample<String>,

@@ -22,6 +22,7 @@ impl FindingKind {
             | Self::Unattended
             | Self::DifferingDeclarations => Severity::Note,
             Self::EmptyNamespace
+            | Self::OpenBatches
             | Self::DeadLetters
             | Self::OldZoneData
             | Self::CalendarRunsOut => Severity::Warning,
@@ -100,6 +101,10 @@ impl FindingKind {
             }
             Self::OverdueJobs => "Ask `explain` about one of them, and read its last runs.",
             Self::Failing => "Read the error of the last run. The next success clears this.",
+            Self::OpenBatches => {
+                "Whatever filled them may have died. Add what is missing and close them, or cancel \
+                 them. Nothing that follows them starts until then."
+            }
             Self::DeadLetters => "Read their errors, and then retry or discard them.",
             Self::CalendarRunsOut => {
                 "Fetch a newer holiday file, and then set the calendar again or reload the nodes \

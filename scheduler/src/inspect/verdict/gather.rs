@@ -20,6 +20,8 @@ use crate::store::{Lock, Scan};
 
 /// How long after its timeout a run counts as stuck. A node drops or kills it well before.
 const STUCK_AFTER: Duration = Duration::from_secs(60);
+/// How long an open batch may go without a new member.
+const IDLE_AFTER: Duration = Duration::from_secs(86_400);
 /// How many queues of the backlog are looked into, and how many records of each.
 const BACKLOG_GLANCE: (usize, usize) = (16, 32);
 
@@ -56,6 +58,7 @@ pub(crate) async fn gather(txn: &mut Txn<'_>, depth: Depth) -> Result<Facts> {
     running_work(txn, &mut facts).await?;
     failing_jobs(txn, &mut facts).await?;
     overdue_jobs(txn, &mut facts).await?;
+    idle_batches(txn, &mut facts).await?;
     if depth == Depth::Audit || audit::suspects_the_clock(txn, &facts).await? {
         audit::everything(txn, &mut facts).await?;
     }
@@ -201,5 +204,19 @@ async fn overdue_jobs(txn: &mut Txn<'_>, facts: &mut Facts) -> Result<()> {
     jobs.retain(|job| job.success_due_at.is_some_and(|due| due <= facts.now.into()));
     jobs.sort_by_key(|job| job.success_due_at);
     facts.overdue_jobs = Sample::of(jobs, LISTED).capped(capped);
+    Ok(())
+}
+
+/// Open batches stand in a queue, by when they were last added to.
+async fn idle_batches(txn: &mut Txn<'_>, facts: &mut Facts) -> Result<()> {
+    let mut idle = Vec::new();
+    for batch in queues::front(txn, Wait::Closing.queue(), Moment::MAX, LISTED).await? {
+        match batch.place.map_or(Moment::MAX, |place| Moment::from(place.at) + IDLE_AFTER) {
+            at if facts.now < at => facts.expire_at(at),
+            _ => idle.push(batch.id.key.to_string()),
+        }
+    }
+    let capped = idle.len() == LISTED;
+    facts.idle_batches = Sample::of(idle, LISTED).capped(capped);
     Ok(())
 }

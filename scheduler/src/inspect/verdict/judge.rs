@@ -145,6 +145,15 @@ fn failed_work(facts: &Facts, found: &mut Findings) {
     if let Some((finding, job)) = finding.zip(on_some_nodes) {
         finding.message += &format!(" {:?} failed on {}.", job.key, listed(&job.failing_on));
     }
+    found.counted(
+        FindingKind::OpenBatches,
+        facts.idle_batches.total,
+        [
+            "batch is open, and has had no new member for a day",
+            "batches are open, and have had no new member for a day",
+        ],
+        &facts.idle_batches.first,
+    );
     let words = ["dead letter waits", "dead letters wait"];
     found.counted(FindingKind::DeadLetters, facts.dead_letters as usize, words, [""; 0]);
 }

@@ -68,6 +68,7 @@ impl Forgotten {
         }
         let mut kept = history.clone();
         kept.actions.iter_mut().for_each(|it| it.acknowledged &= !self.touches(&it.during));
+        kept.graphs.asked.retain(|name, _| !self.touches(&history.graphs.calls[name]));
         kept.readings.retain(|reading| !self.touches(&(reading.at..reading.at)));
         let is_of_overlap =
             |it: &Violation| [Promise::Alone, Promise::Limits].contains(&it.promise);
@@ -94,6 +95,8 @@ fn excuses(lost: &Execution, Violation { promise, message }: &Violation) -> bool
     match promise {
         // Its occurrence was dealt with a second time.
         Promise::Once | Promise::Accounted | Promise::Policies => names_it,
+        // The end of what it follows was forgotten with it, and may be on record otherwise.
+        Promise::NeverEarly => message.starts_with(&format!("{lost} did not wait for")),
         // Its node may have started it after the new primary had given the job to another.
         Promise::Tokens => message.starts_with(&lost.to_string()),
         Promise::NothingLost => *message == format!("{lost} is not on record"),

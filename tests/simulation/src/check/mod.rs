@@ -4,6 +4,7 @@ mod alone;
 mod backfills;
 mod case;
 mod forgotten;
+mod graphs;
 mod local;
 mod lost;
 mod once;
@@ -39,6 +40,7 @@ fn check_strictly(history: &History) -> Vec<Violation> {
         backfills::check,
         silent::check,
         local::check,
+        graphs::check,
     ] {
         check(&case, &mut verdict);
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use campanile::{Cause, Timestamp};
 
+use super::graphs::is_member;
 use super::pauses::covers;
 use super::{Case, Promise, Verdict};
 use crate::history::{Action, Execution, History, Operation};
@@ -34,7 +35,8 @@ pub(super) fn check(case: &Case, verdict: &mut Verdict) {
         };
         let goes_against = |run: &&Execution| match &order.operation {
             Operation::Pause { scope, .. } => {
-                covers(scope, &run.job, run.trigger.as_deref())
+                (covers(scope, &run.job, run.trigger.as_deref())
+                    || is_member(history, &run.job, scope))
                     && (claimed(run) || made_up(run))
                     && !is_meant(case, run)
             }

@@ -54,6 +54,8 @@ pub(super) fn covers(scope: &Scope, job: &str, trigger: Option<&str>) -> bool {
         Scope::Group(group) => group_of(job) == &**group,
         Scope::Job(key) => job == &**key,
         Scope::Trigger(key) => trigger == Some(key),
+        // Its members are not known from their keys.
+        Scope::Batch(_) => false,
         _ => true,
     }
 }

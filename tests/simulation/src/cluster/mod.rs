@@ -5,6 +5,7 @@
 //! notes the verdict meanwhile.
 
 mod director;
+mod graphs;
 mod hangs;
 mod link;
 mod monitor;
@@ -24,6 +25,7 @@ use campanile::Client;
 use parking_lot::Mutex;
 
 pub use self::options::{Options, Sabotage};
+use crate::graphs::read_stored;
 use crate::history::History;
 use crate::{Promise, Violation, check, read_records};
 
@@ -53,6 +55,7 @@ pub fn simulate(seed: u64, options: Options) -> Played {
     history.executions.sort_by_key(|run| (run.during.start, run.token));
     let client = Client::new(world.server.store.clone()).seeded(seed);
     history.records = server::at_once(read_records(&client)).expect("the store is up");
+    history.graphs.stored = server::at_once(read_stored(&client)).expect("the store is up");
 
     let mishap = |message| Violation { promise: Promise::NeverStuck, message };
     let mut violations: Vec<_> = world.mishaps.drain(..).map(mishap).collect();

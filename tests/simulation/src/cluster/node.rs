@@ -6,6 +6,7 @@ use campanile::{Context, Ending, Error, JobError, JobResult, Outcome, Scheduler}
 use serde::de::IgnoredAny;
 use tokio::sync::mpsc::UnboundedReceiver;
 
+use super::graphs;
 use super::hangs::{BYSTANDER, FAILING, HOG, HOOK};
 use super::link::wait;
 use super::process::Millis;
@@ -164,6 +165,9 @@ async fn work_at_random(
     };
     if length > 1000 && one_in(&mut rng, 4) {
         cx.progress(1, 2, "half way");
+    }
+    if !healed && length < 5000 && one_in(&mut rng, 4) {
+        graphs::add_a_member(cx, &mut rng).await;
     }
     let heeds = rng.bool();
     if length > 0 {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use campanile::{Client, Enqueue, Error, Job, Pause, Result, Scope, Timestamp};
 use fastrand::Rng;
 
+use super::graphs::GraphBuilder;
 use super::link::wait;
 use super::process::{Millis, instant};
 use super::script::STORM;
@@ -80,7 +81,7 @@ impl Operator {
     pub async fn act(self, mut rng: Rng) {
         let (rng, client, workload) = (&mut rng, &self.client, &self.host.workload);
         let (job, plan) = pick(rng, &workload.triggers().collect::<Vec<_>>());
-        match rng.u8(..17) {
+        match rng.u8(..20) {
             0..4 => {
                 let group = Scope::group(pick(rng, &["team", "limited", "plain"]));
                 let scopes = [Scope::All, group, Scope::job(&job.key), Scope::trigger(&plan.key)];
@@ -99,6 +100,7 @@ impl Operator {
             11 => self.cancel(&job.key).await,
             12 | 13 => self.edit(rng).await,
             14 => self.settle_a_dead_letter(rng).await,
+            17..20 => GraphBuilder { host: &self.host, client }.build(rng).await,
             _ => self.hold_a_node(rng).await,
         }
     }

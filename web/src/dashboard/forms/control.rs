@@ -9,7 +9,7 @@ use crate::dashboard::clock::OnPage;
 use crate::dashboard::view::View;
 use crate::problem::{Problem, Result};
 
-const SCOPES: &[&str] = &["trigger", "job", "group", "all"];
+const SCOPES: &[&str] = &["trigger", "job", "batch", "group", "all"];
 const LENGTHS: [(&str, &str); 6] = [
     ("", "Until it is resumed"),
     ("15m", "15 minutes"),
@@ -26,6 +26,7 @@ fn scope(given: &Fields) -> Result<Scope> {
     let named = |field, scope: fn(&str) -> Scope| given.get(field).map(scope);
     named("trigger", Scope::trigger)
         .or_else(|| named("job", Scope::job))
+        .or_else(|| named("batch", Scope::batch))
         .or_else(|| named("group", Scope::group))
         .or_else(|| named("all", |_| Scope::All))
         .ok_or_else(|| Problem::invalid("no trigger, job or group is named"))
