@@ -24,9 +24,12 @@ pub struct Meddler {
 struct Faults {
     /// The range of a write's random wait, before its first read or before its commit.
     delay: (Duration, Duration),
+    /// How long it takes to begin a read.
+    read_delay: Duration,
     chance: fastrand::Rng,
     fails_check_ins: bool,
     fails_work: bool,
+    loses_answer: bool,
 }
 
 impl Meddler {
@@ -45,6 +48,10 @@ impl Meddler {
         self
     }
 
+    pub fn delay_reads(&self, by: Duration) {
+        self.faults.lock().read_delay = by;
+    }
+
     pub fn fail_check_ins(&self, fails: bool) {
         self.faults.lock().fails_check_ins = fails;
     }
@@ -56,6 +63,11 @@ impl Meddler {
     pub fn cut(&self, fails: bool) {
         self.fail_check_ins(fails);
         self.fail_work(fails);
+    }
+
+    /// Cuts the line once the next commit has been made, and before its answer comes.
+    pub fn cut_after_commit(&self) {
+        self.faults.lock().loses_answer = true;
     }
 
     fn unless(&self, fails: impl FnOnce(&Faults) -> bool) -> StoreResult<()> {
@@ -76,7 +88,10 @@ impl Meddler {
 #[async_trait]
 impl JobStore for Meddler {
     async fn begin(&self, namespace: &str, access: Access) -> StoreResult<Box<dyn Transaction>> {
-        let (first, last) = if access == Access::Write { self.waits() } else { Default::default() };
+        let (first, last) = match access == Access::Write {
+            true => self.waits(),
+            false => (self.faults.lock().read_delay, Duration::ZERO),
+        };
         if !first.is_zero() {
             sleep(first).await;
         }
@@ -153,6 +168,11 @@ impl Transaction for Hesitant {
             sleep(self.1).await;
         }
         self.2.unless(|faults| faults.fails_work)?;
-        self.0.commit(changes).await
+        self.0.commit(changes).await?;
+        if std::mem::take(&mut self.2.faults.lock().loses_answer) {
+            self.2.cut(true);
+            return Err(StoreError::InDoubt("the test drops this answer".into()));
+        }
+        Ok(())
     }
 }

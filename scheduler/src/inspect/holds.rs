@@ -31,6 +31,25 @@ pub(super) fn of(
     ruled.chain(by_nodes).chain(by_calendar(subject, records)).collect()
 }
 
+/// The same, and the want of room that keeps one of its job's due requests waiting. An alert or
+/// a node's own fire can lack a slot where the job's next fire would have one.
+pub(super) fn with_requests(
+    records: &WorkingSet,
+    id: &RecordId,
+    requests: &[RecordId],
+    roster: &Roster,
+    heads: &[Head],
+) -> Vec<Hold> {
+    let mut holds = of(records, id, roster, heads);
+    let lacks_room = |hold: &Hold| matches!(hold, Hold::NoSlot { .. } | Hold::MaxSlots { .. });
+    if !holds.iter().any(lacks_room) {
+        let is_due = |it: &Subject| it.request().is_some_and(|request| request.due <= records.now);
+        let due = requests.iter().filter_map(|id| records.subject(id)).filter(is_due);
+        holds.extend(due.filter_map(|it| by_nodes(it, records, roster, heads)).find(lacks_room));
+    }
+    holds
+}
+
 fn reported(hold: hold::Blocker, subject: Subject, roster: &Roster) -> Hold {
     let name = |id: Uuid| {
         let node = roster.nodes.iter().find(|(node, _)| node.id == id);
@@ -68,8 +87,13 @@ pub(super) fn by_nodes(
     heads: &[Head],
 ) -> Option<Hold> {
     let (kind, tag) = (&subject.job.spec.kind, subject.job.spec.options.requires_tag.as_deref());
-    let suited: Vec<&Node> =
+    let mut suited: Vec<&Node> =
         roster.workers().filter(|node| declared::suits(records, node, subject)).collect();
+    // Room on another node is no help to a fire that belongs to one.
+    let tied = subject.request().and_then(|request| request.fire.node);
+    if let Some(&own) = suited.iter().find(|node| Some(node.id) == tied) {
+        suited = vec![own];
+    }
     let none_runs = |tag| !roster.workers().any(|node| node.can_run(kind, tag));
     if !suited.is_empty() {
         let nodes = suited.iter().map(|node| node.name.to_string()).collect();
@@ -105,11 +129,10 @@ fn unattended(subject: Subject, records: &WorkingSet) -> Option<Hold> {
 fn has_slot(node: &Node, subject: Subject, records: &WorkingSet, heads: &[Head]) -> bool {
     let served = || heads.iter().filter(|head| route::serves(node, &head.route, &records.cluster));
     let is_backlog = |route: &Route| route.lane == QueueLane::Backlog;
-    let (slots, backlog) = (node.slots, node.backlog);
-    let load = Load { slots, scheduled: node.running.saturating_sub(backlog), backlog, alerts: 0 };
+    let Node { slots, running, backlog, alerts, .. } = *node;
+    let load = Load { slots, scheduled: running.saturating_sub(backlog), backlog, alerts };
     match route::of(subject, &records.cluster, records.now).map(|(route, _)| route.lane) {
-        // They have slots of their own, which check-ins do not report.
-        Some(QueueLane::Alerts) => true,
+        Some(QueueLane::Alerts) => load.alert_room() > 0,
         Some(QueueLane::Backlog) => {
             load.backlog_room(served().any(|head| !is_backlog(&head.route))) > 0
         }

@@ -7,7 +7,7 @@ use super::{JobDetail, JobFilter, JobInfo, JobOrigin, JobState, Listing, Paging,
 use super::{WaitingStart, runs, standing, triggers};
 use crate::client::Client;
 use crate::error::{Error, Noun, Result};
-use crate::model::{Declared, Entry, Flags, JobOptions, RecordId, Request, Space};
+use crate::model::{Declared, Entry, Flags, JobOptions, Record, RecordId, Request, Space};
 use crate::repository::Txn;
 use crate::rules::{Subject, WorkingSet, chores};
 use crate::store::Scan;
@@ -76,13 +76,18 @@ impl Client {
     }
 }
 
+/// The first records of the requests for a job in the working set.
+pub(super) async fn requests(txn: &mut Txn<'_>, id: &RecordId) -> Result<Vec<Record>> {
+    if txn.records.job(id).is_none_or(|job| job.state.rare().requests == 0) {
+        return Ok(Vec::new());
+    }
+    let scan = Scan { prefix: RecordId::prefix_under(&id.key), ..Scan::of(Space::REQUEST) };
+    txn.scan(&scan, MOST_SHOWN).await
+}
+
 /// The starts that a job in the working set is owed, earliest first.
 pub(super) async fn waiting(txn: &mut Txn<'_>, id: &RecordId) -> Result<Vec<WaitingStart>> {
-    let mut stored = Vec::new();
-    if txn.records.job(id).is_some_and(|job| job.state.rare().requests > 0) {
-        let scan = Scan { prefix: RecordId::prefix_under(&id.key), ..Scan::of(Space::REQUEST) };
-        stored = txn.scan(&scan, MOST_SHOWN).await?;
-    }
+    let stored = requests(txn, id).await?;
     let entries = stored.iter().filter_map(|record| record.body.get()).chain(txn.records.get(id));
     let start = |request: &Request| WaitingStart {
         cause: request.fire.cause,

@@ -126,7 +126,10 @@ fn deadline(subject: Subject, due: Moment, records: &WorkingSet) -> Option<Momen
     let own = subject.trigger.map(|(_, trigger)| misfire::policy(&trigger.spec.options).threshold);
     let threshold = own.unwrap_or(misfire::MISFIRE_THRESHOLD).max(LEAST_OVERDUE);
     let held = hold::by_order(subject, records).or_else(|| by_runs(subject, records));
-    held.is_none().then(|| due + triggers::excused(subject, due, records) + threshold)
+    // A node's own fire may carry on the wait of earlier ones, which no run had held back.
+    let own_fire = subject.request().filter(|request| request.fire.node.is_some());
+    let excusable = own_fire.map_or(due, |request| request.made.max(due));
+    held.is_none().then(|| due + triggers::excused(subject, excusable, records) + threshold)
 }
 
 /// `due` is what the trigger's [`outlook`] says.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::{JobOptions, Key, Limit, Moment, RecordId, extensible};
+use super::{JobOptions, Key, Limit, Moment, RecordId, extensible, is_default};
 use crate::schedule::duration_text;
 
 /// One started scheduler. Unknown fields are ignored, so that adjacent releases see each other.
@@ -34,6 +34,9 @@ pub(crate) struct Node {
     /// How many of those are of the backlog.
     #[serde(default)]
     pub backlog: usize,
+    /// How many alerts it runs beside those.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub alerts: usize,
     pub kinds: Vec<Arc<str>>,
     /// The options of those kinds that have any.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]

@@ -39,14 +39,18 @@ pub(crate) fn retry_needs(id: &RecordId, job: &StoredJob, fire: &Firing) -> Opti
     folds(job, fire).then(|| waiting_id(id, fire.nonce))
 }
 
+/// Alerts that pile up at a hook which hangs give way to those of other hooks.
+fn priority(hook: &StoredJob) -> i16 {
+    if hook.state.running.is_empty() && hook.state.rare().requests == 0 { 0 } else { -1 }
+}
+
 pub(crate) fn raise(records: &mut WorkingSet, job: &RecordId, alert: &Alert) {
     let Some(id) = records.job(job).and_then(|job| hook(&job.spec)) else { return };
-    let Some(folds) = records.live_job(&id).map(|hook| hook.spec.options.fold_alerts) else {
-        return;
-    };
+    let Some(hook) = records.live_job(&id) else { return };
+    let (folds, priority) = (hook.spec.options.fold_alerts, priority(hook));
     let (now, args) = (records.now, Json::encode(alert).ok().flatten());
     let nonce = if folds { nonce_for(&job.key) } else { records.rng.i64(..) };
-    let fire = Firing { nonce, args, ..Firing::new(Cause::Alert, now) };
+    let fire = Firing { nonce, args, priority, ..Firing::new(Cause::Alert, now) };
     add_or_fold(records, &id, Request::new(fire, now, now));
 }
 

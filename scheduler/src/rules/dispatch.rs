@@ -37,7 +37,7 @@ impl Load {
     }
 
     pub fn alert_room(self) -> usize {
-        ALERT_SLOTS - self.alerts
+        ALERT_SLOTS.saturating_sub(self.alerts)
     }
 
     /// Whether claims wait for the store to take results, which must not pile up without end.
@@ -111,9 +111,10 @@ pub(crate) fn worth_locking(wanted: usize, group: Option<Limit>) -> usize {
     allowed.fold(wanted, |wanted, most| wanted.min(most as usize + 1))
 }
 
-/// Scheduled fires go by instant and then priority; the backlog by priority and then instant.
+/// Scheduled fires go by instant and then priority; the backlog and alerts the other way round.
 pub(crate) fn order(route: &Route, at: Moment) -> (Reverse<i16>, Moment, Reverse<i16>) {
-    let first = if route.lane == QueueLane::Backlog { route.priority } else { 0 };
+    let priority_first = matches!(route.lane, QueueLane::Backlog | QueueLane::Alerts);
+    let first = if priority_first { route.priority } else { 0 };
     (Reverse(first), at, Reverse(route.priority))
 }
 

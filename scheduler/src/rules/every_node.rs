@@ -5,9 +5,9 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use super::history::Why;
-use super::{Subject, WorkingSet, declared, request, triggers};
+use super::{Subject, WorkingSet, declared, hold, request, triggers};
 use crate::model::key::SEPARATOR;
-use crate::model::{Firing, Node, RecordId, Request};
+use crate::model::{Firing, Moment, Node, RecordId, Request};
 
 pub(crate) fn is_every_node(subject: Subject) -> bool {
     subject.entry.trigger.as_ref().is_some_and(|trigger| trigger.spec.options.every_node)
@@ -35,11 +35,21 @@ pub(super) fn fan_out(
         });
         let step = window / recipients.len().max(1) as u32;
         for ((node, request_id), turn) in recipients.into_iter().zip(0..) {
+            let since = waiting_since(records, &request_id, node);
             request::withdraw(records, &request_id, Why::Superseded);
             let own = Firing { node: Some(node), ..fire.clone() };
-            let request = Request::new(own, records.now + step * turn, records.now);
+            let request =
+                Request::new(own, since.unwrap_or(records.now + step * turn), records.now);
             request::put(records, &request_id, job_id, request);
         }
     }
     Ok(())
+}
+
+/// Since when a node has left its last fire waiting, though no run holds that back. The next fire
+/// takes over that instant, since a wait that each fire began afresh would never be overdue.
+fn waiting_since(records: &WorkingSet, id: &RecordId, node: Uuid) -> Option<Moment> {
+    let subject = records.subject(id)?;
+    let due = subject.request()?.due;
+    (due <= records.now && hold::by_runs(subject, records, Some(node)).is_none()).then_some(due)
 }

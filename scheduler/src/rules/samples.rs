@@ -31,6 +31,7 @@ pub(crate) fn node(nth: u64) -> Node {
         slots: 4,
         running: 0,
         backlog: 0,
+        alerts: 0,
         kinds: vec![Arc::from(KIND)],
         kind_options: Default::default(),
         tags: Vec::new(),

@@ -82,3 +82,21 @@ async fn a_job_that_hangs_holds_half_the_slots_and_its_overdue_alert_is_sent() {
     let holds = stage.client().explain("hog", None).await.unwrap().holds;
     assert!(matches!(holds[..], [Hold::MaxSlots { .. }]), "{holds:?}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_alert_of_another_hook_goes_before_those_that_pile_up_at_one_that_hangs() {
+    let stage = Stage::new().await;
+    add_hook(&stage, true).await;
+    let mut pager = campanile::Declarations::new();
+    pager.job(JobDef::of_kind("pager", "hook", ()));
+    stage.client().store(pager).await.unwrap();
+    let backup = JobDef::of_kind("backup", "fail", ()).on_failure("pager");
+    let backup = Trigger::with_job(backup, Timing::new(Schedule::every(60 * MINUTE)));
+    stage.add((0..50).map(failing).chain([backup.start(start() + 5 * SECOND)])).await;
+    let (_host, alerts) = host(&stage, MINUTE).await;
+    stage.sleep_until(start() + 30 * SECOND).await;
+    let holds = stage.client().explain("pager", None).await.unwrap().holds;
+    assert!(matches!(holds[..], [Hold::NoSlot { .. }]), "{holds:?}");
+    stage.sleep_until(start() + MINUTE + SECOND).await;
+    assert!(alerts.lock().iter().any(|alert| alert.job == "backup"));
+}

@@ -35,3 +35,23 @@ async fn a_reload_that_is_cut_off_at_any_point_is_whole_or_nothing() {
     outcomes.dedup();
     assert_eq!(outcomes, [1, 2]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_reload_whose_commit_goes_unanswered_is_completed_after_a_long_outage() {
+    let stage = Stage::new().await;
+    let host = stage.host(Duration::ZERO, |node| node.declare_all(release(1))).await;
+    let _peer = stage.plain_host().await;
+    sleep(SECOND).await;
+    host.line.cut_after_commit();
+    let outage = async {
+        sleep(4 * LEASE).await;
+        host.line.cut(false);
+    };
+    let (reloaded, ()) = tokio::join!(host.node.redeclare(release(2)), outage);
+    reloaded.unwrap();
+    sleep(LEASE).await;
+    let stored = stage.trigger("0").await;
+    assert_eq!(stored.timing.unwrap().schedule, Schedule::every(2000 * SECOND));
+    stage.client().run_now("0").await.unwrap();
+    stage.recorded("0", 1).await;
+}

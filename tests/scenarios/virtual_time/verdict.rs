@@ -299,3 +299,46 @@ async fn an_every_node_job_fails_the_verdict_until_it_succeeds_on_the_node_where
     on_a.succeed();
     assert_eq!(stage.verdict(&[&a, &b]).await, [""; 0]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_node_that_never_gets_to_its_every_node_fires_is_overdue_however_often_they_come() {
+    let stage = Stage::new().await;
+    let declaring = |node: Builder<()>| {
+        let sweep = napping("sweep", Schedule::every(10 * SECOND), 9900).every_node();
+        node.slots(1).declare(sweep).declare_job(JobDef::new("hog", Held))
+    };
+    let (full, free) = (stage.named("full", declaring).await, stage.named("free", declaring).await);
+    full.node.run_here("hog").await.unwrap();
+    let hog = stage.call().await;
+    sleep(2 * MINUTE).await;
+    let found = stage.verdict(&[&full, &free]).await;
+    assert_eq!(found, ["error overdue-starts sweep", "error slots-full full"]);
+    hog.succeed();
+    assert_eq!(stage.verdict(&[&full, &free]).await, [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_node_that_checks_in_but_can_read_nothing_else_is_not_well() {
+    let stage = Stage::new().await;
+    let host = stage.named("a", |node| node.declare(secondly("tick", Quick))).await;
+    assert_eq!(stage.verdict(&[&host]).await, [""; 0]);
+    host.line.fail_work(true);
+    sleep(2 * LEASE).await;
+    let health = host.node.health();
+    assert_eq!((health.ready, health.is_well()), (true, false));
+    assert_eq!(lines(&health.concerns), ["error no-verdict a"]);
+    host.line.fail_work(false);
+    assert_eq!(stage.verdict(&[&host]).await, [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_node_on_a_slow_store_names_a_difference_without_resting_first() {
+    let stage = Stage::new().await;
+    let job = |digest| JobDef::new("job", Quick).digest(digest);
+    let slow = stage.named("slow", |node| node.declare_job(job(1))).await;
+    slow.line.delay_reads(SECOND);
+    let peer = stage.named("peer", |node| node.declare_job(job(1))).await;
+    sleep(LEASE).await;
+    peer.node.redeclare(campanile::Declarations::new().job(job(2)).clone()).await.unwrap();
+    assert_eq!(stage.verdict(&[&slow]).await, ["note differing-declarations job"]);
+}

@@ -95,6 +95,7 @@ impl Scheduler {
 
     /// Replaces all that this node declares, in one commit and without disturbing a run. If it
     /// fails, because of the declarations or of the store, the node goes on with the old ones.
+    /// If that commit gets no answer, it waits for the store to come back, and then completes.
     pub async fn redeclare(&self, declarations: Declarations) -> Result<()> {
         self.redeclare_with(declarations, || {}).await
     }

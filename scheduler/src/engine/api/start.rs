@@ -218,6 +218,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
             slots: self.config.slots,
             running: 0,
             backlog: 0,
+            alerts: 0,
             kinds,
             kind_options: self.kind_options.clone(),
             tags: self.tags.clone(),

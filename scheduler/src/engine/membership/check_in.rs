@@ -133,9 +133,10 @@ impl CheckIns {
         let executing = self.runs.all().into_iter().filter(|active| active.is_executing());
         let lanes: Vec<_> = executing.map(|active| active.batch.lane).collect();
         let backlog = lanes.iter().filter(|&&lane| lane == QueueLane::Backlog).count();
-        let running = lanes.iter().filter(|&&lane| lane != QueueLane::Alerts).count();
-        let claims = self.runs.snapshot().next_serial;
-        let stamped = |node| Node { running, backlog, claims, ..host.stamped(node, reading.at) };
+        let alerts = lanes.iter().filter(|&&lane| lane == QueueLane::Alerts).count();
+        let (running, claims) = (lanes.len() - alerts, self.runs.snapshot().next_serial);
+        let stamped =
+            |node| Node { running, backlog, alerts, claims, ..host.stamped(node, reading.at) };
         match stored.clone().filter(|_| alive) {
             Some(node) => txn.records.put(&id, stamped(node)),
             None => {

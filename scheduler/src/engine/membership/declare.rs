@@ -17,7 +17,7 @@ use crate::error::{Error, Noun, Problem, Result};
 use crate::model::{Node, RecordId, Review, Space, Via};
 use crate::rules::{WorkingSet, kinds, membership};
 use crate::schedule::Zone;
-use crate::store::{Lock, Presence};
+use crate::store::{Lock, Presence, StoreError};
 
 pub(crate) struct Declarer {
     host: Arc<Host>,
@@ -75,8 +75,7 @@ impl Declarer {
             ..host.identity.get().node
         };
         let wanted = Declaration { node, manifest, plan };
-        let (node, chores) =
-            host.repository.retry(|_| self.store(&wanted, Occasion::Declared)).await?;
+        let (node, chores) = self.store_declared(&wanted).await?;
         switch();
         host.identity.set(Declaration { node, ..wanted.clone() });
         // A peer may have changed a record after it was found to be right, so they are read again.
@@ -90,6 +89,27 @@ impl Declarer {
             let _ = host.repository.complete(chore).await;
         }
         Ok(())
+    }
+
+    /// Stores the declarations of a start or a reload. Peers may already act on a reload whose
+    /// commit went unanswered, so it can no longer be called off, and is tried until it is stored.
+    async fn store_declared(&self, wanted: &Declaration) -> Result<(Node, Vec<RecordId>)> {
+        let (host, is_reload) = (&self.host, wanted.node.rank > 0);
+        let (mut trouble, mut in_doubt) = (Trouble::default(), false);
+        loop {
+            let outcome = host.repository.retry(|_| self.store(wanted, Occasion::Declared)).await;
+            let goes_on = match outcome {
+                Err(Error::Store(StoreError::InDoubt(_))) => is_reload,
+                Err(Error::Store(StoreError::Unavailable(_) | StoreError::Conflict)) => in_doubt,
+                _ => false,
+            };
+            if !goes_on || host.stopping.is_cancelled() {
+                return outcome;
+            }
+            in_doubt = true;
+            trouble.note("completing a reload that may have been stored", outcome);
+            sleep(RETRY).await;
+        }
     }
 
     /// Stores what is in force of a declaration. Returns the node's record as it then is, and the
@@ -136,8 +156,8 @@ impl Declarer {
         match txn.records.get::<Node>(&id) {
             Some(stored) => {
                 membership::take_later_mode(&mut node, stored);
-                (node.started, node.running, node.backlog) =
-                    (stored.started, stored.running, stored.backlog);
+                (node.started, node.running, node.backlog, node.alerts) =
+                    (stored.started, stored.running, stored.backlog, stored.alerts);
             }
             None if own.node.rank == 0 => node.started = reading.at,
             None => {}

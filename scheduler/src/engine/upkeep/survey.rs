@@ -7,15 +7,16 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, timeout};
 use uuid::Uuid;
 
 use crate::engine::node::host::Host;
 use crate::engine::node::trouble::Trouble;
 use crate::engine::node::vitals::{Overdue, Survey};
 use crate::error::Result;
-use crate::inspect::verdict::{self, Depth, Facts};
-use crate::model::{Moment, Node, Place, Version};
+use crate::inspect::verdict::{self, Depth, Facts, Verdict};
+use crate::model::{ManifestId, Moment, Node, Place, Version};
+use crate::rules::ClusterState;
 
 /// How old a survey may get when nothing suggests a change. Pruning, for one, leaves no sign.
 const TRUSTED_FOR: Duration = Duration::from_secs(300);
@@ -55,6 +56,7 @@ pub(crate) async fn survey(
 ) {
     let (mut trouble, mut last_signs) = (Trouble::default(), None);
     let (mut valid_until, mut differing) = (Moment::MIN, BTreeSet::new());
+    let mut failing_since = None;
     loop {
         let cluster_change = host.repository.cluster_change();
         let signs = Some(Signs::new(&host, &heads.borrow_and_update(), &roster.borrow()));
@@ -64,13 +66,19 @@ pub(crate) async fn survey(
             let began = Instant::now();
             valid_until = Moment::MIN;
             if let Some(facts) = trouble.note("judging whether all is well", round(&host).await) {
+                failing_since = None;
                 log_new_differences(&facts, &mut differing);
                 // After a change, a result may still be on its way to the store. And whatever
                 // mends a concern must show soon.
                 if !has_changed && host.vitals.survey.lock().verdict.is_ok() {
                     valid_until = facts.valid_until.min(facts.now + TRUSTED_FOR);
                 }
-                sleep((began.elapsed() * REST.0).min(REST.1)).await;
+                let rest = (began.elapsed() * REST.0).min(REST.1);
+                let _ = timeout(rest, redeclared(&host, &facts.cluster)).await;
+            } else if failing_since.get_or_insert(began).elapsed() >= host.lease.interval() {
+                // Check-ins have a connection of their own, so the node may well be ready.
+                let verdict = Verdict::unknown(&host.name);
+                *host.vitals.survey.lock() = Survey { verdict, ..Survey::default() };
             }
         }
         tokio::select! {
@@ -78,6 +86,21 @@ pub(crate) async fn survey(
             checked_in = heads.changed() => if checked_in.is_err() { return },
             () = cluster_change => {}
         }
+    }
+}
+
+/// Ends once the live nodes have other sets of declarations than they had, so that a difference
+/// is logged at once.
+async fn redeclared(host: &Host, before: &ClusterState) {
+    let manifests = |cluster: &ClusterState| -> BTreeSet<ManifestId> {
+        cluster.nodes.iter().map(|node| node.manifest).collect()
+    };
+    loop {
+        let change = host.repository.cluster_change();
+        if manifests(&host.repository.cluster()) != manifests(before) {
+            return;
+        }
+        change.await;
     }
 }
 

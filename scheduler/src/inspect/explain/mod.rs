@@ -67,6 +67,8 @@ async fn explain(
     let (roster, heads) = (Roster::read(txn).await?, queues::heads(txn).await?);
     let running = runs::of_jobs(txn, std::slice::from_ref(&job_id)).await?;
     let waiting = jobs::waiting(txn, &job_id).await?;
+    let requests = jobs::requests(txn, &job_id).await?;
+    let requests = walk::learn(txn, requests).await?;
     let mut last_run = None;
     if job.as_ref().is_some_and(|job| !job.recent.is_empty()) {
         let mut reader = Reader::newest(Some(&job_id.key), 1);
@@ -101,7 +103,7 @@ async fn explain(
         next: triggers::fires(records, &source, |fires| fires.next()),
         holds: match problem {
             Some(why) => vec![Hold::Unreadable { why }],
-            None => holds::of(records, &source, &roster, &heads),
+            None => holds::with_requests(records, &source, &requests, &roster, &heads),
         },
         versions: versions.next().unwrap_or_default(),
         trigger,

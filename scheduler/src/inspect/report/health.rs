@@ -115,13 +115,15 @@ pub enum FindingKind {
     CalendarRunsOut,
     /// Batches are open, and have had no new member for a day.
     OpenBatches,
+    /// A node cannot read what the verdict goes by. Only its own health says so.
+    NoVerdict,
 }
 
 named!(
     FindingKind: EmptyNamespace, NoNodes, SilentNode, DeadNode, SharedName, ClockSkew, ClockSetBack,
     ZoneData, OldZoneData, MixedReleases, Orphans, Unattended, DifferingDeclarations, NoHandler,
     Unreadable, OverdueTriggers, OverdueStarts, SlotsFull, StuckRuns, OverdueJobs, Failing,
-    DeadLetters, CalendarRunsOut, OpenBatches
+    DeadLetters, CalendarRunsOut, OpenBatches, NoVerdict
 );
 
 /// Something that is amiss, and what to do about it.

@@ -35,6 +35,7 @@ impl FindingKind {
             | Self::SlotsFull
             | Self::StuckRuns
             | Self::OverdueJobs
+            | Self::NoVerdict
             | Self::Failing => Severity::Error,
         }
     }
@@ -110,6 +111,7 @@ impl FindingKind {
                 "Fetch a newer holiday file, and then set the calendar again or reload the nodes \
                  that declare it."
             }
+            Self::NoVerdict => "Read the node's log, which has the store's error.",
         }
     }
 }
@@ -123,6 +125,14 @@ pub(crate) struct Verdict {
 }
 
 impl Verdict {
+    /// That of a node which cannot read the facts.
+    pub fn unknown(node: &str) -> Self {
+        let mut found = Findings::default();
+        let message = format!("Node {node:?} cannot read from the store whether all is well.");
+        found.add(FindingKind::NoVerdict, message, [node]);
+        found.into_verdict()
+    }
+
     pub fn is_ok(&self) -> bool {
         self.concerns.is_empty()
     }
