@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::cron::{instant, local_time};
 use crate::error::Result;
+use crate::graph;
 use crate::plan::{Entry, FileArgs, Plan, When};
 use crate::terminal::{self, BOLD, safe};
 
@@ -43,7 +44,10 @@ struct Listed<'a> {
     schedule: String,
     /// When each is to start, jitter included.
     fires: Vec<Timestamp>,
-    /// The same for people, each with any remark.
+    /// The jobs that a step follows.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    after: &'a [String],
+    /// The fires for people, each with any remark.
     #[serde(skip)]
     shown: Vec<(String, Option<String>)>,
 }
@@ -83,6 +87,10 @@ impl CheckArgs {
                     writeln!(out, "{text}")?;
                 }
             }
+            for lines in graph::draw(&plan.entries) {
+                writeln!(out)?;
+                lines.iter().try_for_each(|line| writeln!(out, "{}", safe(line)))?;
+            }
         }
         Ok(out.flush()?)
     }
@@ -106,6 +114,7 @@ impl<'a> Listed<'a> {
                 zone: None,
                 schedule,
                 fires: Vec::new(),
+                after: &[],
                 shown,
             }
         };
@@ -113,6 +122,9 @@ impl<'a> Listed<'a> {
             When::SwitchedOff => unscheduled("switched off: the schedule can never fire"),
             When::AtStart => unscheduled("once on each node, as it starts"),
             When::OnDemand => unscheduled("only when started by hand"),
+            When::After { jobs, .. } => {
+                Self { after: jobs, ..unscheduled(&format!("after {}", jobs.join(", "))) }
+            }
             When::Scheduled(timing) => {
                 let table = timing.table(key, &plan.calendars).ok();
                 let zone = timing.effective_zone();
@@ -122,7 +134,7 @@ impl<'a> Listed<'a> {
                 let next_fire_at = fires.first().copied();
                 shown.extend(fires.is_empty().then(|| ("finished".into(), None)));
                 let (zone, schedule) = (Some(zone.name()), timing.describe(key));
-                Self { key, job, line, next_fire_at, zone, schedule, fires, shown }
+                Self { key, job, line, next_fire_at, zone, schedule, fires, after: &[], shown }
             }
         }
     }

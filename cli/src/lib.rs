@@ -7,6 +7,7 @@ mod check;
 mod cron;
 mod daemon;
 mod error;
+mod graph;
 mod operate;
 mod plan;
 mod process;

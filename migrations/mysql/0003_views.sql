@@ -179,6 +179,21 @@ SELECT namespace, record_key AS batch,
 FROM campanile_internal_records
 WHERE space = 'g';
 
+CREATE OR REPLACE ALGORITHM = TEMPTABLE VIEW campanile_steps AS
+SELECT r.namespace, step.root_key,
+       TIMESTAMP'1970-01-01 00:00:00.000000' + INTERVAL (step.scheduled) MICROSECOND AS scheduled_at,
+       step.job_key, step.state
+FROM campanile_internal_records r
+JOIN JSON_TABLE(r.spec, '$' COLUMNS (
+    root_key VARCHAR(255) CHARSET utf8mb4 COLLATE utf8mb4_bin PATH '$.steps[0].step.job',
+    scheduled BIGINT PATH '$.fire.scheduled',
+    NESTED PATH '$.steps[*]' COLUMNS (
+        job_key VARCHAR(255) CHARSET utf8mb4 COLLATE utf8mb4_bin PATH '$.step.job',
+        state VARCHAR(255) CHARSET utf8mb4 COLLATE utf8mb4_bin PATH '$.state'
+    )
+)) step
+WHERE r.space = 'f';
+
 CREATE OR REPLACE ALGORITHM = TEMPTABLE VIEW campanile_dead_letters AS
 SELECT namespace, record_key AS run_id,
        LEFT(record_key, CHAR_LENGTH(record_key) - CHAR_LENGTH(SUBSTRING_INDEX(record_key, '@', -1)) - 1) AS job_key,

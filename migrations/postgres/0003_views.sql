@@ -141,6 +141,15 @@ SELECT namespace, key AS batch,
 FROM campanile_internal_records
 WHERE space = 'g';
 
+CREATE VIEW campanile_steps AS
+SELECT r.namespace,
+       r.spec -> 'steps' -> 0 -> 'step' ->> 'job' AS root_key,
+       campanile_time((r.spec -> 'fire' ->> 'scheduled')::bigint) AS scheduled_at,
+       step -> 'step' ->> 'job' AS job_key,
+       step ->> 'state' AS state
+FROM campanile_internal_records r, jsonb_array_elements(r.spec -> 'steps') step
+WHERE r.space = 'f';
+
 CREATE VIEW campanile_dead_letters AS
 SELECT d.namespace, d.key AS run_id,
        substring(d.key FROM '^(.*)@') AS job_key,

@@ -133,6 +133,15 @@ SELECT namespace, key AS batch,
 FROM (SELECT *, spec ->> 'created' AS created, spec ->> '$.ended[1]' AS ended
       FROM campanile_internal_records WHERE space = 'g');
 
+CREATE VIEW campanile_steps AS
+SELECT r.namespace,
+       r.spec ->> '$.steps[0].step.job' AS root_key,
+       datetime(scheduled / 1000000, 'unixepoch') || printf('.%06d', scheduled % 1000000) AS scheduled_at,
+       step.value ->> '$.step.job' AS job_key,
+       step.value ->> 'state' AS state
+FROM (SELECT *, spec ->> '$.fire.scheduled' AS scheduled FROM campanile_internal_records WHERE space = 'f') r
+CROSS JOIN json_each(r.spec, '$.steps') step;
+
 CREATE VIEW campanile_dead_letters AS
 SELECT namespace, key AS run_id,
        substr(key, 1, length(rtrim(key, '-0123456789')) - 1) AS job_key,

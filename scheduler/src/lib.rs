@@ -41,6 +41,7 @@
 //! | Run a job on a schedule | [`Trigger`], [`schedule`] |
 //! | Run a job once, with retries | [`Client::enqueue`], [`Enqueue`] |
 //! | Run a job after others, or many as one | [`Enqueue::after`], [`Batch`] |
+//! | Run scheduled jobs as a pipeline | [`JobDef::after`] |
 //! | Pause, run now, cancel or list, from any process | [`Client`] |
 //! | Keep a task running, on every node or on one | [`Builder::service`] |
 //! | See what a node does | [`Scheduler::health`], [`Builder::listen`], [`Builder::wrap`] |

@@ -37,7 +37,7 @@ fn the_library_is_layered() {
 
 #[test]
 fn the_command_is_layered() {
-    let layers = "terminal error store process task plan cron check serve daemon operate";
+    let layers = "terminal error store process task plan graph cron check serve daemon operate";
     assert_layers("cli/src", layers);
 }
 

@@ -1,7 +1,9 @@
 //! The Rust of `docs/workflows.md`, on the test kit.
 
+use std::time::Duration;
+
 use campanile::inspect::BatchState;
-use campanile::{Batch, Context, Enqueue, Job, JobEnd, JobResult};
+use campanile::{Batch, Context, Enqueue, Job, JobDef, JobEnd, JobResult, Trigger};
 use campanile_store_ram::RamStore;
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +18,7 @@ macro_rules! jobs {
     )*};
 }
 
-jobs!(Count { shard }, Total, Invoice { tenant }, Summary, CleanUp);
+jobs!(Count { shard }, Total, Invoice { tenant }, Summary, CleanUp, Extract, Load);
 
 async fn total(_: Total, cx: Context) -> JobResult<u64> {
     let counts = cx.results::<u64>().await?;
@@ -56,5 +58,23 @@ async fn jobs_follow_jobs_and_batches() -> campanile::Result<()> {
     assert_eq!(client.wait(total).await?, JobEnd::Succeeded(36));
     assert_eq!(client.batch(&batch).await?.state, BatchState::Succeeded);
     assert_eq!(kit.runs().len(), 9 + 5002 + 4);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_pipeline_runs_each_night() -> campanile::Result<()> {
+    let kit = RamStore::test_kit("2027-03-01T00:00:00Z", (), |node| {
+        let node = node
+            .handle(|_: Extract, _| async { Ok(()) })
+            .handle(|_: Load, _| async { Ok(()) })
+            .handle(|_: CleanUp, _| async { Ok(()) });
+        node.declare(Trigger::cron("extract", "0 2 * * *", Extract {}))
+            .declare_job(JobDef::new("load", Load {}).after("extract"))
+            .declare_job(JobDef::new("tidy", CleanUp {}).after("load").always(true))
+    })
+    .await?;
+    kit.advance(Duration::from_hours(48)).await;
+    let jobs = Vec::from_iter(kit.runs().iter().map(|ended| ended.run.job().to_owned()));
+    assert_eq!(jobs, ["extract", "load", "tidy"].repeat(2));
     Ok(())
 }

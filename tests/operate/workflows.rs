@@ -58,3 +58,65 @@ async fn what_failed_in_a_batch_is_retried_and_its_follower_then_runs() {
     assert_eq!(client.wait(last).await.unwrap(), campanile::JobEnd::Succeeded(()));
     node.stop().await.unwrap();
 }
+
+const NIGHTLY: &str = r#"
+[jobs.extract]
+command = "true"
+cron = "0 9 * * *"
+
+[jobs.orders]
+command = "test -e mended"
+after = "extract"
+
+[jobs.customers]
+command = "true"
+after = ["extract"]
+
+[jobs.load]
+command = 'echo "$CAMPANILE_SCHEDULED_AT" >>loaded'
+after = ["orders", "customers"]
+wait_for = "2d"
+
+[jobs.tidy]
+command = "true"
+after = "load"
+always = true
+"#;
+
+#[test]
+fn check_draws_a_pipeline_and_points_at_its_mistakes() {
+    let desk = Desk::bare();
+    desk.sandbox.write("jobs.toml", NIGHTLY);
+    desk.sandbox.write("unknown.toml", NIGHTLY.replace(r#"["extract"]"#, r#"["extrakt"]"#));
+    desk.sandbox.write("circle.toml", NIGHTLY.replace(r#"["extract"]"#, r#"["tidy"]"#));
+    desk.sandbox.write("roots.toml", NIGHTLY.replace(r#"after = ["extract"]"#, r#"every = "1h""#));
+    desk.sandbox.write("scheduled.toml", NIGHTLY.replace("always = true", r#"every = "1h""#));
+    desk.type_in(
+        "campanile check jobs.toml
+         campanile check unknown.toml
+         campanile check circle.toml
+         campanile check roots.toml
+         campanile check scheduled.toml",
+    );
+    assert_snapshot!(desk.transcript());
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_stalled_pipeline_is_found_and_mended() {
+    let desk = Desk::new();
+    let mut node = desk.node(NIGHTLY).await;
+    desk.quietly("campanile triggers backfill extract --from 2030-01-06T09:00:00Z --until 2030-01-06T09:00:00Z --yes");
+    desk.await_count("runs list tidy --outcome succeeded", 1).await;
+    desk.type_in(
+        "campanile status | grep -i step
+         campanile pipelines list
+         campanile explain load
+         campanile jobs run load --at 2030-01-06T09:00:00Z
+         touch mended; campanile jobs run orders --at 2030-01-06T09:00:00Z --follow 2>/dev/null",
+    );
+    desk.await_count("pipelines list load", 0).await;
+    assert_eq!(desk.sandbox.lines("loaded"), ["2030-01-06T09:00:00Z"]);
+    desk.quietly("campanile status");
+    node.stop().await;
+    assert_snapshot!(desk.transcript());
+}

@@ -133,6 +133,35 @@ async fn assert_batches_agree(database: &Database, client: &Client) {
     assert_rows(database, "batches", columns, batches.collect()).await;
 }
 
+async fn assert_steps_agree(database: &Database, client: &Client) {
+    let runs = client.pipeline_runs(None, &Paging::default()).await.unwrap().items;
+    let steps = runs.iter().flat_map(|run| {
+        run.steps.iter().map(|it| json!([run.root, run.scheduled_at, it.job, it.state]))
+    });
+    assert_rows(database, "steps", "root_key, scheduled_at, job_key, state", steps.collect()).await;
+}
+
+#[tokio::test]
+async fn the_steps_of_a_stalled_pipeline_are_in_their_view() {
+    for backend in [Backend::Sqlite, Backend::Postgres, Backend::Mysql] {
+        let database = backend.database().await;
+        let job = |key: &str, name: &str| JobDef::new(key, Task { name: name.into() });
+        let node = Scheduler::builder(database.store().await, ()).handle(work);
+        let node =
+            node.declare_job(job("rôot", "fine")).declare_job(job("a", "doomed").after("rôot"));
+        let node = node.declare_job(job("b", "fine").after("a")).start().await.unwrap();
+        let client = node.client();
+        client.run_now("rôot").await.unwrap();
+        eventually("the failure", async || {
+            let runs = client.pipeline_runs(None, &Paging::default()).await.unwrap().items;
+            runs.iter().any(|run| run.stalled_at == ["a"])
+        })
+        .await;
+        assert_steps_agree(&database, client).await;
+        node.stop().await.unwrap();
+    }
+}
+
 async fn work(Task { name }: Task, _: Context) -> JobResult {
     match &*name {
         "stuck" => std::future::pending().await,

@@ -1,5 +1,6 @@
 //! Batches and pipelines through the API.
 
+use campanile::{Declarations, JobDef};
 use campanile_tests::eventually;
 use serde_json::json;
 
@@ -37,4 +38,24 @@ async fn a_batch_is_filled_paused_retried_and_followed() {
     assert_has(&http.send("POST /api/enqueue", member).await.problem(409), "has ended");
     let wrong = json!({"kind": "flaky", "after": 7});
     assert_has(&http.send("POST /api/enqueue", wrong).await.problem(422), "array of strings");
+}
+
+#[tokio::test]
+async fn a_failed_step_is_listed_and_run_again() {
+    let (site, mut all) = (Site::start().await, Declarations::new());
+    all.job(JobDef::of_kind("extract", "flaky", "boom"));
+    all.job(JobDef::of_kind("load", "flaky", "boom").after("extract"));
+    site.node.redeclare(all).await.unwrap();
+    let (http, runs) = (&site.http, "/api/pipeline-runs?job=load");
+    let at = http.call("POST /api/jobs/extract/run").await.json(202)["scheduled_at"].clone();
+    eventually("the failure", async || http.json(runs).await[0]["stalled_at"][0] == "extract")
+        .await;
+    assert_eq!(http.json("/api/jobs/load").await["options"]["after"], json!(["extract"]));
+
+    site.mend();
+    let refusal = http.send("POST /api/jobs/load/run-again", json!({"at": at})).await.problem(409);
+    assert_has(&refusal, "has not failed");
+    http.send("POST /api/jobs/extract/run-again", json!({"at": at})).await.expect(202);
+    eventually("the end", async || http.json(runs).await == json!([])).await;
+    assert_eq!(http.json("/api/runs?job=load").await[0]["scheduled_at"], at);
 }

@@ -47,6 +47,9 @@ pub(crate) enum Command {
     /// Open, close, watch, pause, cancel and retry named sets of enqueued jobs
     #[command(alias = "batch")]
     Batches(WithJson<Noun<nouns::Batches>>),
+    /// List the unfinished runs of pipelines
+    #[command(alias = "pipeline")]
+    Pipelines(WithJson<Noun<nouns::Pipelines>>),
     /// List runs, read and follow their output, and cancel them
     Runs(WithJson<Noun<nouns::Runs>>),
     /// List, retry and discard dead letters: work that has used up its attempts
@@ -131,6 +134,7 @@ impl Command {
             Self::Triggers(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
             Self::Jobs(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
             Self::Batches(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
+            Self::Pipelines(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
             Self::Runs(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
             Self::Dead(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),
             Self::Nodes(it) => it.on(store, async |it, cx| it.verb.execute(cx).await),

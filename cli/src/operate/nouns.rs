@@ -180,6 +180,20 @@ impl Batches {
 }
 
 #[derive(Subcommand)]
+pub(crate) enum Pipelines {
+    /// List the runs in which a step waits, is active or has failed
+    #[command(alias = "ls")]
+    List(read::pipelines::List),
+}
+
+impl Pipelines {
+    pub(super) async fn execute(self, cx: &mut Session) -> Result {
+        let Self::List(list) = self;
+        list.execute(cx).await
+    }
+}
+
+#[derive(Subcommand)]
 pub(crate) enum Runs {
     /// List the runs in progress, and then history, latest first
     #[command(alias = "ls")]

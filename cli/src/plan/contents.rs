@@ -27,6 +27,8 @@ pub(crate) struct Plan {
     pub(super) unknown_names: Vec<Remark>,
     /// Where each thing was declared, to point at what the engine objects to.
     pub(super) places: Vec<(Noun, String, Span)>,
+    /// Where each step has its `after`.
+    pub(super) afters: HashMap<String, Span>,
     pub(super) secrets: Vec<(Secret, Span)>,
     pub(super) digester: Digester,
     pub(super) triggers: usize,
@@ -49,6 +51,11 @@ pub(crate) enum When {
     /// Once on each node, as it starts.
     AtStart,
     OnDemand,
+    /// As a step of a pipeline, after these jobs or, if `always`, after their ends.
+    After {
+        jobs: Vec<String>,
+        always: bool,
+    },
 }
 
 /// Why a file was not taken.
@@ -166,7 +173,11 @@ impl Plan {
             let longest = self.places.iter().max_by_key(|it| it.1.len()).map(|it| &it.2);
             for problem in problems {
                 let place = places.get(&(discriminant(&problem.what), &*problem.key)).copied();
-                let place = place.or(longest).cloned().unwrap_or_default();
+                let after = self
+                    .afters
+                    .get(&*problem.key)
+                    .filter(|_| problem.message.starts_with("after: "));
+                let place = after.or(place).or(longest).cloned().unwrap_or_default();
                 self.errors.push(Remark::new(place, problem));
             }
         }

@@ -108,7 +108,7 @@ impl Meaning {
                     assert_eq!(meaning.triggers.insert(key.clone(), (job, timing.clone())), None);
                 }
                 When::AtStart => assert!(meaning.at_start.insert(job)),
-                When::SwitchedOff | When::OnDemand => {}
+                When::SwitchedOff | When::OnDemand | When::After { .. } => {}
             }
         }
         meaning

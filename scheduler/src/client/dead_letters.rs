@@ -9,7 +9,7 @@ use super::operation::Operation;
 use crate::error::{Error, Noun, Result};
 use crate::model::key::group_of;
 use crate::model::{Dead, Moment, RecordId, RunId, Space};
-use crate::rules::{WorkingSet, batch, request, unique};
+use crate::rules::{WorkingSet, batch, pipeline, request, unique};
 use crate::setters::setters;
 use crate::store::{Lock, Scan};
 
@@ -179,6 +179,7 @@ impl Client {
                     needed.push(dead.job.clone());
                     needed.extend(unique::id(&dead.spec));
                     needed.extend(batch::around(records, &dead.job));
+                    needed.extend(pipeline::around(dead));
                 }
             })
             .await?;

@@ -11,7 +11,7 @@ use super::transfer::{Export, ExportedJob, ExportedTrigger, ImportOptions, Impor
 use crate::define::{Declarations, JobDef, Trigger};
 use crate::error::{Error, Noun, Result};
 use crate::model::key::clip;
-use crate::model::{Declared, JobSpec, Key, Moment, RecordId, StoredPause, TriggerSpec};
+use crate::model::{Declared, JobSpec, Key, Moment, RecordId, Role, StoredPause, TriggerSpec};
 use crate::repository::Txn;
 use crate::repository::define::trigger_needs;
 use crate::rules::{WorkingSet, edit, pause, retirement, route};
@@ -73,6 +73,11 @@ fn declarations(export: &Export) -> Declarations {
     for job in &export.jobs {
         let mut def = JobDef::of_kind(&job.key, &job.kind, &job.args).options(job.options.clone());
         def.spec.declared = job.declared;
+        if job.declared && job.retired {
+            // The pipeline that it was in may have changed since.
+            let options = Arc::make_mut(&mut def.spec.options);
+            (options.after, options.always, options.wait_for) = Default::default();
+        }
         jobs.insert(&job.key, def).into_iter().for_each(|twice| _ = all.job(twice));
     }
     for ExportedTrigger { key, job, timing, options, .. } in &export.triggers {
@@ -85,7 +90,7 @@ fn declarations(export: &Export) -> Declarations {
     all
 }
 
-fn job_spec(job: &ExportedJob) -> JobSpec {
+fn job_spec(job: &ExportedJob, pipeline: Option<Role>) -> JobSpec {
     let (kind, args, options) =
         (job.kind.as_str().into(), job.args.clone(), job.options.clone().into());
     JobSpec {
@@ -95,6 +100,7 @@ fn job_spec(job: &ExportedJob) -> JobSpec {
         declared: job.declared,
         durable: job.durable,
         inherits: job.inherits,
+        pipeline,
     }
 }
 
@@ -140,8 +146,9 @@ impl Import {
             needed.extend(keepers.filter(|id| *id != RecordId::settings()));
         })
         .await?;
+        let mut roles = declarations(export).pipelines().roles;
         for job in &export.jobs {
-            self.job(txn, job).await?;
+            self.job(txn, job, roles.remove(&*job.key)).await?;
         }
         for (trigger, (_, spec)) in export.triggers.iter().zip(specs) {
             self.trigger(&mut txn.records, trigger, spec)?;
@@ -180,8 +187,13 @@ impl Import {
         false
     }
 
-    async fn job(&mut self, txn: &mut Txn<'_>, job: &ExportedJob) -> Result<()> {
-        let (id, new) = (RecordId::job(&*job.key), job_spec(job));
+    async fn job(
+        &mut self,
+        txn: &mut Txn<'_>,
+        job: &ExportedJob,
+        role: Option<Role>,
+    ) -> Result<()> {
+        let (id, new) = (RecordId::job(&*job.key), job_spec(job, role));
         if txn.records.fault(&id).is_some() {
             return Err(txn.records.missing(Noun::Job, &job.key, &id));
         }

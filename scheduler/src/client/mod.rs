@@ -10,6 +10,7 @@ mod keys;
 mod nodes;
 mod operation;
 mod pauses;
+mod pipelines;
 mod predecessors;
 mod prune;
 mod reanchor;

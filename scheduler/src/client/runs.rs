@@ -117,7 +117,8 @@ impl Client {
 
     /// Cancels an enqueued job, or a stored job's runs and waiting starts (retries, backfills and
     /// manual starts; its triggers go on). Returns how many there were. Each occurrence that a
-    /// backfill had yet to run counts, up to a million.
+    /// backfill had yet to run counts, up to a million. A step is also skipped, with what follows it, in
+    /// each run of its pipeline in which it waits or has failed.
     ///
     /// ```
     /// # use campanile_doctest::*;
@@ -136,6 +137,7 @@ impl Client {
             let runs: Vec<_> = job.state.running.iter().map(|run| run.number).collect();
             txn.load(unique::id(&job.spec).into_iter().collect(), Lock::Wait).await?;
             let mut sources = txn.load_sources(&id).await?;
+            let given_up = txn.give_up_step(&id).await?;
             sources.push(id.clone());
             sources.retain(|source| source.space != Space::JOB);
             let records = &mut txn.records;
@@ -143,7 +145,7 @@ impl Client {
                 sources.iter().map(|id| request::withdraw(records, id, Why::Cancelled)).sum();
             let running =
                 runs.iter().filter(|&&run| runs::stop(records, &id, run, Stop::Cancelled)).count();
-            Ok((txn, waiting + running as u64))
+            Ok((txn, waiting + given_up + running as u64))
         })
         .await
     }

@@ -272,6 +272,18 @@ macro_rules! with_conformance_cases {
                 a_batch_that_was_left_open_fails_the_verdict_after_a_day
                 a_batch_goes_after_a_week_and_its_successor_hears_nothing_meant_for_it
             }
+            pipelines {
+                a_step_runs_once_for_each_instant_and_is_never_joined_with_another
+                a_failed_step_is_named_and_running_it_again_lets_the_rest_go_on
+                a_steps_dead_letter_is_retried_or_run_again_but_not_both
+                a_failed_root_goes_on_when_it_is_run_again_or_backfilled
+                a_run_by_hand_and_a_backfill_carry_on_downstream
+                what_is_skipped_skips_its_followers_and_history_says_so
+                a_clean_up_runs_once_when_nothing_before_it_is_active
+                what_waits_too_long_or_is_cancelled_is_skipped_and_nothing_piles_up
+                a_deploy_that_changes_the_graph_strands_nothing
+                only_a_node_defines_a_pipeline_and_an_import_keeps_it
+            }
             history {
                 old_history_goes_but_for_each_recurring_jobs_last_twenty
                 history_is_cut_to_its_count_oldest_first

@@ -24,7 +24,7 @@ use std::time::Duration;
 
 use behaviour::{
     backfills, batches, calendars, control, declarations, edits, enqueued, failures, followers,
-    history, misfires, order, overlap, pauses, placement, shutdown, triggers,
+    history, misfires, order, overlap, pauses, pipelines, placement, shutdown, triggers,
 };
 #[doc(hidden)]
 pub use fixture::Fixture;

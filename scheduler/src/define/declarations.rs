@@ -5,10 +5,11 @@ use std::time::Duration;
 use foldhash::{HashMap, HashSet, HashSetExt};
 
 use super::job::JobDef;
+use super::pipelines::Pipelines;
 use super::trigger::Trigger;
 use crate::error::{Noun, Problem};
 use crate::model::key::{group_fault, name_fault};
-use crate::model::{Declared, JobSpec, Key, Limit, Manifest, Retention, TriggerSpec};
+use crate::model::{Declared, JobSpec, Key, Limit, Manifest, Retention, Role, TriggerSpec};
 use crate::schedule::{Calendar, Calendars, Zone};
 
 const LARGEST_CALENDAR: usize = 1 << 20;
@@ -131,7 +132,11 @@ impl Declarations {
         problems
     }
 
-    pub(crate) fn all_jobs(&self) -> impl Iterator<Item = &JobDef> {
+    pub(crate) fn pipelines(&self) -> Pipelines {
+        Pipelines::among(self.all_jobs().map(|job| (&job.key, &*job.spec.options)))
+    }
+
+    pub(crate) fn all_jobs(&self) -> impl Iterator<Item = &JobDef> + Clone {
         self.jobs.iter().chain(self.triggers.iter().filter_map(|trigger| trigger.job.as_ref()))
     }
 
@@ -183,6 +188,9 @@ impl Declarations {
                 problems.push(Problem::new(Noun::Trigger, &trigger.key, "it is defined twice"));
             }
         }
+        if problems.is_empty() {
+            self.check_pipelines(&mut problems);
+        }
         for (group, limit) in &self.limits {
             let zero = [limit.per_node, limit.cluster].contains(&Some(0));
             let zero =
@@ -193,6 +201,18 @@ impl Declarations {
         }
         problems.truncate(MOST_PROBLEMS);
         problems
+    }
+
+    fn check_pipelines(&self, problems: &mut Vec<Problem>) {
+        let Pipelines { roles, problems: found } = self.pipelines();
+        problems.extend(found);
+        for trigger in self.triggers.iter().filter(|_| !roles.is_empty()) {
+            let job = trigger.spec.job.as_ref().unwrap_or(&trigger.key);
+            if let Some(Role::StepOf(root)) = roles.get(job) {
+                let why = format!("its job is a step, and only the root, {root:?}, has a schedule");
+                problems.push(Problem::new(Noun::Trigger, &trigger.key, why));
+            }
+        }
     }
 
     /// Returns the stored calendars with these among them.
@@ -230,9 +250,10 @@ impl Declarations {
     pub(crate) fn into_plan(self, declared: bool) -> Plan {
         let digests = self.all_jobs().filter_map(|job| Some((job.key.clone(), job.digest?)));
         let digests = digests.collect();
+        let mut roles = self.pipelines().roles;
         let (mut last_job, mut last_trigger) = (None::<Arc<JobSpec>>, None);
         let mut job = |job: JobDef, replace: bool| {
-            let mut spec = JobSpec { declared, ..job.spec };
+            let mut spec = JobSpec { declared, pipeline: roles.remove(&job.key), ..job.spec };
             if let Some(last) = last_job.as_ref().filter(|last| last.kind == spec.kind) {
                 spec.kind = last.kind.clone();
             }

@@ -89,15 +89,28 @@ impl JobDef {
         };
         let options = JobOptions::shared();
         let (kind, inherits) = (kind.into(), Some(Inherits::default()));
-        let spec = JobSpec { kind, args, options, declared: false, durable: true, inherits };
+        let spec = JobSpec {
+            kind,
+            args,
+            options,
+            declared: false,
+            durable: true,
+            inherits,
+            pipeline: None,
+        };
         Self { key: key.as_ref().into(), spec, replace: false, digest: None, faults }
     }
 
     job_option_setters!();
 
-    /// Sets all options at once, in place of those of its kind.
+    /// Sets all options at once, in place of those of its kind. It keeps its place in a pipeline.
     #[must_use]
-    pub fn options(mut self, options: JobOptions) -> Self {
+    pub fn options(mut self, mut options: JobOptions) -> Self {
+        // Its place in a pipeline is not to be lost because of the order of two calls.
+        let old = &self.spec.options;
+        options.after.extend(old.after.iter().cloned());
+        options.always |= old.always;
+        options.wait_for = options.wait_for.or(old.wait_for);
         self.spec.inherits = None;
         if *self.spec.options != options {
             self.spec.options = Arc::new(options);
@@ -117,6 +130,40 @@ impl JobDef {
     #[must_use]
     pub fn description(mut self, text: impl Into<String>) -> Self {
         self.options_mut().description = Some(text.into());
+        self
+    }
+
+    /// Makes the job a step of a pipeline, which runs when that job has succeeded, and for the same
+    /// instant. Call it once for each job to follow, and [declare](crate::Builder::declare_all) them
+    /// all on one node.
+    ///
+    /// ```
+    /// # use campanile::{Declarations, JobDef, Trigger};
+    /// # use campanile_doctest::Report;
+    /// let report = |team: &str| Report { team: team.into() };
+    /// let mut all = Declarations::new();
+    /// all.trigger(Trigger::cron("sales", "0 2 * * *", report("sales")));
+    /// all.job(JobDef::new("board", report("board")).after("sales"));
+    /// assert!(all.problems().is_empty());
+    /// ```
+    #[must_use]
+    pub fn after(mut self, job: impl AsRef<str>) -> Self {
+        self.options_mut().after.push(job.as_ref().into());
+        self
+    }
+
+    /// Runs the step however those before it ended, as a clean-up must.
+    #[must_use]
+    pub fn always(mut self, always: bool) -> Self {
+        self.options_mut().always = always;
+        self
+    }
+
+    /// How long the step waits for those before it, and then for its own start, before it is
+    /// recorded as skipped. On a root it holds for the steps that do not say. The default is a week.
+    #[must_use]
+    pub fn wait_for(mut self, wait: Duration) -> Self {
+        self.options_mut().wait_for = Some(wait);
         self
     }
 
@@ -156,9 +203,16 @@ impl JobDef {
         self.spec.inherits.as_mut()
     }
 
-    /// The work of such a kind is defined outside the store, so any other job of it could only fail.
+    /// Why only a node may define it. A pipeline is defined as a whole, and the work of a reserved
+    /// kind outside the store.
     pub(super) fn undeclared_fault(&self) -> Option<String> {
         let JobSpec { kind, declared, options, .. } = &self.spec;
+        if !declared && (!options.after.is_empty() || options.always || options.wait_for.is_some())
+        {
+            return Some(
+                "after, always and wait_for are options of jobs that a node declares".into(),
+            );
+        }
         (kind.starts_with(RESERVED_KINDS) && !(*declared && options.local)).then(|| {
             format!(
                 "the kind {kind:?} is reserved for jobs that a node declares and defines itself"

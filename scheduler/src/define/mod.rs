@@ -5,6 +5,7 @@ mod declarations;
 mod enqueue;
 mod job;
 mod options;
+mod pipelines;
 mod trigger;
 
 pub use batch::Batch;

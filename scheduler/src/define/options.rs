@@ -120,9 +120,11 @@ impl JobOptions {
 
     pub(crate) fn faults(&self, lease: Duration) -> Vec<String> {
         let mut faults = Vec::new();
-        for (name, duration) in
-            [("timeout", self.timeout), ("must_succeed_within", self.must_succeed_within)]
-        {
+        for (name, duration) in [
+            ("timeout", self.timeout),
+            ("must_succeed_within", self.must_succeed_within),
+            ("wait_for", self.wait_for),
+        ] {
             if duration.is_some_and(|duration| duration < Duration::from_millis(1)) {
                 faults.push(format!("{name} must be at least a millisecond"));
             }
@@ -131,7 +133,8 @@ impl JobOptions {
             let lease = format_duration(lease);
             faults.push(format!("takeover_after must be at least one lease, which is {lease}"));
         }
-        let durations = [self.timeout, self.must_succeed_within, self.takeover_after];
+        let durations =
+            [self.timeout, self.must_succeed_within, self.takeover_after, self.wait_for];
         faults.extend(too_long(durations.into_iter().flatten().chain([self.backoff.longest])));
         if self.max_slots == Some(0) {
             faults.push("max_slots of 0 would stop the job: pause it instead".into());
@@ -145,6 +148,7 @@ impl JobOptions {
         check("the exclusive key", self.exclusive_key.as_deref().and_then(name_fault));
         check("the de-duplication key", self.unique_key.as_deref().and_then(name_fault));
         check("the key in on_failure", self.on_failure.as_deref().and_then(key_fault));
+        check("a key in after", self.after.iter().find_map(|key| key_fault(key)));
         faults.extend(description_fault(self.description.as_deref()));
         faults
     }

@@ -31,6 +31,7 @@ mod history;
 mod holds;
 mod jobs;
 mod nodes;
+mod pipelines;
 mod queues;
 mod report;
 mod run_filter;

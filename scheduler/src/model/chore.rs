@@ -17,6 +17,8 @@ pub(crate) enum Chore {
     Deliver { notices: Vec<Notice> },
     /// Tells the followers or members that these pages list.
     Announce { from: Party, what: Announcement, pages: Range<u32> },
+    /// Gives the unfinished runs of a pipeline, from a key on, the graph that its root has now.
+    Reshape { root: Key, after: Option<Key> },
     /// Wakes more of those who wait for a job or gate, should the last one woken not have taken it.
     #[serde(alias = "mind")]
     WakeWaiters { holder: RecordId, count: usize },

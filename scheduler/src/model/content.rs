@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::entry::EntryState;
 use super::{
     Action, Chore, Claim, Dead, Entry, Flags, Gate, JobSpec, Manifest, Node, Place, RecordId,
-    RunProgress, Settings, Space, StoredBatch, StoredJob, StoredTrigger, Tally, TiePage,
-    TriggerSpec, Unique, Version, binary, format1,
+    RunProgress, Settings, Space, StoredBatch, StoredJob, StoredPipelineRun, StoredTrigger, Tally,
+    TiePage, TriggerSpec, Unique, Version, binary, format1,
 };
 use crate::schedule::Calendar;
 
@@ -235,7 +235,8 @@ macro_rules! contents {
 
 contents! {
     json: Action in ACTION, Calendar in CALENDAR, Chore in CHORE, Dead in DEAD, Gate in GATE,
-        Node in NODE, Settings in SETTINGS, StoredBatch in BATCH, TiePage in TIES, Unique in UNIQUE;
+        Node in NODE, Settings in SETTINGS, StoredBatch in BATCH,
+        StoredPipelineRun in PIPELINE, TiePage in TIES, Unique in UNIQUE;
     binary: Claim in CLAIM, once ClaimV1, Manifest in MANIFEST, once ManifestV1,
         Tally in TALLY, once TallyV1, RunProgress in PROGRESS, once ProgressV1;
 }

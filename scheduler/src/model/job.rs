@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Json, Key, Moment, Outcome, Run, StoredPause, Ties, Waiters, extensible, is_default};
+use super::{
+    Graph, Json, Key, Moment, Outcome, Role, Run, StoredPause, Ties, Waiters, extensible,
+    is_default,
+};
 use crate::schedule::duration_text;
 
 /// A stored piece of work.
@@ -37,6 +40,23 @@ pub(crate) struct JobSpec {
     /// Set while it has yet to get the options of its kind.
     #[serde(default, skip_serializing_if = "is_default")]
     pub inherits: Option<Inherits>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pipeline: Option<Role>,
+}
+
+impl JobSpec {
+    /// The pipeline of which it is the root.
+    pub fn graph(&self) -> Option<&Graph> {
+        if let Some(Role::Root(graph)) = &self.pipeline { Some(graph) } else { None }
+    }
+
+    /// The root of the pipeline that it is in, which may be itself.
+    pub fn root(&self) -> Option<&Key> {
+        match self.pipeline.as_ref()? {
+            Role::Root(graph) => graph.first().map(|root| &root.job),
+            Role::StepOf(root) => Some(root),
+        }
+    }
 }
 
 /// Marks a job that was defined without its Rust type, and so lacks [`Job::options`](crate::Job::options).
@@ -107,6 +127,17 @@ pub struct JobOptions {
     /// Whether the alerts that it gets about one job are folded into one while they wait.
     #[serde(skip_serializing_if = "is_default")]
     pub fold_alerts: bool,
+    /// The jobs that it follows as a step of a pipeline. [`JobDef`](crate::JobDef) sets this and the
+    /// next two.
+    #[serde(skip_serializing_if = "is_default")]
+    pub after: Vec<Arc<str>>,
+    /// Whether the step runs however those before it ended.
+    #[serde(skip_serializing_if = "is_default")]
+    pub always: bool,
+    /// How long the step waits before it is skipped, if not as long as its root says, or a week.
+    #[serde(with = "duration_text::option", skip_serializing_if = "is_default")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub wait_for: Option<Duration>,
     #[serde(skip_serializing_if = "is_default")]
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub(crate) unique_key: Option<Key>,

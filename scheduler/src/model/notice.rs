@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{EndCounts, FinalState, Key, Party, RecordId};
+use super::{EndCounts, FinalState, Key, Party, RecordId, StepNotice};
 
 /// News for a record that waits. It is delivered exactly once, but in no particular order.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -16,6 +16,8 @@ pub(crate) enum Notice {
     BatchCancelled { to: Party },
     /// Members of a batch have ended.
     MembersEnded { batch: Key, change: EndCounts },
+    /// News within a pipeline.
+    Step(Box<StepNotice>),
 }
 
 impl Notice {
@@ -25,6 +27,7 @@ impl Notice {
             | Self::PredecessorCancelled { to }
             | Self::BatchCancelled { to } => to.id(),
             Self::MembersEnded { batch, .. } => RecordId::batch(batch.clone()),
+            Self::Step(notice) => notice.recipient(),
         }
     }
 

@@ -38,6 +38,8 @@ impl Space {
     pub const DEAD: Self = Self(b'd');
     /// Enqueued jobs.
     pub const ENQUEUED: Self = Self(b'e');
+    /// Unfinished runs of pipelines.
+    pub const PIPELINE: Self = Self(b'f');
     /// Batches, by name.
     pub const BATCH: Self = Self(b'g');
     /// Pages of the long lists of a job's or a batch's predecessors, followers and members.
@@ -115,7 +117,7 @@ bitflags::bitflags! {
         const PAUSED = 1 << 4;
         /// Its trigger has run out, or its enqueued job has ended.
         const FINISHED = 1 << 5;
-        /// Its job's last run failed.
+        /// Its job's last run failed, or steps of its pipeline wait for one that has failed.
         const FAILING = 1 << 6;
         /// Its job or trigger was declared by a node.
         const DECLARED = 1 << 7;

@@ -71,6 +71,8 @@ pub enum Cause {
     Alert,
     /// Its node started.
     AtStart,
+    /// Its turn came in a run of its pipeline.
+    Step,
 }
 
 impl fmt::Display for Cause {
@@ -114,7 +116,18 @@ extensible! {
         pub snoozed: bool,
         /// The instant that a calendar moved it from.
         pub nominal: Option<Moment>,
+        /// The run of a pipeline that it is a step of.
+        #[serde(rename = "!pipeline")]
+        pub pipeline: Option<Box<PipelineRef>>,
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct PipelineRef {
+    pub run: Key,
+    pub serial: i64,
+    /// The cause of the root's run.
+    pub origin: Cause,
 }
 
 impl Firing {
@@ -123,6 +136,11 @@ impl Firing {
         Self::of(
             cause, trigger, scheduled, nonce, node, priority, args, 1, failures, crashes, errors,
         )
+    }
+
+    /// Its cause or, for a step, that of its root.
+    pub fn origin(&self) -> Cause {
+        self.pipeline.as_ref().map_or(self.cause, |pipeline| pipeline.origin)
     }
 
     /// Whether no run of it has begun before.

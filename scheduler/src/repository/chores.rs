@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use super::{Repository, Txn};
 use crate::error::Result;
-use crate::model::{Chore, Entry, Flags, Gate, Key, Queue, RecordId, Review, Space, Unique, Wait};
+use crate::model::{
+    Chore, Entry, Flags, Gate, Key, Queue, RecordId, Review, Space, StoredPipelineRun, Unique, Wait,
+};
 use crate::rules::chores::{self, BATCH};
 use crate::rules::claim::WHILE_BROKEN;
-use crate::rules::{alerts, edit, route, ties, unique, untie};
+use crate::rules::{alerts, edit, pipeline, route, ties, unique, untie};
 use crate::store::{Lock, Scan};
 
 /// How long a chore waits for records that another transaction holds.
@@ -69,6 +71,12 @@ impl Txn<'_> {
                 self.records.put(id, Chore::Announce { from, what, pages: left });
                 (BATCH, more)
             }
+            Chore::Reshape { root, after } => {
+                let last = self.reshape(&RecordId::job(root.clone()), after).await?;
+                let more = last.is_some();
+                self.records.put(id, Chore::Reshape { root, after: last });
+                (BATCH, more)
+            }
             Chore::WakeWaiters { holder, count } => {
                 self.load(vec![holder.clone()], Lock::Skip).await?;
                 let busy = self.records.row(&holder).is_some_and(|row| row.busy);
@@ -113,6 +121,8 @@ impl Txn<'_> {
             unique::sweep(&mut self.records, id);
         } else if self.records.get::<Gate>(id).is_some() {
             chores::sweep_gate(&mut self.records, id);
+        } else if self.records.get::<StoredPipelineRun>(id).is_some() {
+            pipeline::expire(&mut self.records, id);
         } else if ties::party(&self.records, id).is_some_and(|it| ties::is_over(&self.records, &it))
         {
             self.gather(Lock::None, |records, needed| untie::needs(records, id, needed)).await?;

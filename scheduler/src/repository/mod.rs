@@ -8,6 +8,7 @@ mod declared;
 pub(crate) mod define;
 mod notices;
 pub(crate) mod pages;
+mod pipelines;
 pub(crate) mod retention;
 mod shared;
 mod ties;

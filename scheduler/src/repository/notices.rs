@@ -22,7 +22,8 @@ const MOST_ROUNDS: usize = 16;
 const WHILE_BUSY: Duration = Duration::from_millis(10);
 
 impl Txn<'_> {
-    pub(super) async fn deliver_notices(&mut self) -> Result<()> {
+    /// A commit does this by itself. Whoever keeps records as they will be written calls it first.
+    pub async fn deliver_notices(&mut self) -> Result<()> {
         // A caller's transaction may stay open for long, and would hold the recipients meanwhile.
         let mut room = if self.enlisted { 0 } else { MOST_DELIVERED };
         let (mut busy, mut broken) = (Vec::new(), Vec::new());

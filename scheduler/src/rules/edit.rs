@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::history::Why;
-use super::{WorkingSet, misfire, pause, request, route, triggers};
+use super::{WorkingSet, misfire, pause, pipeline, request, route, triggers};
 use crate::error::{Error, Noun, Result};
 use crate::model::{
     Chore, Content, Declared, Entry, JobSpec, Moment, Occurrences, RecordId, Request, Scope,
@@ -74,6 +74,9 @@ pub(crate) fn put_job(records: &mut WorkingSet, id: &RecordId, spec: &Arc<JobSpe
         if within.is_some() {
             records.add_chore(Chore::Watch { job: id.key.clone(), since: now }, Via::Any, now);
         }
+    }
+    if old.as_ref().and_then(|old| old.graph()).is_some_and(|old| Some(old) != spec.graph()) {
+        pipeline::order_reshaping(records, id);
     }
     if old.is_some_and(|old| reroutes(&old, spec)) {
         route::place(records, id);
@@ -238,6 +241,9 @@ pub(crate) fn is_spent(records: &WorkingSet, id: &RecordId) -> bool {
 
 /// Removes a job that has no triggers or requests: now, or when its last run ends.
 pub(crate) fn bury_job(records: &mut WorkingSet, id: &RecordId) {
+    if records.job(id).is_some_and(|job| job.spec.graph().is_some()) {
+        pipeline::order_reshaping(records, id);
+    }
     let Some(entry) = records.edit::<Entry>(id) else { return };
     if let Some(job) = entry.job.as_mut().filter(|job| !job.state.running.is_empty()) {
         let rare = job.state.rare_mut();

@@ -6,11 +6,12 @@ use uuid::Uuid;
 
 use super::retry::{self, NextAttempt, RunResult};
 use super::{
-    ClusterState, WorkingSet, alerts, backfill, chores, edit, request, route, triggers, unique,
+    ClusterState, WorkingSet, alerts, backfill, chores, edit, request, route, step_ends, triggers,
+    unique,
 };
 use crate::model::{
     Alert, AlertKind, Cause, Dead, Detail, Entry, Exit, FinalState, Gate, HistoryRecord, Json,
-    Moment, Node, Outcome, Output, RecordId, Request, Run, Space, StoredJob,
+    Moment, Node, Outcome, Output, RecordId, Request, Run, Space, StepEnd, StepState, StoredJob,
 };
 
 /// How a run ended, as its node or a peer reports it.
@@ -177,11 +178,26 @@ pub(crate) fn apply(records: &mut WorkingSet, report: &Report) -> WriteOutcome {
         detail: (detail != Detail::default()).then(|| Box::new(detail)),
     };
 
+    if let Some(end) = step_end(&record, &next).filter(|_| job_id.space == Space::JOB) {
+        step_ends::ended(records, job_id, &run.fire, end);
+    }
     follow_up(records, &record, next, extras.result.clone(), message);
     records.history.push(record);
     tell_trigger(records, job_id, &run, over, extras.ends_trigger);
     let_go(records, job_id, &run);
     WriteOutcome::Recorded
+}
+
+/// What a pipeline is to be told of a run, unless another attempt follows.
+fn step_end(record: &HistoryRecord, next: &NextAttempt) -> Option<StepEnd> {
+    let (state, dead_letter) = match next {
+        NextAttempt::Again(..) => return None,
+        NextAttempt::Dead(_) => (StepState::Failed, Some(record.id().to_string().into())),
+        NextAttempt::Done if record.outcome == Outcome::Succeeded => (StepState::Succeeded, None),
+        NextAttempt::Done if record.outcome.is_failure() => (StepState::Failed, None),
+        NextAttempt::Done => (StepState::Skipped, None),
+    };
+    Some(StepEnd { state, attempt: record.attempt, dead_letter })
 }
 
 fn note_failure(job: &mut StoredJob, run: &Run) {

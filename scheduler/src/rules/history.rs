@@ -1,7 +1,7 @@
 //! Writing down what did not run, and why.
 
-use super::WorkingSet;
-use crate::model::{Cause, Detail, Firing, HistoryRecord, Moment, Outcome, RecordId};
+use super::{WorkingSet, step_ends};
+use crate::model::{Cause, Detail, Firing, HistoryRecord, Moment, Outcome, RecordId, StepSkip};
 use crate::schedule::Stretch;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +17,7 @@ pub(crate) enum Why {
     ParentFailed,
     BatchCancelled,
     Reanchored,
+    Step(StepSkip),
 }
 
 impl Why {
@@ -29,6 +30,8 @@ impl Why {
             Self::Deleted | Self::Cancelled | Self::ParentFailed | Self::BatchCancelled => {
                 Outcome::Cancelled
             }
+            Self::Step(StepSkip::Cancelled) => Outcome::Cancelled,
+            Self::Step(_) => Outcome::Skipped,
         }
     }
 
@@ -41,10 +44,14 @@ impl Why {
             Self::Orphaned => "no live node declared the trigger",
             Self::NodeGone => "its node was gone",
             Self::Deleted => "it was deleted",
-            Self::Cancelled => "cancelled before it started",
+            Self::Cancelled | Self::Step(StepSkip::Cancelled) => "cancelled before it started",
             Self::ParentFailed => "the job that it was to follow did not succeed",
             Self::BatchCancelled => "its batch was cancelled",
             Self::Reanchored => "it was owed only by a clock that has been set back",
+            Self::Step(StepSkip::Upstream) => "what it follows was skipped or cancelled",
+            Self::Step(StepSkip::WaitedTooLong) => "it waited for longer than its wait_for",
+            Self::Step(StepSkip::TakenOut) => "it was taken out of its pipeline",
+            Self::Step(StepSkip::Restarted) => "its root ran again for the same instant",
         }
     }
 }
@@ -70,6 +77,7 @@ pub(crate) fn not_run(
     stretch: Option<Stretch>,
     why: Why,
 ) {
+    step_ends::not_run(records, job_id, fire, stretch);
     let now = records.now;
     let node = fire.node.and_then(|node| records.cluster.node(node)).map(|node| node.name.clone());
     let Some(job) = records.job_mut(job_id) else { return };

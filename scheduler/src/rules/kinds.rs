@@ -67,6 +67,9 @@ pub(crate) fn inherit(spec: &mut JobSpec, space: Space, node: &Node) {
         fold_alerts: own.fold_alerts || kind.fold_alerts,
         // These describe one job, and never a kind.
         local: own.local,
+        after: own.after,
+        always: own.always,
+        wait_for: own.wait_for,
         unique_key: own.unique_key,
         traceparent: own.traceparent,
     });

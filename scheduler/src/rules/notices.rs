@@ -1,7 +1,7 @@
 //! What a notice does to the record that it is for.
 
 use super::history::Why;
-use super::{WorkingSet, batch, chores, request, runs, ties, unique};
+use super::{WorkingSet, batch, chores, request, runs, steps, ties, unique};
 use crate::model::{Notice, Party, RecordId, Stop};
 
 /// The records that `deliver` reads. Some are known only once others have been read.
@@ -9,6 +9,8 @@ pub(crate) fn needs(records: &WorkingSet, notice: &Notice, needed: &mut Vec<Reco
     let id = notice.recipient();
     if let Notice::PredecessorCancelled { .. } | Notice::BatchCancelled { .. } = notice {
         needed.extend(records.job(&id).and_then(|job| unique::id(&job.spec)));
+    } else if let Notice::Step(notice) = notice {
+        steps::needs(notice, needed);
     }
     needed.push(id);
 }
@@ -20,6 +22,7 @@ pub(crate) fn deliver(records: &mut WorkingSet, notice: Notice) {
         Notice::PredecessorCancelled { to } => cancel(records, &to, Why::ParentFailed),
         Notice::BatchCancelled { to } => cancel(records, &to, Why::BatchCancelled),
         Notice::MembersEnded { change, .. } => batch::count(records, &id, change),
+        Notice::Step(notice) => steps::deliver(records, *notice),
     }
 }
 

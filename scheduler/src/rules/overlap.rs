@@ -20,14 +20,14 @@ pub(super) fn meet(subject: Subject, number: i64, now: Moment) -> Meeting {
     };
     // A fire that has begun always waits its turn, as do backfills and whatever meets one.
     let is_new = request.is_none_or(|it| it.fire.is_first_start() && it.series.is_none());
-    if !is_new || run.fire.cause == Cause::Backfill {
+    if !is_new || run.fire.origin() == Cause::Backfill {
         return Meeting::Wait;
     }
     let due =
         request.map(|it| it.due).or_else(|| subject.entry.trigger.as_ref()?.due(&subject.id.key));
     let delay = job.state.rare().backfill_delay;
     let is_older = request.is_some_and(|it| it.fire.scheduled < run.fire.scheduled);
-    match (job.spec.options.overlap, request.map_or(Cause::Schedule, |it| it.fire.cause)) {
+    match (job.spec.options.overlap, request.map_or(Cause::Schedule, |it| it.fire.origin())) {
         // Only the end of a run that a backfill has delayed shows which fires it would have met.
         (Overlap::Skip, Cause::Schedule) if delay.is_zero() => Meeting::Skip,
         (Overlap::Replace, _) if is_older => Meeting::Wait,

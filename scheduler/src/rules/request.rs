@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::history::{self, Why};
-use super::{WorkingSet, batch, occurrences, route, ties, unique};
+use super::{WorkingSet, batch, occurrences, pipeline, route, ties, unique};
 use crate::error::{Error, Noun, Result};
 use crate::model::{
     Cause, Chore, Dead, Entry, FinalState, Firing, JobSpec, Json, Key, Moment, Owed, RecordId,
@@ -144,7 +144,9 @@ pub(crate) fn conclude(
 /// Gives a dead letter a fresh set of attempts, under the same idempotency key.
 pub(crate) fn revive(records: &mut WorkingSet, id: &RecordId) -> Result<()> {
     let missing = || records.missing(Noun::DeadLetter, &id.key, id);
-    let Dead { job: job_id, spec, fire, .. } = records.get::<Dead>(id).ok_or_else(missing)?.clone();
+    let dead = records.get::<Dead>(id).ok_or_else(missing)?.clone();
+    let pipeline_run = pipeline::around(&dead);
+    let Dead { job: job_id, spec, fire, .. } = dead;
     for needed in batch::around(records, &job_id).iter().chain([&job_id]) {
         if let Some(why) = records.fault(needed) {
             return Err(Error::Unreadable { key: needed.key.to_string(), why: why.into() });
@@ -158,6 +160,7 @@ pub(crate) fn revive(records: &mut WorkingSet, id: &RecordId) -> Result<()> {
     unique::follow_job(records, &job_id, None);
     batch::reopen(records, &job_id);
     let fire = Firing { attempt: fire.attempt + 1, failures: 0, crashes: 0, ..fire };
+    pipeline_run.inspect(|run| pipeline::reopen(records, run, &job_id.key, &fire));
     add(records, &job_id, Request::new(fire, records.now, records.now));
     Ok(())
 }

@@ -3,7 +3,7 @@
 //! One is *retired* once [`succession`](super::succession) has shown that someone took it out. It
 //! then owes nothing. Until then it is *unattended*, and its fires wait for a node.
 
-use super::{ClusterState, WorkingSet};
+use super::{ClusterState, WorkingSet, pipeline};
 use crate::model::{Chore, Declared, Entry, Manifest, RecordId, Review, Via};
 
 /// So many names fit a chore's record with room to spare.
@@ -78,4 +78,7 @@ pub(crate) fn retire_trigger(records: &mut WorkingSet, id: &RecordId) {
 
 pub(crate) fn retire_job(records: &mut WorkingSet, id: &RecordId) {
     records.job_mut(id).into_iter().for_each(|job| job.state.rare_mut().retired = true);
+    if records.job(id).is_some_and(|job| job.spec.graph().is_some()) {
+        pipeline::order_reshaping(records, id);
+    }
 }

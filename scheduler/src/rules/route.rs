@@ -25,7 +25,9 @@ pub(crate) fn of(subject: Subject, cluster: &ClusterState, now: Moment) -> Optio
             _ if fire.failures > 0 => {
                 (QueueLane::Backlog, fire.priority.saturating_add(1), request.due)
             }
-            _ if request.series.is_some() => (QueueLane::Backlog, fire.priority, request.due),
+            _ if request.series.is_some() || fire.origin() == Cause::Backfill => {
+                (QueueLane::Backlog, fire.priority, request.due)
+            }
             _ => (on_time, fire.priority, request.due),
         }
     } else {
@@ -60,7 +62,7 @@ pub(crate) fn park(records: &mut WorkingSet, id: &RecordId, wait: &Wait) {
     let Some((route, at)) = of(subject, &records.cluster, records.now) else { return };
     let fire = subject.request().map(|request| &request.fire);
     let repeated = fire.is_some_and(|fire| !fire.is_first_start());
-    let backfills = fire.is_some_and(|fire| fire.cause == Cause::Backfill);
+    let backfills = fire.is_some_and(|fire| fire.origin() == Cause::Backfill);
     // Those who wait for a turn are woken in order: fires that have begun, then by instant, and
     // backfills last. Enqueued jobs go by priority first, for which a step counts as more than any
     // real wait.

@@ -411,6 +411,9 @@ impl Row {
     pub fn flags(&self) -> Flags {
         match self.body.as_ref().map(|body| &*body.0) {
             Some(Content::Entry(entry)) => entry.flags(self.id.space),
+            Some(Content::StoredPipelineRun(run)) if run.stalled_at().next().is_some() => {
+                Flags::FAILING
+            }
             Some(Content::Unreadable(_)) => {
                 self.before.as_ref().map_or(Flags::empty(), |it| it.flags) | Flags::UNREADABLE
             }

@@ -13,6 +13,7 @@ use campanile::{Cause, Limit, Misfire, Outcome, Overlap, Scope, Timestamp};
 use uuid::Uuid;
 
 use crate::graphs::Graphs;
+use crate::pipelines::PipelineTerms;
 
 /// All that the checker goes by.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -35,6 +36,8 @@ pub struct History {
     pub actions: Vec<Action>,
     /// The jobs and batches that were to wait for one another.
     pub graphs: Graphs,
+    /// The stored jobs that were to follow one another.
+    pub pipeline: PipelineTerms,
     /// What went wrong.
     pub faults: Vec<Fault>,
     /// What a monitor was told when it asked whether all is well, in order. May be empty.

@@ -9,6 +9,7 @@ mod check;
 mod cluster;
 pub mod graphs;
 pub mod history;
+pub mod pipelines;
 mod readout;
 
 pub use check::{Forgotten, Promise, Violation, check};

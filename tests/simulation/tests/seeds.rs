@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use campanile_simulation::graphs::Standing;
-use campanile_simulation::history::{FaultKind, History};
+use campanile_simulation::history::{Execution, FaultKind, History};
 use campanile_simulation::{Forgotten, Options, Promise, Sabotage, check, simulate};
 
 fn chosen_seeds() -> Range<u64> {
@@ -127,4 +127,26 @@ fn a_follower_that_starts_early_or_never_is_caught() {
     never.records.retain(|record| record.job != job);
     never.graphs.stored.get_mut(&job).unwrap().standing = Standing::Unfinished;
     assert!(breaks(&never, "never started"));
+}
+
+#[test]
+fn a_step_that_starts_early_or_never_is_caught() {
+    let with_a_step = |seed| {
+        let history = simulate(seed, Options::default()).history;
+        let [first, second] = &history.pipeline.releases[..] else { return None };
+        let step = first.iter().find(|step| !step.always && second.contains(step))?.job.clone();
+        let in_the_storm = |run: &Execution| run.job == step && run.during.end < history.calm.start;
+        let at = history.executions.iter().position(in_the_storm)?;
+        Some((history, at))
+    };
+    let (history, at) = (0..1000).find_map(with_a_step).expect("a step that ran");
+
+    let mut early = history.clone();
+    early.executions[at].during.start = Default::default();
+    assert!(breaks(&early, "did not wait for"));
+
+    let (job, mut never) = (history.executions[at].job.clone(), history);
+    never.executions.retain(|run| run.job != job);
+    never.records.retain(|record| record.job != job);
+    assert!(breaks(&never, "never followed"));
 }

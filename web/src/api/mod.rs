@@ -9,6 +9,7 @@ mod extract;
 mod jobs;
 mod page;
 mod pauses;
+mod pipelines;
 mod prelude;
 mod runs;
 mod settings;
@@ -32,6 +33,7 @@ pub(crate) fn router(app: &App) -> Router<App> {
         .merge(jobs::routes())
         .merge(enqueue::routes())
         .merge(batches::routes())
+        .merge(pipelines::routes())
         .merge(runs::routes())
         .merge(pauses::routes())
         .merge(settings::routes())

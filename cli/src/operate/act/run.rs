@@ -5,6 +5,7 @@ use campanile::{Cause, Json, Requested, RunId};
 use serde_json::json;
 
 use crate::error::{Error, Result};
+use crate::operate::input::When;
 use crate::operate::read::{output, runs};
 use crate::operate::session::Session;
 use crate::operate::view::{count, quoted};
@@ -19,6 +20,10 @@ pub(crate) struct RunNow {
     #[arg(long, value_name = "JSON", value_parser = input::json)]
     args: Option<Json>,
 
+    /// Run a step of a pipeline again for this instant, at which it failed
+    #[arg(long, value_name = "INSTANT", allow_hyphen_values = true, conflicts_with = "args")]
+    at: Option<When>,
+
     /// Print its output until it ends, and fail if it did not succeed
     #[arg(long, short, alias = "wait")]
     follow: bool,
@@ -26,11 +31,17 @@ pub(crate) struct RunNow {
 
 impl RunNow {
     pub(crate) async fn execute(self, cx: &mut Session) -> Result {
-        let requested = cx.client.run_now_with(&self.key, &self.args).await?;
+        let (requested, earlier) = match When::maybe(self.at, &cx.clock)? {
+            Some(at) => {
+                let last = runs::first(cx, &RunFilter::default().job(&*self.key), |_| true).await?;
+                (cx.client.run_again(&self.key, at).await?, last.map(|run| run.id.number()))
+            }
+            None => (cx.client.run_now_with(&self.key, &self.args).await?, None),
+        };
         let (job, pasted) = (&requested.job, quoted(&requested.job));
         if self.follow {
             cx.hint(format!("Asked for a run of {job:?}. It goes on if you stop watching."))?;
-            let id = started(cx, &requested).await?;
+            let id = started(cx, &requested, earlier).await?;
             return output::follow(cx, &id).await;
         }
         cx.report(&requested, format!("Asked for a run of {job:?}."))?;
@@ -42,11 +53,15 @@ impl RunNow {
     }
 }
 
-async fn started(cx: &Session, requested: &Requested) -> Result<RunId> {
+/// `earlier` is the number of the job's last run, if it is run again for an instant.
+async fn started(cx: &Session, requested: &Requested, earlier: Option<i64>) -> Result<RunId> {
     let _spinner = progress::spinner("Waiting for it to start (`campanile explain` says why)");
     let at = requested.scheduled_at;
     let filter = RunFilter::default().job(&*requested.job).since(at);
-    let is_it = |run: &RunInfo| run.cause == Cause::Manual && run.scheduled_at == at;
+    let is_it = |run: &RunInfo| {
+        let is_new = |last| last < run.id.number();
+        run.scheduled_at == at && earlier.map_or(run.cause == Cause::Manual, is_new)
+    };
     loop {
         if let Some(run) = runs::first(cx, &filter, is_it).await? {
             return Ok(run.id);

@@ -9,6 +9,7 @@ pub(super) mod jobs;
 pub(super) mod listing;
 pub(super) mod nodes;
 pub(super) mod output;
+pub(super) mod pipelines;
 pub(super) mod runs;
 pub(super) mod settings;
 pub(super) mod triggers;

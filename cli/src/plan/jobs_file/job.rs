@@ -45,12 +45,21 @@ pub(super) fn read(
     let job = table.set(job, "max_slots", Value::number, JobDef::max_slots);
     let job = table.set(job, "description", Value::text, JobDef::description);
 
+    let job = table.set(job, "wait_for", time::duration, JobDef::wait_for);
+    let always = table.get("always", Value::flag).unwrap_or_default();
+    let after = table.get("after", followed);
+    let job = after.iter().flat_map(|(jobs, _)| jobs).fold(job.always(always), JobDef::after);
+
     let own_hook = format!("{key}.on_failure");
     let hook = table.get("on_failure", |hook| read_hook(&own_hook, hook, defaults, plan));
     let job = hook.unwrap_or(defaults.hook).into_iter().fold(job, JobDef::on_failure);
 
     let scheduled = trigger::read_all(key, &mut table, defaults, plan);
-    if table.get("at_start", Value::flag) == Some(true) {
+    if let Some((jobs, span)) = after {
+        table.forbid(&["at_start"], "a step starts only after the jobs that it follows");
+        plan.list((key, key), place.clone(), When::After { jobs, always });
+        plan.afters.insert(key.to_owned(), span);
+    } else if table.get("at_start", Value::flag) == Some(true) {
         plan.list((key, key), place.clone(), When::AtStart);
     } else if !scheduled {
         plan.list((key, key), place.clone(), When::OnDemand);
@@ -64,6 +73,12 @@ pub(super) fn read(
         plan.add_job(key, place, job, Duty::Job(task), &defaults.folder);
     }
     Ok(())
+}
+
+/// The keys that an `after` names, and where it stands.
+fn followed(after: Value) -> Read<(Vec<String>, Span)> {
+    let jobs = after.list(|job| job.text().map(String::from))?;
+    if jobs.is_empty() { Err(after.remark("this names no job")) } else { Ok((jobs, after.span())) }
 }
 
 /// Asks the engine at once, because each of the job's triggers would copy a huge key.

@@ -18,6 +18,7 @@ pub(super) mod misfires;
 pub(super) mod order;
 pub(super) mod overlap;
 pub(super) mod pauses;
+pub(super) mod pipelines;
 pub(super) mod placement;
 mod probe;
 mod rig;

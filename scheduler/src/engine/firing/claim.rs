@@ -68,6 +68,10 @@ impl Claimer {
         let (outcome, runs) =
             decide(&mut txn.records, order, me, &other_triggers, candidates, found);
 
+        if !txn.records.notices.is_empty() {
+            txn.deliver_notices().await?;
+        }
+
         // By this record peers find the runs, should this node die.
         let id = RecordId::claim(host.id, serial);
         if !runs.is_empty() {

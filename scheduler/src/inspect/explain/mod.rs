@@ -9,11 +9,11 @@ use jiff::Timestamp;
 use super::history::Reader;
 use super::nodes::Roster;
 use super::verdict::differences;
-use super::{Explanation, Hold, Paging, TriggerFilter, TriggerInfo};
-use super::{batches, holds, jobs, queues, runs, triggers, walk};
+use super::{Explanation, Fate, Hold, Paging, TriggerFilter, TriggerInfo};
+use super::{batches, holds, jobs, pipelines, queues, runs, triggers, walk};
 use crate::client::Client;
 use crate::error::{Error, Noun, Result};
-use crate::model::{Declared, Flags, RecordId, Space};
+use crate::model::{Declared, Flags, Moment, RecordId, Space};
 use crate::repository::Txn;
 
 impl Client {
@@ -81,7 +81,15 @@ async fn explain(
         occurrence = Some(question.answer(txn, at.into(), &running, &waiting).await?);
     }
 
-    let awaited = predecessors::holds(txn, &job_id).await?;
+    let mut awaited = predecessors::holds(txn, &job_id).await?;
+    awaited.extend(pipelines::holds(txn, &job_id, at.map_or(Moment::MIN, Moment::from)).await?);
+    if let Some(occurrence) = occurrence.as_mut().filter(|it| it.fate != Fate::Ran) {
+        let second = occurrence.at.as_second();
+        let is_for_it = |hold: &Hold| matches!(hold, Hold::AfterStep { scheduled_at, .. } if scheduled_at.as_second() == second);
+        if awaited.iter().any(is_for_it) {
+            occurrence.fate = Fate::AfterSteps;
+        }
+    }
     let batch = match job.as_ref().and_then(|job| job.batch.as_deref()) {
         Some(name) => batches::read(txn, &RecordId::batch(name)).await?,
         None => None,

@@ -134,6 +134,13 @@ impl Words {
 
     fn job(&mut self, job: &JobInfo) {
         let (key, Some(kind)) = (&job.key, &job.kind) else { return };
+        if !job.options.after.is_empty() {
+            let after = job.options.after.iter().take(MOST_NAMED).map(|job| format!("{job:?}"));
+            let more = if job.options.after.len() > MOST_NAMED { " and others" } else { "" };
+            let how = if job.options.always { ", however those before it end" } else { "" };
+            let after = after.collect::<Vec<_>>().join(", ");
+            return self.say(format!("Job {key:?} is a step that runs after {after}{more}{how}."));
+        }
         let how = match (job.origin, job.state) {
             (JobOrigin::Stored, _) => "has no trigger, and runs only when it is asked to",
             (_, JobState::Succeeded) => "was enqueued, and has succeeded",
@@ -172,6 +179,7 @@ impl Words {
             (1, Cause::Backfill) => "A backfill".into(),
             (1, Cause::Alert) => "An alert".into(),
             (1, Cause::Schedule) => format!("The fire of {}", stamp(start.scheduled_at)),
+            (1, Cause::Step) => format!("The step for {}", stamp(start.scheduled_at)),
             (attempt, _) => format!("Attempt {attempt}"),
         };
         let verb = if start.due_at <= self.now { "has been due since" } else { "is due at" };
@@ -225,6 +233,18 @@ impl Words {
             Hold::AfterOthers { count } => format!("It waits for {count} further jobs or batches."),
             Hold::BatchWaits { batch } => {
                 format!("It waits for batch {batch:?} to start, which follows something else.")
+            }
+            Hold::AfterStep { job, scheduled_at, failed: false, .. } => {
+                format!("For {}, it waits for {job:?} to end.", stamp(*scheduled_at))
+            }
+            Hold::AfterStep { job, scheduled_at, skipped_after, .. } => {
+                let by = skipped_after
+                    .map(|at| format!(" Otherwise it is skipped at {}.", self.when(at)));
+                format!(
+                    "For {}, it waits for {job:?}, which has failed: run that again for that instant.{}",
+                    stamp(*scheduled_at),
+                    by.unwrap_or_default()
+                )
             }
             Hold::Calendar { calendar, excluded } => format!(
                 "Calendar {calendar:?} excludes {}, when it would otherwise fire.",
@@ -330,6 +350,7 @@ impl Words {
                  the trigger was paused or retired, or its job was still running."
             ),
             Fate::Waiting => format!("The fire of {at} is due, and no node has taken it yet."),
+            Fate::AfterSteps => format!("The step for {at} waits for those before it."),
             Fate::Coming => format!("The fire of {at} is still to come."),
             Fate::Excluded => {
                 format!("Calendar {:?} excludes {at}.", it.calendar.as_deref().unwrap_or_default())

@@ -108,6 +108,18 @@ pub enum Hold {
         /// That batch's name.
         batch: String,
     },
+    /// In one run of its pipeline, a step before it has yet to succeed.
+    #[non_exhaustive]
+    AfterStep {
+        /// That step's key.
+        job: String,
+        /// The instant of that run.
+        scheduled_at: Timestamp,
+        /// Whether that step has failed, and so has to be run again.
+        failed: bool,
+        /// When this one is skipped, if it still waits then.
+        skipped_after: Option<Timestamp>,
+    },
     /// A calendar excludes what would be its next fire.
     #[non_exhaustive]
     Calendar {
@@ -210,6 +222,11 @@ pub enum Fate {
     NoRecord,
     /// It fires on another day because of a calendar, or did before that was edited.
     Moved,
+    /// It is a step, and waits for those before it.
+    AfterSteps,
 }
 
-named!(Fate: Ran, Dropped, Waiting, Coming, Excluded, NotScheduled, BeforeSchedule, NoRecord, Moved);
+named!(
+    Fate: Ran, Dropped, Waiting, Coming, Excluded, NotScheduled, BeforeSchedule, NoRecord, Moved,
+    AfterSteps
+);

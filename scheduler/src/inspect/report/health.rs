@@ -117,13 +117,15 @@ pub enum FindingKind {
     OpenBatches,
     /// A node cannot read what the verdict goes by. Only its own health says so.
     NoVerdict,
+    /// Steps of a pipeline wait for one that has failed.
+    StalledPipelines,
 }
 
 named!(
     FindingKind: EmptyNamespace, NoNodes, SilentNode, DeadNode, SharedName, ClockSkew, ClockSetBack,
     ZoneData, OldZoneData, MixedReleases, Orphans, Unattended, DifferingDeclarations, NoHandler,
     Unreadable, OverdueTriggers, OverdueStarts, SlotsFull, StuckRuns, OverdueJobs, Failing,
-    DeadLetters, CalendarRunsOut, OpenBatches, NoVerdict
+    DeadLetters, CalendarRunsOut, OpenBatches, StalledPipelines, NoVerdict
 );
 
 /// Something that is amiss, and what to do about it.

@@ -6,6 +6,7 @@ mod cluster;
 mod explanation;
 mod filter;
 mod health;
+mod pipelines;
 mod runs;
 mod schedules;
 
@@ -16,6 +17,7 @@ pub use cluster::*;
 pub use explanation::*;
 pub use filter::*;
 pub use health::*;
+pub use pipelines::*;
 pub use runs::*;
 pub use schedules::*;
 

@@ -42,6 +42,8 @@ pub(crate) struct Facts {
     pub dead_letters: u64,
     /// The open batches to which nothing has been added for long.
     pub idle_batches: Sample<String>,
+    /// The steps that have failed in some run of their pipeline, and that others wait for.
+    pub failed_steps: Sample<String>,
     pub differences: Vec<Difference>,
     pub short_feeds: Vec<ShortFeed>,
     pub unreadable: Sample<String>,

@@ -23,6 +23,7 @@ impl FindingKind {
             | Self::DifferingDeclarations => Severity::Note,
             Self::EmptyNamespace
             | Self::OpenBatches
+            | Self::StalledPipelines
             | Self::DeadLetters
             | Self::OldZoneData
             | Self::CalendarRunsOut => Severity::Warning,
@@ -102,6 +103,10 @@ impl FindingKind {
             }
             Self::OverdueJobs => "Ask `explain` about one of them, and read its last runs.",
             Self::Failing => "Read the error of the last run. The next success clears this.",
+            Self::StalledPipelines => {
+                "List the pipelines' runs. Run the step again for each instant at which it failed, \
+                 or cancel its job to skip what waits for it."
+            }
             Self::OpenBatches => {
                 "Whatever filled them may have died. Add what is missing and close them, or cancel \
                  them. Nothing that follows them starts until then."

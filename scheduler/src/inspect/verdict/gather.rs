@@ -12,7 +12,8 @@ use crate::inspect::queues::{self, Head};
 use crate::inspect::walk::{self, MOST_JUDGED};
 use crate::inspect::{Hold, Lane, Sample, holds, jobs, runs, standing, triggers};
 use crate::model::{
-    Chore, Flags, Moment, Record, RecordId, Route, RunId, Space, StoredJob, Via, Wait,
+    Chore, Flags, Moment, Record, RecordId, Route, RunId, Space, StoredJob, StoredPipelineRun, Via,
+    Wait,
 };
 use crate::repository::Txn;
 use crate::rules::claim::WHILE_BROKEN;
@@ -59,6 +60,7 @@ pub(crate) async fn gather(txn: &mut Txn<'_>, depth: Depth) -> Result<Facts> {
     failing_jobs(txn, &mut facts).await?;
     overdue_jobs(txn, &mut facts).await?;
     idle_batches(txn, &mut facts).await?;
+    failed_steps(txn, &mut facts).await?;
     if depth == Depth::Audit || audit::suspects_the_clock(txn, &facts).await? {
         audit::everything(txn, &mut facts).await?;
     }
@@ -218,5 +220,15 @@ async fn idle_batches(txn: &mut Txn<'_>, facts: &mut Facts) -> Result<()> {
     }
     let capped = idle.len() == LISTED;
     facts.idle_batches = Sample::of(idle, LISTED).capped(capped);
+    Ok(())
+}
+
+async fn failed_steps(txn: &mut Txn<'_>, facts: &mut Facts) -> Result<()> {
+    let stalled =
+        txn.scan(&Scan { with: Flags::FAILING, ..Scan::of(Space::PIPELINE) }, LISTED).await?;
+    let runs = stalled.iter().filter_map(|run| run.body.get::<StoredPipelineRun>());
+    let steps: BTreeSet<_> =
+        runs.flat_map(|run| run.stalled_at()).map(|job| job.to_string()).collect();
+    facts.failed_steps = Sample::of(steps, LISTED).capped(stalled.len() == LISTED);
     Ok(())
 }

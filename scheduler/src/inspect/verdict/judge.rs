@@ -146,6 +146,12 @@ fn failed_work(facts: &Facts, found: &mut Findings) {
         finding.message += &format!(" {:?} failed on {}.", job.key, listed(&job.failing_on));
     }
     found.counted(
+        FindingKind::StalledPipelines,
+        facts.failed_steps.total,
+        ["failed step holds its pipeline up", "failed steps hold their pipelines up"],
+        &facts.failed_steps.first,
+    );
+    found.counted(
         FindingKind::OpenBatches,
         facts.idle_batches.total,
         [

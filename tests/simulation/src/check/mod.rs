@@ -10,6 +10,7 @@ mod lost;
 mod once;
 mod orders;
 mod pauses;
+mod pipelines;
 mod promise;
 mod schedules;
 mod silent;
@@ -41,6 +42,7 @@ fn check_strictly(history: &History) -> Vec<Violation> {
         silent::check,
         local::check,
         graphs::check,
+        pipelines::check,
     ] {
         check(&case, &mut verdict);
     }

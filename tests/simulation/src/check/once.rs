@@ -38,6 +38,11 @@ pub(super) fn check(case: &Case, verdict: &mut Verdict) {
         }
         // A backfill repeats occurrences on purpose.
         runs.retain(|run| run.cause != Cause::Backfill);
+        // So do its steps, and those of a root that is run again. `pipelines` counts them.
+        let root = case.job(&history.pipeline.root).records.iter();
+        let root_runs =
+            root.filter(|it| it.claimed && !it.again && it.covers(first.scheduled)).count();
+        runs.retain(|run| run.cause != Cause::Step || root_runs <= 1);
         runs.sort_by_key(|run| run.token);
         for pair in runs.windows(2) {
             let (earlier, later) = (pair[0], pair[1]);

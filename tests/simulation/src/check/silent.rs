@@ -95,7 +95,15 @@ fn is_held_by_a_run(case: &Case, job: &str, reading: &Reading) -> bool {
             || history.limits.contains_key(group) && group_of(other) == group
     };
     let last = case.job(job).records.iter().rfind(|run| run.claimed && run.handled <= reading.at);
-    reading.running.iter().any(is_in_the_way) || last.is_some_and(|run| run.again || run.dead)
+    // So does an older dead letter that someone has retried.
+    let is_retried = history
+        .actions
+        .iter()
+        .any(|it| it.operation == Operation::Other("retry") && it.during.start <= reading.at)
+        && case.job(job).records.iter().any(|run| run.dead && run.handled <= reading.at);
+    reading.running.iter().any(is_in_the_way)
+        || is_retried
+        || last.is_some_and(|run| run.again || run.dead)
 }
 
 /// The latest instant at which any pause that had been asked for by `at` may have held.
@@ -134,6 +142,10 @@ fn is_left_over(case: &Case, finding: &Finding, reading: &Reading) -> bool {
     match finding.kind {
         FindingKind::DeadLetters => history.records.iter().any(|record| record.dead),
         FindingKind::Failing => finding.subjects.iter().all(still_fails),
+        FindingKind::StalledPipelines => finding
+            .subjects
+            .iter()
+            .all(|job| case.job(job).records.iter().any(|record| record.outcome.is_failure())),
         _ => false,
     }
 }

@@ -6,7 +6,7 @@ use campanile::{Batch, Client, Context, Enqueue, Error, Pause, Result, Scope, Ti
 use fastrand::Rng;
 
 use super::link::wait;
-use super::script::STORM;
+use super::process::Millis;
 use super::theme::Theme;
 use super::workload::{KIND, LIMITED, one_in, pick};
 use super::world::Host;
@@ -16,6 +16,8 @@ use crate::history::{Action, Operation};
 pub(super) struct GraphBuilder<'a> {
     pub host: &'a Host,
     pub client: &'a Client,
+    /// When the faults end.
+    pub storm: Millis,
 }
 
 fn job(rng: &mut Rng) -> Enqueue {
@@ -81,7 +83,7 @@ impl GraphBuilder<'_> {
         }
         // The store may have forgotten that they were closed.
         if self.host.workload.theme == Theme::Forgetting {
-            wait(STORM.saturating_sub(self.host.pace.now())).await;
+            wait(self.storm.saturating_sub(self.host.pace.now())).await;
             for name in &open {
                 self.close(name).await;
             }

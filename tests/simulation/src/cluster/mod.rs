@@ -12,6 +12,7 @@ mod monitor;
 mod node;
 mod operator;
 mod options;
+mod pipeline;
 mod process;
 mod script;
 mod server;
@@ -27,6 +28,7 @@ use parking_lot::Mutex;
 pub use self::options::{Options, Sabotage};
 use crate::graphs::read_stored;
 use crate::history::History;
+use crate::pipelines::read_unfinished;
 use crate::{Promise, Violation, check, read_records};
 
 /// What came of a seed.
@@ -56,6 +58,8 @@ pub fn simulate(seed: u64, options: Options) -> Played {
     let client = Client::new(world.server.store.clone()).seeded(seed);
     history.records = server::at_once(read_records(&client)).expect("the store is up");
     history.graphs.stored = server::at_once(read_stored(&client)).expect("the store is up");
+    history.pipeline.unfinished =
+        server::at_once(read_unfinished(&client)).expect("the store is up");
 
     let mishap = |message| Violation { promise: Promise::NeverStuck, message };
     let mut violations: Vec<_> = world.mishaps.drain(..).map(mishap).collect();

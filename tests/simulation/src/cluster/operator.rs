@@ -7,6 +7,7 @@ use fastrand::Rng;
 
 use super::graphs::GraphBuilder;
 use super::link::wait;
+use super::pipeline;
 use super::process::{Millis, instant};
 use super::script::STORM;
 use super::theme::Theme;
@@ -81,6 +82,9 @@ impl Operator {
     pub async fn act(self, mut rng: Rng) {
         let (rng, client, workload) = (&mut rng, &self.client, &self.host.workload);
         let (job, plan) = pick(rng, &workload.triggers().collect::<Vec<_>>());
+        if !self.host.world().history.pipeline.releases.is_empty() && one_in(rng, 3) {
+            let _ = self.call(pipeline::mend(client, rng), |_| Operation::Other("run again")).await;
+        }
         match rng.u8(..20) {
             0..4 => {
                 let group = Scope::group(pick(rng, &["team", "limited", "plain"]));
@@ -100,7 +104,7 @@ impl Operator {
             11 => self.cancel(&job.key).await,
             12 | 13 => self.edit(rng).await,
             14 => self.settle_a_dead_letter(rng).await,
-            17..20 => GraphBuilder { host: &self.host, client }.build(rng).await,
+            17..20 => GraphBuilder { host: &self.host, client, storm: STORM }.build(rng).await,
             _ => self.hold_a_node(rng).await,
         }
     }

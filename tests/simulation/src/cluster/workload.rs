@@ -11,6 +11,7 @@ use campanile::{
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 
+use super::pipeline::Pipeline;
 use super::process::{Millis, instant};
 use super::theme::Theme;
 use super::{Sabotage, hangs};
@@ -64,6 +65,7 @@ pub(super) struct Workload {
     pub excursion: Option<Millis>,
     pub limit: Option<Limit>,
     pub jobs: Vec<Job>,
+    pub pipeline: Pipeline,
 }
 
 #[derive(Debug)]
@@ -127,6 +129,7 @@ impl Workload {
             excursion: one_in(rng, 8).then(|| rng.u64(600_000..1_200_000)),
             limit: one_in(rng, 3).then(|| pick(rng, &limits)),
             jobs: Vec::new(),
+            pipeline: Pipeline::default(),
         };
         match theme {
             Theme::Storm | Theme::StormWithHangs => {}
@@ -137,6 +140,14 @@ impl Workload {
         workload.jobs = (0..rng.usize(2..=4)).map(|nth| workload.job(rng, nth)).collect();
         if workload.nodes > 1 && one_in(rng, 3) {
             workload.give_jobs_to_seats(rng);
+        }
+        let is_on_every_node = |job: &Job| job.triggers.iter().any(|it| it.options.every_node);
+        let mut jobs = workload.jobs.iter();
+        let root = jobs.find(|job| job.declared && job.seat.is_none() && !is_on_every_node(job));
+        // With a generator of its own, so that a change to pipelines leaves other seeds as they are.
+        let rng = &mut rng.clone().fork();
+        if let Some(root) = root.filter(|_| one_in(rng, 3)) {
+            workload.pipeline = Pipeline::under(&root.key, rng);
         }
         workload
     }
@@ -280,6 +291,7 @@ impl Workload {
                 all.trigger(trigger.options(plan.options.clone()));
             }
         }
+        release.inspect(|&release| self.pipeline.declare(release, KIND, &mut all));
         all
     }
 
@@ -327,6 +339,7 @@ impl Workload {
         if self.theme.has_hangs() {
             hangs::add_terms(&mut history, instant(SET_UP));
         }
+        self.pipeline.add_terms(&mut history);
         history
     }
 }
