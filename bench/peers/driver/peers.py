@@ -78,6 +78,14 @@ def graphile() -> list[str]:
     return ["node", str(folder / "adapter.js")]
 
 
+def bullmq() -> list[str]:
+    packages = ["bullmq@6.9.0", "ioredis@6.2.0", "pg@8.23.1"]
+    folder = build("bullmq", lambda d: shell("npm", "install", "--prefix", d, *packages))
+    # It stores a chain by recursion, with a few calls for each link.
+    unlimited = 'ulimit -s unlimited && exec "$@"'
+    return ["sh", "-c", unlimited, "sh", "node", "--stack-size=1000000", str(folder / "adapter.js")]
+
+
 def rust(binary: str) -> list[str]:
     cargo = ["env", "SQLX_OFFLINE=true", "cargo", "build", "--release", "--target-dir", "target"]
     folder = build("rust", lambda d: shell(*cargo, cwd=d))
