@@ -12,7 +12,7 @@ SELECT CONVERT(SUBSTRING_INDEX(id, ':', 1) USING utf8mb4) COLLATE utf8mb4_bin AS
        IF(JSON_VALID(CONVERT(summary USING utf8mb4)), CONVERT(summary USING utf8mb4), NULL) AS summary
 FROM campanile_records;
 
--- The pauses that hold now, of a group or, where there is none, of a whole namespace.
+-- The pauses that hold now, of a group, of kind/NAME or, where there is neither, of a whole namespace.
 CREATE OR REPLACE VIEW campanile_internal_pauses AS
 SELECT r.id AS settings_id, pause.group_name
 FROM campanile_internal_records r, JSON_TABLE(r.summary, '$.pauses[*]' COLUMNS (
@@ -129,6 +129,7 @@ FROM (
                SELECT COUNT(*) FROM campanile_internal_pauses p
                WHERE p.settings_id = CAST(CONCAT(t.namespace, ':z:settings') AS BINARY)
                AND (p.group_name IS NULL OR p.group_name IN (
+                   CONCAT('kind/', JSON_UNQUOTE(JSON_EXTRACT(j.spec, '$.job.kind'))) COLLATE utf8mb4_bin,
                    IF(INSTR(t.record_key, '/'), SUBSTRING_INDEX(t.record_key, '/', 1), 'default'),
                    IF(INSTR(COALESCE(link.job_key, t.record_key), '/'), SUBSTRING_INDEX(COALESCE(link.job_key, t.record_key), '/', 1), 'default')))
            ) > 0 AS paused
@@ -153,6 +154,7 @@ SELECT j.namespace, j.record_key AS job_key,
        (
            SELECT COUNT(*) FROM campanile_internal_pauses p
            WHERE p.settings_id = CAST(CONCAT(j.namespace, ':z:settings') AS BINARY) AND (p.group_name IS NULL
+               OR p.group_name = CONCAT('kind/', JSON_UNQUOTE(JSON_EXTRACT(j.spec, '$.job.kind'))) COLLATE utf8mb4_bin
                OR p.group_name = IF(INSTR(j.record_key, '/'), SUBSTRING_INDEX(j.record_key, '/', 1), 'default'))
        ) + (
            SELECT COUNT(*) FROM campanile_internal_batch_pauses p

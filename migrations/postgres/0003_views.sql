@@ -25,7 +25,7 @@ SELECT split_part(r.id, ':', 1) AS namespace,
        parsed_spec AS spec, parsed_summary AS summary
 FROM campanile_records r, campanile_json(r.spec) parsed_spec, campanile_json(r.summary) parsed_summary;
 
--- The pauses that hold now, of a group or, where there is none, of a whole namespace.
+-- The pauses that hold now, of a group, of kind/NAME or, where there is neither, of a whole namespace.
 CREATE VIEW campanile_internal_pauses AS
 SELECT r.id AS settings_id, pause ->> 0 AS group_name
 FROM campanile_records r, jsonb_array_elements(campanile_json(r.summary) -> 'pauses') pause
@@ -103,6 +103,7 @@ FROM campanile_internal_records t,
          OR EXISTS (
              SELECT FROM campanile_internal_pauses p
              WHERE p.settings_id = t.namespace || ':z:settings' AND (p.group_name IS NULL OR p.group_name IN (
+                 (SELECT 'kind/' || (campanile_json(j.spec) -> 'job' ->> 'kind') FROM campanile_records j WHERE j.id = job_id),
                  coalesce(substring(t.key FROM '^([^/]*)/'), 'default'),
                  coalesce(substring(job_key FROM '^([^/]*)/'), 'default')))
          ) AS paused) pause
@@ -118,6 +119,7 @@ SELECT j.namespace, j.key AS job_key,
        EXISTS (
            SELECT FROM campanile_internal_pauses p
            WHERE p.settings_id = j.namespace || ':z:settings' AND (p.group_name IS NULL
+               OR p.group_name = 'kind/' || (j.spec -> 'job' ->> 'kind')
                OR p.group_name = coalesce(substring(j.key FROM '^([^/]*)/'), 'default'))
        ) OR EXISTS (
            SELECT FROM campanile_internal_batch_pauses p

@@ -12,7 +12,7 @@ SELECT substr(id, 1, instr(id, ':') - 1) AS namespace,
        iif(json_valid(CAST(summary AS TEXT)), CAST(summary AS TEXT), NULL) AS summary
 FROM campanile_records;
 
--- The pauses that hold now, of a group or, where there is none, of a whole namespace.
+-- The pauses that hold now, of a group, of kind/NAME or, where there is neither, of a whole namespace.
 CREATE VIEW campanile_internal_pauses AS
 SELECT r.id AS settings_id, pause.value ->> 0 AS group_name
 FROM campanile_internal_records r, json_each(r.summary, '$.pauses') pause
@@ -92,6 +92,7 @@ FROM (
            OR EXISTS (
                SELECT 1 FROM campanile_internal_pauses p
                WHERE p.settings_id = t.namespace || ':z:settings' AND (p.group_name IS NULL OR p.group_name IN (
+                   'kind/' || (j.spec ->> '$.job.kind'),
                    iif(instr(t.key, '/'), substr(t.key, 1, instr(t.key, '/') - 1), 'default'),
                    iif(instr(t.job_key, '/'), substr(t.job_key, 1, instr(t.job_key, '/') - 1), 'default')))
            ) AS paused
@@ -110,6 +111,7 @@ SELECT j.namespace, j.key AS job_key,
        EXISTS (
            SELECT 1 FROM campanile_internal_pauses p
            WHERE p.settings_id = j.namespace || ':z:settings' AND (p.group_name IS NULL
+               OR p.group_name = 'kind/' || (j.spec ->> '$.job.kind')
                OR p.group_name = iif(instr(j.key, '/'), substr(j.key, 1, instr(j.key, '/') - 1), 'default'))
        ) OR EXISTS (
            SELECT 1 FROM campanile_internal_batch_pauses p

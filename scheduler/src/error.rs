@@ -80,9 +80,9 @@ pub enum Error {
     Store(#[from] StoreError),
 }
 
-/// A pause is no way out for a calendar.
+/// A pause is no way out for a calendar or a key.
 fn or_pause(what: &Noun) -> &'static str {
-    if matches!(what, Noun::Calendar) { "" } else { ", or pause it instead" }
+    if matches!(what, Noun::Calendar | Noun::Key) { "" } else { ", or pause it instead" }
 }
 
 impl Error {
@@ -142,6 +142,7 @@ pub enum Noun {
     DeadLetter,
     Group,
     Job,
+    Key,
     Kind,
     Listing,
     Namespace,
@@ -159,6 +160,7 @@ impl fmt::Display for Noun {
             Self::DeadLetter => "dead letter",
             Self::Group => "group",
             Self::Job => "job",
+            Self::Key => "key",
             Self::Kind => "kind",
             Self::Listing => "listing",
             Self::Namespace => "namespace",

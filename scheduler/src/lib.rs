@@ -83,8 +83,8 @@ pub mod upgrade;
 use std::time::Duration;
 
 pub use client::{
-    Backfill, Client, Enqueued, EnqueuedBatch, JobEnd, Pause, Paused, Reanchored, Requested,
-    check_namespace,
+    Backfill, Client, Enlisted, Enqueued, EnqueuedBatch, JobEnd, Pause, Paused, Reanchored,
+    Requested, WaitingFilter, WaitingJobs, check_namespace,
 };
 pub use define::{Batch, Declarations, Enqueue, Job, JobDef, JobOutput, Trigger};
 #[doc(hidden)]
@@ -96,8 +96,8 @@ pub use engine::{
 pub use error::{Error, Noun, Problem, Result};
 pub use jiff::Timestamp;
 pub use model::{
-    Alert, AlertKind, Backoff, Cause, Exit, JobOptions, Json, Limit, Outcome, Overlap, Progress,
-    Retention, RunId, Scope, TriggerOptions,
+    Alert, AlertKind, Backoff, Cause, Exit, IfWaiting, JobOptions, Json, Limit, LimitScope,
+    Outcome, Overlap, Progress, Rate, Retention, RunId, Scope, TriggerOptions,
 };
 pub use rules::pause::PauseChange;
 pub use schedule::Misfire;

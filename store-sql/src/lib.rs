@@ -53,6 +53,6 @@ mod upgrade;
 #[cfg(any(feature = "postgres", feature = "mysql"))]
 mod url;
 
-pub use outbox::SqlConnection;
+pub use outbox::{InTransaction, SqlConnection};
 pub use source::Source;
 pub use store::{Description, SqlStore};

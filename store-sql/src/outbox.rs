@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use campanile::store::{Changes, Enlist, StoreError, StoreResult, Transaction, async_trait};
-use campanile::{Batch, Client, Context, Enqueue, Enqueued, EnqueuedBatch};
+use campanile::{Batch, Client, Context, Enlisted, Enqueue, Enqueued, EnqueuedBatch};
 
 use crate::driver::{Borrow, Driver, Rows, Statement, Write};
 use crate::fault::{Fault, Outcome, STATEMENT_DEADLINE, within};
@@ -15,6 +15,50 @@ use crate::transaction::{Line, SqlTransaction};
 pub trait SqlConnection: Borrow + Send {}
 
 impl<T: Borrow + Send> SqlConnection for T {}
+
+/// Lets a [`Client`] of a [`SqlStore`] work inside the application's transaction.
+pub trait InTransaction {
+    /// A handle that enqueues jobs and changes triggers inside this transaction, which must be on
+    /// the store's database.
+    ///
+    /// ```no_run
+    /// # #[derive(serde::Serialize, serde::Deserialize)]
+    /// # struct Digest;
+    /// # impl campanile::Job for Digest { const KIND: &str = "digest"; }
+    /// # #[cfg(feature = "postgres")]
+    /// # async fn example(pool: sqlx::PgPool, client: campanile::Client) -> Result<(), Box<dyn std::error::Error>> {
+    /// use campanile_store_sql::InTransaction;
+    ///
+    /// let mut tx = pool.begin().await?;
+    /// sqlx::query("INSERT INTO tenants (name) VALUES ('acme')").execute(&mut *tx).await?;
+    /// client.within(&mut tx).add(campanile::Trigger::cron("acme/digest", "0 8 * * *", Digest)).await?;
+    /// tx.commit().await?;
+    /// # Ok(())
+    /// # }
+    /// ```
+    fn within<'a>(&'a self, transaction: &'a mut impl SqlConnection) -> Enlisted<'a>;
+}
+
+impl InTransaction for Client {
+    fn within<'a>(&'a self, transaction: &'a mut impl SqlConnection) -> Enlisted<'a> {
+        match self.store_as() {
+            Some(store) => self.enlist(Borrowed { store, transaction }),
+            None => self.enlist(Stranger),
+        }
+    }
+}
+
+/// Stands for the transaction where the client's store is of another sort.
+struct Stranger;
+
+#[async_trait]
+impl Enlist for Stranger {
+    async fn enlist<'a>(&'a mut self, _: &str) -> StoreResult<Box<dyn Transaction + 'a>> {
+        Err(StoreError::Refused(
+            "the client is not on a SqlStore, so it cannot join a sqlx transaction".into(),
+        ))
+    }
+}
 
 impl SqlStore {
     /// Enqueues a job inside the application's transaction, which must be on this store's
@@ -100,6 +144,18 @@ impl SqlStore {
         result: &(impl serde::Serialize + Sync),
     ) -> campanile::Result<()> {
         context.finish_within(&mut Borrowed { store: self, transaction }, result).await
+    }
+
+    /// Writes a run's [checkpoint](Context::checkpoint) inside its handler's own transaction.
+    ///
+    /// Call it last, and commit at once: it locks the job. After any failure the handler must roll back.
+    pub async fn checkpoint_in<S>(
+        &self,
+        transaction: &mut impl SqlConnection,
+        context: &Context<S>,
+        state: &(impl serde::Serialize + Sync),
+    ) -> campanile::Result<()> {
+        context.checkpoint_within(&mut Borrowed { store: self, transaction }, state).await
     }
 
     /// A store transaction that runs inside the application's own, on the store's database.

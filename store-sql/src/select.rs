@@ -78,6 +78,17 @@ impl Select<'_> {
         statement
     }
 
+    /// The fronts of many queues at once, where the dialect has arrays.
+    pub(crate) fn fronts(self, queues: &[Queue], limit: usize) -> Statement {
+        let names = queues.iter().map(|queue| encoding::queue(self.namespace, &queue.0)).collect();
+        let sql = format!(
+            "SELECT front.* FROM unnest(?::text[]) AS wanted (name), LATERAL \
+             (SELECT {RECORD_COLUMNS} FROM campanile_records \
+             WHERE queue = wanted.name ORDER BY at LIMIT ?) front"
+        );
+        Statement { values: vec![Texts(names), count(limit)], ..Statement::new(sql) }
+    }
+
     pub(crate) fn queue_len(self, range: &QueueRange) -> Statement {
         let stretch = self.stretch("at", range, Lock::None);
         Statement { sql: format!("SELECT COUNT(*) FROM ({}) stretch", stretch.sql), ..stretch }

@@ -115,6 +115,10 @@ impl SqlStore {
 
 #[async_trait]
 impl JobStore for SqlStore {
+    fn as_any(&self) -> Option<&dyn std::any::Any> {
+        Some(self)
+    }
+
     async fn begin(&self, namespace: &str, _: Access) -> StoreResult<Box<dyn Transaction>> {
         SqlTransaction::over(Session::new(&self.shared), &self.shared, namespace)
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use campanile::store::{
-    Changes, Flags, Found, Lock, Page, PageQuery, Place, QueueRange, Record, RecordId, Scan,
+    Changes, Flags, Found, Lock, Page, PageQuery, Place, Queue, QueueRange, Record, RecordId, Scan,
     StoreError, StoreResult, Transaction, async_trait,
 };
 use jiff::Timestamp;
@@ -157,6 +157,19 @@ impl Transaction for SqlTransaction<'_> {
         // A row that moved while its lock was awaited comes where it used to be.
         found.items.sort_by_key(|record| record.place.as_ref().map(|place| place.at));
         Ok(found)
+    }
+
+    async fn fronts(&mut self, queues: &[Queue], limit: usize) -> StoreResult<Vec<Record>> {
+        if self.store.dialect.has_arrays {
+            return Ok(self.records(self.select().fronts(queues, limit), Lock::None).await?.items);
+        }
+        let mut all = Vec::new();
+        for queue in queues {
+            all.extend(
+                self.queue(&QueueRange::front(queue.clone(), limit), Lock::None).await?.items,
+            );
+        }
+        Ok(all)
     }
 
     async fn queue_len(&mut self, range: &QueueRange) -> StoreResult<u64> {

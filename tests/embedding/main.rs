@@ -2,6 +2,7 @@
 
 mod batches;
 mod business_days;
+mod enlisted;
 mod kit;
 mod outbox;
 

@@ -44,7 +44,7 @@ on_backends! {
         assert!(said.contains(&format!("key \"disk\" is held by run {holder} on node \"n\".")));
         let (hold, said) = held(client, "g/limited").await;
         assert!(matches!(hold, Hold::Limit { limit, .. } if limit == Limit::cluster(1)));
-        assert!(said.contains("Group \"g\" is at its limit of runs: 1 in the cluster."), "{said}");
+        assert!(said.contains("Group \"g\" is at its limit: 1 in the cluster at once."), "{said}");
         assert!(is_free(client, "free").await);
 
         client.cancel_run(&holder).await.unwrap();

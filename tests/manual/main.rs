@@ -4,6 +4,7 @@ mod blocks;
 mod code;
 mod commands;
 mod examples;
+mod limits;
 mod links;
 mod page;
 #[path = "../suite/daemon/sandbox.rs"]

@@ -6,6 +6,7 @@ mod advice;
 mod cluster;
 mod crontab;
 mod desk;
+mod limits;
 #[path = "../suite/daemon/sandbox.rs"]
 #[allow(dead_code, reason = "the daemon's tests use the rest")]
 mod sandbox;

@@ -231,9 +231,12 @@ on_backends! {
         assert_work_agrees(&database, &client).await;
         assert_triggers_agree(&database, &client).await;
         assert_batches_agree(&database, &client).await;
-        client.pause(Scope::All, Pause::new()).await.unwrap();
-        assert_work_agrees(&database, &client).await;
-        assert_triggers_agree(&database, &client).await;
+        for scope in [Scope::kind("other"), Scope::kind("task"), Scope::All] {
+            client.pause(scope.clone(), Pause::new()).await.unwrap();
+            assert_work_agrees(&database, &client).await;
+            assert_triggers_agree(&database, &client).await;
+            client.resume(scope).await.unwrap();
+        }
 
         let examples = include_str!("../../docs/sql-views.md").split("```sql").skip(1);
         let mut examples = [Backend::Postgres, Backend::Mysql, Backend::Sqlite].iter().zip(examples);

@@ -5,6 +5,7 @@ mod browser;
 mod chromium;
 mod daemon;
 mod guards;
+mod limits;
 mod pages;
 #[path = "../suite/daemon/sandbox.rs"]
 #[allow(dead_code, reason = "the daemon's tests use the rest")]

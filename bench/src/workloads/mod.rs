@@ -12,6 +12,7 @@ mod growth;
 mod handover;
 mod history;
 mod jobs_file;
+mod limits;
 mod mixed;
 mod next_fire;
 mod outage;
@@ -49,6 +50,8 @@ pub enum Workload {
     Graphs(graphs::Case),
     /// The cost of a fire as the store grows
     Growth(growth::Case),
+    /// A burst beside jobs that wait for keys, a rate on three nodes, and work behind keys
+    Limits(limits::Case),
     /// How soon a peer goes on after a clean stop
     Handover,
     /// How soon firing resumes after the database returns
@@ -80,6 +83,7 @@ impl Workload {
             Self::Backlog(case) => backlog::run(bench, case).await,
             Self::Graphs(case) => graphs::run(bench, case).await,
             Self::Growth(case) => growth::run(bench, case).await,
+            Self::Limits(case) => limits::run(bench, case).await,
             Self::Handover => handover::run(bench).await,
             Self::Outage(case) => outage::run(bench, case).await,
             Self::Console(case) => console::run(bench, case).await,

@@ -57,6 +57,10 @@ pub(crate) struct RunArgs {
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     grace: Option<Duration>,
 
+    /// How long it goes on working after a signal to stop, while /readyz says that it is not ready
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "0s")]
+    unready_for: Duration,
+
     /// Passes this variable of the daemon's to every command, even if it is a secret or the command
     /// is another user's; repeat it, or separate names by commas
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = variable_name)]
@@ -170,6 +174,7 @@ impl RunArgs {
             .tags(&self.tags)
             .check_in_interval(self.file.check_in)
             .grace(self.grace)
+            .unready_for(self.unready_for)
             .declare_all(plan.declarations);
         if let Some(name) = &self.node {
             builder = builder.name(name);

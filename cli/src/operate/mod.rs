@@ -77,7 +77,7 @@ pub(crate) enum Command {
     /// End a pause
     Resume(WithJson<ScopeArgs>),
     /// Store a job to run once
-    Enqueue(WithJson<EnqueueArgs>),
+    Enqueue(Box<WithJson<EnqueueArgs>>),
     /// Bring triggers back after the store's clock was far ahead and has been set right
     Reanchor(WithJson<Reanchor>),
     /// Replace the namespace's settings if they cannot be read, and leave everything paused

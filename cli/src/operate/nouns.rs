@@ -11,6 +11,7 @@ use super::act::delete::{Delete, Prune};
 use super::act::pause::{self, Terms};
 use super::act::retention::{self, SetRetention};
 use super::act::run::{self, RunNow};
+use super::act::waiting::{self, Matching};
 use super::act::{batches, cluster};
 use super::confirm::Consent;
 use super::read::listing::Extent;
@@ -85,9 +86,26 @@ pub(crate) enum Jobs {
     /// Start a job as soon as its overlap rule allows, also if it is paused
     Run(RunNow),
     /// Cancel an enqueued job, or a stored job's runs and waiting starts. Its triggers go on
+    ///
+    /// Given a filter instead of a key, it cancels all waiting jobs that match, after asking.
     Cancel {
         /// The job's key
-        key: String,
+        #[arg(required_unless_present = "matching", conflicts_with = "matching")]
+        key: Option<String>,
+        #[command(flatten)]
+        which: Box<Matching>,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Give all waiting jobs that match a filter another priority
+    Prioritize {
+        /// Higher goes first
+        #[arg(allow_negative_numbers = true, requires = "matching")]
+        priority: i16,
+        #[command(flatten)]
+        which: Box<Matching>,
+        #[command(flatten)]
+        consent: Consent,
     },
     /// Stop a job from starting, whatever triggers it. Runs in progress go on
     Pause {
@@ -113,7 +131,13 @@ impl Jobs {
             Self::List(it) => it.execute(cx).await,
             Self::Show { key } => jobs::show(cx, &key).await,
             Self::Run(it) => it.execute(cx).await,
-            Self::Cancel { key } => run::cancel_job(cx, &key).await,
+            Self::Cancel { key: Some(key), .. } => run::cancel_job(cx, &key).await,
+            Self::Cancel { key: None, which, consent } => {
+                waiting::amend(cx, *which, None, consent).await
+            }
+            Self::Prioritize { priority, which, consent } => {
+                waiting::amend(cx, *which, Some(priority), consent).await
+            }
             Self::Pause { key, terms } => pause::pause(cx, Scope::job(&key), terms).await,
             Self::Resume { key } => pause::resume(cx, Scope::job(&key)).await,
             Self::Add(it) => it.execute(cx).await,
@@ -316,13 +340,13 @@ pub(crate) enum Limits {
     /// List limits, and how many runs count against each
     #[command(alias = "ls")]
     List(Extent),
-    /// Give a group a limit, in place of any that it has
+    /// Give a group, a kind or a key a limit, in place of any that it has
     Set(SetLimit),
-    /// Remove a group's limit
+    /// Remove a limit
     #[command(alias = "delete")]
     Lift {
-        /// The group's name
-        group: String,
+        /// A group's name, kind/NAME or key/NAME
+        scope: String,
     },
 }
 
@@ -331,7 +355,7 @@ impl Limits {
         match self {
             Self::List(extent) => extent.list_these(cx, cx.client.limits().await?),
             Self::Set(it) => it.execute(cx).await,
-            Self::Lift { group } => define::set_limit(cx, &group, Limit::default()).await,
+            Self::Lift { scope } => define::set_limit(cx, &scope, Limit::default()).await,
         }
     }
 }

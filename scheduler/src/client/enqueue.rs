@@ -1,6 +1,6 @@
 //! Jobs that run once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use super::operation::Operation;
 use crate::define::{Enqueue, shared};
 use crate::error::{Error, Noun, Result};
 use crate::model::{
-    Cause, Firing, JobSpec, Key, Moment, RecordId, Request, Space, StoredBatch, TieTerms,
+    Cause, Firing, JobSpec, Key, Moment, RecordId, Request, Space, StoredBatch, TieTerms, Unique,
 };
 use crate::repository::Txn;
 use crate::rules::{ClusterState, alerts, batch, follow, kinds, request, unique};
@@ -27,8 +27,8 @@ const POLL: Duration = Duration::from_millis(250);
 pub struct Enqueued {
     /// Its key: its group, a `/`, and a name that sorts by when it was enqueued.
     pub key: Arc<str>,
-    /// Whether it is an earlier job of its kind with the same de-duplication key, so that nothing
-    /// was stored.
+    /// Whether it is an earlier job of its kind with the same de-duplication key, so that no new
+    /// one was stored. That job may have been given the [new arguments](Enqueue::if_waiting).
     pub duplicate: bool,
 }
 
@@ -180,7 +180,12 @@ impl Client {
         let mut last = None;
         let prepare = |(job, serial): (Enqueue, u64)| {
             let due = job.at.map_or(now + job.delay, Moment::from);
-            let fire = Firing { priority: job.priority, ..Firing::new(Cause::Enqueued, due) };
+            let JobSpec { options, inherits, .. } = &job.job.spec;
+            // One that has yet to get its kind's options may get a key with them.
+            let may_have_key = options.has_keys() || inherits.is_some();
+            let sequence = if may_have_key { self.repository.sequence(now) } else { 0 };
+            let fire =
+                Firing { priority: job.priority, sequence, ..Firing::new(Cause::Enqueued, due) };
             Prepared {
                 id: RecordId::enqueued(format!(
                     "{}/{:013x}{serial:015x}",
@@ -236,6 +241,10 @@ async fn write(
     let terms = || jobs.iter().map(|job| &job.ties).chain(batch.map(|batch| &batch.ties));
     let mut needed: Vec<_> = terms().flat_map(TieTerms::ids).collect();
     needed.extend(batch.map(|batch| batch.id.clone()));
+    let debounced = Vec::from_iter(jobs.iter().filter(|job| job.spec.options.debounces()));
+    let guess = guess && debounced.is_empty();
+    // The end of a run locks its job before its key, so the same order here avoids a deadlock.
+    lock_holders(txn, &debounced).await?;
     if !guess {
         needed.extend(jobs.iter().filter_map(|job| unique::id(&job.spec)));
         // Only a lost reply can have stored these, so there is nothing to lock.
@@ -247,6 +256,9 @@ async fn write(
         let holders =
             keys.flat_map(|key| unique::holders_of_unknown_kind(&txn.records, &key)).collect();
         txn.load(holders, Lock::None).await?;
+        let holder = |it: &&Prepared| unique::holder(&txn.records, &it.spec, it.former_kinds);
+        let holders = debounced.iter().filter_map(holder).map(RecordId::enqueued).collect();
+        txn.load(holders, Lock::Wait).await?;
     }
     txn.check_alerted(jobs.iter().filter_map(|job| alerts::hook(&job.spec)).collect()).await?;
     // After a lost reply, the batch may be there already.
@@ -295,4 +307,16 @@ async fn check_no_circles(
         txn.check_no_circle(&RecordId::batch(name.clone()), &terms).await?;
     }
     Ok(())
+}
+
+/// Locks the jobs that hold these jobs' keys, going by a read that locks no key.
+async fn lock_holders(txn: &mut Txn<'_>, jobs: &[&Prepared]) -> Result<()> {
+    let keys = BTreeSet::from_iter(jobs.iter().filter_map(|job| unique::id(&job.spec)));
+    if keys.is_empty() {
+        return Ok(());
+    }
+    let keys = txn.get(&Vec::from_iter(keys), Lock::None).await?;
+    let holders = keys.iter().filter_map(|key| key.body.get::<Unique>()).flat_map(|key| &key.0);
+    let holders = holders.map(|holder| RecordId::enqueued(holder.job.clone())).collect();
+    txn.load(holders, Lock::Wait).await.map(drop)
 }

@@ -11,10 +11,12 @@ use super::transfer::{Export, ExportedJob, ExportedTrigger, ImportOptions, Impor
 use crate::define::{Declarations, JobDef, Trigger};
 use crate::error::{Error, Noun, Result};
 use crate::model::key::clip;
-use crate::model::{Declared, JobSpec, Key, Moment, RecordId, Role, StoredPause, TriggerSpec};
+use crate::model::{
+    Declared, JobSpec, Key, LimitScope, Moment, RecordId, Role, StoredPause, TriggerSpec,
+};
 use crate::repository::Txn;
 use crate::repository::define::trigger_needs;
-use crate::rules::{WorkingSet, edit, pause, retirement, route};
+use crate::rules::{WorkingSet, edit, limits, pause, retirement, route};
 use crate::store::Lock;
 
 impl Client {
@@ -131,10 +133,11 @@ impl Import {
                 self.chores.extend(txn.put_calendar(&name.as_str().into(), Some(new)).await?);
             }
         }
-        for (group, new) in &export.limits {
-            let declared = cluster.nodes.iter().any(|node| node.limits.contains_key(&**group));
-            if self.admits(Noun::Group, group, cluster.limit(group).as_ref(), new, declared) {
-                txn.records.settings_mut().limits.insert(group.as_str().into(), *new);
+        for (scope, new) in &export.limits {
+            let scope = &LimitScope::from(scope);
+            let (old, declared) = (cluster.limit(scope), cluster.limit_declarer(scope).is_some());
+            if self.admits(scope.noun(), scope.name(), old.as_ref(), new, declared) {
+                limits::set(&mut txn.records, scope, *new);
             }
         }
         let specs = export.triggers.iter().map(|it| (Key::from(&*it.key), trigger_spec(it)));

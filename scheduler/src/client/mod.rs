@@ -3,6 +3,7 @@
 mod backfill;
 mod batches;
 mod dead_letters;
+mod enlisted;
 mod enqueue;
 mod handle;
 mod import;
@@ -19,10 +20,12 @@ mod results;
 mod runs;
 mod schedules;
 mod transfer;
+mod waiting;
 
 pub use backfill::Backfill;
 pub use batches::EnqueuedBatch;
 pub use dead_letters::DeadFilter;
+pub use enlisted::Enlisted;
 pub use enqueue::Enqueued;
 pub use handle::Client;
 pub use keys::check_namespace;
@@ -33,3 +36,4 @@ pub use results::JobEnd;
 pub use runs::Requested;
 pub(crate) use transfer::SealedPosition;
 pub use transfer::{Export, ExportedJob, ExportedPause, ExportedTrigger, ImportOptions, Imported};
+pub use waiting::{WaitingFilter, WaitingJobs};

@@ -9,7 +9,7 @@ use super::handle::Client;
 use super::keys::lookup;
 use super::operation::Operation;
 use crate::error::{Error, Noun, Result};
-use crate::model::key::group_fault;
+use crate::model::key::{group_fault, word_fault};
 use crate::model::{Moment, RecordId, Scope, Space, StoredPause};
 use crate::repository::Txn;
 use crate::rules::pause::{self, PauseChange};
@@ -57,6 +57,10 @@ impl Pause {
     pub fn replace(self) -> Self {
         Self { replace: true, ..self }
     }
+
+    pub(super) fn operation(&self, scope: &Scope) -> Operation {
+        Operation::of("pause", scope).note(self.reason.clone())
+    }
 }
 
 /// A pause that holds.
@@ -100,7 +104,7 @@ pub struct Paused {
 }
 
 impl Client {
-    /// Stops a trigger, a job, a batch, a group or everything from starting. Runs in progress go on.
+    /// Stops a trigger, a job, a batch, a group, a kind or everything from starting. Runs in progress go on.
     ///
     /// A pause that the scope has already is extended if this one ends later. It is never
     /// shortened, and keeps its reason, unless the terms say [`replace`](Pause::replace).
@@ -132,6 +136,19 @@ impl Client {
     /// ```
     pub async fn ensure_paused(&self, scope: Scope, terms: Pause) -> Result<Paused> {
         let (scope, terms) = (&check_scope(scope)?, &terms);
+        self.apply(terms.operation(scope), |mut txn, _| async move {
+            let paused = self.begin_pause(&mut txn, scope, terms).await?;
+            Ok((txn, paused))
+        })
+        .await
+    }
+
+    pub(super) async fn begin_pause(
+        &self,
+        txn: &mut Txn<'_>,
+        scope: &Scope,
+        terms: &Pause,
+    ) -> Result<Paused> {
         let invalid = |message| pause::invalid(self.namespace(), scope, message);
         if let Some(length) = terms.reason.as_ref().map(String::len).filter(|&n| n > LONGEST_REASON)
         {
@@ -141,26 +158,16 @@ impl Client {
         }
         let date = terms.until.clone().transpose();
         let date = date.map_err(|why| invalid(format!("the end of the pause: {why}")))?;
-        self.apply(
-            Operation::of("pause", scope).note(terms.reason.clone()),
-            |mut txn, _| async move {
-                load_scope(&mut txn, scope).await?;
-                let since = txn.records.now;
-                let until = date.map(Moment::from).or(terms.lasting.map(|long| since + long));
-                let (reason, by) = (terms.reason.clone(), self.operator.clone());
-                let pause = StoredPause {
-                    until,
-                    dated: date.is_some(),
-                    reason,
-                    by,
-                    ..StoredPause::new(since)
-                };
-                let (pause, change) =
-                    pause::begin(&mut txn.records, self.namespace(), scope, pause, terms.replace)?;
-                Ok((txn, Paused { pause: PauseInfo::of(scope.clone(), &pause), change }))
-            },
-        )
-        .await
+
+        load_scope(txn, scope).await?;
+        let since = txn.records.now;
+        let until = date.map(Moment::from).or(terms.lasting.map(|long| since + long));
+        let (reason, by) = (terms.reason.clone(), self.operator.clone());
+        let pause =
+            StoredPause { until, dated: date.is_some(), reason, by, ..StoredPause::new(since) };
+        let (pause, change) =
+            pause::begin(&mut txn.records, self.namespace(), scope, pause, terms.replace)?;
+        Ok(Paused { pause: PauseInfo::of(scope.clone(), &pause), change })
     }
 
     /// Ends a pause, and says whether the scope had one of its own. Recurring triggers drop the
@@ -178,20 +185,26 @@ impl Client {
     pub async fn resume(&self, scope: Scope) -> Result<bool> {
         let scope = &check_scope(scope)?;
         let resume = |mut txn, _| async move {
-            load_scope(&mut txn, scope).await?;
-            let chore = pause::end(&mut txn.records, scope)?;
-            if let Scope::Trigger(key) = scope {
-                let id = RecordId::job(key.clone());
-                if triggers::drop_what_is_not_owed(&mut txn.records, &id) == Ok(true) {
-                    route::place(&mut txn.records, &id);
-                }
-            }
+            let chore = end_pause(&mut txn, scope).await?;
             Ok((txn, chore))
         };
         let chore = self.apply(Operation::of("resume", scope), resume).await?;
         self.complete_chores(chore.clone()).await;
         Ok(chore.is_some())
     }
+}
+
+/// Returns the chore that lets the waiters go, or `None` if the scope had no pause of its own.
+pub(super) async fn end_pause(txn: &mut Txn<'_>, scope: &Scope) -> Result<Option<RecordId>> {
+    load_scope(txn, scope).await?;
+    let chore = pause::end(&mut txn.records, scope)?;
+    if let Scope::Trigger(key) = scope {
+        let id = RecordId::job(key.clone());
+        if triggers::drop_what_is_not_owed(&mut txn.records, &id) == Ok(true) {
+            route::place(&mut txn.records, &id);
+        }
+    }
+    Ok(chore)
 }
 
 pub(super) fn check_scope(scope: Scope) -> Result<Scope> {
@@ -203,6 +216,11 @@ pub(super) fn check_scope(scope: Scope) -> Result<Scope> {
             }
         }
         Scope::Batch(name) => _ = lookup(Noun::Batch, name)?,
+        Scope::Kind(name) => {
+            if let Some(fault) = word_fault(name) {
+                return Err(Error::invalid(Noun::Kind, name, format!("the name {fault}")));
+            }
+        }
         Scope::Job(key) => _ = lookup(Noun::Job, key)?,
         Scope::Trigger(key) => _ = lookup(Noun::Trigger, key)?,
     }

@@ -50,6 +50,7 @@ impl Client {
             (Space::REQUEST, Flags::empty()),
             (Space::ENQUEUED, Flags::PENDING),
             (Space::CHORE, Flags::empty()),
+            (Space::GATE, Flags::PARKED),
         ] {
             let mut scan = Scan { with, ..Scan::of(space) };
             loop {

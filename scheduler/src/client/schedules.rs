@@ -8,12 +8,13 @@ use super::operation::Operation;
 use crate::define::{Checked, Declarations, JobDef, Plan, Trigger};
 use crate::error::{Error, Noun, Result};
 use crate::model::{
-    Declared, Entry, Flags, JobSpec, Limit, RecordId, Retention, Scope, Space, TriggerSpec,
+    Declared, Entry, Flags, JobSpec, Key, Limit, LimitScope, RecordId, Retention, Scope, Space,
+    TriggerSpec,
 };
 use crate::repository::define::trigger_needs;
 use crate::repository::{Attempt, Txn};
 use crate::rules::history::Why;
-use crate::rules::{WorkingSet, alerts, edit, kinds, pause, request};
+use crate::rules::{ClusterState, WorkingSet, alerts, edit, kinds, limits, pause, request};
 use crate::schedule::{Calendar, Timing};
 use crate::store::{Lock, Scan};
 
@@ -77,7 +78,8 @@ impl Client {
         self.store(one).await
     }
 
-    /// Limits how many jobs of a group run at once. [`Limit::default`] lifts the limit.
+    /// Limits a group, given its name, or any other [scope](LimitScope), in place of the limit that
+    /// it has. That holds at once, also for jobs that wait. [`Limit::default`] lifts the limit.
     ///
     /// ```
     /// # use campanile_doctest::*;
@@ -85,9 +87,9 @@ impl Client {
     /// client.set_limit("reports", Limit::cluster(4).with_per_node(1)).await?;
     /// # Ok(()) });
     /// ```
-    pub async fn set_limit(&self, group: &str, limit: Limit) -> Result<()> {
+    pub async fn set_limit(&self, scope: impl Into<LimitScope>, limit: Limit) -> Result<()> {
         let mut one = Declarations::new();
-        one.limit(group, limit);
+        one.limit(scope, limit);
         self.store(one).await
     }
 
@@ -121,15 +123,12 @@ impl Client {
     /// client.store(all).await?;
     /// # Ok(()) });
     /// ```
-    pub async fn store(&self, mut all: Declarations) -> Result<()> {
+    pub async fn store(&self, all: Declarations) -> Result<()> {
         let cluster = match all.involves_calendars() {
             true => self.repository.refresh().await?,
             false => self.recent_cluster().await?,
         };
-        all.job_specs_mut()
-            .for_each(|spec| kinds::inherit_from_cluster(spec, Space::JOB, &cluster));
-        Error::unless(all.check(&cluster.calendars, lease(&cluster)))?;
-        let plan = &all.into_plan(false);
+        let plan = &plan(all, &cluster)?;
         let chores = if self.operator.is_some() {
             self.apply(operation(plan), |txn, attempt| write(txn, plan, attempt)).await?
         } else {
@@ -155,26 +154,7 @@ impl Client {
     /// # Ok(()) });
     /// ```
     pub async fn reschedule(&self, trigger: &str, timing: Timing) -> Result<()> {
-        let (id, timing) = (&RecordId::job(lookup(Noun::Trigger, trigger)?), &timing);
-        let operation = Operation::new("reschedule", Noun::Trigger, trigger)
-            .note(Some(timing.describe(trigger)));
-        self.apply(operation, |mut txn, _| async move {
-            txn.gather(Lock::Wait, |records, needed| edit::needs(records, id, needed)).await?;
-            let records = &mut txn.records;
-            let old = &records
-                .trigger(id)
-                .ok_or_else(|| records.missing(Noun::Trigger, trigger, id))?
-                .spec;
-            edit::check_undeclared(records, Declared::Trigger, trigger)?;
-            let mut new = Trigger::for_job(trigger, trigger, timing.clone());
-            new.spec = TriggerSpec { timing: timing.clone(), ..TriggerSpec::clone(old) };
-            let mut problems = Vec::new();
-            new.check(&records.cluster.calendars, &mut problems);
-            Error::unless(problems)?;
-            edit::put_trigger(records, id, &Arc::new(new.spec))?;
-            Ok((txn, ()))
-        })
-        .await
+        self.edit(Edit::Reschedule(lookup(Noun::Trigger, trigger)?, Box::new(timing))).await
     }
 
     /// Deletes a trigger, and its job if that came with it and has nothing else to do.
@@ -187,22 +167,7 @@ impl Client {
     /// # Ok(()) });
     /// ```
     pub async fn delete_trigger(&self, key: &str) -> Result<()> {
-        let id = &RecordId::job(lookup(Noun::Trigger, key)?);
-        self.apply(Operation::new("delete", Noun::Trigger, key), |mut txn, _| async move {
-            txn.gather(Lock::Wait, |records, needed| edit::needs(records, id, needed)).await?;
-            let records = &mut txn.records;
-            // Nodes leave an unreadable record alone even if they declare it, so it may go.
-            if records.fault(id).is_some() {
-                records.remove(id);
-                return Ok((txn, ()));
-            }
-            edit::check_undeclared(records, Declared::Trigger, key)?;
-            if !remove_with_job(records, id) {
-                return Err(Error::not_found(Noun::Trigger, key));
-            }
-            Ok((txn, ()))
-        })
-        .await
+        self.edit(Edit::DeleteTrigger(lookup(Noun::Trigger, key)?)).await
     }
 
     /// Deletes a job with its triggers and its waiting starts. A run in progress goes on to its
@@ -216,19 +181,13 @@ impl Client {
     /// # Ok(()) });
     /// ```
     pub async fn delete_job(&self, key: &str) -> Result<()> {
-        let id = &RecordId::job(lookup(Noun::Job, key)?);
-        self.apply(Operation::new("delete", Noun::Job, key), |mut txn, _| async move {
-            txn.load(vec![id.clone()], Lock::Wait).await?;
-            if txn.records.fault(id).is_some() {
-                txn.records.remove(id);
-                return Ok((txn, ()));
-            }
-            edit::check_undeclared(&txn.records, Declared::Job, key)?;
-            if txn.records.live_job(id).is_some() {
-                delete_job(&mut txn, id).await?;
-            } else {
-                return Err(Error::not_found(Noun::Job, key));
-            }
+        self.edit(Edit::DeleteJob(lookup(Noun::Job, key)?)).await
+    }
+
+    async fn edit(&self, edit: Edit) -> Result<()> {
+        let edit = &edit;
+        self.apply(edit.operation(), |mut txn, _| async move {
+            edit.make(&mut txn).await?;
             Ok((txn, ()))
         })
         .await
@@ -274,13 +233,96 @@ impl Client {
     }
 }
 
-fn operation(plan: &Plan) -> Operation {
+/// A change to one stored trigger or job, which is the same in a transaction of its own or a caller's.
+pub(super) enum Edit {
+    Reschedule(Key, Box<Timing>),
+    DeleteTrigger(Key),
+    DeleteJob(Key),
+}
+
+impl Edit {
+    pub(super) fn operation(&self) -> Operation {
+        match self {
+            Self::Reschedule(key, timing) => {
+                Operation::new("reschedule", Noun::Trigger, key).note(Some(timing.describe(key)))
+            }
+            Self::DeleteTrigger(key) => Operation::new("delete", Noun::Trigger, key),
+            Self::DeleteJob(key) => Operation::new("delete", Noun::Job, key),
+        }
+    }
+
+    pub(super) async fn make(&self, txn: &mut Txn<'_>) -> Result<()> {
+        match self {
+            Self::Reschedule(key, timing) => reschedule(txn, key, timing).await,
+            Self::DeleteTrigger(key) => delete_trigger(txn, key).await,
+            Self::DeleteJob(key) => delete_undeclared_job(txn, key).await,
+        }
+    }
+}
+
+async fn reschedule(txn: &mut Txn<'_>, trigger: &str, timing: &Timing) -> Result<()> {
+    let id = &RecordId::job(trigger);
+    txn.gather(Lock::Wait, |records, needed| edit::needs(records, id, needed)).await?;
+    let records = &mut txn.records;
+    let old = &records.trigger(id).ok_or_else(|| records.missing(Noun::Trigger, trigger, id))?.spec;
+    edit::check_undeclared(records, Declared::Trigger, trigger)?;
+    let mut new = Trigger::for_job(trigger, trigger, timing.clone());
+    new.spec = TriggerSpec { timing: timing.clone(), ..TriggerSpec::clone(old) };
+    let mut problems = Vec::new();
+    new.check(&records.cluster.calendars, &mut problems);
+    Error::unless(problems)?;
+    edit::put_trigger(records, id, &Arc::new(new.spec))?;
+    Ok(())
+}
+
+async fn delete_trigger(txn: &mut Txn<'_>, key: &str) -> Result<()> {
+    let id = &RecordId::job(key);
+    txn.gather(Lock::Wait, |records, needed| edit::needs(records, id, needed)).await?;
+    let records = &mut txn.records;
+    // Nodes leave an unreadable record alone even if they declare it, so it may go.
+    if records.fault(id).is_some() {
+        records.remove(id);
+        return Ok(());
+    }
+    edit::check_undeclared(records, Declared::Trigger, key)?;
+    if !remove_with_job(records, id) {
+        return Err(Error::not_found(Noun::Trigger, key));
+    }
+    Ok(())
+}
+
+async fn delete_undeclared_job(txn: &mut Txn<'_>, key: &str) -> Result<()> {
+    let id = &RecordId::job(key);
+    txn.load(vec![id.clone()], Lock::Wait).await?;
+    if txn.records.fault(id).is_some() {
+        txn.records.remove(id);
+        return Ok(());
+    }
+    edit::check_undeclared(&txn.records, Declared::Job, key)?;
+    if txn.records.live_job(id).is_some() {
+        delete_job(txn, id).await?;
+    } else {
+        return Err(Error::not_found(Noun::Job, key));
+    }
+    Ok(())
+}
+
+/// Gives what is to be stored the options of its kinds, and checks it.
+pub(super) fn plan(mut all: Declarations, cluster: &ClusterState) -> Result<Plan> {
+    all.job_specs_mut().for_each(|spec| kinds::inherit_from_cluster(spec, Space::JOB, cluster));
+    Error::unless(all.check(&cluster.calendars, lease(cluster)))?;
+    Ok(all.into_plan(false))
+}
+
+pub(super) fn operation(plan: &Plan) -> Operation {
     let (jobs, triggers) = (plan.jobs.len(), plan.triggers.len());
     match (&plan.triggers[..], &plan.jobs[..], &plan.calendars[..], plan.limits.iter().next()) {
         ([one], _, [], None) => Operation::new("store", Noun::Trigger, &one.key),
         ([], [one], [], None) => Operation::new("store", Noun::Job, &one.key),
         ([], [], [(name, _)], None) => Operation::new("store", Noun::Calendar, name),
-        ([], [], [], Some((group, _))) => Operation::new("limit", Noun::Group, group),
+        ([], [], [], Some((scope, limit))) => {
+            Operation::new("limit", scope.noun(), scope.name()).note(Some(limit.to_string()))
+        }
         ([], [], [], None) if plan.retention.is_some() => {
             Operation::of("set", "the retention").note(plan.retention.map(|it| it.to_string()))
         }
@@ -288,29 +330,22 @@ fn operation(plan: &Plan) -> Operation {
     }
 }
 
-async fn write(
-    mut txn: Txn<'static>,
+pub(super) async fn write<'a>(
+    mut txn: Txn<'a>,
     plan: &Plan,
     attempt: Attempt,
-) -> Result<(Txn<'static>, Vec<RecordId>)> {
+) -> Result<(Txn<'a>, Vec<RecordId>)> {
     let mut chores = Vec::new();
     for (name, calendar) in &plan.calendars {
         edit::check_undeclared(&txn.records, Declared::Calendar, name)?;
         chores.extend(txn.put_calendar(name, Some(calendar)).await?);
     }
-    for (group, &limit) in &plan.limits {
-        if let Some(node) =
-            txn.records.cluster.nodes.iter().find(|node| node.limits.contains_key(group))
-        {
-            let (key, node) = (group.to_string(), node.name.to_string());
-            return Err(Error::Declared { what: Noun::Group, key, node });
+    for (scope, &limit) in &plan.limits {
+        if let Some(node) = txn.records.cluster.limit_declarer(scope) {
+            let (key, node) = (scope.name().into(), node.name.to_string());
+            return Err(Error::Declared { what: scope.noun(), key, node });
         }
-        let limits = &mut txn.records.settings_mut().limits;
-        _ = if limit == Limit::default() {
-            limits.remove(group)
-        } else {
-            limits.insert(group.clone(), limit)
-        };
+        limits::set(&mut txn.records, scope, limit);
     }
     if plan.retention.is_some() {
         txn.records.settings_mut().retention = plan.retention;

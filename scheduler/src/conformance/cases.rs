@@ -203,6 +203,28 @@ macro_rules! with_conformance_cases {
                 a_groups_limit_holds_across_the_cluster_and_delays_no_other_group
                 a_declared_limit_per_node_also_covers_what_was_queued_before
             }
+            limits {
+                a_keys_limit_holds_for_each_value_and_can_be_changed_in_use
+                the_jobs_of_a_key_start_in_the_order_in_which_they_were_enqueued
+                a_retry_holds_back_those_behind_it_only_in_strict_order
+                a_line_goes_on_past_what_is_cancelled_or_paused_and_keeps_its_order
+                a_rate_holds_across_the_cluster_for_a_group_a_kind_and_a_key
+                a_handler_holds_a_rate_for_everyone
+                jobs_under_several_limits_obey_each_and_all_run
+            }
+            debounce {
+                the_latest_arguments_win_and_the_start_moves_up_to_the_longest_wait
+                replacing_a_waiting_job_can_keep_its_start
+                calls_during_a_run_leave_one_successor_and_no_stale_retry
+                a_unique_key_holds_for_the_window_that_was_chosen
+            }
+            checkpoints {
+                a_checkpoint_is_stored_at_once_and_only_while_its_run_holds_the_job
+            }
+            many {
+                a_kinds_pause_covers_its_jobs_in_every_group
+                the_waiting_jobs_that_match_are_cancelled_or_given_another_priority
+            }
             control {
                 run_now_takes_other_arguments_waits_its_turn_and_leaves_the_schedule
                 a_cancelled_run_holds_its_job_until_it_ends_and_is_not_retried

@@ -23,8 +23,9 @@ mod sizes;
 use std::time::Duration;
 
 use behaviour::{
-    backfills, batches, calendars, control, declarations, edits, enqueued, failures, followers,
-    history, misfires, order, overlap, pauses, pipelines, placement, shutdown, triggers,
+    backfills, batches, calendars, checkpoints, control, debounce, declarations, edits, enqueued,
+    failures, followers, history, limits, many, misfires, order, overlap, pauses, pipelines,
+    placement, shutdown, triggers,
 };
 #[doc(hidden)]
 pub use fixture::Fixture;

@@ -5,11 +5,14 @@ use std::time::Duration;
 use foldhash::{HashMap, HashSet, HashSetExt};
 
 use super::job::JobDef;
+use super::limit;
 use super::pipelines::Pipelines;
 use super::trigger::Trigger;
 use crate::error::{Noun, Problem};
-use crate::model::key::{group_fault, name_fault};
-use crate::model::{Declared, JobSpec, Key, Limit, Manifest, Retention, Role, TriggerSpec};
+use crate::model::key::name_fault;
+use crate::model::{
+    Declared, JobSpec, Key, Limit, LimitScope, Manifest, Retention, Role, TriggerSpec,
+};
 use crate::schedule::{Calendar, Calendars, Zone};
 
 const LARGEST_CALENDAR: usize = 1 << 20;
@@ -23,7 +26,7 @@ pub struct Declarations {
     jobs: Vec<JobDef>,
     triggers: Vec<Trigger>,
     calendars: Vec<(Key, Calendar)>,
-    limits: Vec<(Key, Limit)>,
+    limits: Vec<(LimitScope, Limit)>,
     retention: Option<Retention>,
     implied_zone: Option<Zone>,
 }
@@ -34,7 +37,7 @@ pub(crate) struct Plan {
     pub jobs: Vec<Checked<JobSpec>>,
     pub triggers: Vec<Checked<TriggerSpec>>,
     pub calendars: Vec<(Key, Calendar)>,
-    pub limits: BTreeMap<Key, Limit>,
+    pub limits: BTreeMap<LimitScope, Limit>,
     pub retention: Option<Retention>,
     pub implied_zone: Option<Zone>,
     /// Those of the jobs that have one, by key.
@@ -76,9 +79,9 @@ impl Declarations {
         self
     }
 
-    /// Limits how many jobs of a group run at once.
-    pub fn limit(&mut self, group: &str, limit: Limit) -> &mut Self {
-        self.limits.push((group.into(), limit));
+    /// Limits a group, given its name, or any other [scope](LimitScope).
+    pub fn limit(&mut self, scope: impl Into<LimitScope>, limit: Limit) -> &mut Self {
+        self.limits.push((scope.into(), limit));
         self
     }
 
@@ -191,14 +194,7 @@ impl Declarations {
         if problems.is_empty() {
             self.check_pipelines(&mut problems);
         }
-        for (group, limit) in &self.limits {
-            let zero = [limit.per_node, limit.cluster].contains(&Some(0));
-            let zero =
-                zero.then(|| "a limit of 0 would stop the group: pause it instead".to_string());
-            let name = group_fault(group).map(|fault| format!("the name {fault}"));
-            problems
-                .extend(name.into_iter().chain(zero).map(|f| Problem::new(Noun::Group, group, f)));
-        }
+        self.limits.iter().for_each(|(scope, it)| limit::check(scope, *it, &mut problems));
         problems.truncate(MOST_PROBLEMS);
         problems
     }

@@ -7,7 +7,7 @@ use super::job::{Job, JobDef};
 use super::options::job_option_setters;
 use crate::error::{Noun, Problem};
 use crate::model::key::{name_fault, word_fault};
-use crate::model::{Inherits, JobOptions, Key, Predecessor, RecordId, Space, TieTerms};
+use crate::model::{IfWaiting, Inherits, JobOptions, Key, Predecessor, RecordId, Space, TieTerms};
 use crate::schedule::IntoInstant;
 use crate::trace;
 
@@ -94,12 +94,47 @@ impl Enqueue {
     }
 
     /// Stores nothing if a job of the same kind with this de-duplication key is waiting, running,
-    /// or ended less than 24 hours ago. The caller then gets that job. A job that is cancelled
+    /// or ended [not long](Self::unique_for) ago. The caller then gets that job. A job that is cancelled
     /// frees its key as soon as its run, if it has one, has ended.
     #[must_use]
     pub fn unique_key(mut self, key: &str) -> Self {
         self.options_mut().unique_key = Some(key.into());
         self
+    }
+
+    /// How long its [de-duplication key](Self::unique_key) holds after it has ended: 24 hours by default.
+    #[must_use]
+    pub fn unique_for(mut self, window: Duration) -> Self {
+        self.options_mut().unique_for = Some(window);
+        self
+    }
+
+    /// What to do if a job with its [de-duplication key](Self::unique_key) waits.
+    ///
+    /// With anything but [`IfWaiting::Keep`], the latest arguments always get a run. A call during a
+    /// run leaves one successor, which starts after that run has ended. A job that has a
+    /// successor is not tried again.
+    #[must_use]
+    pub fn if_waiting(mut self, rule: IfWaiting) -> Self {
+        self.options_mut().if_waiting = rule;
+        self
+    }
+
+    /// How long after the first call [rescheduling](IfWaiting::Reschedule) may put the start at most.
+    #[must_use]
+    pub fn longest_wait(mut self, wait: Duration) -> Self {
+        self.options_mut().longest_wait = Some(wait);
+        self
+    }
+
+    /// Runs it with the latest arguments once the calls with this key have been `quiet` for so
+    /// long, or `longest_wait` after the first of them. See [`if_waiting`](Self::if_waiting).
+    #[must_use]
+    pub fn debounce(self, key: &str, quiet: Duration, longest_wait: Duration) -> Self {
+        self.unique_key(key)
+            .delay(quiet)
+            .if_waiting(IfWaiting::Reschedule)
+            .longest_wait(longest_wait)
     }
 
     /// Starts it when the enqueued job with this key has succeeded. Call it once for each job to

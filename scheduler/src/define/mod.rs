@@ -4,6 +4,7 @@ mod batch;
 mod declarations;
 mod enqueue;
 mod job;
+mod limit;
 mod options;
 mod pipelines;
 mod trigger;

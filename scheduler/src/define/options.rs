@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use crate::model::key::{key_fault, name_fault, word_fault};
-use crate::model::{Backoff, Inherits, JobOptions, Limit};
+use crate::model::key::{clip, key_fault, name_fault, word_fault};
+use crate::model::{Backoff, IfWaiting, Inherits, JobOptions};
 use crate::schedule::format_duration;
 
 pub(crate) const LONGEST_DESCRIPTION: usize = 2000;
+const MOST_KEYS: usize = 8;
 
 /// Needs the methods `options_mut` and `inherits_mut`.
 macro_rules! job_option_setters {
@@ -23,6 +24,14 @@ macro_rules! job_option_setters {
         #[must_use]
         pub fn timeout(mut self, timeout: std::time::Duration) -> Self {
             self.options_mut().timeout = Some(timeout);
+            self
+        }
+
+        /// Cancels a run that goes this long without a [sign of life](crate::Context::heartbeat).
+        /// That counts as a timeout.
+        #[must_use]
+        pub fn heartbeat_timeout(mut self, silence: std::time::Duration) -> Self {
+            self.options_mut().heartbeat_timeout = Some(silence);
             self
         }
 
@@ -79,6 +88,23 @@ macro_rules! job_option_setters {
             self
         }
 
+        /// Gives the job a value for a key, such as `("tenant", "acme")`. The key's
+        /// [limit](crate::LimitScope::Key) holds for each value by itself, and due jobs of one value
+        /// and priority start in the order in which they were enqueued.
+        #[must_use]
+        pub fn with_key(mut self, name: &str, value: impl std::fmt::Display) -> Self {
+            self.options_mut().keys.insert(name.into(), value.to_string().into());
+            self
+        }
+
+        /// Whether an enqueued job that waits to be tried again holds back those behind it at its
+        /// keys. By default they go on meanwhile. A dead letter holds nothing back.
+        #[must_use]
+        pub fn strict_order(mut self, strict: bool) -> Self {
+            self.options_mut().strict_order = strict;
+            self
+        }
+
         /// Reports the job as overdue when it goes this long without a success.
         #[must_use]
         pub fn must_succeed_within(mut self, period: std::time::Duration) -> Self {
@@ -123,6 +149,7 @@ impl JobOptions {
         for (name, duration) in [
             ("timeout", self.timeout),
             ("must_succeed_within", self.must_succeed_within),
+            ("heartbeat_timeout", self.heartbeat_timeout),
             ("wait_for", self.wait_for),
         ] {
             if duration.is_some_and(|duration| duration < Duration::from_millis(1)) {
@@ -133,8 +160,31 @@ impl JobOptions {
             let lease = format_duration(lease);
             faults.push(format!("takeover_after must be at least one lease, which is {lease}"));
         }
-        let durations =
-            [self.timeout, self.must_succeed_within, self.takeover_after, self.wait_for];
+        let tuned = [self.unique_for.is_some(), self.debounces(), self.longest_wait.is_some()];
+        let misfits = [
+            (
+                self.unique_key.is_none() && tuned.contains(&true),
+                "unique_for, if_waiting and longest_wait need a unique_key",
+            ),
+            (
+                self.debounces() && self.unique_for.is_some(),
+                "unique_for needs if_waiting to be keep: the others always run again after a job has ended",
+            ),
+            (
+                self.longest_wait.is_some() && self.if_waiting != IfWaiting::Reschedule,
+                "longest_wait needs if_waiting to be reschedule",
+            ),
+        ];
+        faults.extend(misfits.into_iter().filter(|it| it.0).map(|it| it.1.into()));
+        let durations = [
+            self.timeout,
+            self.heartbeat_timeout,
+            self.must_succeed_within,
+            self.takeover_after,
+            self.unique_for,
+            self.longest_wait,
+            self.wait_for,
+        ];
         faults.extend(too_long(durations.into_iter().flatten().chain([self.backoff.longest])));
         if self.max_slots == Some(0) {
             faults.push("max_slots of 0 would stop the job: pause it instead".into());
@@ -146,6 +196,16 @@ impl JobOptions {
             |name: &str, fault: Option<String>| faults.extend(fault.map(|f| format!("{name} {f}")));
         check("the required tag", self.requires_tag.as_deref().and_then(word_fault));
         check("the exclusive key", self.exclusive_key.as_deref().and_then(name_fault));
+        for (name, value) in &self.keys {
+            let equals = name.contains('=').then(|| "must not hold a `=`".into());
+            check("the name of a key", word_fault(name).or(equals));
+            check(&format!("the value of the key {:?}", clip(name, 64)), name_fault(value));
+        }
+        let keys = self.keys.len();
+        check(
+            "it",
+            (keys > MOST_KEYS).then(|| format!("has {keys} keys, and the limit is {MOST_KEYS}")),
+        );
         check("the de-duplication key", self.unique_key.as_deref().and_then(name_fault));
         check("the key in on_failure", self.on_failure.as_deref().and_then(key_fault));
         check("a key in after", self.after.iter().find_map(|key| key_fault(key)));
@@ -158,20 +218,6 @@ impl Backoff {
     /// Doubles from `first` up to `longest`.
     pub fn new(first: Duration, longest: Duration) -> Self {
         Self { first, longest }
-    }
-}
-
-impl Limit {
-    /// The same, but with at most `runs` on each node.
-    #[must_use]
-    pub fn with_per_node(self, runs: impl Into<Option<u32>>) -> Self {
-        Self { per_node: runs.into(), ..self }
-    }
-
-    /// The same, but with at most `runs` on all nodes together.
-    #[must_use]
-    pub fn with_cluster(self, runs: impl Into<Option<u32>>) -> Self {
-        Self { cluster: runs.into(), ..self }
     }
 }
 

@@ -35,7 +35,7 @@ impl Client {
                 .settings
                 .limits
                 .iter()
-                .map(|(group, it)| (group.to_string(), *it))
+                .map(|(scope, it)| (scope.to_string(), it))
                 .collect(),
             jobs: Vec::new(),
             triggers: Vec::new(),

@@ -4,11 +4,12 @@ use uuid::Uuid;
 
 use super::nodes::Roster;
 use super::queues::Head;
-use super::{Hold, PauseInfo, standing};
-use crate::model::key::group_of;
-use crate::model::{Node, QueueLane, RecordId, Route, RunId, Space};
+use super::{Hold, PauseInfo, Reached, standing};
+use crate::model::key::{SEPARATOR, group_of};
+use crate::model::{Gate, GateName, Node, QueueLane, RecordId, Route, RunId, Space};
 use crate::rules::dispatch::Load;
-use crate::rules::{Subject, WorkingSet, declared, hold, route, share};
+use crate::rules::gates::{Closed, Closure};
+use crate::rules::{Subject, WorkingSet, declared, gates, hold, route, share};
 
 pub(super) fn of(
     records: &WorkingSet,
@@ -26,7 +27,7 @@ pub(super) fn of(
         return Vec::new();
     }
     let ruled = [hold::by_order(subject, records), standing::by_runs(subject, records)];
-    let ruled = ruled.into_iter().flatten().map(|hold| reported(hold, subject, roster));
+    let ruled = ruled.into_iter().flatten().map(|hold| reported(hold, subject, records, roster));
     let by_nodes = by_nodes(subject, records, roster, heads);
     ruled.chain(by_nodes).chain(by_calendar(subject, records)).collect()
 }
@@ -50,7 +51,7 @@ pub(super) fn with_requests(
     holds
 }
 
-fn reported(hold: hold::Blocker, subject: Subject, roster: &Roster) -> Hold {
+fn reported(hold: hold::Blocker, subject: Subject, records: &WorkingSet, roster: &Roster) -> Hold {
     let name = |id: Uuid| {
         let node = roster.nodes.iter().find(|(node, _)| node.id == id);
         node.map_or_else(|| id.to_string(), |(node, _)| node.name.to_string())
@@ -70,16 +71,49 @@ fn reported(hold: hold::Blocker, subject: Subject, roster: &Roster) -> Hold {
             since: run.started.into(),
         },
         hold::Blocker::Owed => Hold::RetryFirst,
-        hold::Blocker::Key(_, holder) => Hold::ExclusiveKey {
-            key: subject.job.spec.options.exclusive_key.as_deref().unwrap_or_default().into(),
-            node: name(holder.node),
-            run: RunId { job: holder.job, number: holder.number },
-        },
-        hold::Blocker::Limit(limit) => Hold::Limit { group: group_of(job).into(), limit },
+        hold::Blocker::Gate(closed) => at_gate(closed, job, records, name),
     }
 }
 
-/// Why no node suits it, by the first requirement that none meets, or why none has room.
+fn at_gate(
+    Closed { gate, why }: Closed,
+    job: &str,
+    records: &WorkingSet,
+    node_name: impl Fn(Uuid) -> String,
+) -> Hold {
+    let name = GateName::of(&gate);
+    let (key, value) = match name {
+        Some(GateName::Key { name, value }) => (Some(name.to_string()), Some(value.to_string())),
+        Some(GateName::Exclusive(key)) => (None, Some(key.replace(SEPARATOR, "/"))),
+        _ => (None, None),
+    };
+    let holder = records.get::<Gate>(&gate).and_then(|gate| gate.holders.first());
+    let limit = gates::limit(&records.cluster, &gate);
+    match (why, name.and_then(GateName::scope), holder) {
+        (Closure::Behind(first), ..) => {
+            // A request's key is that of its job, a separator and a name of its own.
+            let behind = first.and_then(|id| Some(id.key.split(SEPARATOR).next()?.into()));
+            Hold::InLine { key, value: value.unwrap_or_default(), behind }
+        }
+        (why, Some(scope), _) => {
+            let (reached, until) = match why {
+                Closure::Rate { until } => (Reached::Rate, Some(until.into())),
+                Closure::Held { until } => (Reached::Held, Some(until.into())),
+                _ if limit.counts_runs() => (Reached::Runs, None),
+                _ => (Reached::Rate, None),
+            };
+            Hold::Limit { scope, group: group_of(job).into(), value, limit, reached, until }
+        }
+        (_, None, Some(holder)) => Hold::ExclusiveKey {
+            key: value.unwrap_or_default(),
+            node: node_name(holder.node),
+            run: RunId { job: holder.job.clone(), number: holder.number },
+        },
+        (_, None, None) => Hold::InLine { key, value: value.unwrap_or_default(), behind: None },
+    }
+}
+
+/// Closure no node suits it, by the first requirement that none meets, or why none has room.
 pub(super) fn by_nodes(
     subject: Subject,
     records: &WorkingSet,

@@ -30,6 +30,7 @@ mod export;
 mod history;
 mod holds;
 mod jobs;
+mod lines;
 mod nodes;
 mod pipelines;
 mod queues;

@@ -1,12 +1,13 @@
 //! What stands in line.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::nodes::Roster;
-use super::{Count, Lane, QueueInfo, Seconds};
+use super::{Count, Lane, QueueInfo, Seconds, lines};
 use crate::client::Client;
 use crate::error::Result;
-use crate::model::{self, Moment, Place, Queue, Record, Route};
+use crate::model::{self, GateName, Moment, Place, Queue, Record, RecordId, Route};
 use crate::repository::Txn;
 use crate::store::{Lock, QueueRange};
 
@@ -15,7 +16,8 @@ const MOST_COUNTED: usize = 40_000;
 const MOST_OF_ONE: usize = 10_000;
 
 impl Client {
-    /// The work that stands in line, by kind, lane and tag. Counts stop at about 10,000.
+    /// The work that stands in line, by kind, lane and tag. Counts stop at about 10,000, and
+    /// sooner for jobs that wait for keys.
     ///
     /// ```
     /// # use campanile_doctest::*;
@@ -28,27 +30,68 @@ impl Client {
     pub async fn queues(&self) -> Result<Vec<QueueInfo>> {
         let mut txn = self.look().await?;
         let (roster, heads) = (Roster::read(&mut txn).await?, heads(&mut txn).await?);
-        let (now, mut queues) = (txn.records.now, BTreeMap::new());
+        let (now, mut queues) = (txn.records.now, Queues::new());
         for head in &heads {
-            let (at, Route { kind, tag, .. }) = (head.at(), &head.route);
-            let key = (kind.clone(), head.lane(), tag.clone());
-            let queue = queues.entry(key).or_insert_with(|| QueueInfo {
-                kind: kind.to_string(),
-                lane: head.lane(),
-                tag: tag.as_deref().map(String::from),
-                due: Count::default(),
-                later: Count::default(),
-                first_due_at: at.into(),
-                oldest_age: (at <= now).then(|| Seconds(now.since(at))),
-                nodes: roster.workers().filter(|node| node.can_run(kind, tag.as_deref())).count(),
-            });
-            let sharing = 2 * heads.len();
+            let (at, sharing) = (head.at(), 2 * heads.len());
+            let queue = row(&mut queues, &head.route, at, now, &roster);
             head.count(&mut txn, at, now, sharing, &mut queue.due).await?;
             head.count(&mut txn, now + Moment::TICK, Moment::MAX, sharing, &mut queue.later)
                 .await?;
+            if at <= now
+                && let Some(closed) = txn.closed_to(&head.route, &head.place).await?
+            {
+                note_limit(queue, &closed.gate);
+            }
+        }
+        for waiter in lines::waiters(&mut txn).await? {
+            let queue = row(&mut queues, &waiter.route, waiter.due, now, &roster);
+            queue.due.count += 1;
+            queue.due.capped |= waiter.capped;
+            note_limit(queue, &waiter.gate);
         }
         Ok(queues.into_values().collect())
     }
+}
+
+type Queues = BTreeMap<(Arc<str>, Lane, Option<Arc<str>>), QueueInfo>;
+
+/// The row for a route, in which something is due `at`.
+fn row<'a>(
+    queues: &'a mut Queues,
+    route: &Route,
+    at: Moment,
+    now: Moment,
+    roster: &Roster,
+) -> &'a mut QueueInfo {
+    let Route { kind, tag, .. } = route;
+    let queue =
+        queues.entry((kind.clone(), lane(route), tag.clone())).or_insert_with(|| QueueInfo {
+            kind: kind.to_string(),
+            lane: lane(route),
+            tag: tag.as_deref().map(String::from),
+            due: Count::default(),
+            later: Count::default(),
+            first_due_at: at.into(),
+            oldest_age: None,
+            nodes: roster.workers().filter(|node| node.can_run(kind, tag.as_deref())).count(),
+            waits_for: Vec::new(),
+        });
+    let first = at.min(queue.first_due_at.into());
+    (queue.first_due_at, queue.oldest_age) =
+        (first.into(), (first <= now).then(|| Seconds(now.since(first))));
+    queue
+}
+
+fn note_limit(queue: &mut QueueInfo, gate: &RecordId) {
+    let scope = GateName::of(gate).and_then(GateName::scope);
+    let name = scope.map_or_else(|| "exclusive key".into(), |scope| scope.to_string());
+    if !queue.waits_for.contains(&name) {
+        queue.waits_for.push(name);
+    }
+}
+
+fn lane(route: &Route) -> Lane {
+    if route.lane == model::QueueLane::Backlog { Lane::Backlog } else { Lane::Scheduled }
 }
 
 /// The front of a queue of work.
@@ -83,7 +126,7 @@ impl Head {
     }
 
     pub fn lane(&self) -> Lane {
-        if self.route.lane == model::QueueLane::Backlog { Lane::Backlog } else { Lane::Scheduled }
+        lane(&self.route)
     }
 
     pub async fn read(

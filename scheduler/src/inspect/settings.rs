@@ -1,13 +1,15 @@
 //! Calendars, limits, pauses, and the record of what operators did.
 
-use std::collections::BTreeSet;
-
 use super::common::declared_by;
+use super::runs;
 use super::walk::{self, Pass};
 use super::{ActionInfo, CalendarInfo, LimitInfo, Listing, Paging, PauseInfo};
 use crate::client::{Client, lookup};
 use crate::error::{Error, Noun, Result};
-use crate::model::{Action, Declared, Flags, Gate, Record, RecordId, Retention, Scope, Space};
+use crate::model::key::group_of;
+use crate::model::{
+    Action, Declared, Flags, LimitScope, Record, RecordId, Retention, Scope, Space,
+};
 use crate::repository::Txn;
 use crate::rules::{ClusterState, Subject, WorkingSet, pause};
 use crate::schedule::Calendar;
@@ -57,7 +59,7 @@ impl Client {
         Ok(calendar_info(&record, &txn.records.cluster))
     }
 
-    /// The limits in force, by group.
+    /// The limits in force: those of groups, of kinds and of keys.
     ///
     /// ```
     /// # use campanile_doctest::*;
@@ -69,19 +71,24 @@ impl Client {
     pub async fn limits(&self) -> Result<Vec<LimitInfo>> {
         let mut txn = self.look().await?;
         let cluster = txn.records.cluster.clone();
-        let groups = limited_groups(&cluster);
-        txn.load(groups.iter().map(|group| RecordId::limit(group)).collect(), Lock::None).await?;
-        let info = |group: &str| {
-            let gate = txn.records.get::<Gate>(&RecordId::limit(group));
-            let declarer = cluster.nodes.iter().find(|node| node.limits.contains_key(group));
-            Some(LimitInfo {
-                group: group.into(),
-                limit: cluster.limit(group)?,
-                running: gate.map_or(0, |gate| gate.holders.len()),
-                declared_by: declarer.map(|node| node.name.to_string()),
-            })
+        let limits = cluster.limits();
+        let running = if limits.is_empty() { Vec::new() } else { runs::claimed(&mut txn).await? };
+        txn.load(running.clone(), Lock::None).await?;
+        let info = |(scope, limit): (LimitScope, _)| {
+            let jobs = running.iter().filter_map(|id| Some((id, txn.records.job(id)?)));
+            let covered = jobs.filter(|(id, job)| match &scope {
+                LimitScope::Group(name) => group_of(&id.key) == &**name,
+                LimitScope::Kind(name) => job.spec.kind == *name,
+                LimitScope::Key(name) => job.spec.options.keys.contains_key(name),
+            });
+            LimitInfo {
+                group: scope.to_string(),
+                limit,
+                running: covered.map(|(_, job)| job.state.running.len()).sum(),
+                declared_by: cluster.limit_declarer(&scope).map(|node| node.name.to_string()),
+            }
         };
-        Ok(groups.into_iter().filter_map(info).collect())
+        Ok(limits.into_iter().map(info).collect())
     }
 
     /// A page of the pauses that hold. The first page begins with those of everything and of
@@ -136,11 +143,12 @@ pub(super) async fn pauses(txn: &mut Txn<'_>, paging: &Paging) -> Result<Listing
     Ok(Listing::new(wide.into_iter().chain(own.items.into_iter().flatten()).collect(), own.next))
 }
 
-/// The pauses of everything and of groups that hold.
+/// The pauses of everything, of kinds and of groups that hold.
 pub(super) fn wide_pauses(records: &WorkingSet) -> Vec<PauseInfo> {
     let groups = records.cluster.settings.group_pauses.keys().cloned().map(Scope::Group);
     let batches = records.cluster.settings.batch_pauses.keys().cloned().map(Scope::Batch);
-    holding(records, [Scope::All].into_iter().chain(groups).chain(batches))
+    let kinds = records.cluster.settings.kind_pauses.keys().cloned().map(Scope::Kind);
+    holding(records, [Scope::All].into_iter().chain(groups).chain(kinds).chain(batches))
 }
 
 /// The pauses that a record keeps, and that hold.
@@ -159,11 +167,6 @@ fn holding(records: &WorkingSet, scopes: impl IntoIterator<Item = Scope>) -> Vec
 pub(super) fn pause_of(subject: Subject, records: &WorkingSet) -> Option<PauseInfo> {
     pause::holding(subject, &records.cluster, records.now)
         .map(|(scope, pause)| PauseInfo::of(scope, pause))
-}
-
-pub(super) fn limited_groups(cluster: &ClusterState) -> BTreeSet<&str> {
-    let declared = cluster.nodes.iter().flat_map(|node| node.limits.keys());
-    declared.chain(cluster.settings.limits.keys()).map(|group| &**group).collect()
 }
 
 fn calendar_info(record: &Record, cluster: &ClusterState) -> CalendarInfo {

@@ -10,6 +10,7 @@ use crate::model::{
     Declared, Entry, FinalState, Moment, Node, NodeMode, QueueLane, RecordId, Run, Space,
     StoredTrigger,
 };
+use crate::rules::gates::{Closed, Closure};
 use crate::rules::retirement::{self, Undeclared};
 use crate::rules::{
     Subject, WorkingSet, declared, every_node, hold, misfire, pause, route, triggers,
@@ -96,7 +97,7 @@ pub(super) fn trigger(
         TriggerState::Finished
     } else if is_unattended(records, Declared::Trigger, subject.id) {
         TriggerState::Unattended
-    } else if due.is_some_and(|due| due <= records.now) && by_runs(subject, records).is_some() {
+    } else if due.is_some_and(|due| due <= records.now) && is_blocked(subject, records) {
         TriggerState::Blocked
     } else if is_overdue(subject, due, records) {
         TriggerState::Overdue
@@ -120,16 +121,27 @@ pub(super) fn by_runs(subject: Subject, records: &WorkingSet) -> Option<hold::Bl
     blocker.filter(|_| !every_node::is_every_node(subject))
 }
 
+/// Whether a run or a limit is in its way. Standing behind others at a gate that has room is no
+/// excuse for a scheduled fire, or a line that has stopped moving would go unnoticed.
+fn is_blocked(subject: Subject, records: &WorkingSet) -> bool {
+    by_runs(subject, records).is_some_and(|blocker| match blocker {
+        hold::Blocker::Gate(Closed {
+            why: Closure::Behind(_) | Closure::Reserved { .. }, ..
+        }) => subject.id.space == Space::ENQUEUED,
+        _ => true,
+    })
+}
+
 /// When a fire or a start that is due at `due` becomes overdue: once it has waited for its misfire
 /// threshold. `None` while a pause, a limit or a run holds it back.
 fn deadline(subject: Subject, due: Moment, records: &WorkingSet) -> Option<Moment> {
     let own = subject.trigger.map(|(_, trigger)| misfire::policy(&trigger.spec.options).threshold);
     let threshold = own.unwrap_or(misfire::MISFIRE_THRESHOLD).max(LEAST_OVERDUE);
-    let held = hold::by_order(subject, records).or_else(|| by_runs(subject, records));
+    let held = hold::by_order(subject, records).is_some() || is_blocked(subject, records);
     // A node's own fire may carry on the wait of earlier ones, which no run had held back.
     let own_fire = subject.request().filter(|request| request.fire.node.is_some());
     let excusable = own_fire.map_or(due, |request| request.made.max(due));
-    held.is_none().then(|| due + triggers::excused(subject, excusable, records) + threshold)
+    (!held).then(|| due + triggers::excused(subject, excusable, records) + threshold)
 }
 
 /// `due` is what the trigger's [`outlook`] says.

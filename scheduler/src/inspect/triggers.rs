@@ -8,7 +8,7 @@ use super::walk::{self, Keys, Pass};
 use super::{Listing, Paging, TriggerDetail, TriggerFilter, TriggerInfo, TriggerState};
 use crate::client::{Client, could_be_key, lookup};
 use crate::error::{Error, Noun, Result};
-use crate::model::{Declared, Entry, Flags, RecordId, Space, TriggerOptions};
+use crate::model::{Declared, Entry, Flags, LimitScope, RecordId, Space, TriggerOptions};
 use crate::repository::Txn;
 use crate::rules::WorkingSet;
 use crate::schedule::Fire;
@@ -111,9 +111,12 @@ fn narrow(all: &Pass, filter: &TriggerFilter, queues_lag: bool, records: &Workin
         Some(TriggerState::Overdue) => any(&[Flags::PARKED]),
         Some(TriggerState::Running) => any(&[Flags::RUNNING, Flags::LINKED]),
         Some(TriggerState::Blocked) => {
-            let limited = super::settings::limited_groups(&records.cluster).into_iter();
             let mut passes = any(&[Flags::PARKED, Flags::LINKED]);
-            passes.extend(limited.filter_map(|group| all.in_group(group)));
+            passes.extend(records.cluster.limits().keys().filter_map(|scope| match scope {
+                LimitScope::Group(group) => all.in_group(group),
+                LimitScope::Kind(_) => Some(unfinished.clone()),
+                LimitScope::Key(_) => None,
+            }));
             passes
         }
         Some(TriggerState::Paused) => {

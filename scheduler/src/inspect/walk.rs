@@ -9,7 +9,7 @@ use crate::error::{Error, Noun, Result};
 use crate::model::key::{DEFAULT_GROUP, SEPARATOR, group_of};
 use crate::model::{Flags, Gate, Key, Record, RecordId, Space};
 use crate::repository::Txn;
-use crate::rules::{ClusterState, Subject, WorkingSet, claim, hold};
+use crate::rules::{ClusterState, Subject, WorkingSet, claim, gates};
 use crate::store::{Lock, Scan};
 
 /// About the most records that one call reads.
@@ -55,10 +55,15 @@ impl Pass {
         if group == DEFAULT_GROUP { Some(self.clone()) } else { self.under(&format!("{group}/")) }
     }
 
-    /// The passes that meet every record under a pause of a group or of everything.
+    /// The passes that meet every record under a pause of a group, a kind or everything.
     pub fn widely_paused(&self, records: &WorkingSet) -> Vec<Self> {
         let ClusterState { settings, .. } = &*records.cluster;
-        if settings.pause.as_ref().is_some_and(|pause| pause.holds(records.now)) {
+        if settings
+            .pause
+            .iter()
+            .chain(settings.kind_pauses.values())
+            .any(|it| it.holds(records.now))
+        {
             return vec![self.clone()];
         }
         let groups = settings.group_pauses.iter().filter(|(_, pause)| pause.holds(records.now));
@@ -123,7 +128,7 @@ pub(super) async fn load(txn: &mut Txn<'_>, ids: &[RecordId]) -> Result<()> {
 /// then seem to be held back by that run of its own.
 fn forget_later_runs(records: &mut WorkingSet, id: &RecordId) {
     let Some(Subject { job_id, job, .. }) = records.subject(id) else { return };
-    let (gates, key) = (hold::gates(job_id, job, records), job_id.key.clone());
+    let (gates, key) = (gates::of(job_id, job, &records.cluster), job_id.key.clone());
     let known: Vec<_> = job.state.running.iter().map(|run| run.number).collect();
     for gate in gates {
         if let Some(gate) = records.edit::<Gate>(&gate) {

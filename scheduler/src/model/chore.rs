@@ -19,9 +19,13 @@ pub(crate) enum Chore {
     Announce { from: Party, what: Announcement, pages: Range<u32> },
     /// Gives the unfinished runs of a pipeline, from a key on, the graph that its root has now.
     Reshape { root: Key, after: Option<Key> },
-    /// Wakes more of those who wait for a job or gate, should the last one woken not have taken it.
+    /// Wakes more of those who wait for a job, should the last one woken not have taken it.
     #[serde(alias = "mind")]
     WakeWaiters { holder: RecordId, count: usize },
+    /// Calls the next in line at these gates, whose lines or turns were changed without them.
+    ServeLines { gates: Vec<Key> },
+    /// Does that at every gate with a line, from a key on, after a change of limits or nodes.
+    ReviewLines { after: Option<Key> },
     /// Raises an alert if the job has gone too long without a success.
     Watch { job: Key, since: Moment },
     /// Asks one node to look at a job's runs or, with no job, at its own mode.

@@ -37,7 +37,10 @@ extensible! {
         /// While it waits: the queue and instant to go back to.
         pub parked_from: Option<Box<(Arc<str>, Moment)>>,
     }
-    added {}
+    added {
+        /// The gates of the keys whose turn it has been given, in the order in which it passes them.
+        pub turns: Vec<Key>,
+    }
 }
 
 extensible! {
@@ -172,14 +175,6 @@ impl RecordId {
 
     pub(crate) fn link(job: &str, trigger: &str) -> Self {
         Self::new(Space::LINK, format!("{job}{SEPARATOR}{trigger}"))
-    }
-
-    pub(crate) fn exclusive_key(key: &str) -> Self {
-        Self::new(Space::GATE, format!("key{SEPARATOR}{key}"))
-    }
-
-    pub(crate) fn limit(group: &str) -> Self {
-        Self::new(Space::GATE, format!("limit{SEPARATOR}{group}"))
     }
 
     pub(crate) fn service(name: &str) -> Self {

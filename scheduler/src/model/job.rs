@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
@@ -92,6 +93,10 @@ pub struct JobOptions {
     #[serde(with = "duration_text::option", skip_serializing_if = "is_default")]
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub timeout: Option<Duration>,
+    /// How long a run may go without a sign of life.
+    #[serde(with = "duration_text::option", skip_serializing_if = "is_default")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub heartbeat_timeout: Option<Duration>,
     /// How often a failed run is tried again, if not the default.
     #[serde(skip_serializing_if = "is_default")]
     pub retries: Option<u32>,
@@ -117,6 +122,13 @@ pub struct JobOptions {
     /// Jobs that share this key run one at a time.
     #[serde(skip_serializing_if = "is_default")]
     pub exclusive_key: Option<Arc<str>>,
+    /// Its value for each key, such as `tenant`. The limit of a key holds for each value by itself.
+    #[serde(skip_serializing_if = "is_default")]
+    #[cfg_attr(feature = "openapi", schema(value_type = BTreeMap<String, String>))]
+    pub keys: BTreeMap<Arc<str>, Arc<str>>,
+    /// Whether it holds back those behind it at its keys while it waits to be tried again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub strict_order: bool,
     /// How long it may go without a success before it counts as overdue.
     #[serde(with = "duration_text::option", skip_serializing_if = "is_default")]
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
@@ -141,6 +153,14 @@ pub struct JobOptions {
     #[serde(skip_serializing_if = "is_default")]
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub(crate) unique_key: Option<Key>,
+    #[serde(with = "duration_text::option", skip_serializing_if = "is_default")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub(crate) unique_for: Option<Duration>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) if_waiting: IfWaiting,
+    #[serde(with = "duration_text::option", skip_serializing_if = "is_default")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub(crate) longest_wait: Option<Duration>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) traceparent: Option<String>,
 }
@@ -151,8 +171,40 @@ impl JobOptions {
         DEFAULT_OPTIONS.clone()
     }
 
+    pub(crate) fn has_keys(&self) -> bool {
+        self.exclusive_key.is_some() || !self.keys.is_empty() || self.debounces()
+    }
+
+    /// Whether later calls with its de-duplication key replace it or follow it.
+    pub(crate) fn debounces(&self) -> bool {
+        self.if_waiting != IfWaiting::Keep
+    }
+
     pub(crate) fn reruns(&self) -> bool {
         self.rerun.unwrap_or(true)
+    }
+}
+
+/// What enqueueing does to a waiting job that has the same de-duplication key.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum IfWaiting {
+    /// It stays as it is.
+    #[default]
+    Keep,
+    /// It gets the new arguments, and keeps its start.
+    Replace,
+    /// It gets the new arguments and the new start.
+    Reschedule,
+}
+
+impl FromStr for IfWaiting {
+    type Err = serde::de::value::Error;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(serde::de::value::StrDeserializer::new(text))
     }
 }
 

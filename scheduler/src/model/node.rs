@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::{JobOptions, Key, Limit, Moment, RecordId, extensible, is_default};
+use super::{JobOptions, Key, Limits, Moment, RecordId, extensible, is_default};
 use crate::schedule::duration_text;
 
 /// One started scheduler. Unknown fields are ignored, so that adjacent releases see each other.
@@ -42,7 +42,7 @@ pub(crate) struct Node {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub kind_options: BTreeMap<Arc<str>, KindOptions>,
     pub tags: Vec<Arc<str>>,
-    pub limits: BTreeMap<Arc<str>, Limit>,
+    pub limits: Limits,
     pub manifest: ManifestId,
     /// The namespace's epoch when it started or reloaded. The highest is in force.
     pub rank: u64,

@@ -60,7 +60,7 @@ impl Space {
     pub const TALLY: Self = Self(b't');
     /// De-duplication keys.
     pub const UNIQUE: Self = Self(b'u');
-    /// Who holds an exclusive key, a group's limit or a service.
+    /// The use of limits, and who holds a service.
     pub const GATE: Self = Self(b'v');
     /// Housekeeping that must survive a crash.
     pub const CHORE: Self = Self(b'w');
@@ -131,7 +131,7 @@ bitflags::bitflags! {
         const LINKED = 1 << 11;
         /// Its trigger follows a calendar or a zone's rules.
         const CIVIL = 1 << 12;
-        /// It waits in a queue that is not ready.
+        /// It waits in a queue that is not ready, or is a gate at which others do.
         const PARKED = 1 << 13;
     }
 }

@@ -65,6 +65,11 @@ impl Route {
         Self { priority: 1, ..Self::chores(Via::Any) }
     }
 
+    /// Where the chores stand that serve lines, so that reports can find jobs which no node has seen yet.
+    pub fn lines() -> Self {
+        Self { priority: 2, ..Self::chores(Via::Any) }
+    }
+
     pub fn queue(&self) -> Queue {
         let via = match self.via {
             Via::Any => String::new(),
@@ -102,7 +107,7 @@ impl Route {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Wait {
     Pause(Scope),
-    /// A job or an exclusive key that a run holds.
+    /// The end of a job's run, or a call from the line of a key's gate.
     Turn(RecordId),
     /// A node that declares it and takes work.
     Declarer,
@@ -118,6 +123,7 @@ impl Wait {
             Self::Pause(Scope::All) => "wpa".into(),
             Self::Pause(Scope::Group(group)) => format!("wpg{group}"),
             Self::Pause(Scope::Batch(batch)) => format!("wpb{batch}"),
+            Self::Pause(Scope::Kind(kind)) => format!("wpk{kind}"),
             Self::Pause(Scope::Job(job)) => format!("wpj{job}"),
             Self::Pause(Scope::Trigger(trigger)) => format!("wpt{trigger}"),
             Self::Turn(id) => format!("wt{}{}", id.space.letter(), id.key),

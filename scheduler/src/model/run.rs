@@ -119,6 +119,8 @@ extensible! {
         /// The run of a pipeline that it is a step of.
         #[serde(rename = "!pipeline")]
         pub pipeline: Option<Box<PipelineRef>>,
+        /// For a job with a key: by how many microseconds it follows those enqueued at its instant.
+        pub sequence: u32,
     }
 }
 
@@ -206,6 +208,8 @@ pub(crate) enum Stop {
     Shutdown,
     /// The store no longer lists it, and another run may hold its job.
     Displaced,
+    /// It gave no sign of life in time.
+    Silent,
 }
 
 impl Run {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Moment, Retention, Unknown, extensible};
+use super::{Limits, Moment, Retention, Unknown, extensible};
 
 /// What holds for a whole namespace. It is rewritten whenever a node comes, goes or changes mode
 /// and whenever a calendar changes, so its version says whether a cached cluster state is current.
@@ -21,7 +21,9 @@ pub(crate) struct Settings {
     pub group_pauses: BTreeMap<Arc<str>, StoredPause>,
     #[serde(rename = "!batch_pauses", skip_serializing_if = "BTreeMap::is_empty")]
     pub batch_pauses: BTreeMap<Arc<str>, StoredPause>,
-    pub limits: BTreeMap<Arc<str>, Limit>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub kind_pauses: BTreeMap<Arc<str>, StoredPause>,
+    pub limits: Limits,
     /// The zone data that stored next fires follow.
     pub zone_data: String,
     /// `None` until somebody states one.
@@ -87,12 +89,19 @@ pub enum Scope {
     Trigger(Arc<str>),
     /// The members of a batch, and of the batches that are part of it.
     Batch(Arc<str>),
+    /// The jobs of a kind, also those added later.
+    Kind(Arc<str>),
 }
 
 impl Scope {
     /// The group of this name.
     pub fn group(name: &str) -> Self {
         Self::Group(name.into())
+    }
+
+    /// The kind of this name.
+    pub fn kind(name: &str) -> Self {
+        Self::Kind(name.into())
     }
 
     /// The job with this key.
@@ -117,32 +126,9 @@ impl fmt::Display for Scope {
             Self::All => f.write_str("everything"),
             Self::Group(name) => write!(f, "group {name:?}"),
             Self::Batch(name) => write!(f, "batch {name:?}"),
+            Self::Kind(name) => write!(f, "kind {name:?}"),
             Self::Job(key) => write!(f, "job {key:?}"),
             Self::Trigger(key) => write!(f, "trigger {key:?}"),
         }
-    }
-}
-
-/// How many jobs of a group may run at once.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Limit {
-    /// On each node.
-    pub per_node: Option<u32>,
-    /// On all nodes together.
-    pub cluster: Option<u32>,
-}
-
-impl Limit {
-    /// At most `runs` on each node.
-    pub fn per_node(runs: u32) -> Self {
-        Self { per_node: Some(runs), cluster: None }
-    }
-
-    /// At most `runs` on all nodes together.
-    pub fn cluster(runs: u32) -> Self {
-        Self { per_node: None, cluster: Some(runs) }
     }
 }

@@ -40,9 +40,9 @@ struct Summary<'a> {
     trigger_paused_until: Option<Moment>,
     #[serde(skip_serializing_if = "is_default")]
     job_paused_until: Option<Moment>,
-    /// Each paused group, or `None` for the namespace, and until when.
+    /// Each paused group, each paused kind as `kind/NAME`, or `None` for the namespace, and until when.
     #[serde(skip_serializing_if = "is_default")]
-    pauses: Vec<(Option<&'a str>, Moment)>,
+    pauses: Vec<(Option<String>, Moment)>,
     /// Each paused batch, and until when.
     #[serde(skip_serializing_if = "is_default")]
     batch_pauses: Vec<(&'a str, Moment)>,
@@ -113,8 +113,11 @@ fn running(run: &Run) -> Running<'_> {
 }
 
 fn of_settings(settings: &Settings) -> Summary<'_> {
-    let groups = settings.group_pauses.iter().map(|(group, pause)| (Some(&**group), pause));
-    let pauses = settings.pause.iter().map(|pause| (None, pause)).chain(groups);
+    let groups =
+        settings.group_pauses.iter().map(|(group, pause)| (Some(group.to_string()), pause));
+    let kinds =
+        settings.kind_pauses.iter().map(|(kind, pause)| (Some(format!("kind/{kind}")), pause));
+    let pauses = settings.pause.iter().map(|pause| (None, pause)).chain(groups).chain(kinds);
     let pauses = pauses.filter_map(|(group, pause)| Some((group, end(pause)?))).collect();
     let batches = settings.batch_pauses.iter();
     let batch_pauses = batches.filter_map(|(name, pause)| Some((&**name, end(pause)?))).collect();

@@ -9,7 +9,7 @@ use crate::model::{
 };
 use crate::rules::chores::{self, BATCH};
 use crate::rules::claim::WHILE_BROKEN;
-use crate::rules::{alerts, edit, pipeline, route, ties, unique, untie};
+use crate::rules::{alerts, edit, gates, pipeline, route, ties, unique, untie};
 use crate::store::{Lock, Scan};
 
 /// How long a chore waits for records that another transaction holds.
@@ -77,6 +77,22 @@ impl Txn<'_> {
                 self.records.put(id, Chore::Reshape { root, after: last });
                 (BATCH, more)
             }
+            Chore::ServeLines { gates } => {
+                self.rechecks.extend(gates.iter().map(gates::id));
+                (gates.len(), false)
+            }
+            Chore::ReviewLines { after } => {
+                let known = self.rechecks.len();
+                let last = self.review_lines(after).await?;
+                let more = last.is_some();
+                self.records.put(id, Chore::ReviewLines { after: last });
+                (self.rechecks.len() - known, more)
+            }
+            // Format 1 stored these for gates too.
+            Chore::WakeWaiters { holder, .. } if holder.space == Space::GATE => {
+                self.rechecks.push(holder);
+                (1, false)
+            }
             Chore::WakeWaiters { holder, count } => {
                 self.load(vec![holder.clone()], Lock::Skip).await?;
                 let busy = self.records.row(&holder).is_some_and(|row| row.busy);
@@ -120,7 +136,8 @@ impl Txn<'_> {
         if self.records.get::<Unique>(id).is_some() {
             unique::sweep(&mut self.records, id);
         } else if self.records.get::<Gate>(id).is_some() {
-            chores::sweep_gate(&mut self.records, id);
+            self.records.set_place(id, None);
+            self.rechecks.push(id.clone());
         } else if self.records.get::<StoredPipelineRun>(id).is_some() {
             pipeline::expire(&mut self.records, id);
         } else if ties::party(&self.records, id).is_some_and(|it| ties::is_over(&self.records, &it))
@@ -157,7 +174,7 @@ impl Txn<'_> {
         Ok(records.get(BATCH - 1).map(|last| last.id.key.clone()))
     }
 
-    /// Wakes the next in line for each job and gate that this transaction let go.
+    /// Wakes the next in line for each job that this transaction let go.
     pub(super) async fn wake_released(&mut self) -> Result<()> {
         let mut released = std::mem::take(&mut self.records.released);
         released.sort_unstable();

@@ -6,6 +6,7 @@ mod clock;
 mod cluster;
 mod declared;
 pub(crate) mod define;
+mod lines;
 mod notices;
 pub(crate) mod pages;
 mod pipelines;

@@ -8,6 +8,7 @@ use tokio::sync::Notify;
 use tokio::sync::futures::Notified;
 
 use super::clock::StoreClock;
+use crate::model::Moment;
 use crate::rules::ClusterState;
 use crate::store::JobStore;
 
@@ -20,6 +21,8 @@ pub(crate) struct Shared {
     cluster_changed: Notify,
     rng: Mutex<fastrand::Rng>,
     serial: AtomicU64,
+    /// The place in line of the last job with a key that was enqueued here.
+    last_in_line: Mutex<Moment>,
 }
 
 impl Shared {
@@ -32,6 +35,7 @@ impl Shared {
             cluster: Mutex::default(),
             cluster_changed: Notify::new(),
             serial: fastrand::Rng::with_seed(!seed).u64(..1 << 59).into(),
+            last_in_line: Mutex::default(),
             rng: Mutex::new(fastrand::Rng::with_seed(seed)),
         }
     }
@@ -43,6 +47,17 @@ impl Shared {
     /// The first of `count` numbers that tell apart, in order, the jobs enqueued at one instant.
     pub fn serials(&self, count: usize) -> u64 {
         self.serial.fetch_add(count as u64, Relaxed)
+    }
+
+    /// How many microseconds after `now` a job has to stand in line, to follow all enqueued here before.
+    pub fn sequence(&self, now: Moment) -> u32 {
+        let last = &mut *self.last_in_line.lock();
+        // More than a minute ahead, it is the clock that has been set back.
+        let ahead = Some((*last + Moment::TICK).since(now))
+            .filter(|it| it.as_secs() < 60)
+            .unwrap_or_default();
+        *last = now + ahead;
+        ahead.as_micros() as u32
     }
 
     /// The cluster state as last read. A commit fails if it has changed since.

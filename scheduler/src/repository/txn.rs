@@ -26,6 +26,8 @@ pub(crate) struct Txn<'a> {
     pub checks_cluster: bool,
     /// Whether it is inside a caller's, where a read without locks may see an old snapshot.
     pub enlisted: bool,
+    /// The gates that chores have asked to be looked at.
+    pub(super) rechecks: Vec<RecordId>,
     pub remove_pages: Vec<PageId>,
     pub add_pages: Vec<crate::store::Page>,
 }
@@ -64,6 +66,7 @@ impl<'a> Txn<'a> {
             tx,
             checks_cluster: true,
             enlisted: false,
+            rechecks: Vec::new(),
             remove_pages: Vec::new(),
             add_pages: Vec::new(),
         }
@@ -124,8 +127,7 @@ impl<'a> Txn<'a> {
         queue: Queue,
         limit: usize,
     ) -> Result<(Vec<RecordId>, bool)> {
-        let (from, until) = (Moment::MIN.into(), Moment::MAX.into());
-        let mut range = QueueRange { queue, from, until, limit };
+        let mut range = QueueRange::front(queue, limit);
         let taken = self.take(&range).await?;
         range.limit += 1;
         let more = self.enlisted || self.tx.queue_len(&range).await? > taken.len() as u64;
@@ -182,6 +184,9 @@ impl<'a> Txn<'a> {
             self.deliver_notices().await?;
         }
         self.wake_released().await?;
+        if !(self.records.stirred.is_empty() && self.rechecks.is_empty()) {
+            Box::pin(self.serve_lines()).await?;
+        }
         let (settings, version) = (RecordId::settings(), self.records.cluster.version());
         let news = self.records.row(&settings).is_some_and(|row| row.changed);
         if self.records.locks_cluster && !news {

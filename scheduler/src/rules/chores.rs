@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::history::Why;
 use super::{WorkingSet, alerts, edit, request, retirement, route};
 use crate::model::{
-    Alert, AlertKind, Chore, Entry, Gate, Moment, RecordId, Review, Route, StoredJob, Via, Waiters,
+    Alert, AlertKind, Chore, Entry, Moment, RecordId, Review, Route, StoredJob, Via, Waiters,
 };
 use crate::schedule::format_duration;
 
@@ -13,59 +13,26 @@ use crate::schedule::format_duration;
 pub(crate) const RECHECK_AFTER: Duration = Duration::from_secs(1);
 /// The most records that one chore moves in one transaction.
 pub(crate) const BATCH: usize = 1000;
-/// How long a gate keeps its last fencing token. Without it the next is read off the clock, which
-/// may have been set back, or read by a claim that was slow to commit.
-const GATE_KEPT_FOR: Duration = Duration::from_secs(3600);
 
-pub(crate) fn waiters<'a>(
-    records: &'a mut WorkingSet,
-    holder: &RecordId,
-) -> Option<&'a mut Waiters> {
-    if records.get::<Gate>(holder).is_some() {
-        return records.edit::<Gate>(holder).map(|gate| &mut gate.waiters);
-    }
-    records.job_mut(holder).map(|job| &mut job.state.waiters)
+pub(crate) fn waiters<'a>(records: &'a mut WorkingSet, job: &RecordId) -> Option<&'a mut Waiters> {
+    records.job_mut(job).map(|job| &mut job.state.waiters)
 }
 
-/// Whether a run holds a job or gate, so that its end will wake the next in line.
-pub(crate) fn is_held(records: &WorkingSet, holder: &RecordId) -> bool {
-    records.get::<Gate>(holder).is_some_and(|gate| !gate.holders.is_empty())
-        || records.job(holder).is_some_and(|job| !job.state.running.is_empty())
+/// Whether a run holds a job, so that its end will wake the next in line.
+pub(crate) fn is_held(records: &WorkingSet, job: &RecordId) -> bool {
+    records.job(job).is_some_and(|job| !job.state.running.is_empty())
 }
 
-/// Notes whether any still wait for a job or gate after `woken` of them were sent on.
+/// Notes whether any still wait for a job after `woken` of them were sent on.
 pub(crate) fn after_waking(records: &mut WorkingSet, holder: &RecordId, woken: usize, more: bool) {
     let Some(waiters) = waiters(records, holder) else { return };
     if !more {
         *waiters = Waiters { recheck_stored: waiters.recheck_stored, ..Waiters::default() };
-        retire_gate(records, holder);
     } else if !std::mem::replace(&mut waiters.recheck_stored, true) {
         let chore =
             Chore::WakeWaiters { holder: holder.clone(), count: (woken * 4).clamp(4, BATCH) };
         records.add_chore(chore, Via::Any, records.now + RECHECK_AFTER);
     }
-}
-
-/// Has a gate that is no longer in use looked at when it may go.
-pub(crate) fn retire_gate(records: &mut WorkingSet, id: &RecordId) {
-    if let Some(end) = gate_ends(records, id).filter(|_| records.place_of(id).is_none()) {
-        records.set_place(id, Some(Route::chores(Via::Any).queue().at(end)));
-    }
-}
-
-/// Removes a gate that has been out of use for long enough.
-pub(crate) fn sweep_gate(records: &mut WorkingSet, id: &RecordId) {
-    records.set_place(id, None);
-    match gate_ends(records, id) {
-        Some(end) if end <= records.now => records.remove(id),
-        _ => retire_gate(records, id),
-    }
-}
-
-fn gate_ends(records: &WorkingSet, id: &RecordId) -> Option<Moment> {
-    let gate =
-        records.get::<Gate>(id).filter(|gate| gate.holders.is_empty() && !gate.waiters.any)?;
-    Some(Moment::default() + Duration::from_micros(gate.number.unsigned_abs()) + GATE_KEPT_FOR)
 }
 
 /// Lets a follower of format 1 go, or cancels it, now that the job that it follows has ended.

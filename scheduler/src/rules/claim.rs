@@ -2,15 +2,17 @@
 
 use std::time::Duration;
 
+use super::gates::Closed;
 use super::history::Why;
 use super::hold::{self, Blocker};
 use super::overlap::{self, Meeting};
+use super::reservations::Bid;
 use super::{
-    WorkingSet, alerts, backfill, declared, every_node, kinds, occurrences, pause, request, route,
-    runs, share, triggers,
+    WorkingSet, alerts, backfill, declared, every_node, gates, kinds, occurrences, paused, request,
+    reservations, route, runs, share, triggers, turns,
 };
 use crate::model::{
-    Cause, Chore, Entry, Firing, Gate, Moment, Node, Overlap, QueueLane, Record, RecordId, Space,
+    Cause, Chore, Entry, Firing, Moment, Node, Overlap, QueueLane, Record, RecordId, Route, Space,
     Stop, Via, Wait,
 };
 
@@ -37,8 +39,8 @@ pub(crate) enum Step {
     Moved,
     /// It stays, for want of a slot.
     NoSlot,
-    /// It stays, because its group is at its limit.
-    Limited,
+    /// It stays, because its kind or its group is at its limit, until this instant if that is known.
+    Limited(Option<Moment>),
     /// It cannot be used, for this reason, and has been stepped around.
     Broken(String),
 }
@@ -52,7 +54,7 @@ pub(crate) fn needs(records: &WorkingSet, id: &RecordId, needed: &mut Vec<Record
         needed.push(job_id);
     }
     let Some(subject) = records.subject(id) else { return };
-    needed.extend(hold::gates(subject.job_id, subject.job, records));
+    needed.extend(gates::of(subject.job_id, subject.job, &records.cluster));
     if every_node::is_every_node(subject) {
         needed.extend(
             every_node::recipients(subject, records).into_iter().map(|(_, request)| request),
@@ -117,6 +119,9 @@ fn decide(records: &mut WorkingSet, id: &RecordId, claimant: Claimant) -> Result
         return Ok(moved(records, id));
     }
 
+    let Some(job) = records.job(&job_id) else { return Ok(Step::Moved) };
+    let gates = gates::of(&job_id, job, &records.cluster);
+    gates.iter().for_each(|gate| gates::follow_clock(records, gate));
     let Some(subject) = records.subject(id) else { return Ok(Step::Moved) };
     if every_node::is_every_node(subject) {
         every_node::fan_out(records, id, &job_id)?;
@@ -126,15 +131,12 @@ fn decide(records: &mut WorkingSet, id: &RecordId, claimant: Claimant) -> Result
     let waits = subject.job.spec.options.overlap == Overlap::Wait;
     let over_its_share = share::wait(subject, records, node, rivals);
     match hold::by_runs(subject, records, Some(node.id)) {
-        // An entry queued before its group had a limit must not block the common queue.
-        Some(Blocker::Limit(_)) => {
-            let queue = records.queue_of(route);
-            let in_place = records.place_of(id).is_some_and(|place| place.queue == queue);
-            return Ok(if in_place { Step::Limited } else { moved(records, id) });
+        Some(Blocker::Gate(closed)) if !gates::has_line(&closed.gate) => {
+            return Ok(stay(records, id, route, node, &closed));
         }
         Some(hold) => return Ok(wait(records, id, &job_id, hold)),
         None if !over_its_share.is_zero() => {
-            route::defer(records, id, over_its_share);
+            step_aside(records, id, over_its_share);
             return Ok(Step::Moved);
         }
         None if backfill::gives_way(subject, records) => {
@@ -149,6 +151,9 @@ fn decide(records: &mut WorkingSet, id: &RecordId, claimant: Claimant) -> Result
     }
 
     let delay = backfill::delay(subject.job, due, records.now);
+    if let Some(place) = (!gates.is_empty()).then(|| records.place_of(id).cloned()).flatten() {
+        reservations::passed(records, &gates, &place);
+    }
     let fire = if is_trigger {
         triggers::advance(records, id, &job_id)?
     } else {
@@ -181,25 +186,51 @@ fn wait(records: &mut WorkingSet, id: &RecordId, job_id: &RecordId, hold: Blocke
     match hold {
         Blocker::After(parent) => route::park(records, id, &Wait::Success(parent)),
         Blocker::Predecessors(_) => route::place(records, id),
-        Blocker::Paused(scope, pause) => {
-            // The chore stored with the pause may have come and gone before this commits.
-            if let Some(until) = pause.until.filter(|_| !records.expiring.contains(&scope)) {
-                records.expiring.push(scope.clone());
-                pause::release(records, &scope, until);
-            }
-            records.locks_cluster |= pause::keeper(&scope).space == Space::SETTINGS;
-            request::yield_precedence(records, id, job_id);
-            route::park(records, id, &Wait::Pause(scope));
-        }
+        Blocker::Paused(scope, pause) => paused::park(records, id, scope, &pause),
         Blocker::Running(run) => meet_running(records, id, job_id, run.number),
-        Blocker::Owed => route::defer(records, id, WHILE_OWED),
-        Blocker::Key(gate, _) => {
-            records.edit_or_new::<Gate>(&gate).waiters.any = true;
-            route::park(records, id, &Wait::Turn(gate));
-        }
-        Blocker::Limit(_) => return Step::Limited,
+        Blocker::Owed => step_aside(records, id, WHILE_OWED),
+        Blocker::Gate(closed) => join_line(records, id, closed.gate),
     }
     Step::Moved
+}
+
+/// Those that it lets go first may need its keys.
+fn step_aside(records: &mut WorkingSet, id: &RecordId, lasting: Duration) {
+    turns::give_up(records, id);
+    route::defer(records, id, lasting);
+}
+
+/// Puts an entry in the line of a key, with the turn at the keys that it has passed.
+fn join_line(records: &mut WorkingSet, id: &RecordId, key: RecordId) {
+    let Some(subject) = records.subject(id) else { return };
+    let Some((route, due)) = route::of(subject, &records.cluster, records.now) else { return };
+    let (order, keys) = (turns::order(subject, &route, due), gates::of_keys(&subject.job.spec));
+    let passed = keys.iter().position(|gate| *gate == key).unwrap_or(0);
+    turns::set(records, id, &keys[..passed], order);
+    route::park(records, id, &Wait::Turn(key));
+}
+
+/// Leaves an entry at the head of its queue, all of which the same gate holds back.
+fn stay(
+    records: &mut WorkingSet,
+    id: &RecordId,
+    route: Route,
+    node: &Node,
+    closed: &Closed,
+) -> Step {
+    let (queue, shared) =
+        (records.queue_of(route.clone()), gates::of_route(&route, &records.cluster));
+    // One that was queued before its group had a limit must not block the common queue.
+    let Some(place) = records.place_of(id).filter(|place| place.queue == queue).cloned() else {
+        return moved(records, id);
+    };
+    reservations::refused(
+        records,
+        &shared,
+        Bid { route: &route, place: &place, node: Some(node.id) },
+        closed,
+    );
+    Step::Limited(closed.why.until())
 }
 
 /// Applies the overlap rule to a fire whose job is running.

@@ -5,7 +5,8 @@ use uuid::Uuid;
 
 use crate::model::key::group_of;
 use crate::model::{
-    Declared, Limit, Manifest, ManifestId, Moment, Node, Record, Settings, Version,
+    Declared, Limit, LimitScope, Limits, Manifest, ManifestId, Moment, Node, Record, Settings,
+    Version,
 };
 use crate::schedule::Calendars;
 
@@ -88,16 +89,42 @@ impl ClusterState {
         })
     }
 
-    /// A group's limit: the declared one in force, or else the one that an operator set.
-    pub fn limit(&self, group: &str) -> Option<Limit> {
-        let declared = self.nodes.iter().find_map(|node| node.limits.get(group));
-        declared.or_else(|| self.settings.limits.get(group)).copied()
+    /// Where limits are set, the one in force first: the nodes' declarations, then operators' settings.
+    fn all_limits(&self) -> impl Iterator<Item = &Limits> {
+        self.nodes.iter().map(|node| &node.limits).chain([&self.settings.limits])
     }
 
-    /// A job's group and its limit, if that has one.
-    pub fn limit_on<'a>(&self, job: &'a str) -> Option<(&'a str, Limit)> {
-        let declared = || self.nodes.iter().any(|node| !node.limits.is_empty());
-        let group = (!self.settings.limits.is_empty() || declared()).then(|| group_of(job))?;
-        Some((group, self.limit(group)?))
+    /// The limits in force.
+    pub fn limits(&self) -> BTreeMap<LimitScope, Limit> {
+        let mut all = BTreeMap::new();
+        for (scope, limit) in self.all_limits().flat_map(Limits::iter) {
+            all.entry(scope).or_insert(limit);
+        }
+        all
+    }
+
+    pub fn limit(&self, scope: &LimitScope) -> Option<Limit> {
+        self.all_limits().find_map(|limits| limits.get(scope))
+    }
+
+    /// The same, by a name among those of one sort.
+    pub fn limit_among(
+        &self,
+        sort: impl Fn(&Limits) -> &BTreeMap<Arc<str>, Limit>,
+        name: &str,
+    ) -> Option<Limit> {
+        self.all_limits().find_map(|limits| sort(limits).get(name)).copied()
+    }
+
+    /// The node whose declaration of a limit is in force.
+    pub fn limit_declarer(&self, scope: &LimitScope) -> Option<&Node> {
+        self.nodes.iter().find(|node| node.limits.get(scope).is_some())
+    }
+
+    /// A job's group, if that has a limit.
+    pub fn limited_group<'a>(&self, job: &'a str) -> Option<&'a str> {
+        let any = self.all_limits().any(|limits| !limits.groups.is_empty());
+        any.then(|| group_of(job))
+            .filter(|group| self.limit_among(|it| &it.groups, group).is_some())
     }
 }

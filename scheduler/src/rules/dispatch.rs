@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::model::{Limit, Moment, QueueLane, Route};
+use crate::model::{Moment, QueueLane, Route};
 
 /// How many alerts a node runs at once, beside its slots.
 pub(crate) const ALERT_SLOTS: usize = 10;
@@ -103,12 +103,6 @@ pub(crate) fn share(load: Load, demand: Demand, last: QueueLane) -> Option<(Queu
 /// suggests, by the records that it had to move aside.
 pub(crate) fn claim_size(room: usize, reach: usize) -> (usize, usize) {
     (room.min(LARGEST_CLAIM), room.max(reach).clamp(1, LARGEST_CLAIM))
-}
-
-/// How many records of a queue to lock. Beyond its group's limit, they would only be let go again.
-pub(crate) fn worth_locking(wanted: usize, group: Option<Limit>) -> usize {
-    let allowed = group.into_iter().flat_map(|limit| [limit.per_node, limit.cluster]).flatten();
-    allowed.fold(wanted, |wanted, most| wanted.min(most as usize + 1))
 }
 
 /// Scheduled fires go by instant and then priority; the backlog and alerts the other way round.

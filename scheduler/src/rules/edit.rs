@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::history::Why;
-use super::{WorkingSet, misfire, pause, pipeline, request, route, triggers};
+use super::{WorkingSet, misfire, pause, pipeline, request, route, triggers, turns};
 use crate::error::{Error, Noun, Result};
 use crate::model::{
     Chore, Content, Declared, Entry, JobSpec, Moment, Occurrences, RecordId, Request, Scope,
@@ -34,8 +34,8 @@ pub(crate) fn needs(records: &WorkingSet, id: &RecordId, needed: &mut Vec<Record
 /// Whether a job's triggers and requests must be put in other queues if it gets this spec.
 pub(crate) fn reroutes(old: &JobSpec, new: &JobSpec) -> bool {
     let (a, b) = (&old.options, &new.options);
-    (&old.kind, &a.requires_tag, a.overlap, a.local, &a.exclusive_key)
-        != (&new.kind, &b.requires_tag, b.overlap, b.local, &b.exclusive_key)
+    (&old.kind, &a.requires_tag, a.overlap, a.local, &a.exclusive_key, &a.keys)
+        != (&new.kind, &b.requires_tag, b.overlap, b.local, &b.exclusive_key, &b.keys)
 }
 
 /// Whether storing this job would change nothing.
@@ -116,6 +116,7 @@ pub(crate) fn put_trigger(
         old_job.flatten().inspect(|job| unlink(records, job, id));
         spec.job.iter().for_each(|job| link(records, job, id));
     }
+    turns::give_up(records, id);
     let entry = records.edit_or_new::<Entry>(id);
     entry.routing = Default::default();
     entry.trigger =
@@ -214,6 +215,7 @@ fn unlink(records: &mut WorkingSet, job: &str, trigger: &RecordId) {
 /// Removes a trigger, and returns the id of its job. Runs and retries that it began go on.
 pub(crate) fn delete_trigger(records: &mut WorkingSet, id: &RecordId) -> Option<RecordId> {
     records.trigger(id)?;
+    turns::give_up(records, id);
     let entry = records.edit::<Entry>(id)?;
     let (job_id, trigger) = (entry.job_id(id), entry.trigger.take()?);
     entry.routing = Default::default();

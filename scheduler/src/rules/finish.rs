@@ -6,12 +6,12 @@ use uuid::Uuid;
 
 use super::retry::{self, NextAttempt, RunResult};
 use super::{
-    ClusterState, WorkingSet, alerts, backfill, chores, edit, request, route, step_ends, triggers,
-    unique,
+    ClusterState, WorkingSet, alerts, backfill, edit, gates, request, route, step_ends, triggers,
+    turns, unique,
 };
 use crate::model::{
-    Alert, AlertKind, Cause, Dead, Detail, Entry, Exit, FinalState, Gate, HistoryRecord, Json,
-    Moment, Node, Outcome, Output, RecordId, Request, Run, Space, StepEnd, StepState, StoredJob,
+    Alert, AlertKind, Cause, Dead, Detail, Entry, Exit, FinalState, HistoryRecord, Json, Moment,
+    Node, Outcome, Output, RecordId, Request, Run, Space, StepEnd, StepState, StoredJob,
 };
 
 /// How a run ended, as its node or a peer reports it.
@@ -89,7 +89,10 @@ pub(crate) fn needs(records: &WorkingSet, report: &Report, needed: &mut Vec<Reco
     let Some((job, (_, run))) = records.job(&report.job).zip(run_of(records, report)) else {
         return needed.push(report.job.clone());
     };
-    needed.extend(run.gates.iter().map(|key| RecordId::new(Space::GATE, key.clone())));
+    needed.extend(run.gates.iter().map(gates::id));
+    if job.spec.options.strict_order {
+        needed.extend(gates::of_keys(&job.spec));
+    }
     // Edits lock a trigger before its job, so locking it here may deadlock.
     if run.awaited || report.extras.as_ref().is_some_and(|extras| extras.ends_trigger) {
         needed.extend(run.fire.trigger.clone().map(RecordId::job));
@@ -111,6 +114,9 @@ pub(crate) fn apply(records: &mut WorkingSet, report: &Report) -> WriteOutcome {
         records.remove(&RecordId::progress(&job_id.key, report.number));
     }
     let found = run_of(records, report).map(|(index, _)| index);
+    let is_outdated = found.is_some()
+        && !matches!(report.end, RunResult::Succeeded)
+        && unique::has_successor(records, job_id);
     let (now, chance, cluster) = (records.now, records.rng.f64(), records.cluster.clone());
     let Some((index, job)) = found.and_then(|index| Some((index, records.job_mut(job_id)?))) else {
         return if records.fault(job_id).is_some() {
@@ -128,7 +134,7 @@ pub(crate) fn apply(records: &mut WorkingSet, report: &Report) -> WriteOutcome {
         run.stop.filter(|_| !matches!(report.end, RunResult::Succeeded)).map(RunResult::Stopped);
     let end = stopped.as_ref().unwrap_or(&report.end);
     let (outcome, message, ended) = (end.outcome(), end.message(), report.ended.max(run.started));
-    let next = match job.state.rare().deleted {
+    let next = match job.state.rare().deleted || is_outdated {
         true => NextAttempt::Done,
         false => retry::next(&job.spec.options, &run.fire, end, chance),
     };
@@ -232,6 +238,7 @@ fn follow_up(
     let (ended, event) = match next {
         NextAttempt::Again(fire, wait) => {
             alerts::add_or_fold(records, job_id, Request::new(fire, now + wait, now));
+            keep_place(records, job_id);
             return;
         }
         NextAttempt::Dead(fire) => {
@@ -257,6 +264,17 @@ fn follow_up(
     }
 }
 
+/// Gives the next attempt at a job in strict order the turn at its keys, for as long as it waits.
+fn keep_place(records: &mut WorkingSet, id: &RecordId) {
+    let subject = (id.space == Space::ENQUEUED).then(|| records.subject(id)).flatten();
+    let strict = subject.filter(|&subject| turns::keeps_place(subject));
+    let Some(keys) = strict.map(|subject| gates::of_keys(&subject.job.spec)) else { return };
+    if keys.iter().all(|key| records.fault(key).is_none()) {
+        turns::set(records, id, &keys, Moment::MIN);
+        route::place(records, id);
+    }
+}
+
 /// Arms a fixed delay, or ends the trigger if the handler asked for that.
 fn tell_trigger(records: &mut WorkingSet, job_id: &RecordId, run: &Run, ended: Moment, ends: bool) {
     // `needs` leaves the trigger out unless the run was awaited, or ends it.
@@ -275,14 +293,7 @@ fn tell_trigger(records: &mut WorkingSet, job_id: &RecordId, run: &Run, ended: M
 
 fn let_go(records: &mut WorkingSet, job_id: &RecordId, run: &Run) {
     for key in &run.gates {
-        let id = RecordId::new(Space::GATE, key.clone());
-        let Some(gate) = records.edit::<Gate>(&id) else { continue };
-        gate.holders.retain(|holder| (&holder.job, holder.number) != (&job_id.key, run.number));
-        if gate.waiters.any {
-            records.released.push(id);
-        } else {
-            chores::retire_gate(records, &id);
-        }
+        gates::leave(records, &gates::id(key), &job_id.key, run.number);
     }
     let Some(entry) = records.get::<Entry>(job_id) else { return };
     let Some(job) = &entry.job else { return };

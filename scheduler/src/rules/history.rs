@@ -18,6 +18,7 @@ pub(crate) enum Why {
     BatchCancelled,
     Reanchored,
     Step(StepSkip),
+    Replaced,
 }
 
 impl Why {
@@ -27,9 +28,11 @@ impl Why {
             Self::Superseded | Self::Overlapped | Self::Paused | Self::Reanchored => {
                 Outcome::Skipped
             }
-            Self::Deleted | Self::Cancelled | Self::ParentFailed | Self::BatchCancelled => {
-                Outcome::Cancelled
-            }
+            Self::Deleted
+            | Self::Replaced
+            | Self::Cancelled
+            | Self::ParentFailed
+            | Self::BatchCancelled => Outcome::Cancelled,
             Self::Step(StepSkip::Cancelled) => Outcome::Cancelled,
             Self::Step(_) => Outcome::Skipped,
         }
@@ -43,6 +46,7 @@ impl Why {
             Self::Paused => "it was paused",
             Self::Orphaned => "no live node declared the trigger",
             Self::NodeGone => "its node was gone",
+            Self::Replaced => "a later job with its de-duplication key took its place",
             Self::Deleted => "it was deleted",
             Self::Cancelled | Self::Step(StepSkip::Cancelled) => "cancelled before it started",
             Self::ParentFailed => "the job that it was to follow did not succeed",

@@ -4,12 +4,11 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use super::{Subject, WorkingSet, alerts, pause};
+use super::gates::Closed;
+use super::reservations::Bid;
+use super::{Subject, WorkingSet, alerts, gates, line, pause, reservations, route, turns};
 
-use crate::model::{
-    Declared, Firing, Gate, Holder, Key, Limit, Moment, RecordId, Run, Scope, StoredJob,
-    StoredPause,
-};
+use crate::model::{Declared, Firing, Key, Moment, Place, Run, Scope, StoredJob, StoredPause};
 
 /// A rerun or retry that nobody has started for this long stops holding other fires back.
 const PRECEDENCE: Duration = Duration::from_secs(300);
@@ -25,10 +24,8 @@ pub(crate) enum Blocker {
     Running(Run),
     /// A rerun or retry of the same job, which goes first.
     Owed,
-    /// A run that holds the job's exclusive key.
-    Key(RecordId, Holder),
-    /// The limit of the job's group.
-    Limit(Limit),
+    /// The limit of one of its keys, of its kind or of its group.
+    Gate(Closed),
 }
 
 /// What a node must declare to claim this.
@@ -56,7 +53,7 @@ pub(crate) fn by_runs(
     records: &WorkingSet,
     node: Option<Uuid>,
 ) -> Option<Blocker> {
-    let Subject { job, job_id, .. } = subject;
+    let job = subject.job;
     let fire = subject.request().map(|request| &request.fire);
     if let Some(run) = run_in_the_way(job, fire) {
         return Some(Blocker::Running(run.clone()));
@@ -71,7 +68,7 @@ pub(crate) fn by_runs(
             return Some(Blocker::Owed);
         }
     }
-    by_gates(job_id, job, records, node)
+    by_gates(subject, records, node).map(Blocker::Gate)
 }
 
 /// A run of the job beside which this fire, or for `None` one of its triggers, must not start.
@@ -86,46 +83,21 @@ pub(crate) fn run_in_the_way<'a>(job: &'a StoredJob, fire: Option<&Firing>) -> O
     runs.find(|run| run.fire.nonce == alert.nonce)
 }
 
-/// The exclusive key or the limit that keeps a job from running: on `node` or on every node.
-pub(crate) fn by_gates(
-    job_id: &RecordId,
-    job: &StoredJob,
-    records: &WorkingSet,
-    node: Option<Uuid>,
-) -> Option<Blocker> {
-    let holders =
-        |id: &RecordId| records.get::<Gate>(id).into_iter().flat_map(|gate| &gate.holders);
-    if let Some(key) = &job.spec.options.exclusive_key {
-        let id = RecordId::exclusive_key(key);
-        if let Some(holder) = holders(&id).next() {
-            return Some(Blocker::Key(id.clone(), holder.clone()));
-        }
+/// The first of its gates that keeps a fire from starting: on `node` or on every node.
+fn by_gates(subject: Subject, records: &WorkingSet, node: Option<Uuid>) -> Option<Closed> {
+    let (Subject { id, job_id, job, .. }, cluster) = (subject, &records.cluster);
+    let (keys, shared) = (gates::of_keys(&job.spec), gates::shared_by(job_id, job, cluster));
+    if keys.is_empty() && shared.is_empty() {
+        return None;
     }
-    let (group, limit) = records.cluster.limit_on(&job_id.key)?;
-    let gate = RecordId::limit(group);
-    let full = |node: Uuid| {
-        let here = holders(&gate).filter(|holder| holder.node == node).count();
-        limit.per_node.is_some_and(|most| here >= most as usize)
-    };
-    let mut workers = records.cluster.nodes.iter().filter(|node| node.takes_work()).peekable();
-    let nodes_full = match node {
-        Some(node) => full(node),
-        None => workers.peek().is_some() && workers.all(|node| full(node.id)),
-    };
-    (nodes_full || limit.cluster.is_some_and(|most| holders(&gate).count() >= most as usize))
-        .then_some(Blocker::Limit(limit))
-}
-
-/// The gates that a run of this job passes.
-pub(crate) fn gates(job_id: &RecordId, job: &StoredJob, records: &WorkingSet) -> Vec<RecordId> {
-    let mut gates = Vec::new();
-    if let Some(key) = &job.spec.options.exclusive_key {
-        gates.push(RecordId::exclusive_key(key));
-    }
-    if let Some((group, _)) = records.cluster.limit_on(&job_id.key) {
-        gates.push(RecordId::limit(group));
-    }
-    gates
+    let (route, due) = route::of(subject, cluster, records.now)?;
+    let order = turns::order(subject, &route, due);
+    let at_key = |gate| Some(Closed { why: line::closed(records, &gate, id, order)?, gate });
+    keys.into_iter().find_map(at_key).or_else(|| {
+        let place = records.place_of(id).filter(|place| place.queue.is_ready());
+        let place: &Place = &place.cloned().unwrap_or_else(|| route.queue().at(due));
+        reservations::room(records, &shared, Bid { route: &route, place, node }).err()
+    })
 }
 
 /// How much of the time since `due` a fire has spent behind its job's own runs.

@@ -55,6 +55,7 @@ pub(crate) fn inherit(spec: &mut JobSpec, space: Space, node: &Node) {
         description: own.description.or(kind.description),
         overlap: if has_overlap { own.overlap } else { kind.overlap },
         timeout: own.timeout.or(kind.timeout),
+        heartbeat_timeout: own.heartbeat_timeout.or(kind.heartbeat_timeout),
         retries: own.retries.or(kind.retries),
         backoff: if has_backoff { own.backoff } else { kind.backoff },
         rerun: own.rerun.or(kind.rerun),
@@ -62,6 +63,8 @@ pub(crate) fn inherit(spec: &mut JobSpec, space: Space, node: &Node) {
         max_slots: own.max_slots.or(kind.max_slots),
         requires_tag: own.requires_tag.or(kind.requires_tag),
         exclusive_key: own.exclusive_key.or(kind.exclusive_key),
+        keys: kind.keys.into_iter().chain(own.keys).collect(),
+        strict_order: own.strict_order || kind.strict_order,
         must_succeed_within: own.must_succeed_within.or(watched),
         on_failure: own.on_failure.or(kind.on_failure),
         fold_alerts: own.fold_alerts || kind.fold_alerts,
@@ -71,6 +74,9 @@ pub(crate) fn inherit(spec: &mut JobSpec, space: Space, node: &Node) {
         always: own.always,
         wait_for: own.wait_for,
         unique_key: own.unique_key,
+        unique_for: own.unique_for,
+        if_waiting: own.if_waiting,
+        longest_wait: own.longest_wait,
         traceparent: own.traceparent,
     });
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{ClusterState, WorkingSet, retirement, succession};
+use super::{ClusterState, WorkingSet, limits, retirement, succession};
 use crate::model::{Chore, Gone, Manifest, Moment, Node, NodeMode, RecordId, Review, Via, Wait};
 
 /// How long the record of a node that is gone is kept.
@@ -62,6 +62,7 @@ pub(crate) fn join(
         review(records, Review::Zones, Via::Node(node.id));
     }
     records.add_chore(Chore::Release { queue: Wait::Declarer.queue().0 }, Via::Any, now);
+    limits::review_lines(records);
 
     let before = cluster.all_nodes().find(|it| it.id == node.id && !is_stand_in(it));
     let replaced = before.filter(|it| it.manifest != node.manifest);
@@ -140,6 +141,9 @@ pub(crate) fn leave(records: &mut WorkingSet, id: uuid::Uuid, gone: Gone) {
     (node.gone, node.left_at, node.running) = (Some(gone), epoch, 0);
     let node = node.clone();
     records.settings_mut();
+    if cluster.nodes.iter().any(|peer| peer.id != id) {
+        limits::review_lines(records);
+    }
     if cluster.nodes.iter().any(|peer| peer.manifest != node.manifest) {
         redeclare(records, id);
         retirement::order(records, &succession::taken_out(&cluster.without(&node), None));
@@ -192,6 +196,7 @@ pub(crate) fn set_mode(records: &mut WorkingSet, id: uuid::Uuid, mode: NodeMode)
     (node.mode, node.mode_since) = (mode, now.max(node.mode_since + Moment::TICK));
     records.settings_mut();
     records.add_chore(Chore::NotifyNode { job: None }, Via::Node(id), now);
+    limits::review_lines(records);
     if mode == NodeMode::Active {
         records.add_chore(Chore::Release { queue: Wait::Declarer.queue().0 }, Via::Any, now);
     }

@@ -1,4 +1,4 @@
-//! Pauses, of a trigger, a job, a batch, a group or everything.
+//! Pauses, of a trigger, a job, a batch, a group, a kind or everything.
 
 use super::periods::Periods;
 use super::{ClusterState, Subject, WorkingSet};
@@ -27,6 +27,9 @@ fn covering<'a>(subject: Subject<'a>, cluster: &'a ClusterState) -> Vec<(Scope, 
         let keys = subject.trigger.map(|(key, _)| key).into_iter().chain([job_key]);
         let groups = keys.filter_map(|key| settings.group_pauses.get_key_value(group_of(key)));
         pauses.extend(groups.map(|(name, pause)| (Scope::Group(name.clone()), pause)));
+    }
+    if let Some((kind, pause)) = settings.kind_pauses.get_key_value(&subject.job.spec.kind) {
+        pauses.push((Scope::Kind(kind.clone()), pause));
     }
     if let Some(pause) = &settings.pause {
         pauses.push((Scope::All, pause));
@@ -98,7 +101,7 @@ pub(super) fn forget_passed(records: &mut WorkingSet, id: &RecordId) {
 /// The record that keeps a scope's pause.
 pub(crate) fn keeper(scope: &Scope) -> RecordId {
     match scope {
-        Scope::All | Scope::Group(_) | Scope::Batch(_) => RecordId::settings(),
+        Scope::All | Scope::Group(_) | Scope::Kind(_) | Scope::Batch(_) => RecordId::settings(),
         Scope::Job(key) | Scope::Trigger(key) => RecordId::job(key.clone()),
     }
 }
@@ -107,6 +110,7 @@ pub(crate) fn get(records: &WorkingSet, scope: &Scope) -> Result<Option<StoredPa
     let (id, settings) = (keeper(scope), &records.cluster.settings);
     Ok(match scope {
         Scope::All => settings.pause.clone(),
+        Scope::Kind(name) => settings.kind_pauses.get(name).cloned(),
         Scope::Group(name) => settings.group_pauses.get(name).cloned(),
         Scope::Batch(name) => settings.batch_pauses.get(name).cloned(),
         Scope::Job(key) => {
@@ -126,6 +130,7 @@ fn put(records: &mut WorkingSet, scope: &Scope, pause: StoredPause) -> Option<Re
     let (id, until) = (keeper(scope), pause.until);
     match scope {
         Scope::All => records.settings_mut().pause = Some(pause),
+        Scope::Kind(name) => _ = records.settings_mut().kind_pauses.insert(name.clone(), pause),
         Scope::Group(name) => _ = records.settings_mut().group_pauses.insert(name.clone(), pause),
         Scope::Batch(name) => {
             // A batch has no occurrences to drop, so its pause is not needed once it has ended.
@@ -164,6 +169,7 @@ pub enum PauseChange {
 pub(crate) fn invalid(namespace: &str, scope: &Scope, message: String) -> Error {
     match scope {
         Scope::All => Error::invalid(Noun::Namespace, namespace, message),
+        Scope::Kind(name) => Error::invalid(Noun::Kind, name, message),
         Scope::Group(name) => Error::invalid(Noun::Group, name, message),
         Scope::Batch(name) => Error::invalid(Noun::Batch, name, message),
         Scope::Job(key) => Error::invalid(Noun::Job, key, message),

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::history::{self, Why};
 use super::{WorkingSet, request, route, triggers};
-use crate::model::{Chore, Entry, Moment, Node, RecordId, StoredJob, StoredPause, StoredTrigger};
+use crate::model::{
+    Chore, Entry, Gate, Moment, Node, RecordId, StoredJob, StoredPause, StoredTrigger,
+};
 use crate::schedule::Schedule;
 
 /// Brings a record back to the present. The instants that a trigger ran in that future are not run
@@ -12,7 +14,7 @@ use crate::schedule::Schedule;
 pub(crate) fn reanchor(records: &mut WorkingSet, id: &RecordId, repeat: bool) -> bool {
     let before = records.place_of(id).cloned();
     // A chore that is done early does no harm, but one that is done late keeps others waiting.
-    if records.get::<Chore>(id).is_some() {
+    if records.get::<Chore>(id).is_some() || records.get::<Gate>(id).is_some() {
         route::defer(records, id, Duration::ZERO);
         return false;
     }
@@ -35,6 +37,7 @@ pub(crate) fn settings(records: &mut WorkingSet) {
         .iter_mut()
         .chain(settings.group_pauses.values_mut())
         .chain(settings.batch_pauses.values_mut())
+        .chain(settings.kind_pauses.values_mut())
         .for_each(|it| pause(it, now));
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{WorkingSet, hold, request, route, runs, triggers};
+use super::{WorkingSet, gates, hold, request, route, runs, triggers};
 use crate::model::{Cause, Claim, Entry, JobSpec, RecordId, Run, Space, StoredJob};
 
 /// The records that `apply` reads, beside the job and the claim.
@@ -13,9 +13,10 @@ pub(crate) fn needs(
     needed: &mut Vec<RecordId>,
 ) {
     needed.extend(run.fire.trigger_id(job_id));
-    needed.extend(run.gates.iter().map(|key| RecordId::new(Space::GATE, key.clone())));
-    needed
-        .extend(records.job(job_id).into_iter().flat_map(|job| hold::gates(job_id, job, records)));
+    needed.extend(run.gates.iter().map(gates::id));
+    needed.extend(
+        records.job(job_id).into_iter().flat_map(|job| gates::of(job_id, job, &records.cluster)),
+    );
 }
 
 /// Lists the run in its job, its gates and its claim again. Returns false, and the run must then be
@@ -31,10 +32,11 @@ pub(crate) fn apply(
     let forgotten = job_id.space == Space::ENQUEUED && !records.exists(job_id);
     let fresh = forgotten.then(|| StoredJob { spec: spec.clone(), state: Default::default() });
     let Some(job) = fresh.as_ref().or(records.live_job(job_id)) else { return false };
+    let is_full = |gate| gates::room_for_runs(records, gate, Some(run.node)).is_err();
     if job.state.ended.is_some()
         || job.state.running.iter().any(|other| other.fire.is_same_as(&run.fire))
         || hold::run_in_the_way(job, Some(&run.fire)).is_some()
-        || hold::by_gates(job_id, job, records, Some(run.node)).is_some()
+        || gates::of(job_id, job, &records.cluster).iter().any(is_full)
     {
         return false;
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::history::{self, Why};
-use super::{WorkingSet, batch, occurrences, pipeline, route, ties, unique};
+use super::{WorkingSet, batch, debounce, occurrences, pipeline, route, ties, turns, unique};
 use crate::error::{Error, Noun, Result};
 use crate::model::{
     Cause, Chore, Dead, Entry, FinalState, Firing, JobSpec, Json, Key, Moment, Owed, RecordId,
@@ -43,6 +43,9 @@ pub(crate) fn take(records: &mut WorkingSet, id: &RecordId) -> Option<Box<Reques
     let entry = records.edit::<Entry>(id)?;
     let (job_id, request) = (entry.job_id(id), entry.request.take()?);
     entry.routing.parked_from = None;
+    if !entry.routing.turns.is_empty() {
+        turns::give_up(records, id);
+    }
     records.set_place(id, None);
     if *id != job_id {
         records.remove(id);
@@ -52,6 +55,17 @@ pub(crate) fn take(records: &mut WorkingSet, id: &RecordId) -> Option<Box<Reques
         }
     }
     Some(request)
+}
+
+/// Gives an enqueued job that waits another priority, and the place that goes with it.
+pub(crate) fn prioritize(records: &mut WorkingSet, id: &RecordId, priority: i16) {
+    let Some(Entry { request: Some(request), .. }) = records.edit(id) else { return };
+    request.fire.priority = priority;
+    // A retry that holds its line back goes first at any priority.
+    if !records.subject(id).is_some_and(turns::keeps_place) {
+        turns::give_up(records, id);
+    }
+    route::place(records, id);
 }
 
 /// Stops a rerun or retry from holding its job's other fires back.
@@ -88,12 +102,19 @@ pub(crate) fn enqueue(
     if records.exists(id) {
         return Ok(id.key.clone());
     }
-    if let Some(earlier) = unique::holder(records, spec, former_kinds) {
-        return Ok(earlier);
-    }
-    unique::take(records, id, spec);
     // The clock may have been set back while the caller was trying to store it.
     recount(&mut request, records.now);
+    if let Some(earlier) = unique::holder(records, spec, former_kinds) {
+        let earlier = RecordId::enqueued(earlier);
+        if !spec.options.debounces() || debounce::replace(records, &earlier, spec, &request) {
+            return Ok(earlier.key);
+        }
+        // If it waits to be tried again, that would be with arguments that are out of date.
+        withdraw(records, &earlier, Why::Replaced);
+        unique::release(records, &earlier.key, spec);
+    }
+    unique::take(records, id, spec);
+    debounce::cap(&mut request, spec);
     let job = StoredJob { spec: spec.clone(), state: Default::default() };
     records.put(id, Entry { job: Some(job), request: Some(Box::new(request)), ..Entry::default() });
     route::place(records, id);

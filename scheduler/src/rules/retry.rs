@@ -34,7 +34,7 @@ impl RunResult {
             Self::Failed(_) | Self::GaveUp(_) => Outcome::Failed,
             Self::Snoozed(_) => Outcome::Snoozed,
             Self::Vetoed(_) => Outcome::Vetoed,
-            Self::Stopped(Stop::TimedOut) => Outcome::TimedOut,
+            Self::Stopped(Stop::TimedOut | Stop::Silent) => Outcome::TimedOut,
             Self::Stopped(Stop::Cancelled | Stop::Replaced) => Outcome::Cancelled,
             Self::Stopped(Stop::Fenced | Stop::Shutdown | Stop::Displaced)
             | Self::Lost
@@ -51,6 +51,7 @@ impl RunResult {
             Self::Succeeded | Self::Snoozed(_) => return None,
             Self::Failed(message) | Self::GaveUp(message) | Self::Vetoed(message) => message,
             Self::Stopped(Stop::TimedOut) => "it took longer than its timeout",
+            Self::Stopped(Stop::Silent) => "it gave no sign of life within its heartbeat_timeout",
             Self::Stopped(Stop::Cancelled) => "it was cancelled",
             Self::Stopped(Stop::Replaced) => "a later fire replaced it",
             Self::Stopped(Stop::Fenced) => "its node could not check in",

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{ClusterState, Subject, WorkingSet, misfire};
+use super::{ClusterState, Subject, WorkingSet, misfire, turns};
 use crate::model::{
     Cause, Entry, Moment, Node, Overlap, Queue, QueueLane, RecordId, Route, Space, Via, Wait,
 };
@@ -39,7 +39,7 @@ pub(crate) fn of(subject: Subject, cluster: &ClusterState, now: Moment) -> Optio
             && misfire::policy(&trigger.spec.options).threshold < now.since(due);
         (if catching_up { QueueLane::Backlog } else { on_time }, trigger.spec.options.priority, due)
     };
-    let limited = cluster.limit_on(&job_id.key).map(|(group, _)| group.into());
+    let limited = cluster.limited_group(&job_id.key).map(Into::into);
     let (kind, tag) = (job.spec.kind.clone(), options.requires_tag.clone());
     Some((Route { lane, priority, kind, tag, limited, via: entry.via() }, at))
 }
@@ -47,8 +47,25 @@ pub(crate) fn of(subject: Subject, cluster: &ClusterState, now: Moment) -> Optio
 /// Puts an entry where it belongs. Whether something holds it back is found out when it is due.
 pub(crate) fn place(records: &mut WorkingSet, id: &RecordId) {
     let Some(subject) = records.subject_without_origin(id) else { return };
-    let parked = subject.entry.routing.parked_from.is_some();
     let route = of(subject, &records.cluster, records.now);
+    let parked = subject.entry.routing.parked_from.is_some();
+    if subject.job.spec.options.has_keys() || !subject.entry.routing.turns.is_empty() {
+        let is_due = route.as_ref().is_some_and(|&(_, at)| at <= records.now);
+        if let Some(key) = turns::next_key(records, id, is_due) {
+            return park(records, id, &Wait::Turn(key));
+        }
+    }
+    enter(records, id, route, parked);
+}
+
+/// Puts an entry in its ready queue, past the lines of its keys.
+pub(super) fn make_ready(records: &mut WorkingSet, id: &RecordId) {
+    let route =
+        records.subject_without_origin(id).and_then(|it| of(it, &records.cluster, records.now));
+    enter(records, id, route, true);
+}
+
+fn enter(records: &mut WorkingSet, id: &RecordId, route: Option<(Route, Moment)>, parked: bool) {
     let place = route.map(|(route, at)| records.queue_of(route).at(at));
     records.set_place(id, place);
     if parked && let Some(entry) = records.edit::<Entry>(id) {
@@ -61,20 +78,19 @@ pub(crate) fn park(records: &mut WorkingSet, id: &RecordId, wait: &Wait) {
     let Some(subject) = records.subject_without_origin(id) else { return };
     let Some((route, at)) = of(subject, &records.cluster, records.now) else { return };
     let fire = subject.request().map(|request| &request.fire);
-    let repeated = fire.is_some_and(|fire| !fire.is_first_start());
-    let backfills = fire.is_some_and(|fire| fire.origin() == Cause::Backfill);
-    // Those who wait for a turn are woken in order: fires that have begun, then by instant, and
-    // backfills last. Enqueued jobs go by priority first, for which a step counts as more than any
-    // real wait.
-    let order = match (repeated, id.space) {
-        (true, _) => Moment::MIN,
-        (false, Space::ENQUEUED) => {
-            let step = Duration::from_secs(86_400 * 365) * u32::from(route.priority.unsigned_abs());
-            if route.priority > 0 { at - step } else { at + step }
-        }
-        (false, _) if backfills => Moment::MAX,
-        (false, _) => at,
+    // A job's own fires go by instant, but for those that have begun and for backfills.
+    let order = match wait {
+        Wait::Turn(job) if job.space == Space::JOB => match fire {
+            Some(fire) if !fire.is_first_start() => Moment::MIN,
+            Some(fire) if fire.origin() == Cause::Backfill => Moment::MAX,
+            _ => at,
+        },
+        _ => turns::order(subject, &route, at),
     };
+    match wait {
+        Wait::Turn(gate) if gate.space == Space::GATE => turns::join_line(records, gate),
+        _ => turns::give_up(records, id),
+    }
     // A job's own trigger needs no queue: whoever ends the run has its record in hand.
     let own_turn = *wait == Wait::Turn(id.clone());
     let from = records.queue_of(route);
@@ -86,6 +102,11 @@ pub(crate) fn park(records: &mut WorkingSet, id: &RecordId, wait: &Wait) {
 
 /// Sends a parked record back to where it came from.
 pub(crate) fn unpark(records: &mut WorkingSet, id: &RecordId) {
+    let has_keys =
+        |entry: &Entry| entry.job.as_ref().is_some_and(|job| job.spec.options.has_keys());
+    if id.space == Space::ENQUEUED && records.get(id).is_some_and(has_keys) {
+        return place(records, id);
+    }
     let from = records.edit::<Entry>(id).and_then(|entry| entry.routing.parked_from.take());
     // What cannot be read goes where nodes will look at it again.
     let lost = || Route::chores(Via::Any).queue().at(records.now);

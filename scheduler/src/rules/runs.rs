@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use super::{WorkingSet, hold, takeover};
-use crate::model::{Chore, Claim, Firing, Gate, Holder, RecordId, Run, Space, Stop, Via};
+use super::{WorkingSet, gates, takeover, turns};
+use crate::model::{Chore, Claim, Firing, Gate, Holder, Json, RecordId, Run, Stop, Via};
 
 /// Runs that follow one another this closely count as one busy stretch.
 const BACK_TO_BACK: Duration = Duration::from_secs(5);
@@ -33,7 +33,13 @@ pub(super) fn start(
     node: Uuid,
 ) -> Option<i64> {
     let now = records.now;
-    let gates = hold::gates(job_id, records.job(job_id)?, records);
+    let mut gates = gates::of(job_id, records.job(job_id)?, &records.cluster);
+    if !gates.is_empty() {
+        turns::give_up(records, id);
+        gates.iter().for_each(|gate| gates::count_start(records, gate));
+        // A rate is done with a run once that has started, so its end need not lock the gate.
+        gates.retain(|gate| gates::limit(&records.cluster, gate).counts_runs());
+    }
     let floor = gates.iter().filter_map(|id| Some(records.get::<Gate>(id)?.number)).max();
     let triggers = [id, job_id].into_iter().filter_map(|id| records.trigger(id));
     let next_fire = triggers.filter_map(|trigger| trigger.state.next()).min();
@@ -63,9 +69,7 @@ pub(super) fn start(
 pub(super) fn enter(records: &mut WorkingSet, job_id: &RecordId, run: Run) {
     let Run { number, node, .. } = run;
     for key in &run.gates {
-        let gate = records.edit_or_new::<Gate>(&RecordId::new(Space::GATE, key.clone()));
-        gate.number = gate.number.max(number);
-        gate.holders.push(Holder::new(job_id.key.clone(), number, node));
+        gates::enter(records, &gates::id(key), Holder::new(job_id.key.clone(), number, node));
     }
     if let Some(job) = records.job_mut(job_id) {
         job.state.number = job.state.number.max(number);
@@ -103,4 +107,19 @@ pub(crate) fn strike_off(
         }
         _ => {}
     }
+}
+
+/// Stores what a run leaves for the job's next one. Returns false if it no longer holds its job.
+pub(crate) fn checkpoint(
+    records: &mut WorkingSet,
+    job_id: &RecordId,
+    run: &Run,
+    state: Option<Json>,
+) -> bool {
+    let is_it = |other: &Run| (other.number, other.node) == (run.number, run.node);
+    let holds = records.job(job_id).is_some_and(|job| job.state.running.iter().any(is_it));
+    if holds && let Some(job) = records.job_mut(job_id) {
+        job.state.rare_mut().carried = state;
+    }
+    holds
 }

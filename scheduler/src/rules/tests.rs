@@ -7,7 +7,7 @@ use super::finish::{self, Report, WriteOutcome};
 use super::retry::RunResult;
 use super::samples::{self, KIND, node, second};
 use super::{WorkingSet, edit, kinds, reinstate, runs};
-use crate::model::{Claim, Gate, Outcome, Record, RecordId, Run, Space};
+use crate::model::{Claim, Gate, GateName, Outcome, Record, RecordId, Run, Space};
 use crate::schedule::{Schedule, Timing};
 use crate::{Declarations, JobDef, Overlap, Trigger};
 
@@ -104,7 +104,10 @@ fn an_exclusive_key_is_held_until_its_run_has_ended() {
     let first = claim_at(records, 10, "a", 1).unwrap();
     assert!(claim_at(records, 10, "b", 2).is_none());
     end(records, "a", &first, RunResult::Succeeded);
-    assert_eq!(records.released, [RecordId::exclusive_key("disk")]);
+    let gate = GateName::Exclusive("disk").id();
+    assert!(records.stirred.contains(&gate));
+    let front = [(records.place_of(&id("b")).unwrap().at.into(), id("b"))];
+    super::line::serve(records, &gate, &front, 1);
     assert!(claim_at(records, 10, "b", 2).unwrap().number > first.number);
 }
 
@@ -135,7 +138,7 @@ fn a_forgotten_run_holds_its_job_again_unless_another_has_begun() {
     records.now = second(12);
     assert!(put_back(records));
     assert_eq!(next_fire(records, "a"), Some(second(20)));
-    assert_eq!(records.get::<Gate>(&RecordId::exclusive_key("disk")).unwrap().holders.len(), 1);
+    assert_eq!(records.get::<Gate>(&GateName::Exclusive("disk").id()).unwrap().holders.len(), 1);
     assert_eq!(records.get::<Claim>(&claim).unwrap().jobs, [id("a")]);
     end(records, "a", &run, RunResult::Succeeded);
     runs::strike_off(records, &claim, |_, _| true);

@@ -7,7 +7,7 @@ use crate::model::{
     FinalState, JobSpec, Key, Moment, RecordId, Route, Space, Unique, UniqueHolder, Via,
 };
 
-/// How long a key outlives a job that succeeded or became a dead letter.
+/// How long a key outlives a job that succeeded or became a dead letter, unless the job says otherwise.
 const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
 
 /// The record of a job's key, if it has one.
@@ -42,6 +42,19 @@ pub(crate) fn holder(records: &WorkingSet, spec: &JobSpec, former_kinds: &[&str]
     found.map(|holder| holder.job.clone())
 }
 
+/// Whether a debounced job's key has passed to a later one, which has newer arguments.
+pub(super) fn has_successor(records: &WorkingSet, job: &RecordId) -> bool {
+    let spec = records.job(job).map(|job| &job.spec).filter(|spec| spec.options.debounces());
+    spec.and_then(|spec| holder(records, spec, &[])).is_some_and(|holder| holder != job.key)
+}
+
+/// Takes a key from a job, to give it to its successor.
+pub(super) fn release(records: &mut WorkingSet, job: &Key, spec: &JobSpec) {
+    let Some(id) = id(spec) else { return };
+    let others = held(records, &id).filter(|holder| holder.job != *job).cloned().collect();
+    store(records, &id, others);
+}
+
 /// Gives a new job its key.
 pub(super) fn take(records: &mut WorkingSet, job: &RecordId, spec: &JobSpec) {
     let Some(id) = id(spec) else { return };
@@ -52,12 +65,17 @@ pub(super) fn take(records: &mut WorkingSet, job: &RecordId, spec: &JobSpec) {
 
 /// Notes that a job has ended or, for `None`, that it is to run again. A cancel frees the key.
 pub(super) fn follow_job(records: &mut WorkingSet, job: &RecordId, ended: Option<FinalState>) {
-    let Some(id) = records.job(job).and_then(|job| id(&job.spec)) else { return };
+    let Some((id, spec)) = records.job(job).and_then(|it| Some((id(&it.spec)?, &it.spec))) else {
+        return;
+    };
+    let usual = if spec.options.debounces() { Duration::ZERO } else { KEPT_FOR };
+    let window = spec.options.unique_for.unwrap_or(usual);
     let mut holders: Vec<_> = held(records, &id).cloned().collect();
     let Some(ours) = holders.iter().position(|holder| holder.job == job.key) else { return };
     match ended {
         Some(FinalState::Cancelled) => _ = holders.remove(ours),
-        _ => holders[ours].expires = ended.map(|_| records.now + KEPT_FOR),
+        Some(_) if window.is_zero() => _ = holders.remove(ours),
+        _ => holders[ours].expires = ended.map(|_| records.now + window),
     }
     store(records, &id, holders);
 }

@@ -27,10 +27,12 @@ pub(crate) struct WorkingSet {
     pub stamp: Version,
     pub rng: fastrand::Rng,
     pub history: Vec<HistoryRecord>,
-    /// Jobs and gates that were let go, and whose waiters have yet to be woken.
+    /// Jobs that were let go, and whose waiters have yet to be woken.
     pub released: Vec<RecordId>,
     /// What the commit is to tell the records that wait for those which it changes.
     pub notices: Vec<Notice>,
+    /// Gates at which something has changed, so that the next in line may be due for a call.
+    pub stirred: Vec<RecordId>,
     /// Whether something was parked because of the cluster state, which must then not change meanwhile.
     pub locks_cluster: bool,
     /// The pauses for whose expiry this transaction has stored a chore.
@@ -95,6 +97,7 @@ impl WorkingSet {
             history: Vec::new(),
             released: Vec::new(),
             notices: Vec::new(),
+            stirred: Vec::new(),
             locks_cluster: false,
             expiring: Vec::new(),
             rows: Vec::new(),
@@ -239,6 +242,15 @@ impl WorkingSet {
             rows.push(Row { id, before, body, place, changed: false, busy: false });
         }
         at
+    }
+
+    /// Whether a record has been looked for, and no other transaction was found to hold it.
+    pub fn holds(&self, id: &RecordId) -> bool {
+        self.row(id).is_some_and(|row| !row.busy)
+    }
+
+    pub fn changed(&self) -> impl Iterator<Item = &Row> {
+        self.rows.iter().filter(|row| row.changed)
     }
 
     pub fn take_rows(&mut self) -> Vec<Row> {
@@ -386,9 +398,13 @@ impl WorkingSet {
 
     /// Stores a chore, for any node or for one.
     pub fn add_chore(&mut self, chore: Chore, via: Via, at: Moment) -> RecordId {
+        self.add_chore_at(chore, Route::chores(via).queue().at(at))
+    }
+
+    pub fn add_chore_at(&mut self, chore: Chore, place: Place) -> RecordId {
         let id = RecordId::new(Space::CHORE, format!("{:016x}", self.rng.u64(..)));
         self.put(&id, chore);
-        self.set_place(&id, Some(Route::chores(via).queue().at(at)));
+        self.set_place(&id, Some(place));
         id
     }
 }
@@ -414,6 +430,7 @@ impl Row {
             Some(Content::StoredPipelineRun(run)) if run.stalled_at().next().is_some() => {
                 Flags::FAILING
             }
+            Some(Content::Gate(gate)) if gate.waiters.any => Flags::PARKED,
             Some(Content::Unreadable(_)) => {
                 self.before.as_ref().map_or(Flags::empty(), |it| it.flags) | Flags::UNREADABLE
             }

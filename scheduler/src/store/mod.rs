@@ -18,6 +18,7 @@ pub use async_trait::async_trait;
 use jiff::Timestamp;
 use uuid::Uuid;
 
+use crate::model::Moment;
 pub use crate::model::{Body, BodyDecoder, Flags, Place, Queue, Record, RecordId, Space, Version};
 pub use error::{StoreError, StoreResult};
 pub use page::{Fingerprint, Page, PageId, PageQuery};
@@ -44,6 +45,11 @@ pub trait JobStore: Send + Sync + 'static {
     fn can_enlist(&self) -> bool {
         true
     }
+
+    /// The store itself, if its own crate has to find it again behind a [client](crate::Client::store_as).
+    fn as_any(&self) -> Option<&dyn std::any::Any> {
+        None
+    }
 }
 
 #[async_trait]
@@ -62,6 +68,10 @@ impl<S: JobStore + ?Sized> JobStore for Arc<S> {
 
     fn can_enlist(&self) -> bool {
         (**self).can_enlist()
+    }
+
+    fn as_any(&self) -> Option<&dyn std::any::Any> {
+        (**self).as_any()
     }
 }
 
@@ -102,6 +112,19 @@ pub trait Transaction: Send {
 
     /// The first `range.limit` records of a stretch of one queue, earliest first.
     async fn queue(&mut self, range: &QueueRange, lock: Lock) -> StoreResult<Found<Record>>;
+
+    /// The first `limit` records of each of these queues, in any order. Takes no lock.
+    ///
+    /// It is asked for up to thousands of queues, so a store with round trips should do better.
+    async fn fronts(&mut self, queues: &[Queue], limit: usize) -> StoreResult<Vec<Record>> {
+        let mut all = Vec::new();
+        for queue in queues {
+            all.extend(
+                self.queue(&QueueRange::front(queue.clone(), limit), Lock::None).await?.items,
+            );
+        }
+        Ok(all)
+    }
 
     /// How many records [`queue`](Self::queue) would return without locking.
     async fn queue_len(&mut self, range: &QueueRange) -> StoreResult<u64>;
@@ -219,6 +242,13 @@ pub struct QueueRange {
     pub until: Timestamp,
     /// The most records to return.
     pub limit: usize,
+}
+
+impl QueueRange {
+    /// The first `limit` records of a queue, whatever their instants.
+    pub fn front(queue: Queue, limit: usize) -> Self {
+        Self { queue, from: Moment::MIN.into(), until: Moment::MAX.into(), limit }
+    }
 }
 
 /// What one transaction writes. Each list of records is sorted by id, and no id comes twice.

@@ -1,8 +1,10 @@
 //! Scenarios at their full length, and with their bounds on time, on tokio's paused clock.
 
 mod deaths;
+mod limits;
 mod load;
 mod local;
+mod long_work;
 mod outages;
 mod reloads;
 mod retirement;

@@ -24,7 +24,7 @@ pub struct History {
     pub triggers: BTreeMap<String, TriggerTerms>,
     /// Every state that the calendars were in, the last one last. May be empty.
     pub calendars: Vec<Calendars>,
-    /// The limits of groups, which never changed.
+    /// The limits by their scopes as text, which never changed.
     pub limits: BTreeMap<String, Limit>,
     /// How many slots each node had.
     pub slots: Option<usize>,
@@ -64,6 +64,14 @@ pub struct JobTerms {
     pub overlap: Overlap,
     /// Its exclusive key.
     pub exclusive_key: Option<String>,
+    /// Its kind, if that may have a limit.
+    pub kind: String,
+    /// Its value for each key.
+    pub keys: BTreeMap<String, String>,
+    /// Whether its jobs are all due at once and of one priority, so that they start in order.
+    pub in_order: bool,
+    /// Whether a later job may take its place, so that it is not tried again.
+    pub debounced: bool,
     /// Whether it starts again after an interruption.
     pub rerun: bool,
     /// Whether it is the `on_failure` job of another.
@@ -296,6 +304,18 @@ impl History {
     pub(crate) fn terms(&self, job: &str) -> &JobTerms {
         let terms = self.jobs.get(job).or_else(|| self.jobs.get(group_of(job)));
         terms.unwrap_or_else(|| panic!("the history has no terms for job {job:?}"))
+    }
+
+    /// The limits that cover a job, each under its scope and, for a key, the job's value.
+    pub(crate) fn limits_on(&self, job: &str) -> Vec<((&str, &str), Limit)> {
+        let terms = self.terms(job);
+        let shared = [group_of(job).into(), format!("kind/{}", terms.kind)].map(|it| (it, ""));
+        let keys = terms.keys.iter().map(|(name, value)| (format!("key/{name}"), &**value));
+        let limited = shared.into_iter().chain(keys).filter_map(|(scope, value)| {
+            let (scope, limit) = self.limits.get_key_value(&scope)?;
+            Some(((&**scope, value), *limit))
+        });
+        limited.collect()
     }
 
     pub(crate) fn is_every_node(&self, trigger: &Option<String>) -> bool {

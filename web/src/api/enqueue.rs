@@ -1,10 +1,11 @@
 //! Jobs that run once.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use axum::http::HeaderMap;
 use campanile::schedule::duration_text;
-use campanile::{Enqueue, Enqueued};
+use campanile::{Enqueue, Enqueued, IfWaiting};
 
 use super::prelude::*;
 
@@ -44,10 +45,31 @@ pub(super) struct Once {
     #[serde(default, with = "duration_text::option")]
     #[schema(value_type = Option<String>, example = "5m")]
     timeout: Option<Duration>,
+    /// How long a run may go without a sign of life.
+    #[serde(default, with = "duration_text::option")]
+    #[schema(value_type = Option<String>, example = "30s")]
+    heartbeat_timeout: Option<Duration>,
     /// Does what an `Idempotency-Key` does, which takes its place if both are given.
     unique_key: Option<String>,
+    /// How long that key holds after the job has ended: `24h` unless given.
+    #[serde(default, with = "duration_text::option")]
+    #[schema(value_type = Option<String>, example = "10m")]
+    unique_for: Option<Duration>,
+    /// What happens to a job that waits with that key.
+    #[serde(default)]
+    if_waiting: IfWaiting,
+    /// How long after the first call `reschedule` may put the start at most.
+    #[serde(default, with = "duration_text::option")]
+    #[schema(value_type = Option<String>, example = "30s")]
+    longest_wait: Option<Duration>,
     /// Jobs that share this key run one at a time.
     exclusive_key: Option<String>,
+    /// Its value for each key, such as `{"tenant": "acme"}`.
+    #[serde(default)]
+    keys: BTreeMap<String, String>,
+    /// Whether it holds back those behind it at its keys while it waits to be tried again.
+    #[serde(default)]
+    strict_order: bool,
     /// The tag that a node needs to run it.
     requires_tag: Option<String>,
 }
@@ -80,8 +102,15 @@ impl Once {
         let job = self.group.iter().fold(job, |job, group| job.group(group));
         let job = self.retries.into_iter().fold(job, Enqueue::retries);
         let job = self.timeout.into_iter().fold(job, Enqueue::timeout);
+        let job = self.heartbeat_timeout.into_iter().fold(job, Enqueue::heartbeat_timeout);
         let job = self.unique_key.iter().fold(job, |job, key| job.unique_key(key));
+        let job = self.unique_for.into_iter().fold(job, Enqueue::unique_for);
+        let job = self.longest_wait.into_iter().fold(job, Enqueue::longest_wait);
+        let job =
+            if self.if_waiting == IfWaiting::Keep { job } else { job.if_waiting(self.if_waiting) };
         let job = self.exclusive_key.iter().fold(job, |job, key| job.exclusive_key(key));
+        let job = self.keys.iter().fold(job, |job, (name, value)| job.with_key(name, value));
+        let job = if self.strict_order { job.strict_order(true) } else { job };
         let job = self.requires_tag.iter().fold(job, |job, tag| job.requires_tag(tag));
         let job = job.after_all(OneOrMany::each(&self.after));
         let job = OneOrMany::each(&self.after_batch).fold(job, Enqueue::after_batch);

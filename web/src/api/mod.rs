@@ -7,6 +7,7 @@ mod document;
 mod enqueue;
 mod extract;
 mod jobs;
+mod limits;
 mod page;
 mod pauses;
 mod pipelines;
@@ -14,6 +15,7 @@ mod prelude;
 mod runs;
 mod settings;
 mod triggers;
+mod waiting;
 
 use axum::Router;
 use axum::body::Bytes;
@@ -34,8 +36,10 @@ pub(crate) fn router(app: &App) -> Router<App> {
         .merge(enqueue::routes())
         .merge(batches::routes())
         .merge(pipelines::routes())
+        .merge(waiting::routes())
         .merge(runs::routes())
         .merge(pauses::routes())
+        .merge(limits::routes())
         .merge(settings::routes())
         .split_for_parts();
     let document = Bytes::from(document::complete(described));

@@ -18,6 +18,8 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(resume_group))
         .routes(routes!(pause_batch))
         .routes(routes!(resume_batch))
+        .routes(routes!(pause_kind))
+        .routes(routes!(resume_kind))
         .routes(routes!(pause_job))
         .routes(routes!(resume_job))
         .routes(routes!(pause_trigger))
@@ -145,6 +147,31 @@ async fn pause_batch(
 )]
 async fn resume_batch(Caller(client): Caller, Path(name): Path) -> Result<Json<Resumed>> {
     resume(&client, Scope::batch(&name)).await
+}
+
+/// Pauses a kind. Runs in progress go on.
+#[utoipa::path(
+    post, path = "/api/kinds/{name}/pause",
+    params(("name" = String, Path)),
+    request_body = Option<Terms>,
+    responses((status = NO_CONTENT), (status = OK, body = Paused, description = "An earlier pause holds.")),
+)]
+async fn pause_kind(
+    Caller(client): Caller,
+    Path(name): Path,
+    Body(terms): Body<Terms>,
+) -> Result<Response> {
+    pause(&client, Scope::kind(&name), terms).await
+}
+
+/// Ends the pause of a kind.
+#[utoipa::path(
+    post, path = "/api/kinds/{name}/resume",
+    params(("name" = String, Path)),
+    responses((status = OK, body = Resumed)),
+)]
+async fn resume_kind(Caller(client): Caller, Path(name): Path) -> Result<Json<Resumed>> {
+    resume(&client, Scope::kind(&name)).await
 }
 
 /// Pauses a job. Runs in progress go on.

@@ -1,7 +1,7 @@
-//! Calendars, limits, the retention, and all schedules at once.
+//! Calendars, the retention, and all schedules at once.
 
+use campanile::Retention;
 use campanile::schedule::{Calendar, EventFilter, Zone};
-use campanile::{Limit, Retention};
 
 use super::extract::refuse_unknown;
 use super::prelude::*;
@@ -13,9 +13,6 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(set_calendar))
         .routes(routes!(set_calendar_from_ics))
         .routes(routes!(delete_calendar))
-        .routes(routes!(list_limits))
-        .routes(routes!(set_limit))
-        .routes(routes!(lift_limit))
         .routes(routes!(get_retention))
         .routes(routes!(set_retention))
         .routes(routes!(export))
@@ -105,50 +102,6 @@ async fn set_calendar_from_ics(
 )]
 async fn delete_calendar(Caller(client): Caller, Path(name): Path) -> Result<StatusCode> {
     client.delete_calendar(&name).await?;
-    Ok(StatusCode::NO_CONTENT)
-}
-
-/// The limits in force, by group.
-#[utoipa::path(get, path = "/api/limits", responses((status = OK, body = Vec<LimitInfo>)))]
-async fn list_limits(Caller(client): Caller) -> Result<Json<Vec<LimitInfo>>> {
-    Ok(Json(client.limits().await?))
-}
-
-/// What is left out is not limited.
-#[derive(Deserialize, ToSchema)]
-// Unlike a stored `Limit`, since a misspelt field would lift the limit.
-#[serde(deny_unknown_fields)]
-struct NewLimit {
-    /// On each node.
-    per_node: Option<u32>,
-    /// On all nodes together.
-    cluster: Option<u32>,
-}
-
-/// Limits how many jobs of a group run at once.
-#[utoipa::path(
-    put, path = "/api/groups/{name}/limit",
-    params(("name" = String, Path)),
-    request_body = NewLimit,
-    responses((status = NO_CONTENT)),
-)]
-async fn set_limit(
-    Caller(client): Caller,
-    Path(name): Path,
-    Body(NewLimit { per_node, cluster }): Body<NewLimit>,
-) -> Result<StatusCode> {
-    client.set_limit(&name, Limit::default().with_per_node(per_node).with_cluster(cluster)).await?;
-    Ok(StatusCode::NO_CONTENT)
-}
-
-/// Lifts a group's limit.
-#[utoipa::path(
-    delete, path = "/api/groups/{name}/limit",
-    params(("name" = String, Path)),
-    responses((status = NO_CONTENT)),
-)]
-async fn lift_limit(Caller(client): Caller, Path(name): Path) -> Result<StatusCode> {
-    client.set_limit(&name, Limit::default()).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

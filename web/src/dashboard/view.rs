@@ -136,6 +136,7 @@ impl View {
             Scope::Trigger(key) => self.form("resume", "trigger", key),
             Scope::Job(key) => self.form("resume", "job", key),
             Scope::Batch(name) => self.form("resume", "batch", name),
+            Scope::Kind(name) => self.form("resume", "kind", name),
             Scope::Group(name) => self.form("resume", "group", name),
             _ => self.form("resume", "all", "true"),
         }

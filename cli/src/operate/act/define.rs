@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use campanile::schedule::parse_duration;
-use campanile::{JobDef, Limit, Misfire, Trigger};
+use campanile::{JobDef, Limit, LimitScope, Misfire, Rate, Trigger};
 use serde_json::json;
 
 use super::doubts;
@@ -151,8 +151,8 @@ impl AddJob {
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("limit").required(true).multiple(true))]
 pub(crate) struct SetLimit {
-    /// The group's name
-    group: String,
+    /// A group's name, kind/NAME, or key/NAME for each value of that key
+    scope: String,
 
     /// At most this many runs on each node
     #[arg(long, value_name = "N", group = "limit")]
@@ -161,25 +161,34 @@ pub(crate) struct SetLimit {
     /// At most this many runs on all nodes together
     #[arg(long, value_name = "N", group = "limit")]
     cluster: Option<u32>,
+
+    /// At most this many starts on all nodes together, such as 50/s or 1000/15m
+    #[arg(long, value_name = "RATE", group = "limit")]
+    rate: Option<Rate>,
+
+    /// Let the values of the key take turns at the free slots
+    #[arg(long, group = "limit")]
+    fair: bool,
 }
 
 impl SetLimit {
     pub(crate) async fn execute(self, cx: &mut Session) -> Result {
         let limit = Limit::default().with_per_node(self.per_node).with_cluster(self.cluster);
-        set_limit(cx, &self.group, limit).await
+        set_limit(cx, &self.scope, limit.with_rate(self.rate).with_fair(self.fair)).await
     }
 }
 
-pub(crate) async fn set_limit(cx: &mut Session, group: &str, limit: Limit) -> Result {
-    cx.client.set_limit(group, limit).await?;
-    let Limit { per_node, cluster, .. } = limit;
-    let bounds = [
-        per_node.map(|runs| format!("{runs} on each node")),
-        cluster.map(|runs| format!("{runs} in the cluster")),
-    ];
-    let sentence = match bounds.into_iter().flatten().collect::<Vec<_>>().join(" and ") {
-        bounds if bounds.is_empty() => format!("Group {group:?} has no limit."),
-        bounds => format!("Group {group:?} runs at most {bounds} at once."),
+pub(crate) async fn set_limit(cx: &mut Session, scope: &str, limit: Limit) -> Result {
+    cx.client.set_limit(scope, limit).await?;
+    let whose = match LimitScope::from(scope) {
+        LimitScope::Kind(name) => format!("Kind {name:?}"),
+        LimitScope::Key(name) => format!("Each value of key {name:?}"),
+        _ => format!("Group {scope:?}"),
     };
-    cx.report(json!({ "group": group, "per_node": per_node, "cluster": cluster }), sentence)
+    let sentence = match limit == Limit::default() {
+        true => format!("{whose} has no limit."),
+        false => format!("{whose} is limited to {limit}."),
+    };
+    let Limit { per_node, cluster, rate, fair, .. } = limit;
+    cx.report(json!({ "group": scope, "per_node": per_node, "cluster": cluster, "rate": rate, "fair": fair }), sentence)
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use campanile::schedule::parse_duration;
-use campanile::{Enqueue, Enqueued, JobEnd, Json};
+use campanile::{Enqueue, Enqueued, IfWaiting, JobEnd, Json};
 use serde::Serialize;
 
 use super::doubts;
@@ -60,6 +60,18 @@ pub(crate) struct EnqueueArgs {
     #[arg(long, value_name = "KEY")]
     unique_key: Option<String>,
 
+    /// How long the de-duplication key holds after the job has ended [default: 24h]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, requires = "unique_key")]
+    unique_for: Option<Duration>,
+
+    /// If a job with that key waits: keep it, replace its arguments, or reschedule it as well
+    #[arg(long, value_name = "keep|replace|reschedule", requires = "unique_key")]
+    if_waiting: Option<IfWaiting>,
+
+    /// How long after the first call rescheduling may put the start at most
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, requires = "if_waiting")]
+    longest_wait: Option<Duration>,
+
     /// Wait until it has ended, print its result, and fail if it did not succeed
     #[arg(long)]
     wait: bool,
@@ -77,11 +89,16 @@ impl EnqueueArgs {
             let it = self.delay.into_iter().fold(it, Enqueue::delay);
             let it = self.batch.iter().fold(self.after.hold_job(it), Enqueue::in_batch);
             let it = self.group.as_deref().into_iter().fold(it, Enqueue::group);
+            let it = self.unique_for.into_iter().fold(it, Enqueue::unique_for);
+            let it = self.if_waiting.into_iter().fold(it, Enqueue::if_waiting);
+            let it = self.longest_wait.into_iter().fold(it, Enqueue::longest_wait);
             self.unique_key.as_deref().into_iter().fold(it, Enqueue::unique_key)
         };
         let Some(file) = &self.from else {
             let enqueued = cx.client.enqueue(job(&self.options.args)).await?;
-            if enqueued.duplicate {
+            if enqueued.duplicate && self.if_waiting.is_some_and(|it| it != IfWaiting::Keep) {
+                cx.hint("The job that waits with this de-duplication key has been changed.")?;
+            } else if enqueued.duplicate {
                 cx.hint(
                     "Nothing was stored: an earlier job of this kind has this de-duplication key.",
                 )?;

@@ -13,3 +13,4 @@ pub(super) mod pause;
 pub(super) mod retention;
 pub(super) mod run;
 pub(super) mod transfer;
+pub(super) mod waiting;

@@ -32,6 +32,10 @@ pub(crate) struct ScopeArgs {
     #[arg(long, value_name = "NAME")]
     group: Option<String>,
 
+    /// The jobs of a kind, also those added later
+    #[arg(long, value_name = "NAME")]
+    kind: Option<String>,
+
     /// Everything in the namespace
     #[arg(long)]
     all: bool,
@@ -43,6 +47,7 @@ impl ScopeArgs {
             .or(self.job.as_deref().map(Scope::job))
             .or(self.batch.as_deref().map(Scope::batch))
             .or(self.group.as_deref().map(Scope::group))
+            .or(self.kind.as_deref().map(Scope::kind))
             .unwrap_or(Scope::All)
     }
 }
@@ -77,6 +82,8 @@ pub(crate) async fn pause(cx: &mut Session, scope: Scope, terms: Terms) -> Resul
     let Paused { pause, change, .. } = cx.client.ensure_paused(scope.clone(), pause).await?;
     if let Scope::Group(group) = &scope {
         doubts::empty_group(cx, group).await?;
+    } else if let Scope::Kind(kind) = &scope {
+        doubts::unknown_kind(cx, kind).await?;
     }
     let end = pause.until.map_or("it is resumed".into(), |until| cx.clock.full(until));
     let held = words::pause(&pause, &cx.clock);

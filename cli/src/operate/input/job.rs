@@ -44,6 +44,18 @@ pub(crate) struct JobArgs {
     #[arg(long, value_name = "KEY")]
     pub(crate) exclusive_key: Option<String>,
 
+    /// Its value for a key, such as tenant=acme (may be repeated)
+    #[arg(long = "with-key", value_name = "NAME=VALUE", value_parser = key_value)]
+    pub(crate) keys: Vec<(String, String)>,
+
+    /// While it waits to be tried again, hold back the enqueued jobs behind it at its keys
+    #[arg(long)]
+    pub(crate) strict_order: bool,
+
+    /// Cancel a run that goes this long without a sign of life
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    pub(crate) heartbeat_timeout: Option<Duration>,
+
     /// Report it as overdue when it goes this long without a success
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     pub(crate) must_succeed_within: Option<Duration>,
@@ -61,9 +73,12 @@ macro_rules! with_job_options {
         let it = given.timeout.iter().fold(it, |it, &limit| it.timeout(limit));
         let it = given.retries.iter().fold(it, |it, &count| it.retries(count));
         let it = given.takeover_after.iter().fold(it, |it, &wait| it.takeover_after(wait));
+        let it = given.heartbeat_timeout.iter().fold(it, |it, &t| it.heartbeat_timeout(t));
         let it = given.max_slots.iter().fold(it, |it, &slots| it.max_slots(slots));
         let it = given.requires_tag.iter().fold(it, |it, tag| it.requires_tag(tag));
         let it = given.exclusive_key.iter().fold(it, |it, key| it.exclusive_key(key));
+        let it = given.keys.iter().fold(it, |it, (name, value)| it.with_key(name, value));
+        let it = if given.strict_order { it.strict_order(true) } else { it };
         let it = given.must_succeed_within.iter().fold(it, |it, &t| it.must_succeed_within(t));
         let it = given.on_failure.iter().fold(it, |it, job| it.on_failure(job));
         if given.no_rerun { it.rerun(false) } else { it }
@@ -78,6 +93,11 @@ impl JobArgs {
     pub(crate) fn enqueued(&self, kind: &str, args: Option<&Json>) -> campanile::Enqueue {
         with_job_options!(campanile::Enqueue::of_kind(kind, args), self)
     }
+}
+
+pub(crate) fn key_value(text: &str) -> Result<(String, String), String> {
+    let (name, value) = text.split_once('=').ok_or("write it like tenant=acme")?;
+    Ok((name.into(), value.into()))
 }
 
 pub(crate) fn json(text: &str) -> Result<Json, String> {

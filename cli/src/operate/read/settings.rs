@@ -42,9 +42,10 @@ impl Row for LimitInfo {
     const PLURAL: &str = "limits";
 
     fn columns(_: &WallClock) -> Vec<Column> {
-        let [running, cluster, per_node] =
-            ["RUNNING", "CLUSTER", "PER NODE"].map(|title| Column::new(title).right());
-        vec![Column::new("GROUP"), running, cluster, per_node, Column::new("DECLARED BY")]
+        let [running, cluster, per_node, rate] =
+            ["RUNNING", "CLUSTER", "PER NODE", "RATE"].map(|title| Column::new(title).right());
+        let [scope, fair, declarer] = ["LIMIT ON", "FAIR", "DECLARED BY"].map(Column::new);
+        vec![scope, running, cluster, per_node, rate, fair, declarer]
     }
 
     fn cells(&self, _: &WallClock) -> Vec<Cell> {
@@ -53,6 +54,8 @@ impl Row for LimitInfo {
             Cell::new(self.running),
             Cell::maybe(self.limit.cluster),
             Cell::maybe(self.limit.per_node),
+            Cell::maybe(self.limit.rate),
+            Cell::maybe(self.limit.fair.then_some("yes")),
             Cell::maybe(self.declared_by.as_ref()),
         ]
     }
@@ -88,7 +91,7 @@ impl Row for QueueInfo {
     fn columns(_: &WallClock) -> Vec<Column> {
         let names = ["KIND", "LANE", "TAG"].map(Column::new);
         let figures = ["DUE", "OLDEST", "LATER", "NODES"].map(|title| Column::new(title).right());
-        names.into_iter().chain(figures).collect()
+        names.into_iter().chain(figures).chain([Column::new("WAITS FOR").prose()]).collect()
     }
 
     fn cells(&self, _: &WallClock) -> Vec<Cell> {
@@ -100,6 +103,7 @@ impl Row for QueueInfo {
             Cell::maybe(self.oldest_age.map(|age| rough_duration(age.0))),
             Cell::new(self.later),
             Cell::new(self.nodes).styled(if self.nodes == 0 { BAD } else { PLAIN }),
+            Cell::maybe(Some(self.waits_for.join(", ")).filter(|all| !all.is_empty())),
         ]
     }
 }

@@ -21,6 +21,7 @@ pub(crate) fn resume_command(scope: &Scope) -> String {
         Scope::Trigger(key) => format!("campanile triggers resume {}", quoted(key)),
         Scope::Job(key) => format!("campanile jobs resume {}", quoted(key)),
         Scope::Batch(name) => format!("campanile batches resume {}", quoted(name)),
+        Scope::Kind(name) => format!("campanile resume --kind {}", quoted(name)),
         Scope::Group(name) => format!("campanile resume --group {}", quoted(name)),
         _ => "campanile resume --all".into(),
     }

@@ -41,6 +41,10 @@ pub(super) fn read(
     let job = options(job, &mut table);
     let job = table.set(job, "overlap", |word| word.choice(&OVERLAPS), JobDef::overlap);
     let job = table.set(job, "exclusive_key", Value::text, JobDef::exclusive_key);
+    let keys = table.get("keys", |keys| {
+        keys.entries()?.map(|(name, _, value)| Ok((name, value.text()?))).collect::<Read<Vec<_>>>()
+    });
+    let job = keys.into_iter().flatten().fold(job, |job, (name, value)| job.with_key(name, value));
     let job = table.set(job, "must_succeed_within", time::duration, JobDef::must_succeed_within);
     let job = table.set(job, "max_slots", Value::number, JobDef::max_slots);
     let job = table.set(job, "description", Value::text, JobDef::description);
@@ -128,6 +132,7 @@ pub(super) fn read_hook<'k>(
 /// The options that jobs and hooks share.
 fn options(job: JobDef, table: &mut Table) -> JobDef {
     let job = table.set(job, "timeout", time::duration, JobDef::timeout);
+    let job = table.set(job, "heartbeat_timeout", time::duration, JobDef::heartbeat_timeout);
     let job = table.set(job, "retries", Value::number, JobDef::retries);
     let job = table.set(job, "backoff", backoff, |job, it| job.backoff(it.first, it.longest));
     let job = table.set(job, "rerun", Value::flag, JobDef::rerun);

@@ -10,7 +10,7 @@ mod trigger;
 
 use std::path::Path;
 
-use campanile::{Limit, Noun, Retention};
+use campanile::{Limit, LimitScope, Retention};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -82,8 +82,13 @@ fn read_document(
     }
 
     type Reader = fn(&str, Span, Value, &Defaults, &mut Plan) -> Read<()>;
-    let sections: [(_, Reader); 3] =
-        [("calendars", calendar::read), ("groups", read_group), ("jobs", job::read)];
+    let sections: [(_, Reader); 5] = [
+        ("calendars", calendar::read),
+        ("groups", |name, place, it, _, plan| read_limit(LimitScope::group(name), place, it, plan)),
+        ("kinds", |name, place, it, _, plan| read_limit(LimitScope::kind(name), place, it, plan)),
+        ("keys", |name, place, it, _, plan| read_limit(LimitScope::key(name), place, it, plan)),
+        ("jobs", job::read),
+    ];
     for (section, read) in sections {
         for (name, place, value) in top.get(section, Value::entries).into_iter().flatten() {
             document.remarks.keep(read(name, place.clone(), value, &defaults, plan));
@@ -103,14 +108,15 @@ fn read_retention(value: Value) -> Read<Retention> {
     Ok(retention)
 }
 
-fn read_group(name: &str, place: Span, group: Value, _: &Defaults, plan: &mut Plan) -> Read<()> {
-    let mut table = group.table()?;
-    let cluster = table.get("limit", Value::number);
+fn read_limit(scope: LimitScope, place: Span, terms: Value, plan: &mut Plan) -> Read<()> {
+    let mut table = terms.table()?;
     let limit = Limit::default()
-        .with_cluster(cluster)
-        .with_per_node(table.get("limit_per_node", Value::number));
+        .with_cluster(table.get("limit", Value::number))
+        .with_per_node(table.get("limit_per_node", Value::number))
+        .with_rate(table.get("rate", time::rate))
+        .with_fair(table.get("fair", Value::flag).unwrap_or(false));
     table.finish();
-    plan.locate(Noun::Group, name, place);
-    plan.declarations.limit(name, limit);
+    plan.locate(scope.noun(), scope.name(), place);
+    plan.declarations.limit(scope, limit);
     Ok(())
 }

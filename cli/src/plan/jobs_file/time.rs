@@ -3,6 +3,7 @@
 use std::str::FromStr;
 use std::time::Duration;
 
+use campanile::Rate;
 use campanile::schedule::{Cron, IntoInstant, ScheduleError, Weekdays, parse_duration};
 use jiff::Timestamp;
 use jiff::civil::{Date, Time};
@@ -25,6 +26,11 @@ pub(super) fn duration(value: Value) -> Read<Duration> {
     let text =
         value.text().map_err(|_| value.expected(r#"a duration such as "90s" or "1h30m""#))?;
     parse_duration(text).map_err(|error| value.remark_on(error.span(), error))
+}
+
+pub(super) fn rate(value: Value) -> Read<Rate> {
+    value.text().map_err(|_| value.expected(r#"a rate such as "50/s" or "1000/15m""#))?;
+    parsed(value)
 }
 
 pub(super) fn instant(value: Value) -> Read<Timestamp> {

@@ -9,8 +9,8 @@ use tokio::sync::watch;
 use uuid::Uuid;
 
 use crate::store::{
-    Access, Changes, Flags, Found, JobStore, Lock, Page, PageQuery, Place, Presence, QueueRange,
-    Record, RecordId, Scan, StoreResult, Transaction, Wake, async_trait,
+    Access, Changes, Flags, Found, JobStore, Lock, Page, PageQuery, Place, Presence, Queue,
+    QueueRange, Record, RecordId, Scan, StoreResult, Transaction, Wake, async_trait,
 };
 
 /// What all handles on one store share.
@@ -106,6 +106,10 @@ impl Transaction for Shifted<Box<dyn Transaction>> {
 
     async fn queue(&mut self, range: &QueueRange, lock: Lock) -> StoreResult<Found<Record>> {
         Ok(self.1.shift(self.0.queue(range, lock).await?))
+    }
+
+    async fn fronts(&mut self, queues: &[Queue], limit: usize) -> StoreResult<Vec<Record>> {
+        self.0.fronts(queues, limit).await
     }
 
     async fn queue_len(&mut self, range: &QueueRange) -> StoreResult<u64> {

@@ -6,14 +6,18 @@
 pub(super) mod backfills;
 pub(super) mod batches;
 pub(super) mod calendars;
+pub(super) mod checkpoints;
 mod clock;
 pub(super) mod control;
+pub(super) mod debounce;
 pub(super) mod declarations;
 pub(super) mod edits;
 pub(super) mod enqueued;
 pub(super) mod failures;
 pub(super) mod followers;
 pub(super) mod history;
+pub(super) mod limits;
+pub(super) mod many;
 pub(super) mod misfires;
 pub(super) mod order;
 pub(super) mod overlap;

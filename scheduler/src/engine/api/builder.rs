@@ -18,7 +18,7 @@ use crate::engine::running::result::JobFuture;
 use crate::engine::services::service::Definition;
 use crate::error::{Noun, Problem};
 use crate::model::key::word_fault;
-use crate::model::{JobOptions, KindOptions, Limit, Retention};
+use crate::model::{JobOptions, KindOptions, Limit, LimitScope, Retention};
 use crate::schedule::{Calendar, Zone};
 use crate::store::JobStore;
 
@@ -50,6 +50,7 @@ pub(crate) struct Config {
     pub slots: usize,
     pub check_in: Duration,
     pub grace: Option<Duration>,
+    pub unready_for: Duration,
     /// A test kit moves the clock, and says when to work.
     pub stepped: bool,
 }
@@ -93,6 +94,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
                 slots: 100,
                 check_in: crate::DEFAULT_CHECK_IN,
                 grace: Some(Duration::from_secs(25)),
+                unready_for: Duration::ZERO,
                 stepped: false,
             },
             handlers: Handlers::default(),
@@ -248,9 +250,9 @@ impl<S: Send + Sync + 'static> Builder<S> {
         self
     }
 
-    /// Limits how many jobs of a group run at once, for as long as this node lives.
-    pub fn limit(mut self, group: &str, limit: Limit) -> Self {
-        self.declarations.limit(group, limit);
+    /// Declares the limit of a group, given its name, or of any other [scope](LimitScope).
+    pub fn limit(mut self, scope: impl Into<LimitScope>, limit: Limit) -> Self {
+        self.declarations.limit(scope, limit);
         self
     }
 
@@ -308,6 +310,14 @@ impl<S: Send + Sync + 'static> Builder<S> {
     /// default, or as long as they take for `None`.
     pub fn grace(mut self, grace: impl Into<Option<Duration>>) -> Self {
         self.config.grace = grace.into().filter(|grace| grace.as_secs() < u64::from(u32::MAX));
+        self
+    }
+
+    /// How long the node goes on working after it is asked to [stop](crate::Scheduler::stop), while its
+    /// [health](crate::Scheduler::health) says that it is not ready, so that load balancers let go
+    /// first. The grace period follows. By default there is no such time.
+    pub fn unready_for(mut self, wait: Duration) -> Self {
+        self.config.unready_for = wait;
         self
     }
 

@@ -67,7 +67,7 @@ impl Scheduler {
             Some(failure.clone())
         } else if stopped {
             Some("it has stopped".into())
-        } else if host.stopping.is_cancelled() {
+        } else if host.stopping.is_cancelled() || self.0.control.asked.is_cancelled() {
             Some("it is stopping".into())
         } else if lease.secure_for().is_zero() || lease.age() > lease.length {
             Some("it cannot check in with the store".into())

@@ -124,11 +124,11 @@ impl Scheduler {
 
     /// Stops claiming, gives runs the [grace period](crate::Builder::grace) to end, cancels those that
     /// have not, and hands over to the peers. The stop goes on if this future is dropped.
+    /// Before all that, the node is [unready](crate::Builder::unready_for) for a while if it was told to be.
     ///
     /// It fails if a result could not be recorded, or a run would not end; peers then take those over.
     pub async fn stop(&self) -> Result<()> {
-        self.0.control.stop.cancel();
-        self.0.host.stopping.cancel();
+        self.0.control.ask_to_stop(&self.0.host.stopping);
         self.stopped().await
     }
 

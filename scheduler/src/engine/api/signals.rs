@@ -33,8 +33,7 @@ impl Scheduler {
             let obey = async {
                 signals.next().await;
                 tracing::info!("stopping; a second signal cuts the runs off");
-                control.stop.cancel();
-                stopping.cancel();
+                control.ask_to_stop(&stopping);
                 let echoes = async {
                     loop {
                         signals.next().await;
@@ -43,6 +42,7 @@ impl Scheduler {
                 let _ = tokio::time::timeout(SIGNAL_ECHO, echoes).await;
                 signals.next().await;
                 control.abort.cancel();
+                stopping.cancel();
             };
             let mut outcome = control.outcome.subscribe();
             tokio::select! {

@@ -164,7 +164,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
             loops.spawn(zone_data::watch(host.clone()));
         }
 
-        let control = Control::default();
+        let control = Control { unready_for: config.unready_for, ..Control::default() };
         let handle = Handle {
             declarer: Arc::downgrade(&declarer),
             handlers: Arc::downgrade(&handlers),

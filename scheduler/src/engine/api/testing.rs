@@ -200,11 +200,19 @@ impl TestKit {
                 let mut txn = host.repository.read().await.expect(STORE_WORKS);
                 let heads = txn.heads().await.expect(STORE_WORKS);
                 let cluster = txn.refresh_cluster().await.expect(STORE_WORKS);
-                let served = heads.iter().filter(|head| {
-                    let route = Route::of(&head.queue).zip(cluster.node(host.id));
-                    route.is_some_and(|(route, me)| route::serves(me, &route, &cluster))
-                });
-                let next = served.map(|head| Moment::from(head.at)).min();
+                let mut next = None::<Moment>;
+                for place in &heads {
+                    let Some((route, me)) = Route::of(&place.queue).zip(cluster.node(host.id))
+                    else {
+                        continue;
+                    };
+                    if route::serves(me, &route, &cluster) {
+                        let closed = txn.closed_to(&route, place).await.expect(STORE_WORKS);
+                        let opens = closed.and_then(|closed| closed.why.until());
+                        let at = opens.unwrap_or(Moment::MIN).max(place.at.into());
+                        next = Some(next.map_or(at, |next| next.min(at)));
+                    }
+                }
                 if next.is_none_or(|next| now < next) && runs.idle_after() == Some(before) {
                     return next;
                 }

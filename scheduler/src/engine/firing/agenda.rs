@@ -10,7 +10,7 @@ use crate::model::{Moment, Place, Queue, QueueLane, Route};
 
 /// How soon a queue is tried again whose due records other nodes hold, at first and at most.
 const BACK_OFF: (Duration, Duration) = (Duration::from_millis(2), Duration::from_millis(100));
-/// How soon a queue is tried again whose group is at its limit, unless a run ends here first.
+/// How soon a queue is tried again that a limit holds back, unless a run ends here first.
 const WHILE_LIMITED: Duration = Duration::from_millis(250);
 /// How long another transaction may hold the head of a queue before that is worth a warning.
 const STALLED: Duration = Duration::from_secs(1);
@@ -27,6 +27,8 @@ pub(crate) struct QueueHead {
     /// The last claim from it left more behind, so two at once will not be in each other's way.
     pub deep: bool,
     pub not_before: Option<Instant>,
+    /// Set while a limit holds it back, with when that lets it go if that is known.
+    limited: Option<Option<Moment>>,
     /// The head that the last claim failed to get, and how long that was waited out.
     missed: Option<(Moment, Duration)>,
     passed: Option<Passed>,
@@ -52,8 +54,8 @@ pub(crate) enum QueueOutcome {
     AllBehind,
     /// More than it could take, from this instant on.
     More(Moment),
-    /// A group at its limit.
-    Limited,
+    /// A kind or a group at its limit, until this instant if that is known.
+    Limited(Option<Moment>),
 }
 
 impl QueueAgenda {
@@ -76,10 +78,19 @@ impl QueueAgenda {
                 (head.missed, head.not_before) = (None, None);
             }
         } else if let Some(route) = Route::of(&queue) {
-            let (not_before, missed, passed) = (None, None, None);
+            let (not_before, limited, missed, passed) = (None, None, None, None);
             self.0.insert(
                 queue.clone(),
-                QueueHead { queue, route, at: Some(at), deep: false, not_before, missed, passed },
+                QueueHead {
+                    queue,
+                    route,
+                    at: Some(at),
+                    deep: false,
+                    not_before,
+                    limited,
+                    missed,
+                    passed,
+                },
             );
         }
     }
@@ -97,9 +108,15 @@ impl QueueAgenda {
         // The queue may have been read again since, and then has a head that nobody has tried for.
         let passed_over = matches!(found, QueueOutcome::Nothing | QueueOutcome::AllBehind);
         head.note_passed(Some(from).filter(|_| passed_over && head.at == Some(from)), now);
+        if head.limited.take().is_some() {
+            head.not_before = None;
+        }
         match found {
             QueueOutcome::More(at) => (head.at, head.missed) = (Some(at), None),
-            QueueOutcome::Limited => head.not_before = Some(now + WHILE_LIMITED),
+            QueueOutcome::Limited(opens) => {
+                (head.limited, head.missed) = (Some(opens), None);
+                head.not_before = Some(now + WHILE_LIMITED);
+            }
             QueueOutcome::All | QueueOutcome::AllBehind => (head.at, head.missed) = (None, None),
             QueueOutcome::Nothing => {
                 let wait = head.missed.map_or(BACK_OFF.0, |(_, wait)| BACK_OFF.1.min(wait * 2));
@@ -112,8 +129,8 @@ impl QueueAgenda {
 
     /// A run has ended here, so a limit may have room.
     pub fn retry_limited(&mut self) {
-        let limited = self.0.values_mut().filter(|head| head.route.limited.is_some());
-        limited.filter(|head| head.missed.is_none()).for_each(|head| head.not_before = None);
+        let limited = self.0.values_mut().filter(|head| head.limited.is_some());
+        limited.for_each(|head| head.not_before = None);
     }
 
     /// The kind and the instant of a due record that has been locked for too long. Each comes once.
@@ -142,7 +159,8 @@ impl QueueHead {
     /// How long until it is worth a claim. `None` if that is not known.
     pub fn due_in(&self, store_now: Moment, now: Instant) -> Option<Duration> {
         let held = self.not_before.map(|until| until.saturating_duration_since(now));
-        Some(self.at?.since(store_now).max(held.unwrap_or_default()))
+        let opens = self.limited.flatten().map_or(Duration::MAX, |at| at.since(store_now));
+        Some(self.at?.since(store_now).max(held.unwrap_or_default().min(opens)))
     }
 
     /// The lane whose slots its runs take.

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use tokio::time::sleep;
+use uuid::Uuid;
 
-use super::agenda::QueueOutcome;
+use super::agenda::{QueueHead, QueueOutcome};
 use super::dispatcher::{ClaimOrder, ClaimOutcome};
 use super::launch::Launcher;
 use crate::engine::node::host::Host;
@@ -16,7 +17,8 @@ use crate::error::{Error, Result};
 use crate::model::{Claim, Flags, Moment, Node, QueueLane, Record, RecordId, Space};
 use crate::repository::Txn;
 use crate::rules::claim::{self, Step};
-use crate::rules::{WorkingSet, dispatch, share};
+use crate::rules::reservations::Bid;
+use crate::rules::{WorkingSet, dispatch, gates, line, reservations, share};
 use crate::store::{Lock, QueueRange, Scan, StoreError};
 
 #[derive(Clone)]
@@ -32,6 +34,15 @@ struct Candidate {
     id: RecordId,
     at: Moment,
     head: usize,
+    /// Set if it stands in a key's line, and so can start only right behind another.
+    follows: Option<Box<Follows>>,
+}
+
+struct Follows {
+    gate: RecordId,
+    leader: RecordId,
+    /// How many of its line are before it.
+    depth: usize,
 }
 
 impl Claimer {
@@ -57,11 +68,16 @@ impl Claimer {
     ) -> Result<(ClaimOutcome, Option<(Batch, Vec<Started>)>)> {
         let Self { host, publisher, .. } = self;
         let (term, mut txn) = (host.lease.term(), host.repository.write().await?);
-        let (candidates, found) = lock_due(&mut txn, order).await?;
-        txn.gather(Lock::Skip, |records, needed| {
-            candidates.iter().for_each(|candidate| claim::needs(records, &candidate.id, needed));
-        })
-        .await?;
+        let (mut candidates, found) = lock_due(&mut txn, order, host.id).await?;
+        gather(&mut txn, &candidates).await?;
+        // Peers with free slots must hear of those who are called and find none here.
+        let calls_others = add_followers(&mut txn, order, host.id, &mut candidates).await?;
+        if calls_others || order.heads.len() > 1 {
+            candidates.sort_by_key(|Candidate { at, head, follows, .. }| {
+                let depth = follows.as_ref().map_or(0, |it| it.depth);
+                (dispatch::order(&order.heads[*head].route, *at), depth)
+            });
+        }
         let cluster = txn.records.cluster.clone();
         let Some(me) = host.as_claimant(&cluster) else { return Ok(Default::default()) };
         let other_triggers = rivals(&mut txn, &candidates, me).await?;
@@ -80,32 +96,35 @@ impl Claimer {
         }
         self.runs.expect(serial, runs.clone());
         let started = started_runs(&txn.records, host, &runs);
-        let made = match txn.commit_waking(|queue| !host.serves(queue, &cluster)).await {
-            Ok(committed) => {
-                publisher.claimed(&committed, &started);
-                committed.record(&id).map(|record| (record.clone(), started))
-            }
-            Err(Error::Store(StoreError::InDoubt(why))) => {
-                tracing::warn!(
-                    why,
-                    "a claim's commit went unanswered; finding out whether it was made"
-                );
-                publisher.wakeups.look();
-                let made = if runs.is_empty() { None } else { read_back(host, &id, &runs).await };
-                made.inspect(|(_, started)| publisher.observer.observe_starts(started))
-            }
-            Err(error) => return Err(error),
-        };
+        let made =
+            match txn.commit_waking(|queue| calls_others || !host.serves(queue, &cluster)).await {
+                Ok(committed) => {
+                    publisher.claimed(&committed, &started);
+                    committed.record(&id).map(|record| (record.clone(), started))
+                }
+                Err(Error::Store(StoreError::InDoubt(why))) => {
+                    tracing::warn!(
+                        why,
+                        "a claim's commit went unanswered; finding out whether it was made"
+                    );
+                    publisher.wakeups.look();
+                    let made =
+                        if runs.is_empty() { None } else { read_back(host, &id, &runs).await };
+                    made.inspect(|(_, started)| publisher.observer.observe_starts(started))
+                }
+                Err(error) => return Err(error),
+            };
         let batch =
             |record| Batch::new(host.clone(), (term, serial), order.lane, runs, Some(record));
         Ok((outcome, made.map(|(record, started)| (batch(record), started))))
     }
 }
 
-/// Locks the most urgent due entries, and returns them in order with what each queue held.
+/// Locks the most urgent due entries, and returns them with what each queue held.
 async fn lock_due(
     txn: &mut Txn<'_>,
     order: &ClaimOrder,
+    node: Uuid,
 ) -> Result<(Vec<Candidate>, Vec<Option<QueueOutcome>>)> {
     let until = txn.records.now.into();
     let (mut candidates, mut found) = (Vec::<Candidate>::new(), vec![None; order.heads.len()]);
@@ -115,9 +134,16 @@ async fn lock_due(
         let outranks = order.lane == QueueLane::Scheduled && head.route.priority > lowest;
         let limit =
             if outranks { order.limit } else { order.limit.saturating_sub(candidates.len()) };
-        let group = head.route.limited.as_ref().and_then(|group| txn.records.cluster.limit(group));
-        let limit = dispatch::worth_locking(limit, group);
         let Some(from) = head.at.filter(|_| limit > 0) else { continue };
+        // The gates come first, so that nodes which share a limit lock no jobs in vain.
+        let shared = gates::of_route(&head.route, &txn.records.cluster);
+        txn.load(shared.clone(), Lock::Skip).await?;
+        if !shared.iter().all(|gate| txn.records.holds(gate)) {
+            found[index] = Some(QueueOutcome::Nothing);
+            continue;
+        }
+        // One more than can start shows whether the queue is held back.
+        let limit = limit.min(room(&txn.records, head, node).saturating_add(1));
         let taken = txn
             .take(&QueueRange { queue: head.queue.clone(), from: from.into(), until, limit })
             .await?;
@@ -128,14 +154,68 @@ async fn lock_due(
             Some(_) => QueueOutcome::All,
         });
         lowest = lowest.min(head.route.priority);
-        candidates.extend(taken.into_iter().map(|(id, at)| Candidate { id, at, head: index }));
-    }
-    if order.heads.len() > 1 {
-        candidates.sort_by_key(|candidate| {
-            dispatch::order(&order.heads[candidate.head].route, candidate.at)
-        });
+        candidates.extend(taken.into_iter().map(|(id, at)| Candidate {
+            id,
+            at,
+            head: index,
+            follows: None,
+        }));
     }
     Ok((candidates, found))
+}
+
+/// How many of a queue the limits of its kind and group let start.
+fn room(records: &WorkingSet, QueueHead { queue, route, at, .. }: &QueueHead, node: Uuid) -> usize {
+    let (gates, place) =
+        (gates::of_route(route, &records.cluster), &queue.clone().at(at.unwrap_or_default()));
+    reservations::room(records, &gates, Bid { route, place, node: Some(node) }).unwrap_or(0)
+}
+
+async fn gather(txn: &mut Txn<'_>, candidates: &[Candidate]) -> Result<()> {
+    txn.gather(Lock::Skip, |records, needed| {
+        candidates.iter().for_each(|candidate| claim::needs(records, &candidate.id, needed));
+    })
+    .await
+}
+
+/// Adds those who stand right behind the candidates at keys with room for several, sharing the
+/// slots among the keys. Says whether there are any such keys.
+async fn add_followers(
+    txn: &mut Txn<'_>,
+    order: &ClaimOrder,
+    node: Uuid,
+    candidates: &mut Vec<Candidate>,
+) -> Result<bool> {
+    let with_room = |it: &Candidate| {
+        Some((it.id.clone(), it.at, it.head, line::room_behind(&txn.records, &it.id)?))
+    };
+    let mut leaders: Vec<_> = candidates.iter().filter_map(with_room).collect();
+    leaders.retain(|(_, _, head, _)| room(&txn.records, &order.heads[*head], node) > 0);
+    if leaders.is_empty() {
+        return Ok(false);
+    }
+    let length = |head: usize, at_key: usize| {
+        let starts = order.slots.min(room(&txn.records, &order.heads[head], node));
+        at_key.min(starts.saturating_sub(1).div_ceil(leaders.len()))
+    };
+    let wanted: Vec<_> = leaders
+        .iter()
+        .map(|(_, _, head, (gate, room))| (gate.clone(), length(*head, *room)))
+        .collect();
+    let (lines, first) = (txn.lock_followers(&wanted).await?, candidates.len());
+    for ((mut leader, mut at, head, (gate, _)), line) in leaders.into_iter().zip(lines) {
+        for (id, depth) in line.into_iter().zip(1..) {
+            let Some(own) = line::follows_into(&txn.records, &gate, &id, &order.heads[head].queue)
+            else {
+                break;
+            };
+            at = at.max(own);
+            let leader = std::mem::replace(&mut leader, id.clone());
+            let follows = Some(Box::new(Follows { gate: gate.clone(), leader, depth }));
+            candidates.push(Candidate { id, at, head, follows });
+        }
+    }
+    gather(txn, &candidates[first..]).await.map(|()| true)
 }
 
 /// Some of the namespace's triggers, if a candidate's job may be about to crowd others out.
@@ -158,8 +238,18 @@ fn decide(
     mut found: Vec<Option<QueueOutcome>>,
 ) -> (ClaimOutcome, Arc<[(RecordId, i64)]>) {
     let (mut runs, mut moved) = (Vec::with_capacity(candidates.len().min(order.slots)), 0);
-    for Candidate { id, at, head } in candidates {
+    for Candidate { id, at, head, follows } in candidates {
         let has_slot = runs.len() < order.slots && me.takes_work();
+        if let Some(Follows { gate, leader, .. }) = follows.as_deref() {
+            let has_started = records.job(leader).is_some_and(|job| !job.state.running.is_empty());
+            if !(has_slot
+                && has_started
+                && leader.space == Space::ENQUEUED
+                && line::call_follower(records, gate, &id))
+            {
+                continue;
+            }
+        }
         match claim::step(records, &id, claim::Claimant { node: me, has_slot, rivals }) {
             Step::Started(job, number) => runs.push((job, number)),
             Step::Moved => moved += 1,
@@ -171,7 +261,7 @@ fn decide(
                 );
                 moved += 1;
             }
-            Step::Limited => found[head] = Some(QueueOutcome::Limited),
+            Step::Limited(opens) => found[head] = Some(QueueOutcome::Limited(opens)),
             Step::NoSlot => match found[head] {
                 Some(QueueOutcome::More(first)) if first <= at => {}
                 _ => found[head] = Some(QueueOutcome::More(at)),

@@ -112,8 +112,7 @@ impl Recorder {
                 let alone =
                     state.running.len() == 1 && state.rare().links + state.rare().requests == 0;
                 // A job is locked before its gates, or two nodes could deadlock.
-                if alone && active.run().gates.is_empty() && active.state.lock().enlisted.is_none()
-                {
+                if alone && active.run().gates.is_empty() && !active.has_written() {
                     txn.records.learn(active.record.clone());
                 }
             }

@@ -70,7 +70,7 @@ impl Declarer {
         let manifest = Arc::new(plan.manifest());
         let node = Node {
             manifest: manifest.id(),
-            limits: plan.limits.clone(),
+            limits: plan.limits.clone().into(),
             implied_zone: plan.implied_zone.as_ref().map(ToString::to_string),
             ..host.identity.get().node
         };

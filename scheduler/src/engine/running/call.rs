@@ -9,6 +9,7 @@ use tokio::time::sleep;
 use tracing::Instrument;
 
 use super::handler::{Ending, Handler, Handlers};
+use super::pulse::silence;
 use super::result::{JobError, caught};
 use super::run::{Active, Completion};
 use crate::model::{Json, Outcome, Stop};
@@ -67,6 +68,7 @@ pub(crate) async fn call(
     handler: &Handler,
 ) -> Option<Result<Option<Json>, JobError>> {
     let began = active.job().spec.options.timeout.map(|limit| (tokio::time::Instant::now(), limit));
+    active.beat();
     let mut call = pin!(caught(async { (handler.call)(active.clone()).await }));
     if let Poll::Ready(returned) =
         std::future::poll_fn(|cx| Poll::Ready(call.as_mut().poll(cx))).await
@@ -87,18 +89,20 @@ pub(crate) async fn call(
     }
 }
 
-/// Cancels a run at its timeout, and returns when a cancelled one has had its time to end.
+/// Cancels a run at its timeout or when it falls silent, and returns when a cancelled one has had its time to end.
 async fn enforce(active: &Active, timeout: Option<Duration>) {
+    let promised = active.job().spec.options.heartbeat_timeout;
     let why = tokio::select! {
         biased;
         why = active.until(|state| state.stop) => why,
         () = sleep(timeout.unwrap_or_default()), if timeout.is_some() => Stop::TimedOut,
+        () = silence(promised, || active.state.lock().heartbeat) => Stop::Silent,
     };
     active.stop(why);
     let patience = match why {
         Stop::Fenced | Stop::Displaced => takeover::kill_margin(active.host().lease.length),
         Stop::Shutdown => KILL_AFTER_DEADLINE,
-        Stop::Cancelled | Stop::Replaced | Stop::TimedOut => KILL_AFTER,
+        Stop::Cancelled | Stop::Replaced | Stop::TimedOut | Stop::Silent => KILL_AFTER,
     };
     let _ = tokio::time::timeout(patience, active.until(|state| state.killed.then_some(()))).await;
     active.kill();

@@ -11,10 +11,11 @@ use super::run::{Active, RunState};
 use crate::client::Client;
 use crate::error::{Error, Noun, Result};
 use crate::model::key::clip;
-use crate::model::{Cause, Exit, Json, Party, Progress, RunId};
+use crate::model::{Cause, Exit, GateName, Json, LimitScope, Party, Progress, RunId};
+use crate::repository::Txn;
 use crate::rules::finish::{self, Extras, WriteOutcome};
 use crate::rules::retry::RunResult;
-use crate::rules::takeover;
+use crate::rules::{gates, runs, takeover};
 use crate::store::{Enlist, Lock};
 
 /// What a handler knows of its run, and the program's state. It is cheap to clone.
@@ -24,7 +25,7 @@ use crate::store::{Enlist, Lock};
 /// # #[derive(serde::Serialize, serde::Deserialize)]
 /// # struct Import;
 /// # impl Job for Import { const KIND: &str = "import"; }
-/// /// Goes on from where the job's last run left off.
+/// /// Goes on from where the job's last run left off, even if its node was killed.
 /// async fn import(_: Import, cx: Context) -> JobResult {
 ///     let from: u64 = cx.carried()?.unwrap_or(0);
 ///     for row in from..from + 100 {
@@ -32,7 +33,7 @@ use crate::store::{Enlist, Lock};
 ///             break;
 ///         }
 ///         cx.progress(row - from, 100, "importing");
-///         cx.carry(&(row + 1))?;
+///         cx.checkpoint(&(row + 1)).await?;
 ///     }
 ///     Ok(())
 /// }
@@ -206,7 +207,7 @@ impl<S> Context<S> {
         self.client().results_before(&Party::Job(self.active.record.id.key.clone()), ties).await
     }
 
-    /// What an earlier run of this job left with [`carry`](Self::carry).
+    /// What an earlier run of this job left with [`carry`](Self::carry) or [`checkpoint`](Self::checkpoint).
     pub fn carried<T: DeserializeOwned>(&self) -> JobResult<Option<T>> {
         let carried = Json::decode(self.active.job().state.rare().carried.as_ref());
         carried
@@ -214,12 +215,105 @@ impl<S> Context<S> {
     }
 
     /// Leaves state for the job's next run. It is stored together with this run's result, whether
-    /// that is a success or not.
+    /// that is a success or not, and so is lost if the node dies. A [checkpoint](Self::checkpoint) is not.
     pub fn carry(&self, state: &impl Serialize) -> JobResult {
         let state = Json::encode(state)
             .map_err(|fault| JobError::give_up(format!("the carried values {fault}")))?;
         self.note(|extras| extras.carry = Some(state));
         Ok(())
+    }
+
+    /// Stores state for the job's next attempt or run, in place of what was [carried](Self::carry).
+    /// It is durable when this returns. It fails if the run has been taken over.
+    pub async fn checkpoint(&self, state: &(impl Serialize + Sync)) -> Result<()> {
+        let (state, repository) = (&self.begin_checkpoint(state)?, &self.active.host().repository);
+        if !self.active.is_stored() {
+            return Ok(());
+        }
+        let write =
+            |_| async move { self.write_checkpoint(repository.write().await?, state).await };
+        repository.retry(write).await
+    }
+
+    /// Writes a [checkpoint](Self::checkpoint) inside a transaction that the handler will commit, so
+    /// that its writes and its position stand or fall together. If it fails, the handler must roll
+    /// back. A store's own crate offers this in a handier form.
+    pub async fn checkpoint_within<C: Enlist + ?Sized>(
+        &self,
+        open: &mut C,
+        state: &(impl Serialize + Sync),
+    ) -> Result<()> {
+        let state = self.begin_checkpoint(state)?;
+        self.write_checkpoint(self.active.host().repository.enlist(open).await?, &state).await
+    }
+
+    fn begin_checkpoint(&self, state: &impl Serialize) -> Result<Option<Json>> {
+        let invalid = |fault| {
+            Error::invalid(Noun::Job, self.job(), format!("the checkpoint's values {fault}"))
+        };
+        let state = Json::encode(state).map_err(invalid)?;
+        self.heartbeat();
+        self.active.state.lock().checkpointed = true;
+        // What was carried before must not overwrite this at the run's end.
+        self.note(|extras| extras.carry = None);
+        Ok(state)
+    }
+
+    async fn write_checkpoint(&self, mut txn: Txn<'_>, state: &Option<Json>) -> Result<()> {
+        let job = &self.active.record.id;
+        txn.checks_cluster = false;
+        txn.load(vec![job.clone()], Lock::Wait).await?;
+        if !runs::checkpoint(&mut txn.records, job, self.active.run(), state.clone()) {
+            return Err(self.taken_over());
+        }
+        txn.commit().await.map(drop)
+    }
+
+    fn taken_over(&self) -> Error {
+        Error::Refused(format!("run {} no longer holds its job", self.run_id()))
+    }
+
+    /// Gives the sign of life that a [`heartbeat_timeout`](crate::JobOptions::heartbeat_timeout) asks
+    /// for. It writes nothing. Progress, output and checkpoints count as signs of life too.
+    pub fn heartbeat(&self) {
+        self.active.beat();
+    }
+
+    /// This job's value for a [key](crate::JobOptions::with_key).
+    pub fn key(&self, name: &str) -> Option<&str> {
+        self.active.job().spec.options.keys.get(name).map(|value| &**value)
+    }
+
+    /// Lets nothing start for a while, on any node, under one of this job's limits: that of its
+    /// group, of its kind, or of its own value of a key. It is for a service that says to slow down.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// # use campanile::{Context, JobError, JobResult};
+    /// async fn told_to_slow_down(cx: Context, retry_after: Duration) -> JobResult {
+    ///     cx.hold_rate("payments", retry_after).await?;
+    ///     Err(JobError::snooze(retry_after))
+    /// }
+    /// ```
+    pub async fn hold_rate(&self, scope: impl Into<LimitScope>, lasting: Duration) -> Result<()> {
+        let (scope, repository) = (&scope.into(), &self.active.host().repository);
+        let hold = |_| async move {
+            let mut txn = repository.write().await?;
+            let all = gates::of(&self.active.record.id, self.active.job(), &txn.records.cluster);
+            let is_it =
+                |gate: &_| GateName::of(gate).and_then(GateName::scope).as_ref() == Some(scope);
+            let Some(gate) = all.into_iter().find(is_it) else {
+                let why = format!("job {:?} is not under a limit of it", self.job());
+                return Err(Error::invalid(scope.noun(), scope.name(), why));
+            };
+            txn.load(vec![gate.clone()], Lock::Wait).await?;
+            if txn.records.fault(&gate).is_some() {
+                return Err(txn.records.missing(scope.noun(), scope.name(), &gate));
+            }
+            gates::hold(&mut txn.records, &gate, lasting);
+            txn.commit().await.map(drop)
+        };
+        repository.retry(hold).await
     }
 
     /// Makes this the last occurrence of its trigger, until that is given another schedule.
@@ -264,7 +358,7 @@ impl<S> Context<S> {
         txn.checks_cluster = false;
         txn.gather(Lock::Wait, |records, needed| finish::needs(records, &report, needed)).await?;
         if finish::apply(&mut txn.records, &report) != WriteOutcome::Recorded {
-            return Err(Error::Refused(format!("run {} no longer holds its job", self.run_id())));
+            return Err(self.taken_over());
         }
         let success =
             txn.commit().await?.history.into_iter().find(|recorded| recorded.started.is_some());
@@ -277,6 +371,7 @@ impl<S> Context<S> {
     }
 
     fn publish(&self, change: impl FnOnce(&mut RunState)) {
+        self.heartbeat();
         let mut state = self.active.state.lock();
         change(&mut state);
         if !std::mem::replace(&mut state.unsaved, true) {

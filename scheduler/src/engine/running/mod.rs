@@ -4,6 +4,7 @@ pub(crate) mod call;
 pub(crate) mod context;
 pub(crate) mod handler;
 pub(crate) mod middleware;
+pub(crate) mod pulse;
 pub(crate) mod result;
 pub(crate) mod run;
 pub(crate) mod runs;

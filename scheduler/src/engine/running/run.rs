@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tokio::time::Instant;
 use uuid::Uuid;
 
 use crate::engine::node::host::Host;
@@ -102,6 +103,10 @@ pub(crate) struct RunState {
     pub heeded: bool,
     /// Its success, as written in the handler's own transaction, which may yet roll back.
     pub enlisted: Option<Box<HistoryRecord>>,
+    /// It has written a checkpoint, so its job is no longer as the claim left it.
+    pub checkpointed: bool,
+    /// Its last sign of life, if it has promised any.
+    pub heartbeat: Option<Instant>,
     pub extras: Option<Box<Extras>>,
     pub progress: Option<Box<Progress>>,
     /// Whether its progress or output has changed since it was stored.
@@ -165,9 +170,26 @@ impl Active {
         self.job().spec.options.overlap.is_exclusive() || !self.run().gates.is_empty()
     }
 
+    /// Whether a claim started it, and not a test that calls its handler alone.
+    pub fn is_stored(&self) -> bool {
+        !self.batch.runs.is_empty()
+    }
+
+    pub fn beat(&self) {
+        if self.job().spec.options.heartbeat_timeout.is_some() {
+            self.state.lock().heartbeat = Some(Instant::now());
+        }
+    }
+
     /// Whether its handler has yet to return.
     pub fn is_executing(&self) -> bool {
         !self.state.lock().over
+    }
+
+    /// Whether its handler may have changed its job's record.
+    pub fn has_written(&self) -> bool {
+        let state = self.state.lock();
+        state.checkpointed || state.enlisted.is_some()
     }
 
     pub fn stop(&self, why: Stop) {

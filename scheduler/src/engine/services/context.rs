@@ -1,5 +1,7 @@
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::client::Client;
@@ -11,6 +13,8 @@ pub(crate) struct Term {
     pub cancelled: CancellationToken,
     pub ready: CancellationToken,
     pub fencing_token: Option<i64>,
+    /// Its last sign of life.
+    pub heartbeat: Mutex<Instant>,
 }
 
 /// What a service knows of its node, and the program's state. It is cheap to clone.
@@ -62,7 +66,12 @@ impl<S> ServiceContext<S> {
         self.term.ready.cancel();
     }
 
-    /// Waits until the service is to return: its turn in a stop has come, or a singleton's node
+    /// Gives the sign of life that a [`heartbeat_timeout`](crate::Service::heartbeat_timeout) asks for.
+    pub fn heartbeat(&self) {
+        *self.term.heartbeat.lock() = Instant::now();
+    }
+
+    /// Waits until the service is to return: its turn in a stop has come, it has fallen silent, or a singleton's node
     /// cannot check in or was put on standby.
     pub async fn cancelled(&self) {
         self.term.cancelled.cancelled().await;

@@ -19,9 +19,11 @@ use crate::engine::observing::events::Event;
 use crate::engine::observing::meters;
 use crate::engine::observing::observer::Observer;
 use crate::engine::running::call::KILL_AFTER;
+use crate::engine::running::pulse::silence;
 use crate::engine::running::result::caught;
 use crate::model::NodeMode;
 use crate::rules::{retry, takeover};
+use crate::schedule::format_duration;
 
 /// How the supervisor and a keeper signal each other.
 #[derive(Clone, Default)]
@@ -92,6 +94,7 @@ impl Keeper {
             cancelled: signals.stop.child_token(),
             ready: signals.started.clone(),
             fencing_token: tenure.as_ref().map(|tenure| tenure.fencing_token),
+            heartbeat: Instant::now().into(),
         });
         // Whoever still holds its context sees that it is over.
         let _over = term.cancelled.clone().drop_guard();
@@ -104,12 +107,21 @@ impl Keeper {
             }
             poll
         });
+        let mut fell_silent = false;
         let patience = async {
-            if let Some(token) = term.fencing_token {
-                term.cancelled.run_until_cancelled(gate::lost(&self.host, name, token)).await;
-                term.cancelled.cancel();
-            }
-            term.cancelled.cancelled().await;
+            let lost = async {
+                match term.fencing_token {
+                    Some(token) => gate::lost(&self.host, name, token).await,
+                    None => std::future::pending().await,
+                }
+            };
+            fell_silent = tokio::select! {
+                biased;
+                () = term.cancelled.cancelled() => false,
+                () = lost => false,
+                () = silence(terms.heartbeat_timeout, || Some(*term.heartbeat.lock())) => true,
+            };
+            term.cancelled.cancel();
             signals.kill.run_until_cancelled(sleep(KILL_AFTER)).await;
         };
         let returned = tokio::select! {
@@ -118,6 +130,9 @@ impl Keeper {
             returned = task => Some(returned),
             () = patience => None,
         };
+        if let Some(promised) = terms.heartbeat_timeout.filter(|_| fell_silent) {
+            return Some(format!("it gave no sign of life for {}", format_duration(promised)));
+        }
         match (returned, term.cancelled.is_cancelled()) {
             (None, _) => {
                 tracing::warn!(service = &**name, "a service did not end, and was dropped")

@@ -15,6 +15,7 @@ pub struct Service {
     /// `None` if a failure stops the scheduler.
     pub(crate) restart: Option<Backoff>,
     pub(crate) holds_readiness: bool,
+    pub(crate) heartbeat_timeout: Option<Duration>,
     /// It is start-up work, which is meant to end.
     pub(crate) once: bool,
 }
@@ -24,7 +25,13 @@ impl Service {
     /// up to a minute if it goes on failing.
     pub fn every_node() -> Self {
         let backoff = Backoff { first: Duration::from_secs(1), longest: Duration::from_secs(60) };
-        Self { singleton: false, restart: Some(backoff), holds_readiness: false, once: false }
+        Self {
+            singleton: false,
+            restart: Some(backoff),
+            holds_readiness: false,
+            heartbeat_timeout: None,
+            once: false,
+        }
     }
 
     /// One in the whole namespace, on any node that has it and is not on standby.
@@ -44,6 +51,12 @@ impl Service {
     /// Has a failure stop the scheduler, whose [`stopped`](crate::Scheduler::stopped) returns it.
     pub fn fatal(self) -> Self {
         Self { restart: None, ..self }
+    }
+
+    /// Cancels the service when it goes this long without a
+    /// [sign of life](crate::ServiceContext::heartbeat). That counts as a failure.
+    pub fn heartbeat_timeout(self, silence: Duration) -> Self {
+        Self { heartbeat_timeout: Some(silence), ..self }
     }
 
     /// Holds back later services, the node's jobs and its readiness until the service has called

@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 
 use crate::inspect::{BatchInfo, BatchState};
-use crate::inspect::{Explanation, Fate, Hold, JobInfo, JobOrigin, JobState, Occurrence};
+use crate::inspect::{Explanation, Fate, Hold, JobInfo, JobOrigin, JobState, Occurrence, Reached};
 use crate::inspect::{PauseInfo, RunInfo, Seconds, TriggerInfo, TriggerState, WaitingStart};
 use crate::model::key::clip;
-use crate::model::{Cause, Moment, Outcome, Overlap, Scope};
+use crate::model::{Cause, LimitScope, Moment, Outcome, Overlap, Scope};
 use crate::rules::misfire;
 use crate::schedule::format_duration;
 
@@ -212,11 +212,29 @@ impl Words {
             Hold::ExclusiveKey { key, run, node } => {
                 format!("Its exclusive key {key:?} is held by run {run} on node {node:?}.")
             }
-            Hold::Limit { group, limit } => {
-                let cluster = limit.cluster.map(|most| format!("{most} in the cluster"));
-                let per_node = limit.per_node.map(|most| format!("{most} on each node"));
-                let terms: Vec<_> = cluster.into_iter().chain(per_node).collect();
-                format!("Group {group:?} is at its limit of runs: {}.", terms.join(" and "))
+            Hold::Limit { scope, value, limit, reached, until, .. } => {
+                let (name, value) = (scope.name(), value.as_deref().unwrap_or_default());
+                let whose = match scope {
+                    LimitScope::Group(_) => format!("Group {name:?}"),
+                    LimitScope::Kind(_) => format!("Kind {name:?}"),
+                    LimitScope::Key(_) => format!("The value {value:?} of key {name:?}"),
+                };
+                let until = until.map(|at| format!(" until {}", self.when(at))).unwrap_or_default();
+                match (reached, limit.rate) {
+                    (Reached::Held, _) => format!("{whose} is held by a handler{until}."),
+                    (Reached::Rate, Some(rate)) => {
+                        format!("{whose} has used up its rate of {rate}{until}.")
+                    }
+                    _ => format!("{whose} is at its limit: {limit}."),
+                }
+            }
+            Hold::InLine { key, value, behind } => {
+                let line = match key {
+                    Some(key) => format!("the value {value:?} of key {key:?}"),
+                    None => format!("its exclusive key {value:?}"),
+                };
+                let behind = behind.as_ref().map(|job| format!(", where {job:?} goes first"));
+                format!("It stands in line for {line}{}.", behind.unwrap_or_default())
             }
             Hold::After { job, dead: false } => format!("It waits for job {job:?} to succeed."),
             Hold::After { job, dead: true } => {
@@ -295,6 +313,7 @@ impl Words {
             Scope::All => "Everything".into(),
             Scope::Group(name) => format!("Its group, {name:?},"),
             Scope::Batch(name) => format!("Batch {name:?}"),
+            Scope::Kind(name) => format!("Its kind, {name:?},"),
             Scope::Job(_) => "Its job".into(),
             Scope::Trigger(_) => "It".into(),
         };

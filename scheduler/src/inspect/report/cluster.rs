@@ -77,16 +77,16 @@ pub struct NodeInfo {
     pub problem: Option<String>,
 }
 
-/// The limit of a group.
+/// A limit in force.
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct LimitInfo {
-    /// The group.
+    /// Its [scope](crate::LimitScope): a group's name, `kind/NAME` or `key/NAME`.
     pub group: String,
     /// The limit in force.
     pub limit: Limit,
-    /// How many runs count against it.
+    /// How many runs it covers now. For a key, those of all its values.
     pub running: usize,
     /// The node whose declaration is in force, unless an operator set it.
     pub declared_by: Option<String>,
@@ -123,7 +123,7 @@ pub enum Lane {
 
 named!(Lane: Scheduled, Backlog);
 
-/// The work of one kind that stands in line. What is known to wait for a pause or a turn does not.
+/// The work of one kind that stands in line. What is known to wait for a pause or for another job does not.
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
@@ -144,4 +144,7 @@ pub struct QueueInfo {
     pub oldest_age: Option<Seconds>,
     /// How many live nodes can run it.
     pub nodes: usize,
+    /// The limits that some of what is due waits for: a group's name, `kind/NAME`, `key/NAME` or
+    /// `exclusive key`.
+    pub waits_for: Vec<String>,
 }

@@ -2,7 +2,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{BatchInfo, JobInfo, PauseInfo, RunInfo, TriggerInfo, named};
-use crate::model::{Limit, RunId};
+use crate::model::{Limit, LimitScope, RunId};
 use crate::schedule::Fire;
 
 /// When something fires next and why, what holds it back, and what became of an occurrence.
@@ -70,13 +70,32 @@ pub enum Hold {
         /// The name of its node.
         node: String,
     },
-    /// Its group is at its limit.
+    /// Its group, its kind or its value of a key is at its limit.
     #[non_exhaustive]
     Limit {
-        /// The group.
+        /// Whose limit it is.
+        #[cfg_attr(feature = "openapi", schema(value_type = String))]
+        scope: LimitScope,
+        /// The job's group.
         group: String,
+        /// For a key, the job's value.
+        value: Option<String>,
         /// The limit.
         limit: Limit,
+        /// Which part of it is reached.
+        reached: Reached,
+        /// When that will be over, if it is known.
+        until: Option<Timestamp>,
+    },
+    /// Others go first at one of its keys.
+    #[non_exhaustive]
+    InLine {
+        /// The name of the key, unless it is the exclusive key.
+        key: Option<String>,
+        /// The job's value.
+        value: String,
+        /// The job or trigger that is to start next, if that is known.
+        behind: Option<String>,
     },
     /// An enqueued job must succeed first.
     #[non_exhaustive]
@@ -171,6 +190,20 @@ pub enum Hold {
         /// What is wrong.
         why: String,
     },
+}
+
+/// The part of a limit that holds a job back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Reached {
+    /// As many run as may, or the last place is kept for a job that has waited longer.
+    Runs,
+    /// As many have started as its rate allows.
+    Rate,
+    /// A handler has [held](crate::Context::hold_rate) it.
+    Held,
 }
 
 /// What became of one instant.

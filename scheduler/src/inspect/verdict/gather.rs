@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::inspect::nodes::Roster;
 use crate::inspect::queues::{self, Head};
 use crate::inspect::walk::{self, MOST_JUDGED};
-use crate::inspect::{Hold, Lane, Sample, holds, jobs, runs, standing, triggers};
+use crate::inspect::{Hold, Lane, Sample, holds, jobs, lines, runs, standing, triggers};
 use crate::model::{
     Chore, Flags, Moment, Record, RecordId, Route, RunId, Space, StoredJob, StoredPipelineRun, Via,
     Wait,
@@ -46,7 +46,9 @@ pub(crate) async fn gather(txn: &mut Txn<'_>, depth: Depth) -> Result<Facts> {
     if facts.roster.workers().next().is_none() {
         let without = Flags::FINISHED | Flags::ORPHANED;
         let unfinished = Scan { with: Flags::TRIGGER, without, ..Scan::of(Space::JOB) };
-        facts.is_unstaffed = !facts.heads.is_empty() || !txn.scan(&unfinished, 1).await?.is_empty();
+        facts.is_unstaffed = !facts.heads.is_empty()
+            || !txn.scan(&unfinished, 1).await?.is_empty()
+            || lines::any(txn).await?;
     }
     facts.differences = differences::find(txn, &facts.roster).await?;
     let dead = txn.tx.count(&Scan::of(Space::DEAD)).await?;
@@ -104,6 +106,7 @@ async fn fronts(txn: &mut Txn<'_>, facts: &Facts) -> Result<(Vec<Record>, bool)>
             break;
         }
     }
+    records.extend(lines::fires(txn).await?);
     // Enqueued jobs may wait for any time, but a trigger that catches up stands among them.
     let (queues, each) = BACKLOG_GLANCE;
     for head in near(Lane::Backlog).take(queues) {

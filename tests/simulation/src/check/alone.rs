@@ -6,7 +6,7 @@ use std::ops::Range;
 use campanile::{Cause, Outcome, Overlap, Timestamp};
 
 use super::{Case, Promise, Verdict};
-use crate::history::{Execution, FaultKind, History, Record, group_of};
+use crate::history::{Execution, FaultKind, History, Record};
 
 const HOOK_SLOTS: usize = 10;
 
@@ -14,7 +14,7 @@ pub(super) fn check(case: &Case, verdict: &mut Verdict) {
     let history = case.history;
     let mut gates = BTreeMap::<Gate, (usize, Vec<&Execution>)>::new();
     for run in &history.executions {
-        for (gate, most) in gates_of(history, run).into_iter().flatten() {
+        for (gate, most) in gates_of(history, run) {
             gates.entry(gate).or_insert((most, Vec::new())).1.push(run);
         }
     }
@@ -39,25 +39,27 @@ pub(super) fn check(case: &Case, verdict: &mut Verdict) {
 enum Gate<'a> {
     Job(&'a str, Option<&'a str>),
     Key(&'a str),
-    Group(&'a str, Option<&'a str>),
+    Limit((&'a str, &'a str), Option<&'a str>),
     Slots(&'a str),
     HookSlots(&'a str),
 }
 
-fn gates_of<'a>(history: &'a History, run: &'a Execution) -> [Option<(Gate<'a>, usize)>; 5] {
-    let (terms, group, node) = (history.terms(&run.job), group_of(&run.job), &*run.node);
-    let limit = history.limits.get(group).copied().unwrap_or_default();
+fn gates_of<'a>(history: &'a History, run: &'a Execution) -> Vec<(Gate<'a>, usize)> {
+    let (terms, node) = (history.terms(&run.job), &*run.node);
     let tied = history.is_every_node(&run.trigger).then_some(node);
-    [
+    let limits = history.limits_on(&run.job).into_iter().flat_map(|(scope, limit)| {
+        [(None, limit.cluster), (Some(node), limit.per_node)]
+            .map(|(node, most)| Some((Gate::Limit(scope, node), most? as usize)))
+    });
+    let others = [
         terms.overlap.is_exclusive().then_some((Gate::Job(&run.job, tied), 1)),
         terms.exclusive_key.as_deref().map(|key| (Gate::Key(key), 1)),
-        limit.cluster.map(|most| (Gate::Group(group, None), most as usize)),
-        limit.per_node.map(|most| (Gate::Group(group, Some(node)), most as usize)),
         match terms.is_hook {
             true => Some((Gate::HookSlots(node), HOOK_SLOTS)),
             false => history.slots.map(|slots| (Gate::Slots(node), slots)),
         },
-    ]
+    ];
+    limits.chain(others).flatten().collect()
 }
 
 /// The stretches in which a run's node was frozen, or had only just woken.

@@ -92,7 +92,11 @@ impl Forgotten {
 
 fn excuses(lost: &Execution, Violation { promise, message }: &Violation) -> bool {
     let names_it = message.contains(&format!("{}@{} ", lost.job, lost.token));
+    let fire = format!("({} {}, try", lost.cause, lost.scheduled);
+    let is_its_rerun = message.starts_with(&format!("{}@", lost.job)) && message.contains(&fire);
     match promise {
+        // It was put back after its occurrence had run again, and was then cut off.
+        Promise::Once if is_its_rerun => true,
         // Its occurrence was dealt with a second time.
         Promise::Once | Promise::Accounted | Promise::Policies => names_it,
         // The end of what it follows was forgotten with it, and may be on record otherwise.

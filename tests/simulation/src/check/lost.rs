@@ -50,7 +50,8 @@ fn attempts_follow(case: &Case, key: &str, job: &Job, lost: &mut impl FnMut(Stri
             lost(format!("the attempt that was to follow {record} never came"));
         }
         let reruns = history.terms(key).rerun && !every_node;
-        if record.outcome == Outcome::Interrupted && record.again != reruns && !record.dead {
+        let may_end = record.dead || history.terms(key).debounced;
+        if record.outcome == Outcome::Interrupted && record.again != reruns && !may_end {
             lost(format!("{record} is {}to run again", if reruns { "not " } else { "" }));
         }
     }

@@ -5,6 +5,7 @@ mod backfills;
 mod case;
 mod forgotten;
 mod graphs;
+mod limits;
 mod local;
 mod lost;
 mod once;
@@ -35,6 +36,7 @@ fn check_strictly(history: &History) -> Vec<Violation> {
         schedules::check,
         lost::check,
         alone::check,
+        limits::check,
         orders::check,
         pauses::check,
         unique::check,

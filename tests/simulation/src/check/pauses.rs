@@ -51,7 +51,8 @@ fn may_hold(
 
 pub(super) fn covers(scope: &Scope, job: &str, trigger: Option<&str>) -> bool {
     match scope {
-        Scope::Group(group) => group_of(job) == &**group,
+        // The one kind that is paused has a group of its own name.
+        Scope::Group(group) | Scope::Kind(group) => group_of(job) == &**group,
         Scope::Job(key) => job == &**key,
         Scope::Trigger(key) => trigger == Some(key),
         // Its members are not known from their keys.

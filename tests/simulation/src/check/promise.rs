@@ -17,7 +17,7 @@ pub enum Promise {
     SameKey,
     /// Runs that exclude one another do not overlap.
     Alone,
-    /// Slots and the limits of groups hold.
+    /// Slots, limits and rates hold, and the jobs of a key start in order.
     Limits,
     /// Fencing tokens grow.
     Tokens,

@@ -6,7 +6,7 @@ use campanile::inspect::{Finding, FindingKind};
 use campanile::{Cause, Outcome, Timestamp};
 
 use super::{Case, Promise, Verdict};
-use crate::history::{History, Operation, Reading, Record, TriggerTerms, group_of};
+use crate::history::{History, Operation, Reading, Record, TriggerTerms};
 
 /// How long the next in line may take to be woken, when a job or a key has been let go.
 const SLACK: Duration = Duration::from_secs(2);
@@ -84,15 +84,15 @@ fn overdue<'a>(
     })
 }
 
-/// Whether a run of the job, of its exclusive key or of its limited group was in progress, or
-/// another attempt at its last run was to go first.
+/// Whether a run of the job, of its exclusive key or under one of its limits was in progress or had
+/// just used its rate, or another attempt at its last run was to go first.
 fn is_held_by_a_run(case: &Case, job: &str, reading: &Reading) -> bool {
     let history = case.history;
-    let (key, group) = (&history.terms(job).exclusive_key, group_of(job));
+    let (key, limits) = (&history.terms(job).exclusive_key, history.limits_on(job));
     let is_in_the_way = |other: &String| {
         other == job
             || key.is_some() && history.terms(other).exclusive_key == *key
-            || history.limits.contains_key(group) && group_of(other) == group
+            || history.limits_on(other).iter().any(|limit| limits.contains(limit))
     };
     let last = case.job(job).records.iter().rfind(|run| run.claimed && run.handled <= reading.at);
     // So does an older dead letter that someone has retried.
@@ -101,8 +101,14 @@ fn is_held_by_a_run(case: &Case, job: &str, reading: &Reading) -> bool {
         .iter()
         .any(|it| it.operation == Operation::Other("retry") && it.during.start <= reading.at)
         && case.job(job).records.iter().any(|run| run.dead && run.handled <= reading.at);
-    reading.running.iter().any(is_in_the_way)
+    let periods = limits.iter().filter_map(|(_, limit)| Some(limit.rate?.period));
+    let is_paced = periods.max().is_some_and(|period| {
+        let recent = |run: &&Record| (reading.at - period..=reading.at).contains(&run.handled);
+        history.records.iter().filter(recent).any(|run| run.claimed && is_in_the_way(&run.job))
+    });
+    is_paced
         || is_retried
+        || reading.running.iter().any(is_in_the_way)
         || last.is_some_and(|run| run.again || run.dead)
 }
 

@@ -177,7 +177,7 @@ async fn work_at_random(
                 witness.outcome = Outcome::Cancelled;
                 return Ok(());
             }
-            () = wait(length) => {}
+            _ = async { tokio::join!(wait(length), checkpoint(cx, length > 1000)) } => {}
         }
     }
     let (outcome, result) = match rng.u8(..40) {
@@ -194,4 +194,22 @@ async fn work_at_random(
     };
     witness.outcome = outcome;
     result
+}
+
+/// Sees that an enqueued job has the last checkpoint that was acknowledged, and stores another.
+async fn checkpoint(cx: &Context<Host>, stores: bool) {
+    let host = cx.state();
+    if cx.cause() != campanile::Cause::Enqueued
+        || host.workload.theme == super::theme::Theme::Forgetting
+    {
+        return;
+    }
+    let (found, token) = (cx.carried::<i64>().expect("a token"), cx.fencing_token());
+    let last = host.world().checkpoints.get(cx.job()).copied().filter(|&last| last < token);
+    if found < last {
+        host.world().mishaps.push(format!("{} lost the checkpoint {last:?}", cx.run_id()));
+    }
+    if stores && cx.checkpoint(&token).await.is_ok() {
+        host.world().checkpoints.insert(cx.job().into(), token);
+    }
 }

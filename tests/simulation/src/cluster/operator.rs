@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use campanile::{Client, Enqueue, Error, Job, Pause, Result, Scope, Timestamp};
+use campanile::{Client, Enqueue, Error, Pause, Result, Scope, Timestamp, WaitingFilter};
 use fastrand::Rng;
 
 use super::graphs::GraphBuilder;
@@ -11,7 +11,7 @@ use super::pipeline;
 use super::process::{Millis, instant};
 use super::script::STORM;
 use super::theme::Theme;
-use super::workload::{Fragile, KIND, Keyed, QUEUES, one_in, pick};
+use super::workload::{EDITS, KIND, QUEUES, TENANTS, kind_of, one_in, pick, tenant_of};
 use super::world::Host;
 use crate::history::{Action, Finally, Operation};
 
@@ -87,10 +87,13 @@ impl Operator {
         }
         match rng.u8(..20) {
             0..4 => {
-                let group = Scope::group(pick(rng, &["team", "limited", "plain"]));
+                let group = Scope::group(pick(rng, &["team", "limited", "plain", TENANTS[0]]));
+                let group = if one_in(rng, 4) { Scope::kind("keyed") } else { group };
                 let scopes = [Scope::All, group, Scope::job(&job.key), Scope::trigger(&plan.key)];
                 self.pause(pick(rng, &scopes), rng).await;
             }
+            4 | 5 if rng.bool() => self.burst(rng).await,
+            6 if rng.bool() => self.debounce(rng).await,
             4..8 => self.enqueue(rng).await,
             8 => {
                 let operation = |asked: Option<&campanile::Requested>| {
@@ -147,9 +150,9 @@ impl Operator {
         let mut previous = None;
         for _ in 0..rng.u8(1..4) {
             let group = pick(rng, &QUEUES);
-            // Only the nodes know what these kinds' options are.
-            let kind = if [Keyed::KIND, Fragile::KIND].contains(&group) { group } else { KIND };
+            let kind = kind_of(group);
             let mut job = Enqueue::of_kind(kind, ()).group(group).priority(rng.i16(0..2));
+            job = tenant_of(group).iter().fold(job, |job, it| job.with_key("tenant", it));
             job = job.retries(rng.u32(..3)).backoff(Duration::from_secs(1), Duration::from_secs(3));
             job = job.delay(Duration::from_millis(pick(rng, &[0, 0, 4000])));
             let unique_key = one_in(rng, 3).then(|| format!("unique-{}", rng.u8(..2)));
@@ -169,6 +172,44 @@ impl Operator {
         if let Some(job) = previous.filter(|_| one_in(rng, 5)) {
             self.cancel(&job).await;
         }
+    }
+
+    /// Enqueues several jobs of one tenant, one after the other.
+    async fn burst(&self, rng: &mut Rng) {
+        let (tenant, second) = (pick(rng, &TENANTS), Duration::from_secs(1));
+        let job = Enqueue::of_kind(KIND, ()).group(tenant).with_key("tenant", tenant);
+        let job = job.retries(1).backoff(second, second).strict_order(rng.bool());
+        for _ in 0..rng.u8(3..8) {
+            self.enqueue_one(job.clone()).await;
+        }
+        let of = |group| WaitingFilter::default().group(group);
+        let (unwanted, urgent) = (of(tenant), of("keyed"));
+        let other = |_: Option<&u64>| Operation::Other("amend waiting jobs");
+        let _ = match rng.u8(..5) {
+            0 => self.call(self.client.cancel_waiting(&unwanted, drop), other).await,
+            1 => self.call(self.client.prioritize_waiting(&urgent, 2, drop), other).await,
+            _ => return,
+        };
+    }
+
+    /// Edits one thing several times, now quickly and now slowly.
+    async fn debounce(&self, rng: &mut Rng) {
+        let second = Duration::from_secs(1);
+        let job = Enqueue::of_kind(KIND, ()).group(EDITS).debounce(EDITS, second, 3 * second);
+        for _ in 0..rng.u8(3..8) {
+            self.enqueue_one(job.clone().retries(1).backoff(second, second)).await;
+            wait(rng.u64(..2000)).await;
+        }
+    }
+
+    async fn enqueue_one(&self, job: Enqueue) {
+        let operation = |job: Option<&campanile::Enqueued>| Operation::Enqueue {
+            job: job.map(|job| job.key.to_string()).unwrap_or_default(),
+            kind: KIND.into(),
+            unique_key: None,
+            after: None,
+        };
+        let _ = self.call(self.client.enqueue(job), operation).await;
     }
 
     async fn cancel_a_run(&self) {

@@ -6,7 +6,8 @@ use campanile::schedule::{
     BusinessDay, BusinessPeriod, Calendar, Calendars, IfExcluded, Schedule, Timing,
 };
 use campanile::{
-    Declarations, Job as _, JobDef, JobOptions, Limit, Misfire, Overlap, Trigger, TriggerOptions,
+    Declarations, Job as _, JobDef, JobOptions, Limit, Misfire, Overlap, Rate, Trigger,
+    TriggerOptions,
 };
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
@@ -21,6 +22,10 @@ pub(super) const KIND: &str = "work";
 pub(super) const LIMITED: &str = "limited";
 /// The groups of enqueued jobs. A stored job may be in the limited one too.
 pub(super) const QUEUES: [&str; 4] = ["plain", Keyed::KIND, Fragile::KIND, LIMITED];
+/// The values of the key `tenant`. Each has a group, whose jobs come in bursts.
+pub(super) const TENANTS: [&str; 2] = ["acme", "bolt"];
+/// The group of the jobs that are debounced, all under one key.
+pub(super) const EDITS: &str = "edits";
 /// By then the first node has stored every trigger.
 pub(super) const SET_UP: Millis = 3000;
 
@@ -63,7 +68,7 @@ pub(super) struct Workload {
     pub lookahead: Millis,
     /// How far the store's clock goes ahead before it is set right, if it does.
     pub excursion: Option<Millis>,
-    pub limit: Option<Limit>,
+    pub limits: Vec<(&'static str, Limit)>,
     pub jobs: Vec<Job>,
     pub pipeline: Pipeline,
 }
@@ -113,10 +118,40 @@ fn calendars(release: usize) -> [(&'static str, Calendar); 2] {
     ]
 }
 
+/// Some of the limits of a group, a kind and a key. The rates leave room for the calm's fires.
+fn limits(rng: &mut Rng, theme: Theme) -> Vec<(&'static str, Limit)> {
+    let rates = [Rate::per_second(4), Rate::new(1, Duration::from_millis(250))];
+    let (rate, two) = (pick(rng, &rates), Limit::cluster(2));
+    let common = [Limit::cluster(1), two, Limit::rate(rate), two.with_rate(rate)];
+    let own = [
+        (LIMITED, Limit::per_node(1)),
+        ("kind/work", two.with_per_node(1)),
+        ("key/tenant", Limit::fair()),
+    ];
+    let chosen = own.map(|(scope, own)| {
+        let limit = if one_in(rng, 4) { own } else { pick(rng, &common) };
+        one_in(rng, if scope == "kind/work" { 8 } else { 2 }).then_some((scope, limit))
+    });
+    // A job that hangs would use up the limit of its kind, which its bystander shares.
+    chosen.into_iter().flatten().filter(|it| it.0 != "kind/work" || !theme.has_hangs()).collect()
+}
+
+/// The tenant of the jobs that are enqueued in a group.
+pub(super) fn tenant_of(group: &str) -> Option<&str> {
+    TENANTS
+        .contains(&group)
+        .then_some(group)
+        .or([Keyed::KIND, LIMITED].contains(&group).then_some(TENANTS[0]))
+}
+
+/// Only the nodes know what the options of the kinds with groups of their own are.
+pub(super) fn kind_of(group: &str) -> &str {
+    if [Keyed::KIND, Fragile::KIND].contains(&group) { group } else { KIND }
+}
+
 impl Workload {
     pub fn new(rng: &mut Rng, sabotage: Option<Sabotage>) -> Self {
         let theme = Theme::pick(rng);
-        let limits = [Limit::cluster(1), Limit::cluster(2), Limit::per_node(1)];
         let mut workload = Self {
             theme,
             sabotage,
@@ -127,7 +162,7 @@ impl Workload {
             one_host: one_in(rng, 6),
             lookahead: pick(rng, &[250, 1000, 1000, 1000]),
             excursion: one_in(rng, 8).then(|| rng.u64(600_000..1_200_000)),
-            limit: one_in(rng, 3).then(|| pick(rng, &limits)),
+            limits: limits(rng, theme),
             jobs: Vec::new(),
             pipeline: Pipeline::default(),
         };
@@ -174,6 +209,7 @@ impl Workload {
             [Overlap::Wait, Overlap::Wait, Overlap::Skip, Overlap::Replace, Overlap::Allow];
         let mut options = JobOptions::default().overlap(pick(rng, &overlaps));
         options.exclusive_key = one_in(rng, 4).then(|| "key".into());
+        options.keys.extend(one_in(rng, 4).then(|| ("tenant".into(), pick(rng, &TENANTS).into())));
         options.timeout = one_in(rng, 4).then(|| seconds(rng.u64(1..20)));
         options.retries = one_in(rng, 3).then(|| rng.u32(1..4));
         options.rerun = one_in(rng, 4).then_some(false);
@@ -275,8 +311,8 @@ impl Workload {
                 all.calendar(name, calendar);
             }
         }
-        if let Some(limit) = self.limit.filter(|_| release.is_none()) {
-            all.limit(LIMITED, limit);
+        for &(scope, limit) in self.limits.iter().filter(|_| release.is_none()) {
+            all.limit(scope, limit);
         }
         if self.theme.has_hangs() && release.is_some() {
             let lifted = self.sabotage == Some(Sabotage::LiftMaxSlots);
@@ -300,14 +336,28 @@ impl Workload {
         let stored = self.jobs.iter().map(|job| {
             let exclusive_key = job.options.exclusive_key.as_deref().map(String::from);
             let rerun = job.options.rerun.unwrap_or(true);
-            let overlap = job.options.overlap;
-            (job.key.clone(), JobTerms { overlap, exclusive_key, rerun, is_hook: false })
+            let keys = job.options.keys.iter().map(|(name, it)| (name.to_string(), it.to_string()));
+            let (overlap, kind, keys) = (job.options.overlap, KIND.into(), keys.collect());
+            (
+                job.key.clone(),
+                JobTerms { overlap, exclusive_key, kind, keys, rerun, ..JobTerms::default() },
+            )
         });
-        let enqueued = QUEUES.map(|group| {
+        let enqueued = QUEUES.into_iter().chain(TENANTS).map(|group| {
             let exclusive_key = (group == "keyed").then(|| "key".into());
             (
                 group.into(),
-                JobTerms { exclusive_key, rerun: group != "fragile", ..JobTerms::default() },
+                JobTerms {
+                    exclusive_key,
+                    kind: kind_of(group).into(),
+                    keys: tenant_of(group)
+                        .map(|it| ("tenant".into(), it.into()))
+                        .into_iter()
+                        .collect(),
+                    in_order: TENANTS.contains(&group),
+                    rerun: group != "fragile",
+                    ..JobTerms::default()
+                },
             )
         });
         let triggers = self.triggers().map(|(job, Plan { key, options, timings, dropped })| {
@@ -324,12 +374,15 @@ impl Workload {
             };
             (key.clone(), terms)
         });
+        let (exclusive_key, kind) = (Some(EDITS.into()), KIND.into());
+        let edits =
+            JobTerms { exclusive_key, kind, debounced: true, rerun: true, ..JobTerms::default() };
         let calendars = [0, 1].map(|release| Calendars::from_iter(calendars(release)));
         let mut history = History {
-            jobs: stored.chain(enqueued).collect(),
+            jobs: stored.chain(enqueued).chain([(EDITS.into(), edits)]).collect(),
             triggers: triggers.collect(),
             calendars: calendars.into(),
-            limits: self.limit.map(|limit| (LIMITED.into(), limit)).into_iter().collect(),
+            limits: self.limits.iter().map(|&(scope, limit)| (scope.into(), limit)).collect(),
             slots: Some(self.slots),
             tolerance: seconds(3),
             waking: Duration::from_millis(1),

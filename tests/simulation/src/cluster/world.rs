@@ -38,6 +38,8 @@ pub(super) struct World {
     pub healed: Millis,
     pub sabotage: Option<Sabotage>,
     pub calls: u64,
+    /// The fencing token that each enqueued job last stored as its checkpoint.
+    pub checkpoints: std::collections::BTreeMap<String, i64>,
     /// What went wrong that the history cannot show.
     pub mishaps: Vec<String>,
     pub trace: Option<Vec<(Millis, String)>>,
@@ -120,6 +122,7 @@ impl World {
             healed: Millis::MAX,
             sabotage: options.sabotage,
             calls: 0,
+            checkpoints: Default::default(),
             mishaps: Vec::new(),
             trace: options.trace.then(Vec::new),
             log: (workload.theme == Theme::Forgetting).then(Vec::new),

@@ -28,6 +28,7 @@ fn scope(given: &Fields) -> Result<Scope> {
         .or_else(|| named("job", Scope::job))
         .or_else(|| named("batch", Scope::batch))
         .or_else(|| named("group", Scope::group))
+        .or_else(|| named("kind", Scope::kind))
         .or_else(|| named("all", |_| Scope::All))
         .ok_or_else(|| Problem::invalid("no trigger, job or group is named"))
 }

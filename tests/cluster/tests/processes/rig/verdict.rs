@@ -97,11 +97,15 @@ impl Cluster {
             let rerun = job.options.rerun.unwrap_or(true);
             (
                 key.clone(),
-                JobTerms { overlap: job.options.overlap, exclusive_key, rerun, is_hook: false },
+                JobTerms {
+                    overlap: job.options.overlap,
+                    exclusive_key,
+                    rerun,
+                    ..JobTerms::default()
+                },
             )
         });
-        let enqueued =
-            JobTerms { overlap: Overlap::Wait, exclusive_key: None, rerun: true, is_hook: false };
+        let enqueued = JobTerms { overlap: Overlap::Wait, rerun: true, ..JobTerms::default() };
         declared.chain([(KIND.into(), enqueued)]).collect()
     }
 }
