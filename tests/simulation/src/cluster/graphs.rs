@@ -8,7 +8,7 @@ use fastrand::Rng;
 use super::link::wait;
 use super::process::Millis;
 use super::theme::Theme;
-use super::workload::{KIND, LIMITED, one_in, pick};
+use super::workload::{KIND, LIMITED, one_in, pick, tenant_of};
 use super::world::Host;
 use crate::graphs::{Asked, Name};
 use crate::history::{Action, Operation};
@@ -21,7 +21,9 @@ pub(super) struct GraphBuilder<'a> {
 }
 
 fn job(rng: &mut Rng) -> Enqueue {
-    let job = Enqueue::of_kind(KIND, ()).group(pick(rng, &["plain", "plain", "plain", LIMITED]));
+    let group = pick(rng, &["plain", "plain", "plain", LIMITED]);
+    let job = Enqueue::of_kind(KIND, ()).group(group);
+    let job = tenant_of(group).iter().fold(job, |job, it| job.with_key("tenant", it));
     job.retries(rng.u32(..2)).backoff(Duration::from_secs(1), Duration::from_secs(3))
 }
 
