@@ -14,7 +14,7 @@ use crate::dialect::Dialect;
 use crate::driver::{Statement, Value, once};
 use crate::execute::fetch_alone;
 use crate::fault::{Outcome, within};
-use crate::inbox::{EAGER_FOR, Inbox, merge};
+use crate::mailbox::{EAGER_FOR, Mailbox, merge};
 use crate::notice::{Notice, Notifier};
 use crate::pool::Pool;
 
@@ -27,7 +27,7 @@ pub(crate) struct Bell {
     origin: u64,
     dialect: &'static Dialect,
     pool: Arc<Pool>,
-    inboxes: Mutex<Vec<Weak<Inbox>>>,
+    mailboxes: Mutex<Vec<Weak<Mailbox>>>,
     /// PostgreSQL flushes commits that notify one at a time. So only one at a time carries its
     /// notice, and those beside it share one afterwards.
     carrying: Semaphore,
@@ -43,7 +43,7 @@ impl Bell {
             origin: Uuid::new_v4().as_u64_pair().1,
             dialect,
             pool,
-            inboxes: Mutex::default(),
+            mailboxes: Mutex::default(),
             carrying: Semaphore::new(1),
             unsent: Mutex::default(),
             sending: tokio::sync::Mutex::default(),
@@ -51,12 +51,12 @@ impl Bell {
         }
     }
 
-    pub(crate) fn subscribe(&self, namespace: &str) -> Arc<Inbox> {
-        let inbox = Arc::new(Inbox::new(namespace));
-        let mut inboxes = self.inboxes.lock();
-        inboxes.retain(|inbox| inbox.strong_count() > 0);
-        inboxes.push(Arc::downgrade(&inbox));
-        inbox
+    pub(crate) fn subscribe(&self, namespace: &str) -> Arc<Mailbox> {
+        let mailbox = Arc::new(Mailbox::new(namespace));
+        let mut mailboxes = self.mailboxes.lock();
+        mailboxes.retain(|mailbox| mailbox.strong_count() > 0);
+        mailboxes.push(Arc::downgrade(&mailbox));
+        mailbox
     }
 
     /// Call this before a commit, and [`News::publish`] after it.
@@ -70,7 +70,7 @@ impl Bell {
 
     /// Has nodes watch for the commit of an application's transaction, which will not notify.
     pub(crate) async fn forewarn(&self, namespace: &str) {
-        self.each_inbox(namespace, Inbox::expect_soon);
+        self.each_mailbox(namespace, Mailbox::expect_soon);
         let is_due = self.dialect.notifies && {
             let mut forewarned = self.forewarned.lock();
             forewarned.retain(|_, at| at.elapsed() < EAGER_FOR / 2);
@@ -115,10 +115,12 @@ impl Bell {
         }
     }
 
-    fn each_inbox(&self, namespace: &str, tell: impl Fn(&Inbox)) {
-        let inboxes = self.inboxes.lock();
-        let inboxes = inboxes.iter().filter_map(Weak::upgrade);
-        inboxes.filter(|inbox| inbox.namespace == namespace).for_each(|inbox| tell(&inbox));
+    fn each_mailbox(&self, namespace: &str, tell: impl Fn(&Mailbox)) {
+        let mailboxes = self.mailboxes.lock();
+        let mailboxes = mailboxes.iter().filter_map(Weak::upgrade);
+        mailboxes
+            .filter(|mailbox| mailbox.namespace == namespace)
+            .for_each(|mailbox| tell(&mailbox));
     }
 }
 
@@ -154,7 +156,7 @@ impl News<'_> {
             return;
         }
         let (Some(wake), Ok(())) = (self.wake.take(), commit) else { return };
-        self.bell.each_inbox(self.namespace, |inbox| inbox.deliver(wake.clone()));
+        self.bell.each_mailbox(self.namespace, |mailbox| mailbox.deliver(wake.clone()));
         if self.bell.dialect.notifies && self.carried.is_none() {
             self.bell.send_together(self.namespace, wake).await;
         }
@@ -167,7 +169,7 @@ impl Drop for News<'_> {
     /// A commit that was dropped or left in doubt may still land.
     fn drop(&mut self) {
         if self.wake.is_some() {
-            self.bell.each_inbox(self.namespace, Inbox::expect_soon);
+            self.bell.each_mailbox(self.namespace, Mailbox::expect_soon);
         }
     }
 }

@@ -37,6 +37,8 @@ pub struct Dialect {
     pub(crate) contains: fn(&str, &str) -> String,
     /// The name of the 64-bit integer type in a `CAST`.
     pub(crate) integer: &'static str,
+    /// A number or an instant as text. An instant is in ISO 8601.
+    pub(crate) as_text: fn(&str) -> String,
     /// Selects the name and the earliest instant of each queue with a name from the first value
     /// up to the second, which is given twice. `None` where no statement is sure to skip the rest
     /// of each queue.
@@ -66,4 +68,5 @@ pub(crate) enum Index {
     PageKey,
     PageJob,
     PageTroubled,
+    InboxNamespace,
 }

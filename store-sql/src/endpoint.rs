@@ -9,7 +9,7 @@ use uuid::Uuid;
 use crate::dialect::Dialect;
 use crate::driver::Driver;
 use crate::fault::Outcome;
-use crate::inbox::Inbox;
+use crate::mailbox::Mailbox;
 use crate::notice::Notifier;
 
 /// How long a server may take to let us in. With TLS and a password that is eight round trips.
@@ -52,9 +52,9 @@ pub trait Endpoint: Send + Sync {
         false
     }
 
-    /// Tells `inbox` of other processes' commits, for as long as it is polled. Until it says
-    /// otherwise, the inbox assumes that it hears nothing.
-    async fn watch(&self, _notifier: &dyn Notifier, _inbox: &Inbox) {}
+    /// Tells `mailbox` of other processes' commits, for as long as it is polled. Until it says
+    /// otherwise, the mailbox assumes that it hears nothing.
+    async fn watch(&self, _notifier: &dyn Notifier, _mailbox: &Mailbox) {}
 
     /// Registers a node, where liveness is exact.
     async fn attend(&self, _namespace: &str, _node: Uuid) -> Outcome<Option<Arc<dyn Attendance>>> {

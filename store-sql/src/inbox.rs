@@ -1,100 +1,50 @@
-//! The commits that a node has yet to hear of, and when it polls for them.
+//! Reads `campanile_inbox`, into which applications insert jobs.
 
-use std::time::Duration;
+use campanile::store::{InboxRow, Lock};
 
-use campanile::store::Wake;
-use parking_lot::Mutex;
-use tokio::sync::Notify;
-use tokio::time::Instant;
+use crate::dialect::{Dialect, Index};
+use crate::driver::Value::{Int, Text};
+use crate::driver::{Row, Statement};
+use crate::fault::Outcome;
 
-/// How often a node looks when it may be missing commits.
-pub(crate) const POLL: Duration = Duration::from_millis(250);
-/// How often it looks, and for how long, when a commit is about to come unannounced.
-const EAGER_POLL: Duration = Duration::from_millis(25);
-pub(crate) const EAGER_FOR: Duration = Duration::from_secs(1);
-/// More places than this are told as [`Wake::Look`].
-const MOST_PLACES: usize = 256;
+/// The columns after `id`, and whether each is text already.
+const COLUMNS: [(&str, bool); 9] = [
+    ("created_at", false),
+    ("kind", true),
+    ("args", true),
+    ("run_at", false),
+    ("priority", false),
+    ("retries", false),
+    ("unique_key", true),
+    ("exclusive_key", true),
+    ("options", true),
+];
 
-/// What one node has yet to hear.
-pub struct Inbox {
-    pub(crate) namespace: String,
-    mail: Mutex<Mail>,
-    changed: Notify,
+/// Every column comes as text of a bounded length, so that no value can make the statement fail.
+pub(crate) fn select(dialect: &Dialect, namespace: &str, limit: usize, lock: Lock) -> Statement {
+    let column = |(name, is_text): (&str, bool)| {
+        let text = if is_text { name.into() } else { (dialect.as_text)(name) };
+        format!("substr({text}, 1, {})", InboxRow::LONGEST_VALUE + 1)
+    };
+    let (columns, index) =
+        (COLUMNS.map(column).join(", "), (dialect.through)(Index::InboxNamespace));
+    let lock = match lock {
+        Lock::None => "",
+        Lock::Wait => dialect.lock_waiting,
+        Lock::Skip => dialect.lock_skipping,
+    };
+    let sql = format!(
+        "SELECT id, {columns} FROM campanile_inbox{index} WHERE namespace = ? \
+         ORDER BY namespace, id LIMIT ?{lock}"
+    );
+    // The table is mostly empty, and a plan that was kept from then would sort a whole backlog.
+    Statement { sql, values: vec![Text(namespace.into()), Int(limit as i64)], reusable: false }
 }
 
-struct Mail {
-    unread: Option<Wake>,
-    is_complete: bool,
-    eager_until: Instant,
-    looked: Instant,
-}
-
-impl Inbox {
-    pub(crate) fn new(namespace: &str) -> Self {
-        let now = Instant::now();
-        let mail = Mail { unread: None, is_complete: false, eager_until: now, looked: now };
-        Self { namespace: namespace.into(), mail: Mutex::new(mail), changed: Notify::new() }
+pub(crate) fn decode(row: &dyn Row) -> Outcome<InboxRow> {
+    let mut columns = Vec::new();
+    for (index, (name, _)) in COLUMNS.into_iter().enumerate() {
+        columns.extend(row.nullable_bytes(index + 1)?.map(|text| (name, text.to_vec())));
     }
-
-    pub(crate) async fn next(&self) -> Wake {
-        loop {
-            let next_look = {
-                let mut mail = self.mail.lock();
-                let next_look = mail.next_look();
-                if next_look.is_some_and(|at| at <= Instant::now()) {
-                    (mail.unread, mail.looked) = (Some(Wake::Look), Instant::now());
-                }
-                if let Some(wake) = mail.unread.take() {
-                    return wake;
-                }
-                next_look
-            };
-            match next_look {
-                Some(at) => drop(tokio::time::timeout_at(at, self.changed.notified()).await),
-                None => self.changed.notified().await,
-            }
-        }
-    }
-
-    pub(crate) fn deliver(&self, wake: Wake) {
-        self.update(|mail| mail.unread = Some(merge(mail.unread.take(), wake)));
-    }
-
-    /// Says whether every commit will be delivered from now on. While not, the node polls.
-    #[cfg(any(feature = "postgres", feature = "sqlite"))]
-    pub(crate) fn set_complete(&self, is_complete: bool) {
-        self.update(|mail| {
-            if std::mem::replace(&mut mail.is_complete, is_complete) != is_complete {
-                mail.unread = Some(Wake::Look);
-            }
-        });
-    }
-
-    pub(crate) fn expect_soon(&self) {
-        self.update(|mail| mail.eager_until = Instant::now() + EAGER_FOR);
-    }
-
-    fn update(&self, change: impl FnOnce(&mut Mail)) {
-        change(&mut self.mail.lock());
-        self.changed.notify_one();
-    }
-}
-
-impl Mail {
-    fn next_look(&self) -> Option<Instant> {
-        if self.looked < self.eager_until {
-            return Some(self.looked + EAGER_POLL);
-        }
-        (!self.is_complete).then(|| self.looked + POLL)
-    }
-}
-
-pub(crate) fn merge(earlier: Option<Wake>, later: Wake) -> Wake {
-    match (earlier.unwrap_or(Wake::At(Vec::new())), later) {
-        (Wake::At(mut places), Wake::At(more)) if places.len() + more.len() <= MOST_PLACES => {
-            places.extend(more);
-            Wake::At(places)
-        }
-        _ => Wake::Look,
-    }
+    Ok(InboxRow { id: row.int(0)?, columns })
 }

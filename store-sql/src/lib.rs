@@ -27,6 +27,7 @@ mod endpoint;
 mod execute;
 mod fault;
 mod inbox;
+mod mailbox;
 #[cfg(feature = "mysql")]
 mod mysql;
 mod notice;

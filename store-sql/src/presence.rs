@@ -7,7 +7,7 @@ use tokio::task::JoinHandle;
 use uuid::Uuid;
 
 use crate::endpoint::Attendance;
-use crate::inbox::Inbox;
+use crate::mailbox::Mailbox;
 use crate::pool::Pool;
 use crate::session::Session;
 use crate::shared::Shared;
@@ -18,7 +18,7 @@ pub(crate) struct SqlPresence {
     /// Dialled on first use, so that it belongs to the runtime that checks in.
     own: Option<Arc<Pool>>,
     attendance: Option<Arc<dyn Attendance>>,
-    inbox: Arc<Inbox>,
+    mailbox: Arc<Mailbox>,
     watcher: JoinHandle<()>,
 }
 
@@ -27,14 +27,14 @@ impl SqlPresence {
         check_namespace(namespace)?;
         let attendance = store.endpoint.attend(namespace, node).await;
         let attendance = attendance.map_err(|fault| fault.at(&store.location))?;
-        let inbox = store.bell.subscribe(namespace);
+        let mailbox = store.bell.subscribe(namespace);
         let watcher = tokio::spawn({
-            let (store, inbox) = (store.clone(), inbox.clone());
-            async move { store.endpoint.watch(&store.bell, &inbox).await }
+            let (store, mailbox) = (store.clone(), mailbox.clone());
+            async move { store.endpoint.watch(&store.bell, &mailbox).await }
         });
         // With one writer, a fair turn at its connection beats competing for the file's lock.
         let own = (!store.dialect.has_one_writer).then(|| store.private_pool());
-        Ok(Self { store, own, attendance, inbox, watcher })
+        Ok(Self { store, own, attendance, mailbox, watcher })
     }
 }
 
@@ -45,7 +45,7 @@ impl Presence for SqlPresence {
             Some(own) => Session::on(&self.store, own),
             None => Session::new(&self.store),
         };
-        SqlTransaction::over(session, &self.store, &self.inbox.namespace)
+        SqlTransaction::over(session, &self.store, &self.mailbox.namespace)
     }
 
     fn is_exact(&self) -> bool {
@@ -59,7 +59,7 @@ impl Presence for SqlPresence {
     }
 
     async fn woken(&self) -> Wake {
-        self.inbox.next().await
+        self.mailbox.next().await
     }
 }
 

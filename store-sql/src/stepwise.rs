@@ -51,6 +51,8 @@ pub(crate) async fn write(
     }
     writer.delete(&changes.delete).await?;
     writer.put(&changes.insert.iter().collect::<Vec<_>>(), true, "").await?;
+    let rows = Vec::from_iter(changes.remove_from_inbox.iter().map(|id| format!("id = {id}")));
+    writer.delete_each("campanile_inbox", &rows).await?;
     writer.remove_pages(&changes.remove_pages).await?;
     writer.add_pages(&changes.add_pages).await
 }

@@ -132,6 +132,10 @@ impl JobStore for SqlStore {
         let Shared { endpoint, location, .. } = &*self.shared;
         endpoint.attends(namespace, node).map_err(|fault| fault.at(location))
     }
+
+    fn has_inbox(&self) -> bool {
+        true
+    }
 }
 
 impl fmt::Debug for SqlStore {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use campanile::store::{
-    Changes, Flags, Found, Lock, Page, PageQuery, Place, Queue, QueueRange, Record, RecordId, Scan,
+    Changes, Flags, Found, InboxRow, Lock, Page, PageQuery, Place, Queue, QueueRange, Record, RecordId, Scan,
     StoreError, StoreResult, Transaction, async_trait,
 };
 use jiff::Timestamp;
@@ -11,9 +11,9 @@ use jiff::Timestamp;
 use crate::driver::{Row, Rows, Statement, only};
 use crate::encoding::{self, Decoder, RECORD_COLUMNS};
 use crate::fault::{Fault, Outcome};
-use crate::schema;
 use crate::select::{LISTED_ROWS, STRIDE, Select};
 use crate::shared::Shared;
+use crate::{inbox, schema};
 
 /// Where a transaction's statements go: the store's connections, or an application's.
 #[async_trait]
@@ -206,6 +206,12 @@ impl Transaction for SqlTransaction<'_> {
             rows.iter().map(|row| Ok((row.int(0)?, row.int(1)?.max(0) as u64))).collect()
         })
         .await
+    }
+
+    async fn inbox(&mut self, limit: usize, lock: Lock) -> StoreResult<Vec<InboxRow>> {
+        let select = inbox::select(self.store.dialect, &self.namespace, limit, lock);
+        self.read(select, lock, |_, rows| rows.iter().map(|row| inbox::decode(&**row)).collect())
+            .await
     }
 
     async fn commit(mut self: Box<Self>, changes: &Changes) -> StoreResult<()> {

@@ -43,7 +43,7 @@ fn the_command_is_layered() {
 
 #[test]
 fn the_sql_store_is_layered() {
-    let layers = "fault dialect driver encoding select stepwise inbox notice endpoint parameters \
+    let layers = "fault dialect driver encoding select inbox stepwise mailbox notice endpoint parameters \
                   url tls postgres mysql sqlite source pool execute bell shared schema \
                   transaction session presence upgrade store outbox";
     assert_layers("store-sql/src", layers);

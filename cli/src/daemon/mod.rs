@@ -66,6 +66,10 @@ pub(crate) struct RunArgs {
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = variable_name)]
     pass_env: Vec<String>,
 
+    /// Hears of rows in campanile_inbox within 250 ms, as a node whose file has kinds always does
+    #[arg(long)]
+    poll_inbox: bool,
+
     #[command(flatten)]
     listen: ListenArgs,
 
@@ -175,6 +179,7 @@ impl RunArgs {
             .check_in_interval(self.file.check_in)
             .grace(self.grace)
             .unready_for(self.unready_for)
+            .poll_inbox(self.poll_inbox)
             .declare_all(plan.declarations);
         if let Some(name) = &self.node {
             builder = builder.name(name);

@@ -145,7 +145,8 @@ impl Client {
                 let (id, dead) = (letter.id.key.parse().ok()?, letter.body.get::<Dead>());
                 // One that is retried may die again, under a key that is still to come.
                 let is_old = dead.map_or(how == Settle::Discard, |dead| dead.at <= began);
-                (is_old && filter.admits(&id, dead)).then_some(id)
+                let fits = how == Settle::Discard || dead.is_some_and(Dead::can_be_retried);
+                (is_old && fits && filter.admits(&id, dead)).then_some(id)
             });
             let mut ids: Vec<RunId> = chosen.collect();
             // Someone else may have got to some of them first.

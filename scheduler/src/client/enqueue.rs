@@ -38,7 +38,7 @@ impl AsRef<str> for Enqueued {
     }
 }
 
-struct Prepared {
+pub(super) struct Prepared {
     id: RecordId,
     spec: Arc<JobSpec>,
     former_kinds: &'static [&'static str],
@@ -167,14 +167,25 @@ impl Client {
         }
     }
 
-    fn prepare(&self, mut jobs: Vec<Enqueue>, cluster: &ClusterState) -> Result<Vec<Prepared>> {
+    fn prepare(&self, jobs: Vec<Enqueue>, cluster: &ClusterState) -> Result<Vec<Prepared>> {
+        let (now, serial) = (self.repository.clock.now(), self.repository.serials(jobs.len()));
+        self.prepare_at(jobs, cluster, now, serial)
+    }
+
+    /// Checks jobs that were asked for at `now`, and numbers them from `serial` on.
+    pub(super) fn prepare_at(
+        &self,
+        mut jobs: Vec<Enqueue>,
+        cluster: &ClusterState,
+        now: Moment,
+        serial: u64,
+    ) -> Result<Vec<Prepared>> {
         let (mut problems, lease) = (Vec::new(), lease(cluster));
         for job in &mut jobs {
             kinds::inherit_from_cluster(&mut job.job.spec, Space::ENQUEUED, cluster);
             job.check(lease, &mut problems);
         }
         Error::unless(problems)?;
-        let (now, serial) = (self.repository.clock.now(), self.repository.serials(jobs.len()));
         #[cfg(feature = "opentelemetry")]
         let jobs = Enqueue::in_current_trace(jobs);
         let mut last = None;
@@ -187,11 +198,7 @@ impl Client {
             let fire =
                 Firing { priority: job.priority, sequence, ..Firing::new(Cause::Enqueued, due) };
             Prepared {
-                id: RecordId::enqueued(format!(
-                    "{}/{:013x}{serial:015x}",
-                    job.job.key,
-                    now.micros()
-                )),
+                id: enqueued_id(&job.job.key, now, serial),
                 spec: shared(&mut last, job.job.spec),
                 former_kinds: job.former_kinds,
                 ties: job.ties,
@@ -231,8 +238,12 @@ impl Client {
     }
 }
 
+pub(super) fn enqueued_id(group: &str, at: Moment, serial: u64) -> RecordId {
+    RecordId::enqueued(format!("{group}/{:013x}{serial:015x}", at.micros()))
+}
+
 /// With `guess`, keys are taken to be free, which the commit checks.
-async fn write(
+pub(super) async fn write(
     txn: &mut Txn<'_>,
     batch: Option<&NewBatch>,
     jobs: &[Prepared],

@@ -25,6 +25,7 @@ async fn one_of_each(store: &Fixture) -> Changes {
         insert: vec![queued("inserted", "r", 3)],
         update: vec![update(&updated, &next(&updated))],
         delete: vec![(deleted.id, deleted.version)],
+        remove_from_inbox: Vec::new(),
         remove_pages: vec![page(1, 0).id],
         add_pages: vec![page(3, 0)],
         wake: vec![place("r", 3)],

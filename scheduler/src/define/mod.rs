@@ -3,6 +3,7 @@
 mod batch;
 mod declarations;
 mod enqueue;
+pub(crate) mod inbox;
 mod job;
 mod limit;
 mod options;

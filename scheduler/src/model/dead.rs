@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Firing, JobSpec, Key, Moment, RecordId, Unknown};
 
+/// The kind of a dead letter that stands for a row of the inbox which could not become a job.
+pub(crate) const REJECTED_KIND: &str = "campanile.rejected";
+
 /// A fire that has used up its attempts. It is stored under the id of its last run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Dead {
@@ -20,6 +23,10 @@ pub(crate) struct Dead {
 }
 
 impl Dead {
+    pub fn can_be_retried(&self) -> bool {
+        &*self.spec.kind != REJECTED_KIND
+    }
+
     pub fn new(job: RecordId, spec: Arc<JobSpec>, fire: Firing, at: Moment) -> Self {
         Self { job, spec, fire, at, batches: Vec::new(), unknown: Unknown::default() }
     }

@@ -37,7 +37,7 @@ pub(crate) use batch::{EndCounts, StoredBatch};
 pub(crate) use chore::{Chore, Review};
 pub use content::{Body, BodyDecoder, Record};
 pub(crate) use content::{Content, KeptSpec, Stored};
-pub(crate) use dead::Dead;
+pub(crate) use dead::{Dead, REJECTED_KIND};
 pub(crate) use entry::{Entry, Occurrences, Request};
 pub(crate) use extensible::Unknown;
 use extensible::{extensible, is_default};

@@ -28,6 +28,7 @@ pub(crate) struct Txn<'a> {
     pub enlisted: bool,
     /// The gates that chores have asked to be looked at.
     pub(super) rechecks: Vec<RecordId>,
+    pub remove_from_inbox: Vec<i64>,
     pub remove_pages: Vec<PageId>,
     pub add_pages: Vec<crate::store::Page>,
 }
@@ -67,6 +68,7 @@ impl<'a> Txn<'a> {
             checks_cluster: true,
             enlisted: false,
             rechecks: Vec::new(),
+            remove_from_inbox: Vec::new(),
             remove_pages: Vec::new(),
             add_pages: Vec::new(),
         }
@@ -200,11 +202,13 @@ impl<'a> Txn<'a> {
         let (mut changes, places, finished) = diff(&mut self.records);
         changes.expect.extend(unloaded.into_iter().map(|id| (id, None)));
         let history = std::mem::take(&mut self.records.history);
+        changes.remove_from_inbox = self.remove_from_inbox;
         changes.remove_pages = self.remove_pages;
         changes.add_pages = self.add_pages;
         changes.add_pages.extend(pages::pack(&history, self.records.now, &mut self.records.rng));
         let writes = changes.insert.len() + changes.update.len() + changes.delete.len();
-        if writes + changes.add_pages.len() + changes.remove_pages.len() > 0 {
+        let removals = changes.remove_pages.len() + changes.remove_from_inbox.len();
+        if writes + changes.add_pages.len() + removals > 0 {
             let soon = Timestamp::from(self.records.now + WAKE_HORIZON);
             let wake = places.iter().filter(|place| place.at < soon && wakes(&place.queue));
             changes.wake =

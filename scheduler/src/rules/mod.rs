@@ -19,6 +19,7 @@ pub(crate) mod follow;
 pub(crate) mod gates;
 pub(crate) mod history;
 pub(crate) mod hold;
+pub(crate) mod inbox;
 pub(crate) mod kinds;
 pub(crate) mod limits;
 pub(crate) mod line;

@@ -164,6 +164,10 @@ pub(crate) fn conclude(
 
 /// Gives a dead letter a fresh set of attempts, under the same idempotency key.
 pub(crate) fn revive(records: &mut WorkingSet, id: &RecordId) -> Result<()> {
+    if records.get::<Dead>(id).is_some_and(|dead| !dead.can_be_retried()) {
+        let why = "it was never a job; insert a mended row into the inbox, and discard this";
+        return Err(Error::invalid(Noun::DeadLetter, &id.key, why));
+    }
     let missing = || records.missing(Noun::DeadLetter, &id.key, id);
     let dead = records.get::<Dead>(id).ok_or_else(missing)?.clone();
     let pipeline_run = pipeline::around(&dead);

@@ -10,6 +10,7 @@
 //! wrong, so adding one is a breaking change.
 
 mod error;
+mod inbox;
 mod page;
 
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use uuid::Uuid;
 use crate::model::Moment;
 pub use crate::model::{Body, BodyDecoder, Flags, Place, Queue, Record, RecordId, Space, Version};
 pub use error::{StoreError, StoreResult};
+pub use inbox::InboxRow;
 pub use page::{Fingerprint, Page, PageId, PageQuery};
 
 /// Storage that nodes and clients share.
@@ -50,6 +52,11 @@ pub trait JobStore: Send + Sync + 'static {
     fn as_any(&self) -> Option<&dyn std::any::Any> {
         None
     }
+
+    /// Whether other programs can put jobs into an [inbox](Transaction::inbox) of its.
+    fn has_inbox(&self) -> bool {
+        false
+    }
 }
 
 #[async_trait]
@@ -72,6 +79,10 @@ impl<S: JobStore + ?Sized> JobStore for Arc<S> {
 
     fn as_any(&self) -> Option<&dyn std::any::Any> {
         (**self).as_any()
+    }
+
+    fn has_inbox(&self) -> bool {
+        (**self).has_inbox()
     }
 }
 
@@ -143,6 +154,12 @@ pub trait Transaction: Send {
     /// The sum of the [`history_sizes`](Self::history_sizes).
     async fn history_len(&mut self, now: Timestamp) -> StoreResult<u64> {
         Ok(self.history_sizes(now).await?.iter().map(|(_, runs)| runs).sum())
+    }
+
+    /// The first `limit` rows of the namespace's inbox, by id. Asked only of a store that
+    /// [has one](JobStore::has_inbox).
+    async fn inbox(&mut self, _limit: usize, _lock: Lock) -> StoreResult<Vec<InboxRow>> {
+        Ok(Vec::new())
     }
 
     /// Applies all of `changes` durably, or none of them.
@@ -262,6 +279,8 @@ pub struct Changes {
     pub update: Vec<Update>,
     /// Records to delete, each of which must be at this version.
     pub delete: Vec<(RecordId, Version)>,
+    /// The ids of [rows of the inbox](Transaction::inbox) to delete, each of which must exist.
+    pub remove_from_inbox: Vec<i64>,
     /// Pages to delete, each of which must exist. They go before `add_pages` come.
     pub remove_pages: Vec<PageId>,
     /// Pages to add, whose ids must not be taken.

@@ -26,6 +26,7 @@ pub(crate) static DIALECT: Dialect = Dialect {
     through: |index| match index {
         Index::RecordKey | Index::RecordNotable | Index::PageKey => " FORCE INDEX (PRIMARY)",
         Index::RecordQueue => " FORCE INDEX (campanile_records_queue)",
+        Index::InboxNamespace => " FORCE INDEX (campanile_inbox_namespace)",
         Index::PageJob => " FORCE INDEX (campanile_history_job)",
         Index::PageTroubled => " FORCE INDEX (campanile_history_troubled)",
     },
@@ -33,6 +34,7 @@ pub(crate) static DIALECT: Dialect = Dialect {
     notable: "",
     contains: |whole, part| format!("INSTR({whole}, CAST({part} AS BINARY)) > 0"),
     integer: "SIGNED",
+    as_text: |column| format!("CAST({column} AS CHAR)"),
     // `GROUP BY` skips only while the statistics are fresh.
     heads: None,
     version: "SELECT CONCAT(IF(VERSION() LIKE '%MariaDB%', 'MariaDB ', 'MySQL '), \
@@ -49,6 +51,7 @@ pub(crate) static DIALECT: Dialect = Dialect {
         include_str!("../../migrations/mysql/0001_records.sql"),
         include_str!("../../migrations/mysql/0002_format_2.sql"),
         include_str!("../../migrations/mysql/0003_views.sql"),
+        include_str!("../../migrations/mysql/0004_inbox.sql"),
     ],
 };
 

@@ -121,7 +121,7 @@ fn check_version(version: &str) -> Outcome<()> {
         return Err(Fault::Refused(cause.into()));
     }
     let (name, oldest @ [major, minor, patch]) =
-        if version.contains("MariaDB") { ("MariaDB", [10, 6, 0]) } else { ("MySQL", [8, 0, 4]) };
+        if version.contains("MariaDB") { ("MariaDB", [10, 6, 0]) } else { ("MySQL", [8, 0, 13]) };
     let number = version.split('-').next().unwrap_or_default();
     if number.split('.').map(|part| part.parse().unwrap_or(0_u32)).lt(oldest) {
         let cause = format!("{name} {number} is too old; {major}.{minor}.{patch} is needed");
@@ -155,7 +155,7 @@ mod tests {
 
     #[test]
     fn only_servers_that_skip_locked_rows_are_accepted() {
-        for version in ["8.0.4", "8.4.2", "9.1.0-commercial", "10.11.19-MariaDB-0+deb12u1"] {
+        for version in ["8.0.13", "8.4.2", "9.1.0-commercial", "10.11.19-MariaDB-0+deb12u1"] {
             assert!(check_version(version).is_ok(), "{version}");
         }
         for version in ["5.7.44-log", "8.0.3", "10.5.27-MariaDB", "8.0.11-TiDB-v8.5.6"] {

@@ -29,6 +29,7 @@ pub(crate) static DIALECT: Dialect = Dialect {
     notable: " AND notable",
     contains: |whole, part| format!("position({part} IN {whole}) > 0"),
     integer: "bigint",
+    as_text: |column| format!("to_json({column}) #>> '{{}}'"),
     heads: Some(
         "WITH RECURSIVE heads AS (\
             (SELECT queue, at FROM campanile_records \
@@ -55,5 +56,6 @@ pub(crate) static DIALECT: Dialect = Dialect {
         include_str!("../../migrations/postgres/0001_records.sql"),
         include_str!("../../migrations/postgres/0002_format_2.sql"),
         include_str!("../../migrations/postgres/0003_views.sql"),
+        include_str!("../../migrations/postgres/0004_inbox.sql"),
     ],
 };

@@ -12,7 +12,7 @@ use super::driver::fault;
 use super::hosts::Hosts;
 use crate::driver::{Driver, Statement, only};
 use crate::fault::{Fault, Outcome, within};
-use crate::inbox::{EAGER_FOR, Inbox, POLL};
+use crate::mailbox::{EAGER_FOR, Mailbox, POLL};
 use crate::notice::{Notice, Notifier};
 
 /// How often the connection is pinged, which costs the server no transaction.
@@ -20,11 +20,11 @@ const PING_EVERY: Duration = Duration::from_secs(2);
 const DEADLINE: Duration = Duration::from_secs(3);
 const RECONNECT_AFTER: Duration = Duration::from_secs(1);
 
-pub(super) async fn keep_listening(hosts: &Hosts, notifier: &dyn Notifier, inbox: &Inbox) {
+pub(super) async fn keep_listening(hosts: &Hosts, notifier: &dyn Notifier, mailbox: &Mailbox) {
     loop {
-        let Err(fault) = listen(hosts, notifier, inbox).await;
+        let Err(fault) = listen(hosts, notifier, mailbox).await;
         tracing::debug!(?fault, "not listening for notifications; polling");
-        inbox.set_complete(false);
+        mailbox.set_complete(false);
         sleep(RECONNECT_AFTER).await;
     }
 }
@@ -40,11 +40,11 @@ enum Unannounced {
     None,
 }
 
-async fn listen(hosts: &Hosts, notifier: &dyn Notifier, inbox: &Inbox) -> Outcome<Infallible> {
+async fn listen(hosts: &Hosts, notifier: &dyn Notifier, mailbox: &Mailbox) -> Outcome<Infallible> {
     let host = hosts.current();
-    let mut listener = within(DEADLINE, subscribe(host.options()?, inbox)).await?;
+    let mut listener = within(DEADLINE, subscribe(host.options()?, mailbox)).await?;
     let probe = fastrand::u64(..);
-    notifier.send(&inbox.namespace, Notice::Probe(probe)).await?;
+    notifier.send(&mailbox.namespace, Notice::Probe(probe)).await?;
 
     let mut hears = false;
     let mut unannounced = Unannounced::WrittenBy(Instant::now());
@@ -55,11 +55,11 @@ async fn listen(hosts: &Hosts, notifier: &dyn Notifier, inbox: &Inbox) -> Outcom
             let received = received.ok_or_else(|| Fault::Lost("the connection ended".into()))?;
             match serde_json::from_str(received.payload()).unwrap_or(Notice::Look) {
                 Notice::At { from, .. } if from == notifier.origin() => {}
-                Notice::At { places, .. } => inbox.deliver(Notice::wake(places)),
-                Notice::Look => inbox.deliver(Wake::Look),
+                Notice::At { places, .. } => mailbox.deliver(Notice::wake(places)),
+                Notice::Look => mailbox.deliver(Wake::Look),
                 Notice::Probe(heard) => hears |= heard == probe,
                 Notice::Soon => {
-                    inbox.expect_soon();
+                    mailbox.expect_soon();
                     unannounced = Unannounced::WrittenBy(Instant::now() + EAGER_FOR);
                     next_check = next_check.min(Instant::now() + POLL);
                 }
@@ -73,18 +73,18 @@ async fn listen(hosts: &Hosts, notifier: &dyn Notifier, inbox: &Inbox) -> Outcom
         if !std::ptr::eq(host, hosts.current()) {
             return Err(Fault::Lost("another host takes the writes now".into()));
         }
-        inbox.set_complete(hears && matches!(unannounced, Unannounced::None));
+        mailbox.set_complete(hears && matches!(unannounced, Unannounced::None));
     }
 }
 
-async fn subscribe(options: PgConnectOptions, inbox: &Inbox) -> Outcome<PgListener> {
+async fn subscribe(options: PgConnectOptions, mailbox: &Mailbox) -> Outcome<PgListener> {
     let pool = PgPoolOptions::new().max_connections(1).max_lifetime(None).idle_timeout(None);
     let pool = pool.connect_lazy_with(options);
     let mut listener = PgListener::connect_with(&pool).await.map_err(fault)?;
     listener.eager_reconnect(false);
     // Over TCP, this ends the session of a frozen node before it holds up the server's queue.
     listener.acquire().await.map_err(fault)?.script("SET tcp_user_timeout = '5s'").await?;
-    listener.listen(&Notice::channel(&inbox.namespace)).await.map_err(fault)?;
+    listener.listen(&Notice::channel(&mailbox.namespace)).await.map_err(fault)?;
     Ok(listener)
 }
 

@@ -16,7 +16,7 @@ use crate::dialect::Dialect;
 use crate::driver::Driver;
 use crate::endpoint::{Connection, DIAL_DEADLINE, Endpoint, Locate};
 use crate::fault::{Fault, Outcome};
-use crate::inbox::Inbox;
+use crate::mailbox::Mailbox;
 use crate::notice::Notifier;
 
 const OLDEST_MAJOR_VERSION: u32 = 13;
@@ -145,10 +145,10 @@ impl Endpoint for Server {
         self.is_behind_pooler.load(Ordering::Relaxed)
     }
 
-    async fn watch(&self, notifier: &dyn Notifier, inbox: &Inbox) {
+    async fn watch(&self, notifier: &dyn Notifier, mailbox: &Mailbox) {
         // A pooler would leave our LISTEN on a connection that it gives to others.
         if !self.is_behind_pooler() {
-            listen::keep_listening(&self.hosts, notifier, inbox).await;
+            listen::keep_listening(&self.hosts, notifier, mailbox).await;
         }
     }
 }

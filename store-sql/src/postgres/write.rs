@@ -22,14 +22,17 @@ pub(super) fn met_a_change(code: &str, message: &str) -> bool {
 
 pub(super) fn query(write: &Write<'_>) -> Built<Query<'static, Postgres, PgArguments>> {
     let Write { namespace, changes, notice, reusable, as_guest } = *write;
-    // Pages are seldom removed, so that is planned afresh for the table's present size.
-    let reusable = reusable && changes.remove_pages.is_empty();
+    // Pages are seldom removed and the inbox is mostly empty, so removing from either is planned
+    // afresh for the table's present size.
+    let reusable =
+        reusable && changes.remove_pages.is_empty() && changes.remove_from_inbox.is_empty();
     let (values, parts, checks) = Default::default();
     let mut commit = Commit { namespace, as_guest, values, parts, checks };
     commit.expect(&changes.expect)?;
     commit.update(&changes.update)?;
     commit.delete(&changes.delete)?;
     commit.insert(&changes.insert)?;
+    commit.remove_from_inbox(&changes.remove_from_inbox)?;
     commit.remove_pages(&changes.remove_pages)?;
     commit.add_pages(&changes.add_pages, !changes.remove_pages.is_empty())?;
 
@@ -118,6 +121,19 @@ impl Commit<'_> {
             self.values.rows("FROM")
         ));
         Ok(())
+    }
+
+    fn remove_from_inbox(&mut self, ids: &[i64]) -> Built {
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let namespace = self.values.one(self.namespace)?;
+        let id = self.values.column(ids.iter().copied())?;
+        let rows = self.values.rows("USING");
+        let delete = format!(
+            "DELETE FROM campanile_inbox {rows} WHERE (namespace, id) = ({namespace}, {id})"
+        );
+        self.counted("taken", &delete, ids.len())
     }
 
     fn remove_pages(&mut self, ids: &[PageId]) -> Built {

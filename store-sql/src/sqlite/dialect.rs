@@ -26,12 +26,14 @@ pub(crate) static DIALECT: Dialect = Dialect {
         Index::RecordNotable => " INDEXED BY campanile_records_notable",
         Index::RecordQueue => " INDEXED BY campanile_records_queue",
         Index::PageKey => " INDEXED BY campanile_history_key",
+        Index::InboxNamespace => " INDEXED BY campanile_inbox_namespace",
         Index::PageJob => " INDEXED BY campanile_history_job",
         Index::PageTroubled => " INDEXED BY campanile_history_troubled",
     },
     notable: " AND flags & 10064 <> 0",
     contains: |whole, part| format!("instr({whole}, {part}) > 0"),
     integer: "INTEGER",
+    as_text: |column| format!("CAST({column} AS TEXT)"),
     heads: Some(
         "WITH RECURSIVE heads (name) AS (\
             SELECT (SELECT queue FROM campanile_records INDEXED BY campanile_records_queue \
@@ -60,6 +62,7 @@ pub(crate) static DIALECT: Dialect = Dialect {
         include_str!("../../migrations/sqlite/0001_records.sql"),
         include_str!("../../migrations/sqlite/0002_format_2.sql"),
         include_str!("../../migrations/sqlite/0003_views.sql"),
+        include_str!("../../migrations/sqlite/0004_inbox.sql"),
     ],
 };
 

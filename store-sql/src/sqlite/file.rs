@@ -21,7 +21,7 @@ use crate::dialect::Dialect;
 use crate::driver::{Driver, Statement, once, only};
 use crate::endpoint::{Attendance, Connection, DIAL_DEADLINE, Endpoint, Locate};
 use crate::fault::{Fault, Outcome, within};
-use crate::inbox::{Inbox, POLL};
+use crate::mailbox::{Mailbox, POLL};
 use crate::notice::Notifier;
 use crate::parameters::{Parameter, Parameters, bad_url};
 
@@ -116,15 +116,15 @@ impl File {
         self.dial().await
     }
 
-    async fn watch_commits(&self, inbox: &Inbox) -> Outcome<()> {
+    async fn watch_commits(&self, mailbox: &Mailbox) -> Outcome<()> {
         let mut connection = self.dial().await?;
         let (ask, mut seen) = (Statement::new("PRAGMA data_version"), None);
         loop {
             connection.check()?;
             let version = only(&connection.driver.fetch(&ask).await?)?.int(0)?;
-            inbox.set_complete(true);
+            mailbox.set_complete(true);
             if seen.replace(version).is_some_and(|seen| seen != version) {
-                inbox.deliver(Wake::Look);
+                mailbox.deliver(Wake::Look);
             }
             sleep(WATCH_EVERY).await;
         }
@@ -164,10 +164,10 @@ impl Endpoint for File {
         self.identity.check(&[])
     }
 
-    async fn watch(&self, _: &dyn Notifier, inbox: &Inbox) {
-        while let Err(fault) = self.watch_commits(inbox).await {
+    async fn watch(&self, _: &dyn Notifier, mailbox: &Mailbox) {
+        while let Err(fault) = self.watch_commits(mailbox).await {
             tracing::debug!(?fault, "not watching for commits; polling");
-            inbox.set_complete(false);
+            mailbox.set_complete(false);
             sleep(POLL).await;
         }
     }

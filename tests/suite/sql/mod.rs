@@ -3,6 +3,7 @@
 mod connecting;
 mod failover;
 mod gone;
+mod inbox;
 mod listening;
 mod network;
 mod outbox;

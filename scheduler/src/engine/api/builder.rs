@@ -51,6 +51,7 @@ pub(crate) struct Config {
     pub check_in: Duration,
     pub grace: Option<Duration>,
     pub unready_for: Duration,
+    pub polls_inbox: bool,
     /// A test kit moves the clock, and says when to work.
     pub stepped: bool,
 }
@@ -95,6 +96,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
                 check_in: crate::DEFAULT_CHECK_IN,
                 grace: Some(Duration::from_secs(25)),
                 unready_for: Duration::ZERO,
+                polls_inbox: false,
                 stepped: false,
             },
             handlers: Handlers::default(),
@@ -325,6 +327,14 @@ impl<S: Send + Sync + 'static> Builder<S> {
     /// another is stated. A node that states none changes nothing.
     pub fn retention(mut self, retention: Retention) -> Self {
         self.declarations.retention(retention);
+        self
+    }
+
+    /// Has the node hear within 250 ms of jobs that other programs insert into a SQL store's
+    /// `campanile_inbox`. Otherwise it looks at each check-in, and polls for a minute after it has
+    /// found one.
+    pub fn poll_inbox(mut self, poll: bool) -> Self {
+        self.config.polls_inbox = poll;
         self
     }
 

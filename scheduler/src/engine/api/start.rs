@@ -11,6 +11,7 @@ use super::scheduler::{Handle, Scheduler};
 use crate::client::{Client, check_namespace};
 use crate::engine::firing::claim::Claimer;
 use crate::engine::firing::dispatch::{self, Dispatch};
+use crate::engine::firing::inbox;
 use crate::engine::firing::launch::Launcher;
 use crate::engine::firing::record::Recorder;
 use crate::engine::life::Life;
@@ -75,6 +76,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
             stopping: Default::default(),
             held: self.config.stepped.into(),
             reported: Default::default(),
+            inbox: Default::default(),
             vitals: Default::default(),
         });
         *host.vitals.starting.lock() = service::awaited(&self.services);
@@ -152,6 +154,9 @@ impl<S: Send + Sync + 'static> Builder<S> {
         let dispatch = Dispatch::new(claimer, config.slots, wakes, completions);
         loops.spawn(dispatch.run(recorder, quiet.clone()));
         loops.spawn(dispatch::listen(presence.clone(), wakeups.clone()));
+        if self.store.has_inbox() {
+            loops.spawn(inbox::watch(host.clone(), publisher.clone(), config.polls_inbox));
+        }
 
         if !config.stepped {
             loops.spawn(survey::survey(host.clone(), heads.subscribe(), roster.subscribe()));

@@ -9,5 +9,6 @@ mod chores;
 pub(crate) mod claim;
 pub(crate) mod dispatch;
 mod dispatcher;
+pub(crate) mod inbox;
 pub(crate) mod launch;
 pub(crate) mod record;

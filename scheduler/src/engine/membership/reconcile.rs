@@ -75,6 +75,14 @@ impl Reconciler {
         let heads = txn.heads().await?;
         self.heads.send_replace(heads.clone());
         self.wakeups().at(heads);
+        if self.host.inbox.is_left_to_check_ins() {
+            let rows = txn.tx.inbox(1, Lock::None).await;
+            // A fault that lasts, such as a missing privilege, must not fail the next check-in too.
+            if !rows.as_ref().is_ok_and(Vec::is_empty) {
+                self.host.inbox.rouse();
+            }
+            rows?;
+        }
 
         let (before, term) = (self.runs.snapshot(), self.host.lease.term());
         if before.next_serial > 0 {

@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::identity::Identity;
+use super::inbox_watch::InboxWatch;
 use super::lease::{ClockReading, Lease};
 use super::vitals::Vitals;
 use crate::error::Result;
@@ -29,6 +30,7 @@ pub(crate) struct Host {
     pub held: AtomicBool,
     /// A run has progress or output to store.
     pub reported: Notify,
+    pub inbox: InboxWatch,
     pub vitals: Vitals,
 }
 

@@ -3,6 +3,7 @@
 pub(crate) mod control;
 pub(crate) mod host;
 pub(crate) mod identity;
+pub(crate) mod inbox_watch;
 pub(crate) mod lease;
 pub(crate) mod trouble;
 pub(crate) mod vitals;

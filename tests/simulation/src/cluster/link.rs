@@ -5,16 +5,17 @@ use std::time::Duration;
 
 use campanile::Timestamp;
 use campanile::store::{
-    Access, Changes, Flags, Found, JobStore, Lock, Page, PageQuery, Place, Presence, QueueRange,
-    Record, RecordId, Scan, Space, StoreError, StoreResult, Transaction, Wake, async_trait,
+    Access, Changes, Flags, Found, InboxRow, JobStore, Lock, Page, PageQuery, Place, Presence,
+    QueueRange, Record, RecordId, Scan, Space, StoreError, StoreResult, Transaction, Wake,
+    async_trait,
 };
 use tokio::time::sleep;
 use uuid::Uuid;
 
-use super::Sabotage;
 use super::process::Millis;
 use super::server::{Landing, SessionId, at_once, written};
 use super::world::{Host, World};
+use super::{Sabotage, inbox};
 use crate::history::FaultKind;
 
 /// How long a call waits for an answer.
@@ -40,6 +41,10 @@ impl JobStore for Host {
         self.travel().await?;
         self.world().hosts[self.index].node = Some(node);
         Ok(Box::new(Attendance(self.clone())))
+    }
+
+    fn has_inbox(&self) -> bool {
+        true
     }
 }
 
@@ -258,7 +263,17 @@ impl Transaction for Session {
         self.read(|store| at_once(store.history_sizes(now))).await
     }
 
+    async fn inbox(&mut self, limit: usize, lock: Lock) -> StoreResult<Vec<InboxRow>> {
+        self.call(lock != Lock::None, |world, id| {
+            let all = at_once(world.server.reader().scan(&Scan::of(inbox::space()), 1000)).ok()?;
+            let free = |row: &&Record| lock == Lock::None || world.server.lock(id, &row.id);
+            Some(Ok(all.items.iter().filter(free).take(limit).map(inbox::row).collect()))
+        })
+        .await
+    }
+
     async fn commit(mut self: Box<Self>, changes: &Changes) -> StoreResult<()> {
+        let changes = &*inbox::in_records(changes);
         let (fault, sabotage) = {
             let (now, world) = (self.host.pace.now(), &mut *self.host.world());
             let lossy = world.hosts[self.host.index].has(FaultKind::LostReply, now);
@@ -312,11 +327,11 @@ impl Presence for Attendance {
     }
 
     async fn woken(&self) -> Wake {
-        let filled = self.0.world().hosts[self.0.index].inbox.filled.clone();
+        let filled = self.0.world().hosts[self.0.index].mailbox.filled.clone();
         loop {
             let (places, look_at) = {
-                let inbox = &mut self.0.world().hosts[self.0.index].inbox;
-                (std::mem::take(&mut inbox.places), inbox.look_at.take())
+                let mailbox = &mut self.0.world().hosts[self.0.index].mailbox;
+                (std::mem::take(&mut mailbox.places), mailbox.look_at.take())
             };
             if let Some(at) = look_at {
                 wait(at.saturating_sub(self.0.pace.now())).await;

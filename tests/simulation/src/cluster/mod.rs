@@ -7,6 +7,7 @@
 mod director;
 mod graphs;
 mod hangs;
+mod inbox;
 mod link;
 mod monitor;
 mod node;

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use campanile::store::{Access, JobStore};
 use campanile::{Client, Enqueue, Error, Pause, Result, Scope, Timestamp, WaitingFilter};
 use fastrand::Rng;
 
 use super::graphs::GraphBuilder;
+use super::inbox;
 use super::link::wait;
 use super::pipeline;
 use super::process::{Millis, instant};
@@ -94,6 +96,7 @@ impl Operator {
             }
             4 | 5 if rng.bool() => self.burst(rng).await,
             6 if rng.bool() => self.debounce(rng).await,
+            7 if rng.bool() => self.insert_into_inbox(rng).await,
             4..8 => self.enqueue(rng).await,
             8 => {
                 let operation = |asked: Option<&campanile::Requested>| {
@@ -210,6 +213,21 @@ impl Operator {
             after: None,
         };
         let _ = self.call(self.client.enqueue(job), operation).await;
+    }
+
+    /// As a program in another language does, which knows nothing of the client.
+    async fn insert_into_inbox(&self, rng: &mut Rng) {
+        for _ in 0..rng.u8(1..4) {
+            let group = pick(rng, &QUEUES);
+            let kind = if [Keyed::KIND, Fragile::KIND].contains(&group) { group } else { KIND };
+            let Ok(now) = self.client.now().await else { return };
+            let (changes, job) = inbox::insert(rng.i64(1..1 << 59), now, kind, group);
+            let insert =
+                async { Ok(self.host.begin("", Access::Write).await?.commit(&changes).await?) };
+            let (kind, unique_key, after) = (kind.into(), None, None);
+            let _ =
+                self.call(insert, |_| Operation::Enqueue { job, kind, unique_key, after }).await;
+        }
     }
 
     async fn cancel_a_run(&self) {

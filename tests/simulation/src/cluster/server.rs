@@ -162,7 +162,7 @@ impl Server {
 
 /// What a node has yet to hear of.
 #[derive(Default)]
-pub(super) struct Inbox {
+pub(super) struct Mailbox {
     pub places: Vec<Place>,
     /// Some were lost, which the node finds out at this time.
     pub look_at: Option<Millis>,

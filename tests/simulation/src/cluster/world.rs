@@ -14,7 +14,7 @@ use parking_lot::{Mutex, MutexGuard};
 use uuid::Uuid;
 
 use super::process::{Millis, ORIGIN, Pace, instant};
-use super::server::{Inbox, Server, at_once, written};
+use super::server::{Mailbox, Server, at_once, written};
 use super::theme::Theme;
 use super::workload::{SET_UP, Workload};
 use super::{Options, Sabotage};
@@ -55,7 +55,7 @@ pub(super) struct HostState {
     pub seat: Option<usize>,
     /// Set while it attends the store.
     pub node: Option<Uuid>,
-    pub inbox: Inbox,
+    pub mailbox: Mailbox,
     /// Until when it has each fault that lasts.
     pub suffers: BTreeMap<FaultKind, Millis>,
     /// Whether a partition refuses its calls, rather than swallowing them.
@@ -171,10 +171,10 @@ impl World {
         for host in self.hosts.iter_mut().filter(|h| h.node.is_some() && !changes.wake.is_empty()) {
             let deaf = [FaultKind::Partition, FaultKind::LostNotifications];
             match deaf.iter().filter_map(|fault| host.suffers.get(fault)).max() {
-                Some(&until) if now < until => host.inbox.look_at = Some(until),
-                _ => host.inbox.places.extend_from_slice(&changes.wake),
+                Some(&until) if now < until => host.mailbox.look_at = Some(until),
+                _ => host.mailbox.places.extend_from_slice(&changes.wake),
             }
-            host.inbox.filled.notify_one();
+            host.mailbox.filled.notify_one();
         }
     }
 
