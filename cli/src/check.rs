@@ -121,6 +121,7 @@ impl<'a> Listed<'a> {
         match when {
             When::SwitchedOff => unscheduled("switched off: the schedule can never fire"),
             When::AtStart => unscheduled("once on each node, as it starts"),
+            When::Enqueued => unscheduled("a kind: runs the jobs that name it"),
             When::OnDemand => unscheduled("only when started by hand"),
             When::After { jobs, .. } => {
                 Self { after: jobs, ..unscheduled(&format!("after {}", jobs.join(", "))) }

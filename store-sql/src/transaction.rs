@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use campanile::store::{
-    Changes, Flags, Found, InboxRow, Lock, Page, PageQuery, Place, Queue, QueueRange, Record, RecordId, Scan,
-    StoreError, StoreResult, Transaction, async_trait,
+    Changes, Flags, Found, InboxRow, Lock, Page, PageQuery, Place, Queue, QueueRange, Record,
+    RecordId, Scan, StoreError, StoreResult, Transaction, async_trait,
 };
 use jiff::Timestamp;
 

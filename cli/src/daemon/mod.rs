@@ -20,7 +20,7 @@ use crate::process::signals::Signals;
 use crate::process::systemd;
 use crate::serve::ListenArgs;
 use crate::store::StoreArgs;
-use crate::task::{self, Descriptors, Inheritance, Runner};
+use crate::task::{self, Descriptors, Duty, Inheritance, Runner, Task};
 
 /// Commands do their work elsewhere, so more threads would only cost memory.
 const THREADS: usize = 2;
@@ -162,6 +162,9 @@ impl RunArgs {
             if numbering.is_empty() { loaded } else { self.file.load_over(&numbering)? };
         log_warnings(&plan, source);
         let jobs = plan.tasks.len();
+        let replies = |duty: &Arc<Duty>| matches!(**duty, Duty::Kind(Task::Command(_)));
+        let has_replies = plan.tasks.values().any(replies);
+        let descriptors = if has_replies { descriptors.with_replies() } else { descriptors };
         let inheritance = Arc::new(Inheritance::new(&store.url, &self.pass_env));
         inheritance.withhold(plan.secret_variables());
         let runner = Runner::start(plan.tasks, inheritance.clone(), descriptors).await;
@@ -192,7 +195,8 @@ impl RunArgs {
             let perform = move |arguments, cx| runner.clone().perform(arguments, cx);
             builder = builder.handle_kind(kind, Ending::Itself, perform);
         }
-        let scheduler = builder.start().await?;
+        let handle = move |arguments, cx| runner.clone().handle(arguments, cx);
+        let scheduler = builder.handle_declared_kinds(Ending::Itself, handle).start().await?;
 
         tracing::info!(file = %self.file.path().display(), jobs, "ready");
         let at_start = plan.entries.into_iter().filter(|entry| matches!(entry.when, When::AtStart));

@@ -11,7 +11,7 @@ pub(super) fn log_warnings(plan: &Plan, source: Source) {
         let note = match entry.when {
             When::SwitchedOff => "a line is switched off: its schedule can never fire",
             When::OnDemand => "has no schedule, and runs only when started by hand",
-            When::Scheduled(_) | When::AtStart | When::After { .. } => continue,
+            When::Scheduled(_) | When::AtStart | When::After { .. } | When::Enqueued => continue,
         };
         tracing::info!(job = entry.job, "{note}");
     }

@@ -11,7 +11,7 @@ use campanile::{Client, Declarations, JobDef, Noun, Trigger};
 use super::numbering::{Numbering, Unkeyed};
 use super::source::{Gravity, Remark, Source, Span};
 use crate::error::Error;
-use crate::task::{Digester, Duty, Secret, Tasks};
+use crate::task::{Digester, Duty, Secret, Task, Tasks, kind_key};
 
 /// All that a file says. Only `declarations` ever reaches the store.
 #[derive(Default)]
@@ -56,6 +56,8 @@ pub(crate) enum When {
         jobs: Vec<String>,
         always: bool,
     },
+    /// It is a kind, and not a job.
+    Enqueued,
 }
 
 /// Why a file was not taken.
@@ -108,14 +110,21 @@ impl Plan {
         duty: Duty,
         folder: &Path,
     ) {
-        let (Duty::Job(task) | Duty::Hook(task)) = &duty;
-        let job = job.digest(self.digester.digest(task, folder).into());
+        let job = job.digest(self.digester.digest(duty.task(), folder).into());
         if self.tasks.insert(key.to_owned(), duty.into()).is_some() {
             self.errors.push(Remark::new(place, format!("the key `{key}` is used twice")));
             return;
         }
         self.locate(Noun::Job, key, place);
         self.declarations.job(job.local());
+    }
+
+    /// The kind's jobs start with the options of `like`.
+    pub(super) fn add_kind(&mut self, name: &str, place: Span, like: JobDef, task: Task) {
+        self.tasks.insert(kind_key(name), Duty::Kind(task).into());
+        self.locate(Noun::Kind, name, place.clone());
+        self.list((name, name), place, When::Enqueued);
+        self.declarations.kind(name, like.into());
     }
 
     /// `options` sets whatever the trigger has beside its timing.

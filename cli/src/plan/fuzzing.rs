@@ -108,7 +108,7 @@ impl Meaning {
                     assert_eq!(meaning.triggers.insert(key.clone(), (job, timing.clone())), None);
                 }
                 When::AtStart => assert!(meaning.at_start.insert(job)),
-                When::SwitchedOff | When::OnDemand | When::After { .. } => {}
+                When::SwitchedOff | When::OnDemand | When::After { .. } | When::Enqueued => {}
             }
         }
         meaning
@@ -120,13 +120,13 @@ fn describe(duty: &Duty) -> String {
         Setting::Plain(text) => text.clone(),
         Setting::Secret { prefix, source } => format!("{prefix}{source:?}"),
     };
-    match duty {
-        Duty::Job(Task::Command(it)) | Duty::Hook(Task::Command(it)) => {
+    match duty.task() {
+        Task::Command(it) => {
             let env: Vec<_> = it.env.in_force().into_iter().map(|(k, v)| (k, text(v))).collect();
             let user = it.user.as_ref().map(|user| &user.name);
             format!("{:?}", (&it.program, &it.arguments, &it.dir, env, &it.stdin, user))
         }
-        Duty::Job(Task::Http(it)) | Duty::Hook(Task::Http(it)) => {
+        Task::Http(it) => {
             let body = it.body.as_ref().map(text);
             format!("{:?}", (&it.method, text(&it.url), it.headers.len(), body, &it.accept))
         }

@@ -1,7 +1,7 @@
 //! Runs a command in a process group of its own.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use campanile::{Context, Exit, JobError, JobResult};
 use rustix::fs::Mode;
+use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{Pid, Signal, WaitStatus, kill_process_group, test_kill_process_group};
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
@@ -19,9 +20,11 @@ use tokio::time::sleep;
 use super::children::{Child, Children};
 use super::descriptors::Descriptors;
 use super::environment::{Inheritance, Variables};
+use super::input::{Input, parameter_variable};
 use super::leftovers::{Leftovers, has_writers};
 use super::obstacle::Obstacle;
 use super::output::{OutputLog, copy, drain};
+use super::reply::{Ended, Reply};
 use super::setting::Secrets;
 use super::user::User;
 use super::watchdog::{Deadline, Watch, Watchdog};
@@ -67,15 +70,10 @@ impl Commands {
 }
 
 impl CommandTask {
-    /// Runs the command to its end. A hook is given its `alert` on standard input.
-    pub(super) async fn run(
-        &self,
-        commands: &Commands,
-        cx: &Context,
-        alert: Option<&str>,
-    ) -> JobResult {
+    /// Runs the command to its end.
+    pub(super) async fn run(&self, commands: &Commands, cx: &Context, input: Input<'_>) -> Ended {
         let watch = commands.watchdog.watch();
-        let (child, mut output) = match self.start(commands, cx, &watch, alert).await {
+        let (child, mut output, mut replies) = match self.start(commands, cx, &watch, input).await {
             Ok(started) => started,
             Err(obstacle) => {
                 watch.release();
@@ -90,12 +88,18 @@ impl CommandTask {
             cx.write_output(bytes);
             log.write(bytes);
         };
-        let group = child.pid;
+        let (group, mut reply) = (child.pid, Reply::new(cx));
         let ended = tokio::select! {
             ended = see_out(child, cx) => ended,
             never = keep_watched(&watch, group, cx) => never,
             never = async {
                 copy(&mut output, &mut record).await;
+                std::future::pending().await
+            } => never,
+            never = async {
+                if let Some(replies) = &mut replies {
+                    copy(replies, |bytes| reply.write(bytes)).await;
+                }
                 std::future::pending().await
             } => never,
         };
@@ -105,28 +109,49 @@ impl CommandTask {
         if outlived {
             commands.leftovers.adopt(output, log).await;
         }
-        ended
+        replies.iter().for_each(|replies| drain(replies, |bytes| reply.write(bytes)));
+        // A result does not outweigh the exit status, but a reason is worth more than that.
+        let result = reply.finish().transpose()?.flatten();
+        ended.map(|()| result)
     }
 
+    /// Returns the pipes of its output and, for a kind, of its reply.
     async fn start(
         &self,
         commands: &Commands,
         cx: &Context,
         watch: &Watch,
-        alert: Option<&str>,
-    ) -> Result<(Child, pipe::Receiver), Obstacle> {
+        input: Input<'_>,
+    ) -> Result<(Child, pipe::Receiver, Option<pipe::Receiver>), Obstacle> {
         let _turn = commands.starts.acquire().await;
         let mut command = Command::new(&self.program);
         command.args(&self.arguments).current_dir(&self.dir);
         self.set_environment(&mut command, &commands.inheritance, cx)?;
-        command.envs(alert.map(|alert| ("CAMPANILE_ALERT", alert)));
+        let (mut json, mut reply_writer, mut replies) = (None, None, None);
+        match input {
+            Input::Parameters(values) => {
+                command.envs(values.iter().map(|(name, value)| (parameter_variable(name), value)));
+            }
+            Input::Alert(alert) => {
+                command.env("CAMPANILE_ALERT", alert);
+                json = Some(alert);
+            }
+            Input::Arguments(arguments) => {
+                // Apart from the output, where an argument that is echoed could pass for a reply.
+                let (writer, reader) = pipe::pipe()?;
+                let writer = self.share(writer.into_blocking_fd()?)?;
+                command.env("CAMPANILE_REPLY", format!("/dev/fd/{}", writer.as_raw_fd()));
+                command.envs(cx.traceparent().map(|trace| ("TRACEPARENT", trace)));
+                (json, reply_writer, replies) = (Some(arguments), Some(writer), Some(reader));
+            }
+        }
 
         // One pipe for both streams keeps their lines in order.
         let (writer, output) = pipe::pipe()?;
         let writer = self.share(writer.into_blocking_fd()?)?;
         command.stdout(writer.try_clone()?).stderr(writer);
-        let input = self.stdin.clone().or_else(|| alert.map(|alert| format!("{alert}\n")));
-        command.stdin(match input {
+        let text = self.stdin.clone().or_else(|| json.map(|json| format!("{json}\n")));
+        command.stdin(match text {
             Some(text) => self.share(feed(text)?)?.into(),
             None => Stdio::null(),
         });
@@ -137,6 +162,7 @@ impl CommandTask {
             rustix::process::setsid()?;
             enlist()?;
             descriptors.restore()?;
+            reply_writer.iter().try_for_each(|writer| fcntl_setfd(writer, FdFlags::empty()))?;
             user.as_ref().map_or(Ok(()), |user| user.assume())
         };
         #[allow(unsafe_code)]
@@ -144,7 +170,7 @@ impl CommandTask {
         unsafe {
             command.pre_exec(prepare);
         }
-        Ok((commands.children.spawn(command).await?, output))
+        Ok((commands.children.spawn(command).await?, output, replies))
     }
 
     fn runs_as_another_user(&self) -> bool {

@@ -8,9 +8,9 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 const MOST: u64 = 1 << 20;
 /// Kept from the runs, for the store's connections, the API's and the runtime.
 const RESERVE: usize = 128;
-/// What a command takes for the moment in which it starts: both ends of up to three pipes, and a
+/// What a command takes for the moment in which it starts: both ends of up to four pipes, and a
 /// second handle on its output.
-const PER_START: usize = 7;
+const PER_START: usize = 9;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Descriptors {
@@ -38,6 +38,11 @@ impl Descriptors {
         let (starts, leftovers) = ((spare / 64).max(1), spare / 4);
         let runs = spare.saturating_sub(starts * PER_START + leftovers).max(1);
         Self { inherited, limit, runs, starts, leftovers }
+    }
+
+    /// For a node with a kind whose command holds a pipe for its input and one for its reply too.
+    pub(crate) fn with_replies(self) -> Self {
+        Self { runs: (self.runs / 3).max(1), ..self }
     }
 
     /// Gives a command the limit that the daemon was given, since a program that calls `select`

@@ -30,13 +30,23 @@ impl Digester {
                 let (dir, user) = (path(dir, folder), user.as_ref().map(|user| &user.name));
                 hash(self.shared(env, folder), &json!([program, arguments, dir, own, stdin, user]))
             }
-            Task::Http(HttpTask { method, url, headers, body, accept, follow_redirects }) => {
+            Task::Http(HttpTask {
+                method,
+                url,
+                headers,
+                body,
+                accept,
+                follow_redirects,
+                signing_secret,
+            }) => {
                 let header = |(name, value): &(_, _)| (format!("{name}"), setting(value, folder));
                 let mut headers: Vec<_> = headers.iter().map(header).collect();
                 headers.sort_by(|a, b| a.0.cmp(&b.0));
                 let (method, url) = (method.as_ref().map(|it| it.as_str()), setting(url, folder));
                 let body = body.as_ref().map(|body| setting(body, folder));
-                hash(Uuid::nil(), &json!([method, url, headers, body, accept, follow_redirects]))
+                let key = signing_secret.as_ref().map(|secret| setting(secret, folder));
+                let signed = key.map_or(Uuid::nil(), |key| hash(Uuid::nil(), &key));
+                hash(signed, &json!([method, url, headers, body, accept, follow_redirects]))
             }
         };
         hash.as_u128() as u16

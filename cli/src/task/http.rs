@@ -2,18 +2,18 @@
 
 use std::ops::RangeInclusive;
 
-use campanile::{Context, Exit, JobError, JobResult};
+use campanile::{Context, Exit, JobError};
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, Method, Request, Response, StatusCode, Url};
+use reqwest::{Client, Method, Request, StatusCode, Url};
 
 use super::http_client::{HttpClient, causes, unanswered};
+use super::input::Input;
 use super::obstacle::Obstacle;
-use super::output::OutputLog;
 use super::redirect::Redirects;
+use super::reply::Ended;
 use super::setting::{Secrets, Setting};
+use super::{answer, signature};
 
-/// How much of an answer's body becomes the run's output.
-const KEPT_BYTES: usize = 16 << 10;
 const MAX_REDIRECTS: usize = 10;
 
 pub(crate) struct HttpTask {
@@ -24,39 +24,35 @@ pub(crate) struct HttpTask {
     pub(crate) body: Option<Setting>,
     pub(crate) accept: Vec<RangeInclusive<u16>>,
     pub(crate) follow_redirects: bool,
+    pub(crate) signing_secret: Option<Setting>,
 }
 
 impl HttpTask {
-    /// Sends the request and reads the answer. A hook without a body of its own sends its `alert`.
-    pub(super) async fn run(
-        &self,
-        client: &HttpClient,
-        cx: &Context,
-        alert: Option<&str>,
-    ) -> JobResult {
+    /// Sends the request and reads the answer. One without a body of its own sends its `input`.
+    pub(super) async fn run(&self, client: &HttpClient, cx: &Context, input: Input<'_>) -> Ended {
         let mut secrets = Secrets::default();
         let done = tokio::select! {
-            done = self.exchange(client, cx, alert, &mut secrets) => done,
+            done = self.exchange(client, cx, input, &mut secrets) => done,
             () = cx.cancelled() => return Err(JobError::msg("the request was abandoned")),
             () = cx.killed() => return Err(JobError::msg("the request was abandoned")),
         };
-        done.map_err(|obstacle| obstacle.reword(|why| secrets.hide(why)).into_job_error())
+        done.map_err(|obstacle| obstacle.reword(|why| secrets.hide(why)).into_job_error())?
     }
 
     async fn exchange(
         &self,
         client: &HttpClient,
         cx: &Context,
-        alert: Option<&str>,
+        input: Input<'_>,
         secrets: &mut Secrets,
-    ) -> Result<(), Obstacle> {
+    ) -> Result<Ended, Obstacle> {
         let url = self.url(secrets)?;
         let client = client.for_url(&url).await?;
-        let mut request = self.request(client, url, cx, alert, secrets)?;
-        let redirects = match (self.follow_redirects, alert) {
+        let mut request = self.request(client, url, cx, input, secrets)?;
+        let redirects = match (self.follow_redirects, input) {
             (false, _) => Redirects::None,
-            (true, Some(_)) => Redirects::Permanent,
-            (true, None) => Redirects::All,
+            (true, Input::Parameters(_)) => Redirects::All,
+            (true, Input::Alert(_) | Input::Arguments(_)) => Redirects::Permanent,
         };
         for _ in 0..=MAX_REDIRECTS {
             let copy = request.try_clone().expect("its body is text, not a stream");
@@ -75,8 +71,14 @@ impl HttpTask {
                     Err(why) => Err(format!("HTTP {status}; {why}")),
                 }
             };
-            record(response, cx, secrets).await?;
-            return Ok(verdict?);
+            cx.set_exit(Exit::Http(status.as_u16()));
+            let is_of_kind = matches!(input, Input::Arguments(_));
+            if is_of_kind && verdict.is_ok() {
+                return Ok(answer::reply(response, cx, secrets).await?);
+            }
+            let refusal = answer::refusal(&response).filter(|_| is_of_kind);
+            answer::record(response, cx, secrets).await?;
+            return Ok(verdict.map(|()| None).map_err(|why| refusal.unwrap_or(JobError::msg(why))));
         }
         Err(format!("too many redirects: the limit is {MAX_REDIRECTS}").into())
     }
@@ -100,29 +102,45 @@ impl HttpTask {
         client: &Client,
         url: Url,
         cx: &Context,
-        alert: Option<&str>,
+        input: Input<'_>,
         secrets: &mut Secrets,
     ) -> Result<Request, Obstacle> {
-        let usual = if self.body.is_some() || alert.is_some() { Method::POST } else { Method::GET };
+        let json = match input {
+            Input::Alert(json) | Input::Arguments(json) => Some(json.to_owned()),
+            Input::Parameters(values) if values.is_empty() => None,
+            Input::Parameters(values) => Some(serde_json::json!(values).to_string()),
+        };
+        let is_json = self.body.is_none() && json.is_some();
+        let body = self.body.as_ref().map(|body| body.resolve(secrets)).transpose()?.or(json);
+        let usual = if body.is_some() { Method::POST } else { Method::GET };
         let method = self.method.clone().unwrap_or(usual);
         let expects_body = matches!(method, Method::POST | Method::PUT | Method::PATCH);
+        let id = cx.idempotency_key().to_string();
         let mut request = client
             .request(method, url)
-            .header("Idempotency-Key", cx.idempotency_key().to_string())
+            .header("Idempotency-Key", &id)
             .header("Campanile-Attempt", cx.attempt().to_string())
             .header("Campanile-Fencing-Token", cx.fencing_token().to_string())
             .header("Campanile-Scheduled-At", cx.scheduled_at().to_string())
             .header("Campanile-Nominal-At", cx.nominal_at().to_string());
-        let body = self.body.as_ref().map(|body| body.resolve(secrets)).transpose()?;
         // The client leaves out a length of 0, and some servers answer that with 411.
-        if expects_body && body.as_deref().or(alert).is_none_or(str::is_empty) {
+        if expects_body && body.as_deref().is_none_or(str::is_empty) {
             request = request.header(CONTENT_LENGTH, "0");
         }
-        if let Some(body) = body {
-            request = request.body(body);
-        } else if let Some(alert) = alert {
-            request = request.header(CONTENT_TYPE, "application/json").body(alert.to_owned());
+        if is_json {
+            request = request.header(CONTENT_TYPE, "application/json");
         }
+        if let Input::Arguments(_) = input {
+            request = request.header("Campanile-Run-Id", cx.run_id().to_string());
+            request =
+                cx.traceparent().into_iter().fold(request, |r, it| r.header("traceparent", it));
+        }
+        if let Some(secret) = &self.signing_secret {
+            let key = signature::signing_key(&secret.resolve(secrets)?)?;
+            let signed = signature::headers(&key, &id, body.as_deref().unwrap_or("").as_bytes());
+            request = signed.into_iter().fold(request, |r, (name, value)| r.header(name, value));
+        }
+        request = body.into_iter().fold(request, |request, body| request.body(body));
         let mut headers = HeaderMap::new();
         for (name, value) in &self.headers {
             let mut value = HeaderValue::try_from(value.resolve(secrets)?)
@@ -132,23 +150,6 @@ impl HttpTask {
         }
         Ok(request.headers(headers).build().map_err(causes)?)
     }
-}
-
-/// Makes the answer the run's exit and output.
-async fn record(mut response: Response, cx: &Context, secrets: &Secrets) -> Result<(), String> {
-    cx.set_exit(Exit::Http(response.status().as_u16()));
-
-    // The server may be working for as long as it writes, so the body is read to its end.
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(causes)? {
-        body.extend(&chunk[..chunk.len().min(2 * KEPT_BYTES - body.len())]);
-    }
-    // Cut after hiding, or half a secret could be left at the end.
-    let body = secrets.hide(&String::from_utf8_lossy(&body));
-    let kept = &body.as_bytes()[..body.floor_char_boundary(KEPT_BYTES)];
-    cx.write_output(kept);
-    OutputLog::new(cx).write(kept);
-    Ok(())
 }
 
 /// The error never repeats the URL, which may be a secret.

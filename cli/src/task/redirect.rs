@@ -6,7 +6,7 @@ use reqwest::{Method, Request, StatusCode, Url};
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Redirects {
     None,
-    /// For alerts. A temporary redirect tends to lead to a sign-in page, which answers 200.
+    /// For alerts and kinds. A temporary redirect tends to lead to a sign-in page, which answers 200.
     Permanent,
     All,
 }
@@ -38,7 +38,7 @@ impl Redirects {
                 Err("a redirect to another host is not followed")
             }
             _ if self == Self::Permanent && !is_permanent => {
-                Err("an alert does not follow a temporary redirect, as to a sign-in page")
+                Err("an alert or a kind does not follow a temporary redirect, as to a sign-in page")
             }
             _ if !keeps_request && !only_reads => Err(
                 "this redirect is not followed, as it would turn the request into a GET without a \

@@ -3,20 +3,23 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use campanile::{Alert, Context, JobError, JobResult};
+use campanile::{Alert, Context, JobError, Json};
 use parking_lot::RwLock;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::command::Commands;
 use super::descriptors::Descriptors;
-use super::duty::{Duty, Task, Tasks};
+use super::duty::{Duty, Task, Tasks, kind_key};
 use super::environment::Inheritance;
 use super::http_client::HttpClient;
+use super::input::{self, Input};
+use super::reply::Ended;
 
 pub(crate) struct Runner {
     pub(crate) tasks: Arc<RwLock<Tasks>>,
     commands: Commands,
     http: HttpClient,
+    http_for_kinds: HttpClient,
 }
 
 impl Runner {
@@ -26,32 +29,55 @@ impl Runner {
         descriptors: Descriptors,
     ) -> std::io::Result<Self> {
         let commands = Commands::start(inheritance, descriptors).await?;
-        Ok(Self { tasks: Arc::new(tasks.into()), commands, http: HttpClient::default() })
+        let (http, http_for_kinds) = (HttpClient::default(), HttpClient::reusing_connections());
+        Ok(Self { tasks: Arc::new(tasks.into()), commands, http, http_for_kinds })
     }
 
-    /// The handler of both kinds of job.
-    pub(crate) async fn perform(self: Arc<Self>, arguments: Value, cx: Context) -> JobResult {
+    /// The handler of the file's jobs and hooks.
+    pub(crate) async fn perform(self: Arc<Self>, arguments: Option<Json>, cx: Context) -> Ended {
         let duty = self.tasks.read().get(cx.job()).cloned();
-        let (task, alert) = match duty.as_deref() {
-            Some(Duty::Job(task)) => (task, None),
-            Some(Duty::Hook(task)) => (task, Some(describe_alert(arguments))),
-            None => return Err(JobError::msg("this node's file does not hold the job")),
+        let arguments = arguments.as_ref().map_or("null", Json::text);
+        let (values, alert);
+        let (task, input) = match duty.as_deref() {
+            Some(Duty::Job(task, declared)) => {
+                values = input::values(declared, arguments);
+                (task, Input::Parameters(&values))
+            }
+            Some(Duty::Hook(task)) => {
+                alert = describe_alert(arguments);
+                (task, Input::Alert(&alert))
+            }
+            _ => return Err(JobError::msg("this node's file does not hold the job")),
         };
         tracing::info!(scheduled_at = %cx.scheduled_at(), "started");
         let began = Instant::now();
-        match task {
-            Task::Command(command) => command.run(&self.commands, &cx, alert.as_deref()).await?,
-            Task::Http(request) => request.run(&self.http, &cx, alert.as_deref()).await?,
-        }
+        self.run(task, &self.http, &cx, input).await?;
         // The engine logs every other outcome.
         tracing::info!(took = format!("{:.3}s", began.elapsed().as_secs_f64()), "succeeded");
-        Ok(())
+        Ok(None)
+    }
+
+    /// The handler of the file's kinds. There may be thousands a second, so only failures are logged.
+    pub(crate) async fn handle(self: Arc<Self>, arguments: Option<Json>, cx: Context) -> Ended {
+        let duty = self.tasks.read().get(&kind_key(cx.kind())).cloned();
+        let Some(Duty::Kind(task)) = duty.as_deref() else {
+            return Err(JobError::msg("this node's file does not hold the kind"));
+        };
+        let input = Input::Arguments(arguments.as_ref().map_or("null", Json::text));
+        self.run(task, &self.http_for_kinds, &cx, input).await
+    }
+
+    async fn run(&self, task: &Task, http: &HttpClient, cx: &Context, input: Input<'_>) -> Ended {
+        match task {
+            Task::Command(command) => command.run(&self.commands, cx, input).await,
+            Task::Http(request) => request.run(http, cx, input).await,
+        }
     }
 }
 
 /// The alert as JSON, with a `text` that chat webhooks show. A hook started by hand has none.
-fn describe_alert(arguments: Value) -> String {
-    let Ok(alert) = serde_json::from_value::<Alert>(arguments) else {
+fn describe_alert(arguments: &str) -> String {
+    let Ok(alert) = serde_json::from_str::<Alert>(arguments) else {
         return json!({ "event": "test", "text": "campanile: a test of on_failure" }).to_string();
     };
     let mut described = json!(alert);

@@ -9,6 +9,7 @@ use uuid::Uuid;
 use super::handle::Client;
 use super::keys::lookup;
 use super::operation::Operation;
+use crate::define::parameters;
 use crate::error::{Error, Noun, Result};
 use crate::model::{Cause, Firing, Json, RecordId, Request, RunId, Space, Stop};
 use crate::repository::Txn;
@@ -78,8 +79,7 @@ impl Client {
             };
             let spec =
                 &records.live_job(&job).ok_or_else(|| records.missing(Noun::Job, key, id))?.spec;
-            if spec.options.local && args.is_some() {
-                let why = "it is defined on its nodes, and arguments cannot change it";
+            if let Some(why) = parameters::fault(spec, args) {
                 return Err(Error::invalid(Noun::Job, key, why));
             }
             let (now, args) = (records.now, Json::overlay(stored.as_ref(), args));

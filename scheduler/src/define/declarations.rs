@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet, HashSetExt};
 
-use super::job::JobDef;
+use super::job::{JobDef, RESERVED_KINDS};
 use super::limit;
 use super::pipelines::Pipelines;
 use super::trigger::Trigger;
 use crate::error::{Noun, Problem};
-use crate::model::key::name_fault;
+use crate::model::key::{name_fault, word_fault};
 use crate::model::{
-    Declared, JobSpec, Key, Limit, LimitScope, Manifest, Retention, Role, TriggerSpec,
+    Declared, JobOptions, JobSpec, Key, Limit, LimitScope, Manifest, Retention, Role, TriggerSpec,
 };
 use crate::schedule::{Calendar, Calendars, Zone};
 
@@ -25,6 +25,7 @@ const MOST_PROBLEMS: usize = 100;
 pub struct Declarations {
     jobs: Vec<JobDef>,
     triggers: Vec<Trigger>,
+    pub(crate) kinds: Vec<(Key, Arc<JobOptions>)>,
     calendars: Vec<(Key, Calendar)>,
     limits: Vec<(LimitScope, Limit)>,
     retention: Option<Retention>,
@@ -36,6 +37,7 @@ pub struct Declarations {
 pub(crate) struct Plan {
     pub jobs: Vec<Checked<JobSpec>>,
     pub triggers: Vec<Checked<TriggerSpec>>,
+    pub kinds: Vec<(Key, Arc<JobOptions>)>,
     pub calendars: Vec<(Key, Calendar)>,
     pub limits: BTreeMap<LimitScope, Limit>,
     pub retention: Option<Retention>,
@@ -73,6 +75,14 @@ impl Declarations {
         self
     }
 
+    /// Adds a kind whose work is defined outside the program, with the options that its jobs start
+    /// with. The node that declares it runs them through
+    /// [`handle_declared_kinds`](crate::Builder::handle_declared_kinds). A client cannot store one.
+    pub fn kind(&mut self, name: &str, options: JobOptions) -> &mut Self {
+        self.kinds.push((name.into(), options.into()));
+        self
+    }
+
     /// Adds a named calendar.
     pub fn calendar(&mut self, name: &str, calendar: Calendar) -> &mut Self {
         self.calendars.push((name.into(), calendar));
@@ -102,6 +112,7 @@ impl Declarations {
     pub fn merge(&mut self, other: Self) -> &mut Self {
         self.jobs.extend(other.jobs);
         self.triggers.extend(other.triggers);
+        self.kinds.extend(other.kinds);
         self.calendars.extend(other.calendars);
         self.limits.extend(other.limits);
         self.retention = other.retention.or(self.retention);
@@ -159,6 +170,8 @@ impl Declarations {
             |job: &JobDef| Some(Problem::new(Noun::Job, &job.key, job.undeclared_fault()?));
         let mut problems = self.check_declared(stored, lease);
         problems.extend(self.all_jobs().filter_map(reserved));
+        let kinds = self.kinds.iter().map(|(name, _)| name);
+        problems.extend(kinds.map(|it| Problem::new(Noun::Kind, it, "only a node can declare it")));
         problems.truncate(MOST_PROBLEMS);
         problems
     }
@@ -180,6 +193,17 @@ impl Declarations {
                 true => job.check(lease, &mut problems),
                 false => problems.push(Problem::new(Noun::Job, &job.key, "it is defined twice")),
             }
+        }
+        keys.clear();
+        for (name, options) in &self.kinds {
+            let reserved = name.starts_with(RESERVED_KINDS);
+            let faults = [
+                word_fault(name).map(|fault| format!("the name {fault}")),
+                reserved.then(|| format!("names that start with {RESERVED_KINDS:?} are reserved")),
+                (!keys.insert(name)).then(|| "it is defined twice".into()),
+            ];
+            let faults = faults.into_iter().flatten().chain(options.faults(lease));
+            problems.extend(faults.map(|fault| Problem::new(Noun::Kind, name, fault)));
         }
         keys.clear();
         for trigger in &self.triggers {
@@ -270,6 +294,7 @@ impl Declarations {
         Plan {
             jobs,
             triggers,
+            kinds: self.kinds,
             calendars: self.calendars,
             limits: self.limits.into_iter().collect(),
             retention: self.retention,

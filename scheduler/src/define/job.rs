@@ -10,7 +10,7 @@ use crate::model::key::{key_fault, word_fault};
 use crate::model::{Inherits, JobOptions, JobSpec, Json, Key};
 
 /// Kinds that start with this are for [local](JobDef::local) jobs alone.
-const RESERVED_KINDS: &str = "campanile.";
+pub(crate) const RESERVED_KINDS: &str = "campanile.";
 
 /// The arguments of one kind of job, which are stored as JSON.
 ///
@@ -72,6 +72,12 @@ pub struct JobDef {
     pub(crate) replace: bool,
     pub(super) digest: Option<u64>,
     pub(super) faults: Vec<String>,
+}
+
+impl From<JobDef> for JobOptions {
+    fn from(job: JobDef) -> Self {
+        Arc::unwrap_or_clone(job.spec.options)
+    }
 }
 
 impl JobDef {

@@ -7,6 +7,7 @@ pub(crate) mod inbox;
 mod job;
 mod limit;
 mod options;
+pub(crate) mod parameters;
 mod pipelines;
 mod trigger;
 

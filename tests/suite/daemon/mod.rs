@@ -13,6 +13,8 @@ mod example;
 mod forgetting;
 mod hooks;
 mod http;
+mod kinds;
+mod languages;
 mod limits;
 mod log;
 mod reordering;

@@ -106,6 +106,12 @@ impl Sandbox {
         .await
     }
 
+    /// A client of the default store, which a node has created.
+    pub async fn client(&self) -> campanile::Client {
+        let url = format!("sqlite://{}", self.path("campanile.db").display());
+        campanile::Client::new(campanile_store_sql::SqlStore::open(url).await.unwrap())
+    }
+
     /// Starts a node on `jobs.toml` and the default store, and waits until it is ready.
     pub async fn node(&self) -> Node {
         self.start(&mut self.command(&["run", "jobs.toml"])).await

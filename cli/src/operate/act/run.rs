@@ -1,5 +1,7 @@
 //! Starting and cancelling runs by hand.
 
+use std::collections::BTreeMap;
+
 use campanile::inspect::{RunFilter, RunInfo};
 use campanile::{Cause, Json, Requested, RunId};
 use serde_json::json;
@@ -24,6 +26,11 @@ pub(crate) struct RunNow {
     #[arg(long, value_name = "INSTANT", allow_hyphen_values = true, conflicts_with = "args")]
     at: Option<When>,
 
+    /// A value for a parameter that the job declares in its file; repeat it for several
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = parameter)]
+    #[arg(conflicts_with_all = ["args", "at"])]
+    params: Vec<(String, String)>,
+
     /// Print its output until it ends, and fail if it did not succeed
     #[arg(long, short, alias = "wait")]
     follow: bool,
@@ -36,7 +43,12 @@ impl RunNow {
                 let last = runs::first(cx, &RunFilter::default().job(&*self.key), |_| true).await?;
                 (cx.client.run_again(&self.key, at).await?, last.map(|run| run.id.number()))
             }
-            None => (cx.client.run_now_with(&self.key, &self.args).await?, None),
+            None if self.params.is_empty() => {
+                (cx.client.run_now_with(&self.key, &self.args).await?, None)
+            }
+            None => {
+                (cx.client.run_now_with(&self.key, BTreeMap::from_iter(self.params)).await?, None)
+            }
         };
         let (job, pasted) = (&requested.job, quoted(&requested.job));
         if self.follow {
@@ -51,6 +63,11 @@ impl RunNow {
             cx.suggest(format!("Watch it with: campanile runs list {pasted}"))
         }
     }
+}
+
+fn parameter(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    Ok((name.into(), value.into()))
 }
 
 /// `earlier` is the number of the job's last run, if it is run again for an instant.

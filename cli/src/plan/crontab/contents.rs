@@ -59,8 +59,8 @@ impl Crontab {
             plan.add_job(
                 &job.key,
                 job.place.clone(),
-                task.job(&job.key),
-                Duty::Job(task),
+                task.job(&job.key, &Default::default()),
+                Duty::Job(task, Default::default()),
                 &job.home,
             );
             let lines: Vec<_> =

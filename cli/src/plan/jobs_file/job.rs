@@ -1,16 +1,16 @@
-//! `[jobs.NAME]`, and the hooks that `on_failure` names.
+//! `[jobs.NAME]`, `[kinds.NAME]`, and the hooks that `on_failure` names.
 
 use std::time::Duration;
 
-use campanile::{Backoff, Declarations, JobDef, Overlap};
+use campanile::{Backoff, Declarations, JobDef, Limit, LimitScope, Overlap};
 use toml::de::DeValue;
 
 use super::defaults::Defaults;
 use super::table::{Read, Table, Value};
-use super::{task, time, trigger};
+use super::{limit, parameters, task, time, trigger};
 use crate::plan::source::{Remark, Span};
 use crate::plan::{Plan, When};
-use crate::task::{Duty, Task};
+use crate::task::{Duty, Parameters, Task};
 
 /// For a request or a hook, since neither is expected to take long.
 const SHORT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -33,30 +33,18 @@ pub(super) fn read(
     check_key(key, &place)?;
     let mut table = value.table()?;
     let task = task::read(&mut table, defaults);
-    let job = match &task {
-        Ok(Some(task @ Task::Http(_))) => task.job(key).timeout(SHORT_TIMEOUT),
-        Ok(Some(task)) => task.job(key),
+    let sound_task = task.as_ref().ok().and_then(Option::as_ref);
+    let params = table.get("params", |it| parameters::read(it, sound_task)).unwrap_or_default();
+    let job = match sound_task {
+        Some(task @ Task::Http(_)) => task.job(key, &params).timeout(SHORT_TIMEOUT),
+        Some(task) => task.job(key, &params),
         _ => JobDef::of_kind(key, "", ()),
     };
-    let job = options(job, &mut table);
-    let job = table.set(job, "overlap", |word| word.choice(&OVERLAPS), JobDef::overlap);
-    let job = table.set(job, "exclusive_key", Value::text, JobDef::exclusive_key);
-    let keys = table.get("keys", |keys| {
-        keys.entries()?.map(|(name, _, value)| Ok((name, value.text()?))).collect::<Read<Vec<_>>>()
-    });
-    let job = keys.into_iter().flatten().fold(job, |job, (name, value)| job.with_key(name, value));
-    let job = table.set(job, "must_succeed_within", time::duration, JobDef::must_succeed_within);
-    let job = table.set(job, "max_slots", Value::number, JobDef::max_slots);
-    let job = table.set(job, "description", Value::text, JobDef::description);
-
     let job = table.set(job, "wait_for", time::duration, JobDef::wait_for);
     let always = table.get("always", Value::flag).unwrap_or_default();
     let after = table.get("after", followed);
     let job = after.iter().flat_map(|(jobs, _)| jobs).fold(job.always(always), JobDef::after);
-
-    let own_hook = format!("{key}.on_failure");
-    let hook = table.get("on_failure", |hook| read_hook(&own_hook, hook, defaults, plan));
-    let job = hook.unwrap_or(defaults.hook).into_iter().fold(job, JobDef::on_failure);
+    let job = own_options(job, &mut table, defaults, plan);
 
     let scheduled = trigger::read_all(key, &mut table, defaults, plan);
     if let Some((jobs, span)) = after {
@@ -74,7 +62,7 @@ pub(super) fn read(
     if table.finish()
         && let Some(task) = task?
     {
-        plan.add_job(key, place, job, Duty::Job(task), &defaults.folder);
+        plan.add_job(key, place, job, Duty::Job(task, params), &defaults.folder);
     }
     Ok(())
 }
@@ -83,6 +71,60 @@ pub(super) fn read(
 fn followed(after: Value) -> Read<(Vec<String>, Span)> {
     let jobs = after.list(|job| job.text().map(String::from))?;
     if jobs.is_empty() { Err(after.remark("this names no job")) } else { Ok((jobs, after.span())) }
+}
+
+pub(super) fn read_kind(
+    name: &str,
+    place: Span,
+    value: Value,
+    defaults: &Defaults,
+    plan: &mut Plan,
+) -> Read<()> {
+    let mut table = value.table()?;
+    let limit = limit::terms(&mut table);
+    if limit != Limit::default() {
+        plan.declarations.limit(LimitScope::kind(name), limit);
+        // A table with nothing to run only limits a kind that is handled elsewhere.
+        if table.value("command").or(table.value("http")).is_none() {
+            plan.locate(LimitScope::kind(name).noun(), name, place);
+            table.finish();
+            return Ok(());
+        }
+    }
+    let (task, mut like) = (task::read(&mut table, defaults), JobDef::of_kind(name, name, ()));
+    let is_taken = "is not taken by a kind, whose jobs' arguments go there";
+    match &task {
+        Ok(Some(Task::Http(request))) if request.body.is_some() => {
+            table.refuse(value.remark(format!("`http.body` {is_taken}")));
+        }
+        Ok(Some(Task::Http(_))) => like = like.timeout(SHORT_TIMEOUT),
+        _ => table.forbid(&["stdin"], is_taken),
+    }
+    let like = own_options(like, &mut table, defaults, plan);
+    if table.finish()
+        && let Some(task) = task?
+    {
+        plan.add_kind(name, place, like, task);
+    }
+    Ok(())
+}
+
+/// The options of a job or a kind, whose hooks are added to the plan.
+fn own_options(job: JobDef, table: &mut Table, defaults: &Defaults, plan: &mut Plan) -> JobDef {
+    let job = options(job, table);
+    let job = table.set(job, "overlap", |word| word.choice(&OVERLAPS), JobDef::overlap);
+    let job = table.set(job, "exclusive_key", Value::text, JobDef::exclusive_key);
+    let keys = table.get("keys", |keys| {
+        keys.entries()?.map(|(name, _, value)| Ok((name, value.text()?))).collect::<Read<Vec<_>>>()
+    });
+    let job = keys.into_iter().flatten().fold(job, |job, (name, value)| job.with_key(name, value));
+    let job = table.set(job, "must_succeed_within", time::duration, JobDef::must_succeed_within);
+    let job = table.set(job, "max_slots", Value::number, JobDef::max_slots);
+    let job = table.set(job, "description", Value::text, JobDef::description);
+
+    let own_hook = format!("{}.on_failure", job.key());
+    let hook = table.get("on_failure", |hook| read_hook(&own_hook, hook, defaults, plan));
+    hook.unwrap_or(defaults.hook).into_iter().fold(job, JobDef::on_failure)
 }
 
 /// Asks the engine at once, because each of the job's triggers would copy a huge key.
@@ -100,7 +142,7 @@ pub(super) fn read_hook<'k>(
 ) -> Read<Option<&'k str>> {
     // An alert that comes twice is better than one that is lost.
     let job = |task: &Task| {
-        task.job(key)
+        task.job(key, &Parameters::new())
             .overlap(Overlap::Allow)
             .fold_alerts(true)
             .timeout(SHORT_TIMEOUT)

@@ -3,6 +3,8 @@
 mod calendar;
 mod defaults;
 mod job;
+mod limit;
+mod parameters;
 mod table;
 mod task;
 mod time;
@@ -10,7 +12,7 @@ mod trigger;
 
 use std::path::Path;
 
-use campanile::{Limit, LimitScope, Retention};
+use campanile::{LimitScope, Retention};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -85,7 +87,7 @@ fn read_document(
     let sections: [(_, Reader); 5] = [
         ("calendars", calendar::read),
         ("groups", |name, place, it, _, plan| read_limit(LimitScope::group(name), place, it, plan)),
-        ("kinds", |name, place, it, _, plan| read_limit(LimitScope::kind(name), place, it, plan)),
+        ("kinds", job::read_kind),
         ("keys", |name, place, it, _, plan| read_limit(LimitScope::key(name), place, it, plan)),
         ("jobs", job::read),
     ];
@@ -110,11 +112,7 @@ fn read_retention(value: Value) -> Read<Retention> {
 
 fn read_limit(scope: LimitScope, place: Span, terms: Value, plan: &mut Plan) -> Read<()> {
     let mut table = terms.table()?;
-    let limit = Limit::default()
-        .with_cluster(table.get("limit", Value::number))
-        .with_per_node(table.get("limit_per_node", Value::number))
-        .with_rate(table.get("rate", time::rate))
-        .with_fair(table.get("fair", Value::flag).unwrap_or(false));
+    let limit = limit::terms(&mut table);
     table.finish();
     plan.locate(scope.noun(), scope.name(), place);
     plan.declarations.limit(scope, limit);

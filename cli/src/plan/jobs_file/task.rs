@@ -12,7 +12,7 @@ use super::defaults::Defaults;
 use super::table::{Read, Table, Value};
 use crate::plan::source::Remark;
 use crate::task::{
-    CommandTask, HttpTask, Secret, Setting, Task, User, Variable, Variables, parse_url,
+    CommandTask, HttpTask, Secret, Setting, Task, User, Variable, Variables, parse_url, signing_key,
 };
 
 pub(super) const NO_ARGUMENTS: &str = "is not taken: arguments cannot change a command or request";
@@ -145,6 +145,13 @@ fn http(request: Value, defaults: &Defaults) -> Read<Option<HttpTask>> {
         some => Ok(some),
     });
     let follow_redirects = table.get("follow_redirects", Value::flag).unwrap_or(true);
+    let signing_secret = table.get("signing_secret", |secret| match setting(secret, folder)? {
+        Setting::Plain(text) => match signing_key(&text) {
+            Ok(_) => Ok(Setting::Plain(text)),
+            Err(why) => Err(secret.remark(why)),
+        },
+        kept_elsewhere => Ok(kept_elsewhere),
+    });
     table.forbid(&["timeout"], "is a key of the job itself, beside `http`");
     table.finish();
     Ok(url.map(|url| HttpTask {
@@ -154,6 +161,7 @@ fn http(request: Value, defaults: &Defaults) -> Read<Option<HttpTask>> {
         body,
         accept: accept.unwrap_or_else(|| vec![200..=299]),
         follow_redirects,
+        signing_secret,
     }))
 }
 

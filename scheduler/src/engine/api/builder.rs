@@ -12,7 +12,7 @@ use super::scheduler::Scheduler;
 use crate::define::{Declarations, Job, JobDef, Trigger};
 use crate::engine::observing::listeners::{Listeners, Listening};
 use crate::engine::running::context::Context;
-use crate::engine::running::handler::{Ending, Handler, Handlers};
+use crate::engine::running::handler::{DECLARED_KINDS, Ending, Handler, Handlers};
 use crate::engine::running::middleware::Middleware;
 use crate::engine::running::result::JobFuture;
 use crate::engine::services::service::Definition;
@@ -223,6 +223,23 @@ impl<S: Send + Sync + 'static> Builder<S> {
         F: JobFuture<T> + Send + 'static,
     {
         self.register(kind, Handler::new(self.state.clone(), ending, handler));
+        self
+    }
+
+    /// Runs the jobs of every kind that the node [declares](Declarations::kind), which a
+    /// [reload](Scheduler::redeclare) can change. [`Context::kind`] tells them apart.
+    pub fn handle_declared_kinds<A, T, F>(
+        mut self,
+        ending: Ending,
+        handler: impl Fn(A, Context<S>) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        A: DeserializeOwned,
+        T: Serialize,
+        F: JobFuture<T> + Send + 'static,
+    {
+        let handler = Handler::new(self.state.clone(), ending, handler);
+        self.handlers.insert(DECLARED_KINDS.into(), handler);
         self
     }
 

@@ -28,7 +28,7 @@ use crate::engine::node::wakeups::Wakeups;
 use crate::engine::observing::events::Event;
 use crate::engine::observing::observer::Observer;
 use crate::engine::publisher::Publisher;
-use crate::engine::running::handler::Handler;
+use crate::engine::running::handler::{DECLARED_KINDS, Handler};
 use crate::engine::running::runs::Runs;
 use crate::engine::services::service;
 use crate::engine::upkeep::{gauges, survey, tally, trim, zone_data};
@@ -103,6 +103,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
             presence.clone(),
             publisher.clone(),
             roster.clone(),
+            self.handlers.contains_key(DECLARED_KINDS),
         ));
         if let Err(error) = declarer.declare(self.declarations, self.problems, || {}).await {
             if matches!(error, Error::Store(_)) {
@@ -208,6 +209,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
     /// The node's record, but for what joining fills in.
     fn record(&self, id: uuid::Uuid, name: Arc<str>) -> Node {
         let mut kinds: Vec<_> = self.handlers.keys().cloned().collect();
+        kinds.retain(|kind| **kind != *DECLARED_KINDS);
         kinds.sort_unstable();
         Node {
             id,

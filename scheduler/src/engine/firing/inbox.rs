@@ -19,13 +19,15 @@ const GATHER: Duration = Duration::from_millis(20);
 /// How long a node goes on polling after it has found a row.
 const EAGER_FOR: Duration = Duration::from_secs(60);
 
-/// `is_asked` says that the node polls whether or not it has found rows lately.
+/// A node polls if it `is_asked` to, declares kinds, or has found rows lately.
 pub(crate) async fn watch(host: Arc<Host>, publisher: Publisher, is_asked: bool) {
     let client = Client::on(host.repository.clone());
     let mut intake = Intake::new(client, host.id, host.name.clone());
     let (mut trouble, mut found_at) = (Trouble::default(), None::<Instant>);
     while !host.stopping.is_cancelled() {
-        let is_eager = is_asked || found_at.is_some_and(|at| at.elapsed() < EAGER_FOR);
+        let is_eager = is_asked
+            || host.identity.declares_kinds()
+            || found_at.is_some_and(|at| at.elapsed() < EAGER_FOR);
         match trouble.note("reading the inbox", empty(&host, &publisher, &mut intake).await) {
             Some(true) => {
                 found_at = Some(Instant::now());

@@ -14,7 +14,7 @@ use crate::engine::node::identity::Declaration;
 use crate::engine::node::trouble::{RETRY, Trouble};
 use crate::engine::publisher::Publisher;
 use crate::error::{Error, Noun, Problem, Result};
-use crate::model::{Node, RecordId, Review, Space, Via};
+use crate::model::{JobOptions, KindOptions, Node, RecordId, Review, Space, Via};
 use crate::rules::{WorkingSet, kinds, membership};
 use crate::schedule::Zone;
 use crate::store::{Lock, Presence, StoreError};
@@ -24,6 +24,7 @@ pub(crate) struct Declarer {
     presence: Arc<dyn Presence>,
     publisher: Publisher,
     roster: watch::Sender<Vec<Node>>,
+    handles_declared_kinds: bool,
     /// The epoch of declarations at which this node's were last held against the store. Whoever
     /// stores declarations holds its lock.
     checked_at: Mutex<Option<u64>>,
@@ -46,8 +47,16 @@ impl Declarer {
         presence: Arc<dyn Presence>,
         publisher: Publisher,
         roster: watch::Sender<Vec<Node>>,
+        handles_declared_kinds: bool,
     ) -> Self {
-        Self { host, presence, publisher, roster, checked_at: Mutex::default() }
+        Self {
+            host,
+            presence,
+            publisher,
+            roster,
+            handles_declared_kinds,
+            checked_at: Mutex::default(),
+        }
     }
 
     /// Makes these the node's declarations, and calls `switch` before anything is claimed under
@@ -60,11 +69,11 @@ impl Declarer {
     ) -> Result<()> {
         let (host, mut checked_at) = (&self.host, self.checked_at.lock().await);
         let cluster = host.repository.refresh().await?;
-        let own = host.identity.get().node;
+        let own = self.with_kinds(&declarations, &mut problems);
         declarations.job_specs_mut().for_each(|spec| kinds::inherit(spec, Space::JOB, &own));
         problems.extend(declarations.check_declared(&cluster.calendars, host.lease.length));
         let plan = Arc::new(declarations.into_plan(true));
-        problems.extend(unmet(host, &plan).await?);
+        problems.extend(unmet(host, &own.kinds, &plan).await?);
         Error::unless(problems)?;
 
         let manifest = Arc::new(plan.manifest());
@@ -72,6 +81,8 @@ impl Declarer {
             manifest: manifest.id(),
             limits: plan.limits.clone().into(),
             implied_zone: plan.implied_zone.as_ref().map(ToString::to_string),
+            kinds: own.kinds,
+            kind_options: own.kind_options,
             ..host.identity.get().node
         };
         let wanted = Declaration { node, manifest, plan };
@@ -83,6 +94,9 @@ impl Declarer {
         // If this fails, the next check-in reads it.
         let _ = host.repository.refresh().await;
         report_namesake(host);
+        if !wanted.plan.kinds.is_empty() {
+            host.inbox.rouse();
+        }
         self.publisher.wakeups.look();
         for chore in &chores {
             // If this fails, it is left to any node.
@@ -110,6 +124,28 @@ impl Declarer {
             trouble.note("completing a reload that may have been stored", outcome);
             sleep(RETRY).await;
         }
+    }
+
+    /// This node's record, with the kinds of these declarations in place of those declared before.
+    fn with_kinds(&self, declarations: &Declarations, problems: &mut Vec<Problem>) -> Node {
+        let Declaration { mut node, plan: before, .. } = self.host.identity.get();
+        for (name, _) in &before.kinds {
+            node.kinds.retain(|kind| kind != name);
+            node.kind_options.remove(name);
+        }
+        for (name, options) in &declarations.kinds {
+            if !self.handles_declared_kinds {
+                problems.push(Problem::new(Noun::Kind, name, "no handler takes declared kinds"));
+            } else if node.kinds.contains(name) {
+                problems.push(Problem::new(Noun::Kind, name, "it has two handlers"));
+            }
+            node.kinds.push(name.clone());
+            if **options != JobOptions::default() {
+                node.kind_options.insert(name.clone(), KindOptions::Known(options.clone()));
+            }
+        }
+        node.kinds.sort_unstable();
+        node
     }
 
     /// Stores what is in force of a declaration. Returns the node's record as it then is, and the
@@ -265,8 +301,7 @@ impl Declarer {
 }
 
 /// The handlers and jobs that a plan counts on, and that are not there.
-async fn unmet(host: &Host, plan: &Plan) -> Result<Vec<Problem>> {
-    let kinds = host.identity.get().node.kinds;
+async fn unmet(host: &Host, kinds: &[Arc<str>], plan: &Plan) -> Result<Vec<Problem>> {
     let unhandled = plan.jobs.iter().filter(|job| !kinds.contains(&job.spec.kind));
     let unhandled = unhandled.map(|Checked { key, spec, .. }| {
         Problem::new(
@@ -280,8 +315,10 @@ async fn unmet(host: &Host, plan: &Plan) -> Result<Vec<Problem>> {
     let started = plan.triggers.iter().map(|Checked { key, spec, .. }| {
         (Noun::Trigger, key, "its job", spec.job.as_ref().unwrap_or(key))
     });
-    let alerted = plan.jobs.iter().filter_map(|Checked { key, spec, .. }| {
-        Some((Noun::Job, key, "its on_failure job", spec.options.on_failure.as_ref()?))
+    let jobs = plan.jobs.iter().map(|job| (Noun::Job, &job.key, &job.spec.options));
+    let kinds = plan.kinds.iter().map(|(name, options)| (Noun::Kind, name, options));
+    let alerted = jobs.chain(kinds).filter_map(|(what, key, options)| {
+        Some((what, key, "its on_failure job", options.on_failure.as_ref()?))
     });
     let foreign = started.chain(alerted).filter(|(.., job)| !own.contains(job));
     let foreign = foreign.filter(|(.., job)| crate::model::key::key_fault(job).is_none());

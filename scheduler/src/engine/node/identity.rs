@@ -31,6 +31,10 @@ impl Identity {
         *self.0.lock() = declaration;
     }
 
+    pub fn declares_kinds(&self) -> bool {
+        !self.0.lock().plan.kinds.is_empty()
+    }
+
     /// Remembers the mode that an operator has given the node, unless it knows of a later one.
     pub fn note_mode(&self, stored: &Node) {
         membership::take_later_mode(&mut self.0.lock().node, stored);

@@ -30,7 +30,7 @@ pub(crate) async fn execute(handlers: &Handlers, active: Arc<Active>) -> Complet
     #[cfg(feature = "opentelemetry")]
     crate::trace::adopt(&span, traceparent);
     let stop = active.state.lock().stop;
-    let returned = match (stop, handlers.get(&active.job().spec.kind)) {
+    let returned = match (stop, Handler::of(handlers, &active.job().spec.kind)) {
         (None, Some(handler)) => call(&active, handler).instrument(span.clone()).await,
         _ => None,
     };

@@ -24,6 +24,8 @@ pub enum Ending {
 
 pub(crate) type Handlers = foldhash::HashMap<Arc<str>, Handler>;
 pub(crate) type HandlerCall = BoxFuture<'static, JobResult<Option<Json>>>;
+/// The name under which the handler of all declared kinds is kept. No kind can have it.
+pub(crate) const DECLARED_KINDS: &str = "";
 
 #[derive(Clone)]
 pub(crate) struct Handler {
@@ -32,6 +34,10 @@ pub(crate) struct Handler {
 }
 
 impl Handler {
+    pub fn of<'a>(handlers: &'a Handlers, kind: &str) -> Option<&'a Self> {
+        handlers.get(kind).or_else(|| handlers.get(DECLARED_KINDS))
+    }
+
     pub fn new<S, A, T, F>(
         state: Arc<S>,
         ending: Ending,

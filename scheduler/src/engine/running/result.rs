@@ -59,6 +59,11 @@ impl JobError {
     pub fn snooze(wait: Duration) -> Self {
         Self(RunResult::Snoozed(wait))
     }
+
+    /// Whether it is a [snooze](Self::snooze), and so no failure.
+    pub fn is_snooze(&self) -> bool {
+        matches!(self.0, RunResult::Snoozed(_))
+    }
 }
 
 impl<E: Into<Box<dyn Error + Send + Sync>>> From<E> for JobError {

@@ -15,9 +15,16 @@ fn record_id(row: i64) -> RecordId {
 }
 
 /// A commit that inserts a row, and the key that its job is to have.
-pub(super) fn insert(row: i64, at: Timestamp, kind: &str, group: &str) -> (Changes, String) {
-    let options =
-        format!(r#"{{"group": "{group}", "backoff": {{"first": "1s", "longest": "3s"}}}}"#);
+pub(super) fn insert(
+    row: i64,
+    at: Timestamp,
+    kind: &str,
+    group: &str,
+    tenant: Option<&str>,
+) -> (Changes, String) {
+    let keys = tenant.map(|tenant| format!(r#""tenant": "{tenant}""#)).unwrap_or_default();
+    let backoff = r#"{"first": "1s", "longest": "3s"}"#;
+    let options = format!(r#"{{"group": "{group}", "keys": {{{keys}}}, "backoff": {backoff}}}"#);
     let body = Body::decode(space(), format!("{at}\n{kind}\n1\n{options}").as_bytes(), b"");
     let (id, version, flags) = (record_id(row), Version(1), Flags::empty());
     let insert = vec![Record { id, version, place: None, flags, body }];

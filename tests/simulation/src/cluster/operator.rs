@@ -219,9 +219,10 @@ impl Operator {
     async fn insert_into_inbox(&self, rng: &mut Rng) {
         for _ in 0..rng.u8(1..4) {
             let group = pick(rng, &QUEUES);
-            let kind = if [Keyed::KIND, Fragile::KIND].contains(&group) { group } else { KIND };
+            let kind = kind_of(group);
             let Ok(now) = self.client.now().await else { return };
-            let (changes, job) = inbox::insert(rng.i64(1..1 << 59), now, kind, group);
+            let (changes, job) =
+                inbox::insert(rng.i64(1..1 << 59), now, kind, group, tenant_of(group));
             let insert =
                 async { Ok(self.host.begin("", Access::Write).await?.commit(&changes).await?) };
             let (kind, unique_key, after) = (kind.into(), None, None);
