@@ -12,6 +12,7 @@ mod operate;
 mod plan;
 mod process;
 mod serve;
+mod size;
 mod store;
 mod task;
 mod terminal;

@@ -37,7 +37,8 @@ fn the_library_is_layered() {
 
 #[test]
 fn the_command_is_layered() {
-    let layers = "terminal error store process task plan graph cron check serve daemon operate";
+    let layers =
+        "size terminal error store process task plan graph cron check serve daemon operate";
     assert_layers("cli/src", layers);
 }
 

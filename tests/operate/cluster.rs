@@ -250,7 +250,10 @@ async fn history_is_selected_and_kept_as_the_file_or_an_operator_says() {
     desk.quietly("campanile retention set --per-job 30");
     desk.quietly("! campanile retention set --yes");
     let kept = "for 90d, up to 500 records, and always each recurring job's last 30";
-    let said = desk.quietly("campanile retention set --records 500 --yes");
-    assert_eq!(said, format!("History is kept {kept}.\n"));
+    let said = desk.quietly("campanile retention set --records 500 --output-total 2GiB --yes");
+    assert_eq!(
+        said,
+        format!("History is kept {kept}. Output is kept up to 10MiB a run and 2GiB in all.\n")
+    );
     assert!(desk.quietly("campanile actions list --json").contains(kept));
 }

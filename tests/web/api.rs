@@ -379,6 +379,7 @@ async fn history_is_selected_and_its_retention_set() {
     assert!(series["buckets"].as_array().unwrap().iter().any(|bucket| bucket["failures"] == 1));
 
     site.http.send("PUT /api/retention", json!({"age": "90d"})).await.expect(204);
-    let expected = json!({"age": "90d", "records": 1_000_000, "per_job": 20});
+    let expected = json!({"age": "90d", "records": 1_000_000, "per_job": 20,
+        "output_per_run": 10 << 20, "output_total": 1 << 30});
     assert_eq!(site.http.json("/api/retention").await, expected);
 }

@@ -93,12 +93,12 @@ impl CommandTask {
             ended = see_out(child, cx) => ended,
             never = keep_watched(&watch, group, cx) => never,
             never = async {
-                copy(&mut output, &mut record).await;
+                copy(&mut output, Some(cx), &mut record).await;
                 std::future::pending().await
             } => never,
             never = async {
                 if let Some(replies) = &mut replies {
-                    copy(replies, |bytes| reply.write(bytes)).await;
+                    copy(replies, None, |bytes| reply.write(bytes)).await;
                 }
                 std::future::pending().await
             } => never,

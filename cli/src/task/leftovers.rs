@@ -35,7 +35,7 @@ impl Leftovers {
             return;
         }
         tokio::spawn(async move {
-            copy(&mut output, |bytes| log.write(bytes)).await;
+            copy(&mut output, None, |bytes| log.write(bytes)).await;
             drop(permit);
         });
     }

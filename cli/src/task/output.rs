@@ -10,7 +10,7 @@ use crate::process::log_format::OUTPUT;
 const READ_BYTES: usize = 16 << 10;
 /// A longer line is logged in pieces.
 const MAX_LINE_BYTES: usize = 8 << 10;
-/// How much log one run may fill each second. History's head and tail do not depend on it.
+/// How much log one run may fill each second. What the store keeps does not depend on it.
 const BYTES_PER_SECOND: usize = 1 << 20;
 /// About what a log line takes beside its text.
 const LINE_OVERHEAD: usize = 100;
@@ -75,11 +75,19 @@ impl Drop for OutputLog {
     }
 }
 
-/// Records what comes through the pipe, until its last writer has closed it.
-pub(super) async fn copy(output: &mut pipe::Receiver, mut record: impl FnMut(&[u8])) {
+/// Records what comes through the pipe, until its last writer has closed it. If that is the
+/// output of a run, a command that writes faster than the store takes it is made to wait.
+pub(super) async fn copy(
+    output: &mut pipe::Receiver,
+    of: Option<&campanile::Context>,
+    mut record: impl FnMut(&[u8]),
+) {
     let mut buffer = vec![0; READ_BYTES];
     while let Ok(read @ 1..) = output.read(&mut buffer).await {
         record(&buffer[..read]);
+        if let Some(run) = of {
+            run.pace_output().await;
+        }
         tokio::task::yield_now().await;
     }
 }

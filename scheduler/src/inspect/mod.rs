@@ -32,6 +32,7 @@ mod holds;
 mod jobs;
 mod lines;
 mod nodes;
+mod output;
 mod pipelines;
 mod queues;
 mod report;

@@ -6,6 +6,7 @@ use foldhash::HashSet;
 
 use super::common::instant;
 use super::history::{self, Reader, first_at, last_at};
+use super::output::Transcript;
 use super::walk::{self, bad_cursor};
 use super::{Listing, Paging, RunDetail, RunFilter, RunInfo, RunOutput, Seconds};
 use crate::client::{Client, could_be_key};
@@ -131,8 +132,8 @@ impl Client {
     }
 
     /// What a run has written from byte `offset` on. To follow it, start at 0 and ask again with
-    /// the offset that was returned, for as long as the outcome is `running`. A node stores output
-    /// twice a second.
+    /// the offset that was returned, for as long as the outcome is `running` or there is `more`.
+    /// A node stores output twice a second.
     ///
     /// ```
     /// # use campanile_doctest::*;
@@ -145,10 +146,11 @@ impl Client {
     /// # Ok(()) });
     /// ```
     pub async fn run_output(&self, id: &RunId, offset: u64) -> Result<RunOutput> {
-        let (_, run, detail) = find(&mut self.look().await?, id).await?;
-        let output = detail.output.unwrap_or_default();
-        let (text, offset) = (output.text_from(offset), output.total().max(offset));
-        Ok(RunOutput { text, offset, outcome: run.outcome, progress: run.progress })
+        let mut txn = self.look().await?;
+        let (_, RunInfo { outcome, progress, .. }, detail) = find(&mut txn, id).await?;
+        let (run, kept) = ((id, outcome == Outcome::Running), detail.output.unwrap_or_default());
+        let read = Transcript::read(&mut txn, run, &kept, offset).await?;
+        Ok(RunOutput { text: read.text(), offset: read.offset, more: read.more, outcome, progress })
     }
 }
 

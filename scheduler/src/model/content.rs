@@ -10,9 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::entry::EntryState;
 use super::{
-    Action, Chore, Claim, Dead, Entry, Flags, Gate, JobSpec, Manifest, Node, Place, RecordId,
-    RunProgress, Settings, Space, StoredBatch, StoredJob, StoredPipelineRun, StoredTrigger, Tally,
-    TiePage, TriggerSpec, Unique, Version, binary, format1,
+    Action, Chore, Claim, Dead, Entry, Flags, Gate, JobSpec, Manifest, Node, OutputChunk,
+    OutputSize, Place, RecordId, RunProgress, Settings, Space, StoredBatch, StoredJob,
+    StoredPipelineRun, StoredTrigger, Tally, TiePage, TriggerSpec, Unique, Version, binary,
+    format1,
 };
 use crate::schedule::Calendar;
 
@@ -234,11 +235,13 @@ macro_rules! contents {
 }
 
 contents! {
-    json: Action in ACTION, Calendar in CALENDAR, Chore in CHORE, Dead in DEAD, Gate in GATE,
+    json: OutputSize in OUTPUT_SIZE,
+        Action in ACTION, Calendar in CALENDAR, Chore in CHORE, Dead in DEAD, Gate in GATE,
         Node in NODE, Settings in SETTINGS, StoredBatch in BATCH,
         StoredPipelineRun in PIPELINE, TiePage in TIES, Unique in UNIQUE;
     binary: Claim in CLAIM, once ClaimV1, Manifest in MANIFEST, once ManifestV1,
-        Tally in TALLY, once TallyV1, RunProgress in PROGRESS, once ProgressV1;
+        Tally in TALLY, once TallyV1, RunProgress in PROGRESS, once ProgressV1,
+        OutputChunk in OUTPUT, once Never;
 }
 
 type SharedSpecs = Specs<Arc<JobSpec>, Arc<TriggerSpec>>;

@@ -267,3 +267,13 @@ impl From<PageV1> for Vec<history::HistoryRecord> {
         records.into_iter().map(record).collect()
     }
 }
+
+/// Stands for a sort of record that format 1 did not have.
+#[derive(serde::Deserialize)]
+pub(super) enum Never {}
+
+impl From<Never> for super::OutputChunk {
+    fn from(never: Never) -> Self {
+        match never {}
+    }
+}

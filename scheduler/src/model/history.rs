@@ -189,6 +189,20 @@ impl Output {
         self.total
     }
 
+    pub(crate) fn head(&self) -> &[u8] {
+        &self.head
+    }
+
+    /// What is kept of the end, and its offset.
+    pub(crate) fn tail(&self) -> (u64, &[u8]) {
+        (self.total.saturating_sub(self.tail.len() as u64), &self.tail)
+    }
+
+    /// The line that stands for output which was not kept.
+    pub(crate) fn gap(bytes: u64) -> String {
+        format!("\n[… {bytes} bytes left out …]\n")
+    }
+
     /// What is kept from byte `offset` on, as text, with a line that stands for any gap.
     pub fn text_from(&self, offset: u64) -> String {
         let skip = |bytes: &[u8], start: u64| {
@@ -199,7 +213,7 @@ impl Output {
         let mut bytes = skip(&self.head, 0);
         match tail_start.saturating_sub(offset.max(self.head.len() as u64)) {
             0 => {}
-            gap => bytes.extend(format!("\n[… {gap} bytes left out …]\n").bytes()),
+            gap => bytes.extend(Self::gap(gap).bytes()),
         }
         bytes.extend(skip(&self.tail, tail_start));
         String::from_utf8_lossy(&bytes).into_owned()

@@ -19,6 +19,7 @@ mod limit;
 mod moment;
 mod node;
 mod notice;
+mod output;
 pub(crate) mod packed;
 mod pipeline;
 mod record;
@@ -57,6 +58,7 @@ pub(crate) use node::{
     Silence,
 };
 pub(crate) use notice::{Announcement, Notice};
+pub(crate) use output::{OutputChunk, OutputSize};
 pub use pipeline::StepState;
 pub(crate) use pipeline::{StepEnd, StepNotice, StepSkip, StoredPipelineRun, StoredStep};
 pub use record::{Flags, Place, Queue, RecordId, Space, Version};

@@ -52,8 +52,12 @@ impl Space {
     pub const MANIFEST: Self = Self(b'm');
     /// Nodes and their check-ins.
     pub const NODE: Self = Self(b'n');
+    /// The whole output of runs that wrote more than history keeps, in chunks.
+    pub const OUTPUT: Self = Self(b'o');
     /// Progress and output of runs that have not ended.
     pub const PROGRESS: Self = Self(b'p');
+    /// How much room that output takes.
+    pub const OUTPUT_SIZE: Self = Self(b'q');
     /// Manual starts, backfills, retries and reruns of stored jobs.
     pub const REQUEST: Self = Self(b'r');
     /// Totals of runs over time.

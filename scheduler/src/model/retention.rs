@@ -20,12 +20,18 @@ pub struct Retention {
     pub records: u64,
     /// How many of each recurring job's records are always kept; 20 by default.
     pub per_job: u64,
+    /// How many bytes of one run's output are kept, beside its end; 10 MiB by default.
+    pub output_per_run: u64,
+    /// How many bytes all output takes, compressed; 1 GiB by default. Past that, the oldest goes.
+    pub output_total: u64,
 }
 
 setters!(Retention {
     age: value<Duration>,
     records: value<u64>,
     per_job: value<u64>,
+    output_per_run: value<u64>,
+    output_total: value<u64>,
 });
 
 impl Retention {
@@ -49,6 +55,12 @@ impl fmt::Display for Retention {
 
 impl Default for Retention {
     fn default() -> Self {
-        Self { age: Duration::from_secs(30 * 86_400), records: 1_000_000, per_job: 20 }
+        Self {
+            age: Duration::from_secs(30 * 86_400),
+            records: 1_000_000,
+            per_job: 20,
+            output_per_run: 10 << 20,
+            output_total: 1 << 30,
+        }
     }
 }

@@ -11,7 +11,8 @@ use super::{
 };
 use crate::model::{
     Alert, AlertKind, Cause, Dead, Detail, Entry, Exit, FinalState, HistoryRecord, Json, Moment,
-    Node, Outcome, Output, RecordId, Request, Run, Space, StepEnd, StepState, StoredJob,
+    Node, Outcome, Output, RecordId, Request, Run, RunProgress, Space, StepEnd, StepState,
+    StoredJob,
 };
 
 /// How a run ended, as its node or a peer reports it.
@@ -110,8 +111,12 @@ pub(crate) fn apply(records: &mut WorkingSet, report: &Report) -> WriteOutcome {
     }
     let (job_id, none) = (&report.job, Extras::default());
     let extras = report.extras.as_deref().unwrap_or(&none);
+    let mut output = extras.output.clone();
     if extras.reported {
-        records.remove(&RecordId::progress(&job_id.key, report.number));
+        let id = RecordId::progress(&job_id.key, report.number);
+        // What a dead node's run last showed is all that there is of its output.
+        output = output.or_else(|| records.get::<RunProgress>(&id)?.output.clone());
+        records.remove(&id);
     }
     let found = run_of(records, report).map(|(index, _)| index);
     let is_outdated = found.is_some()
@@ -160,7 +165,7 @@ pub(crate) fn apply(records: &mut WorkingSet, report: &Report) -> WriteOutcome {
         nominal: run.fire.nominal,
         result: extras.result.clone(),
         exit: extras.exit,
-        output: extras.output.clone(),
+        output,
         again: if let NextAttempt::Again(_, wait) = &next { Some(now + *wait) } else { None },
         dead: matches!(next, NextAttempt::Dead(_)),
         after_snooze: run.fire.snoozed,

@@ -27,6 +27,7 @@ pub(crate) mod membership;
 pub(crate) mod misfire;
 pub(crate) mod notices;
 pub(crate) mod occurrences;
+pub(crate) mod output;
 mod overlap;
 pub(crate) mod pause;
 pub(crate) mod paused;

@@ -17,6 +17,7 @@ mod kinds;
 mod languages;
 mod limits;
 mod log;
+mod output;
 mod reordering;
 pub(crate) mod sandbox;
 mod signals;

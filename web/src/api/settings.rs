@@ -122,7 +122,7 @@ async fn set_retention(
     Body(fields): Body<serde_json::Map<String, serde_json::Value>>,
 ) -> Result<StatusCode> {
     // A misspelt field would take its default, and history would be trimmed to that.
-    let known = ["age", "records", "per_job"].map(String::from);
+    let known = ["age", "records", "per_job", "output_per_run", "output_total"].map(String::from);
     refuse_unknown(fields.keys(), &known).map_err(Problem::invalid)?;
     let retention = serde_json::from_value(fields.into()).map_err(Problem::invalid)?;
     client.set_retention(retention).await?;

@@ -2,15 +2,17 @@
 
 use std::time::Duration;
 
+use campanile::Retention;
 use campanile::schedule::parse_duration;
 use clap::ArgGroup;
 
 use crate::error::Result;
 use crate::operate::confirm::Consent;
 use crate::operate::session::Session;
+use crate::size::{format_size, parse_size};
 
 #[derive(clap::Args)]
-#[command(group = ArgGroup::new("changes").args(["age", "records", "per_job"]).required(true).multiple(true))]
+#[command(group = ArgGroup::new("changes").args(["age", "records", "per_job", "output_per_run", "output_total"]).required(true).multiple(true))]
 #[command(after_help = "What is left out stays as it is. A node that states a retention of its \
     own stores that whenever it starts or reloads.")]
 pub(crate) struct SetRetention {
@@ -26,6 +28,14 @@ pub(crate) struct SetRetention {
     #[arg(long, value_name = "N")]
     per_job: Option<u64>,
 
+    /// How much of one run's output is kept, such as 10MiB
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    output_per_run: Option<u64>,
+
+    /// How much room all output takes, compressed. Past that, the oldest goes
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    output_total: Option<u64>,
+
     #[command(flatten)]
     consent: Consent,
 }
@@ -36,9 +46,16 @@ impl SetRetention {
         let new = old
             .age(self.age.unwrap_or(old.age))
             .records(self.records.unwrap_or(old.records))
-            .per_job(self.per_job.unwrap_or(old.per_job));
-        if new.age < old.age || new.records < old.records || new.per_job < old.per_job {
+            .per_job(self.per_job.unwrap_or(old.per_job))
+            .output_per_run(self.output_per_run.unwrap_or(old.output_per_run))
+            .output_total(self.output_total.unwrap_or(old.output_total));
+        if new.age < old.age
+            || new.records < old.records
+            || new.per_job < old.per_job
+            || new.output_total < old.output_total
+        {
             let change = "keep less history, and have nodes delete the rest for good.";
+            let [old, new] = [old, new].map(|it| format!("{it}; output {}", output_limits(it)));
             self.consent.ask(change, [format!("Before: {old}"), format!("After: {new}")], 2)?;
         }
         cx.client.set_retention(new).await?;
@@ -48,5 +65,11 @@ impl SetRetention {
 
 pub(crate) async fn show(cx: &mut Session) -> Result {
     let retention = cx.client.retention().await?;
-    cx.report(retention, format!("History is kept {retention}."))
+    let output = output_limits(retention);
+    cx.report(retention, format!("History is kept {retention}. Output is kept {output}."))
+}
+
+fn output_limits(retention: Retention) -> String {
+    let [per_run, total] = [retention.output_per_run, retention.output_total].map(format_size);
+    format!("up to {per_run} a run and {total} in all")
 }

@@ -29,7 +29,15 @@ impl OutputArgs {
         if self.follow {
             return follow(cx, &id).await;
         }
-        let output = cx.client.run_output(&id, 0).await?;
+        let mut output = cx.client.run_output(&id, 0).await?;
+        while output.more {
+            let mut next = cx.client.run_output(&id, output.offset).await?;
+            match cx.json {
+                true => next.text.insert_str(0, &output.text),
+                false => print(cx, &output.text)?,
+            }
+            output = next;
+        }
         match (cx.json, output.offset) {
             (true, _) => cx.write_json(output),
             (false, 0) => cx.hint(format!("Run {id} has no output.")),
@@ -46,11 +54,12 @@ pub(crate) async fn follow(cx: &mut Session, id: &RunId) -> Result {
         if !cx.json {
             print(cx, &output.text)?;
         }
-        if output.outcome != Outcome::Running {
-            break;
-        }
         offset = output.offset;
-        tokio::time::sleep(POLL).await;
+        match output.outcome {
+            _ if output.more => {}
+            Outcome::Running => tokio::time::sleep(POLL).await,
+            _ => break,
+        }
     }
     let ended = cx.client.run(id).await?;
     if cx.json {

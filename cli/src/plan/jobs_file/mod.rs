@@ -20,6 +20,7 @@ use self::defaults::Defaults;
 use self::table::{Read, Remarks, Value};
 use super::source::{MAX_ERRORS, Remark, Source, Span};
 use super::{Numbering, Plan, check_count};
+use crate::size::parse_size;
 use crate::task::DEFAULT_SHELL;
 
 /// The key of the job that a file's own `on_failure` becomes.
@@ -106,6 +107,9 @@ fn read_retention(value: Value) -> Read<Retention> {
     let retention = table.set(Retention::default(), "age", time::duration, Retention::age);
     let retention = table.set(retention, "records", Value::number, Retention::records);
     let retention = table.set(retention, "per_job", Value::number, Retention::per_job);
+    let size = |size: Value| parse_size(size.text()?).map_err(|why| size.remark(why));
+    let retention = table.set(retention, "output_per_run", size, Retention::output_per_run);
+    let retention = table.set(retention, "output_total", size, Retention::output_total);
     table.finish();
     Ok(retention)
 }

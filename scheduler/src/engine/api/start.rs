@@ -31,7 +31,7 @@ use crate::engine::publisher::Publisher;
 use crate::engine::running::handler::{DECLARED_KINDS, Handler};
 use crate::engine::running::runs::Runs;
 use crate::engine::services::service;
-use crate::engine::upkeep::{gauges, survey, tally, trim, zone_data};
+use crate::engine::upkeep::{gauges, output, survey, tally, trim, zone_data};
 use crate::error::{Error, Noun, Problem, Result};
 use crate::model::key::{name_fault, word_fault};
 use crate::model::{Moment, Node, NodeMode};
@@ -77,6 +77,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
             held: self.config.stepped.into(),
             reported: Default::default(),
             inbox: Default::default(),
+            spools: Default::default(),
             vitals: Default::default(),
         });
         *host.vitals.starting.lock() = service::awaited(&self.services);
@@ -164,6 +165,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
         }
         loops.spawn(gauges::measure(host.clone(), observer, runs.clone()));
         loops.spawn(tally::keep(host.repository.clone(), publisher.counted.clone()));
+        loops.spawn(output::keep(host.clone()));
         loops.spawn(trim::trim(host.clone(), publisher.growth.clone(), is_new));
         // What the machine has installed must not decide a test or a simulation.
         if !config.stepped && self.seed.is_none() {

@@ -10,6 +10,7 @@ use uuid::Uuid;
 use super::identity::Identity;
 use super::inbox_watch::InboxWatch;
 use super::lease::{ClockReading, Lease};
+use super::spool::Spools;
 use super::vitals::Vitals;
 use crate::error::Result;
 use crate::model::{Moment, Node, Queue, RecordId, Route};
@@ -31,6 +32,7 @@ pub(crate) struct Host {
     /// A run has progress or output to store.
     pub reported: Notify,
     pub inbox: InboxWatch,
+    pub spools: Spools,
     pub vitals: Vitals,
 }
 

@@ -5,6 +5,7 @@ pub(crate) mod host;
 pub(crate) mod identity;
 pub(crate) mod inbox_watch;
 pub(crate) mod lease;
+pub(crate) mod spool;
 pub(crate) mod trouble;
 pub(crate) mod vitals;
 pub(crate) mod wakeups;

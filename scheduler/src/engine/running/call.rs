@@ -12,6 +12,7 @@ use super::handler::{Ending, Handler, Handlers};
 use super::pulse::silence;
 use super::result::{JobError, caught};
 use super::run::{Active, Completion};
+use crate::engine::node::spool::Spool;
 use crate::model::{Json, Outcome, Stop};
 use crate::rules::retry::RunResult;
 use crate::rules::takeover;
@@ -20,6 +21,9 @@ use crate::rules::takeover;
 pub(crate) const KILL_AFTER: Duration = Duration::from_secs(10);
 /// The same at a shutdown's deadline, which must leave time to record it within 30 s.
 pub(crate) const KILL_AFTER_DEADLINE: Duration = Duration::from_secs(2);
+/// How long a result waits for its run's output to be stored.
+const OUTPUT_PATIENCE: Duration = Duration::from_secs(30);
+const OUTPUT_PATIENCE_IF_KILLED: Duration = Duration::from_millis(500);
 
 /// Sees a run to its end, and says how that went.
 pub(crate) async fn execute(handlers: &Handlers, active: Arc<Active>) -> Completion {
@@ -35,10 +39,10 @@ pub(crate) async fn execute(handlers: &Handlers, active: Arc<Active>) -> Complet
         _ => None,
     };
 
-    let (mut extras, stop, heeded) = {
+    let (mut extras, stop, heeded, spool) = {
         let state = &mut *active.state.lock();
         state.over = true;
-        (state.extras.take(), state.stop, state.heeded)
+        (state.extras.take(), state.stop, state.heeded, state.spool.take())
     };
     let end = match (returned, stop) {
         (Some(Ok(result)), _) if !heeded => {
@@ -59,7 +63,25 @@ pub(crate) async fn execute(handlers: &Handlers, active: Arc<Active>) -> Complet
     });
 
     let report = active.report(end, extras);
+    if let Some(spool) = spool {
+        Box::pin(await_output(&active, &spool)).await;
+    }
     Completion { active, report }
+}
+
+/// Whoever sees that a run has ended must find all of its output. If the wait is cut short, the
+/// rest is still stored for as long as the node lives.
+async fn await_output(active: &Active, spool: &Spool) {
+    let is_hurried = async {
+        active.until(|state| state.killed.then_some(())).await;
+        sleep(OUTPUT_PATIENCE_IF_KILLED).await;
+    };
+    tokio::select! {
+        biased;
+        () = spool.close() => {}
+        () = is_hurried => {}
+        () = sleep(OUTPUT_PATIENCE) => {}
+    }
 }
 
 /// Calls a handler and sees it to its end. `None` if it had to be dropped.

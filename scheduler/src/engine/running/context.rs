@@ -11,7 +11,7 @@ use super::run::{Active, RunState};
 use crate::client::Client;
 use crate::error::{Error, Noun, Result};
 use crate::model::key::clip;
-use crate::model::{Cause, Exit, GateName, Json, LimitScope, Party, Progress, RunId};
+use crate::model::{Cause, Exit, GateName, Json, LimitScope, Output, Party, Progress, RunId};
 use crate::repository::Txn;
 use crate::rules::finish::{self, Extras, WriteOutcome};
 use crate::rules::retry::RunResult;
@@ -326,11 +326,31 @@ impl<S> Context<S> {
         self.note(|extras| extras.exit = Some(exit));
     }
 
-    /// Adds to the run's output, of which history keeps the first and the last 4 KiB.
+    /// Adds to the run's output. The store keeps it [up to a limit](crate::Retention), and history
+    /// its first and last 4 KiB.
     pub fn write_output(&self, bytes: &[u8]) {
+        let host = self.active.host();
         self.publish(|state| {
-            state.extras.get_or_insert_default().output.get_or_insert_default().write(bytes);
+            let output = state.extras.get_or_insert_default().output.get_or_insert_default();
+            let outgrows_history = output.total() + bytes.len() as u64 > 2 * Output::KEPT as u64;
+            if outgrows_history && state.spool.is_none() && !state.over {
+                let limit = host.repository.cluster().settings.retention().output_per_run;
+                let spool = state.spool.insert(host.spools.open(self.run_id(), limit));
+                spool.write(output.head());
+                spool.write(output.tail().1);
+            }
+            state.spool.iter().for_each(|spool| spool.write(bytes));
+            output.write(bytes);
         });
+    }
+
+    /// Waits while megabytes of the run's output have yet to be stored. A handler that may write
+    /// faster than the store takes it calls this between writes, to keep its memory small.
+    pub async fn pace_output(&self) {
+        let spool = self.active.state.lock().spool.clone();
+        if let Some(spool) = spool {
+            spool.has_room().await;
+        }
     }
 
     /// Says how far the run has come. Listings show it within about a second.

@@ -8,6 +8,7 @@ use tokio::time::Instant;
 use uuid::Uuid;
 
 use crate::engine::node::host::Host;
+use crate::engine::node::spool::Spool;
 use crate::model::{
     Body, Cause, Content, Entry, Firing, Flags, HistoryRecord, JobSpec, Json, Progress, QueueLane,
     Record, RecordId, Run, Stop, StoredJob, Takeover, Version,
@@ -109,6 +110,7 @@ pub(crate) struct RunState {
     pub heartbeat: Option<Instant>,
     pub extras: Option<Box<Extras>>,
     pub progress: Option<Box<Progress>>,
+    pub spool: Option<Arc<Spool>>,
     /// Whether its progress or output has changed since it was stored.
     pub unsaved: bool,
     /// The handler has returned, so what a copy of its context still reports is not stored.

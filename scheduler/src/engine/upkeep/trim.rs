@@ -10,12 +10,13 @@ use tokio::sync::Notify;
 use tokio::task::yield_now;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::output;
 use super::stand_in::Suspects;
 use super::tidy::tidy;
 use crate::engine::node::host::Host;
 use crate::engine::node::trouble::Trouble;
 use crate::error::{Error, Result};
-use crate::model::{HistoryRecord, Moment, Retention, Space};
+use crate::model::{HistoryRecord, Moment, OutputSize, Retention, Space};
 use crate::repository::pages;
 use crate::rules::trim;
 use crate::store::{Lock, Page, PageId, PageQuery, Scan, StoreError};
@@ -81,11 +82,14 @@ pub(crate) async fn trim(host: Arc<Host>, growth: Arc<Growth>, is_new: bool) {
 
 /// Trims what is too old, and then what is too much. Says whether it got to the end.
 async fn round(host: &Host, suspects: &Suspects, last_excess: &mut u64) -> Result<bool> {
-    let Some(Begun { now, retention, sizes }) =
+    let Some(Begun { now, retention, sizes, has_output }) =
         host.repository.retry(|_| begin(host, suspects)).await?
     else {
         return Ok(false);
     };
+    if has_output {
+        output::trim(host, now - retention.age).await?;
+    }
     if sizes.is_empty() {
         return Ok(true);
     }
@@ -133,6 +137,7 @@ struct Begun {
     retention: Retention,
     /// How many records each source of history has.
     sizes: Vec<(i64, u64)>,
+    has_output: bool,
 }
 
 /// Reads the clock and tidies, in the one transaction that a round costs an idle namespace. It
@@ -140,7 +145,7 @@ struct Begun {
 async fn begin(host: &Host, suspects: &Suspects) -> Result<Option<Begun>> {
     let (lease, mut txn) = (&host.lease, host.repository.write().await?);
     let sent = lease.uptime();
-    txn.get(&[], Lock::None).await?;
+    let has_output = !txn.get(&[OutputSize::id()], Lock::None).await?.is_empty();
     let now = txn.records.now;
     if !lease.trusts(now, sent, lease.length) {
         return Ok(None);
@@ -150,7 +155,7 @@ async fn begin(host: &Host, suspects: &Suspects) -> Result<Option<Begun>> {
     let nodes = txn.scan_all(Scan::of(Space::NODE)).await?;
     suspects.replace_the_silent(host, &mut txn.records, &nodes);
     tidy(txn, nodes, now, retention.age).await?;
-    Ok(Some(Begun { now, retention, sizes }))
+    Ok(Some(Begun { now, retention, sizes, has_output }))
 }
 
 #[derive(PartialEq)]

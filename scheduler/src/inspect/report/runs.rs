@@ -90,6 +90,8 @@ pub struct RunOutput {
     pub text: String,
     /// The offset to ask for next.
     pub offset: u64,
+    /// Whether more can be had at once. One answer has about 16 MiB at most.
+    pub more: bool,
     /// `running` while more may come.
     pub outcome: Outcome,
     /// How far it has come, while it runs.
