@@ -39,7 +39,7 @@ struct Cli {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Be a node: run the jobs of a jobs file or a crontab
-    Run(daemon::RunArgs),
+    Run(Box<daemon::RunArgs>),
     /// Serve the HTTP API and the dashboard, and run no jobs
     Serve(serve::ServeArgs),
     /// Validate a jobs file or a crontab, and list its triggers with their next fires

@@ -70,6 +70,10 @@ pub(crate) struct RunArgs {
     #[arg(long)]
     poll_inbox: bool,
 
+    /// The address at which people open the dashboard, for the links in alerts
+    #[arg(long, value_name = "URL", env = "CAMPANILE_DASHBOARD_URL", value_parser = task::parse_url)]
+    dashboard_url: Option<reqwest::Url>,
+
     #[command(flatten)]
     listen: ListenArgs,
 
@@ -92,7 +96,7 @@ impl RunArgs {
     async fn serve(&self, store: &StoreArgs) -> Result {
         let Signals { mut stops, mut hangups } = Signals::listen()?;
         let door = self.listen.open().await?;
-        let (scheduler, mut reloader, at_start) = tokio::select! {
+        let (scheduler, runner, mut reloader, at_start) = tokio::select! {
             started = self.start(store) => started?,
             _ = stops.next() => return Ok(()),
         };
@@ -131,6 +135,7 @@ impl RunArgs {
                 stopped.map_err(|_| Error::failed("stopped before the store had recorded it"))??;
             }
         }
+        runner.finish().await;
         if let Some(serving) = serving {
             serving.await.map_err(Error::failed)?;
         }
@@ -151,7 +156,10 @@ impl RunArgs {
     }
 
     /// Also returns the jobs to run at the start. A signal cuts this short, so it must start none.
-    async fn start(&self, store: &StoreArgs) -> Result<(Scheduler, Reloader, Vec<String>)> {
+    async fn start(
+        &self,
+        store: &StoreArgs,
+    ) -> Result<(Scheduler, Arc<Runner>, Reloader, Vec<String>)> {
         let descriptors = Descriptors::raise();
         // The file comes first, so that nothing is created for one that is refused.
         let loaded = self.file.load()?;
@@ -167,7 +175,9 @@ impl RunArgs {
         let descriptors = if has_replies { descriptors.with_replies() } else { descriptors };
         let inheritance = Arc::new(Inheritance::new(&store.url, &self.pass_env));
         inheritance.withhold(plan.secret_variables());
-        let runner = Runner::start(plan.tasks, inheritance.clone(), descriptors).await;
+        let runner =
+            Runner::start(plan.tasks, inheritance.clone(), descriptors, self.dashboard_url.clone())
+                .await;
         let runner = runner.map_err(|error| {
             Error::failed(format!("cannot start the watchdog process: {error}"))
         })?;
@@ -195,12 +205,13 @@ impl RunArgs {
             let perform = move |arguments, cx| runner.clone().perform(arguments, cx);
             builder = builder.handle_kind(kind, Ending::Itself, perform);
         }
-        let handle = move |arguments, cx| runner.clone().handle(arguments, cx);
+        let of_kinds = runner.clone();
+        let handle = move |arguments, cx| of_kinds.clone().handle(arguments, cx);
         let scheduler = builder.handle_declared_kinds(Ending::Itself, handle).start().await?;
 
         tracing::info!(file = %self.file.path().display(), jobs, "ready");
         let at_start = plan.entries.into_iter().filter(|entry| matches!(entry.when, When::AtStart));
-        Ok((scheduler, reloader, at_start.map(|entry| entry.job).collect()))
+        Ok((scheduler, runner, reloader, at_start.map(|entry| entry.job).collect()))
     }
 }
 

@@ -29,6 +29,7 @@ use crate::process::runtime::block_on;
 use crate::store::StoreArgs;
 
 #[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "a process makes one, and boxes it")]
 pub(crate) enum Command {
     /// Show on one screen what is running, overdue, failing and paused. Fails if all is not well
     Status(WithJson<Nothing>),

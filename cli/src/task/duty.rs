@@ -8,6 +8,7 @@ use campanile::JobDef;
 use super::command::CommandTask;
 use super::http::HttpTask;
 use super::input::Parameters;
+use super::setting::Setting;
 
 const COMMAND_KIND: &str = "campanile.command";
 const HTTP_KIND: &str = "campanile.http";
@@ -22,8 +23,8 @@ pub(crate) enum Task {
 }
 
 pub(crate) enum Duty {
-    /// Takes no arguments but values for its parameters.
-    Job(Task, Parameters),
+    /// Takes no arguments but values for its parameters. It may have a URL to ping.
+    Job(Task, Parameters, Option<Setting>),
     /// Is told of another job's failure, which its arguments describe.
     Hook(Task),
     /// Handles every job of a kind, and is given its arguments as they are.

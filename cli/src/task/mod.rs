@@ -3,6 +3,7 @@
 //! A task stays in the node's memory. The store knows only the name of its job or kind, and arguments
 //! reach it only as data, so nothing that is written there can make a node run anything else.
 
+mod alert;
 mod answer;
 mod children;
 mod command;
@@ -16,6 +17,7 @@ mod input;
 pub(crate) mod leftovers;
 mod obstacle;
 mod output;
+mod ping;
 mod redirect;
 mod reply;
 mod runner;

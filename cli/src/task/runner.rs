@@ -3,16 +3,18 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use campanile::{Alert, Context, JobError, Json};
+use campanile::{Context, JobError, Json};
 use parking_lot::RwLock;
-use serde_json::json;
+use reqwest::Url;
 
+use super::alert;
 use super::command::Commands;
 use super::descriptors::Descriptors;
 use super::duty::{Duty, Task, Tasks, kind_key};
 use super::environment::Inheritance;
 use super::http_client::HttpClient;
 use super::input::{self, Input};
+use super::ping::Pings;
 use super::reply::Ended;
 
 pub(crate) struct Runner {
@@ -20,6 +22,9 @@ pub(crate) struct Runner {
     commands: Commands,
     http: HttpClient,
     http_for_kinds: HttpClient,
+    pings: Pings,
+    /// Where the links in alerts lead.
+    dashboard: Option<Url>,
 }
 
 impl Runner {
@@ -27,10 +32,23 @@ impl Runner {
         tasks: Tasks,
         inheritance: Arc<Inheritance>,
         descriptors: Descriptors,
+        dashboard: Option<Url>,
     ) -> std::io::Result<Self> {
         let commands = Commands::start(inheritance, descriptors).await?;
         let (http, http_for_kinds) = (HttpClient::default(), HttpClient::reusing_connections());
-        Ok(Self { tasks: Arc::new(tasks.into()), commands, http, http_for_kinds })
+        Ok(Self {
+            tasks: Arc::new(tasks.into()),
+            commands,
+            http,
+            http_for_kinds,
+            pings: Pings::default(),
+            dashboard,
+        })
+    }
+
+    /// Gives the pings of the last runs a moment to get through.
+    pub(crate) async fn finish(&self) {
+        self.pings.finish().await;
     }
 
     /// The handler of the file's jobs and hooks.
@@ -38,20 +56,24 @@ impl Runner {
         let duty = self.tasks.read().get(cx.job()).cloned();
         let arguments = arguments.as_ref().map_or("null", Json::text);
         let (values, alert);
-        let (task, input) = match duty.as_deref() {
-            Some(Duty::Job(task, declared)) => {
+        let (task, input, ping) = match duty.as_deref() {
+            Some(Duty::Job(task, declared, ping)) => {
                 values = input::values(declared, arguments);
-                (task, Input::Parameters(&values))
+                (task, Input::Parameters(&values), ping.as_ref())
             }
             Some(Duty::Hook(task)) => {
-                alert = describe_alert(arguments);
-                (task, Input::Alert(&alert))
+                alert = alert::describe(arguments, self.dashboard.as_ref());
+                (task, Input::Alert(&alert), None)
             }
             _ => return Err(JobError::msg("this node's file does not hold the job")),
         };
         tracing::info!(scheduled_at = %cx.scheduled_at(), "started");
         let began = Instant::now();
-        self.run(task, &self.http, &cx, input).await?;
+        let run = self.run(task, &self.http, &cx, input);
+        match ping {
+            Some(url) => self.pings.around(url, &cx, run).await?,
+            None => run.await?,
+        };
         // The engine logs every other outcome.
         tracing::info!(took = format!("{:.3}s", began.elapsed().as_secs_f64()), "succeeded");
         Ok(None)
@@ -73,16 +95,4 @@ impl Runner {
             Task::Http(request) => request.run(http, cx, input).await,
         }
     }
-}
-
-/// The alert as JSON, with a `text` that chat webhooks show. A hook started by hand has none.
-fn describe_alert(arguments: &str) -> String {
-    let Ok(alert) = serde_json::from_str::<Alert>(arguments) else {
-        return json!({ "event": "test", "text": "campanile: a test of on_failure" }).to_string();
-    };
-    let mut described = json!(alert);
-    let Alert { job, event, message, count, .. } = alert;
-    let folded = if count > 1 { format!(" (the latest of {count} alerts)") } else { String::new() };
-    described["text"] = format!("campanile: {job}: {event}: {message}{folded}").into();
-    described.to_string()
 }

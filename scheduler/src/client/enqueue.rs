@@ -271,7 +271,7 @@ pub(super) async fn write(
         let holders = debounced.iter().filter_map(holder).map(RecordId::enqueued).collect();
         txn.load(holders, Lock::Wait).await?;
     }
-    txn.check_alerted(jobs.iter().filter_map(|job| alerts::hook(&job.spec)).collect()).await?;
+    txn.check_alerted(jobs.iter().flat_map(|job| alerts::hooks(&job.spec)).collect()).await?;
     // After a lost reply, the batch may be there already.
     let stored = |id| txn.records.get::<StoredBatch>(id).map(|batch| batch.serial);
     let batch = batch.filter(|batch| stored(&batch.id) != Some(batch.serial));

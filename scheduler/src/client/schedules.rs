@@ -391,7 +391,7 @@ pub(super) async fn write<'a>(
         }
         edit::put_trigger(&mut txn.records, &RecordId::job(key.clone()), spec)?;
     }
-    let hooks = plan.jobs.iter().filter_map(|job| alerts::hook(&job.spec));
+    let hooks = plan.jobs.iter().flat_map(|job| alerts::hooks(&job.spec));
     txn.check_alerted(hooks.collect()).await?;
     Ok((txn, chores))
 }

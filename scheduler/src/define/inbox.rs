@@ -38,6 +38,7 @@ fn set(job: Enqueue, name: &str, value: Value) -> Result<Enqueue, String> {
         "keys" => pairs(&value)?.iter().fold(job, |job, (name, it)| job.with_key(name, it)),
         "longest_wait" => job.longest_wait(length()?),
         "on_failure" => job.on_failure(&text()?),
+        "on_recovery" => job.on_recovery(&text()?),
         "requires_tag" => job.requires_tag(&text()?),
         "rerun" => job.rerun(read(&value)?),
         "strict_order" => job.strict_order(read(&value)?),

@@ -120,6 +120,24 @@ macro_rules! job_option_setters {
             self
         }
 
+        /// Starts the stored job with this key, with an [`Alert`](crate::Alert) of the kind
+        /// [`Recovery`](crate::AlertKind::Recovery), at this one's first success after it has
+        /// failed for good or been overdue.
+        #[must_use]
+        pub fn on_recovery(mut self, job: &str) -> Self {
+            self.options_mut().on_recovery = Some(job.into());
+            self
+        }
+
+        /// For a job that others name in `on_failure`: it is told of one that keeps failing at once,
+        /// and then at intervals that grow from five minutes to twelve hours, with what came in
+        /// between [folded](Self::fold_alerts). The enqueued jobs of a kind count as one job.
+        #[must_use]
+        pub fn space_alerts(mut self, space: bool) -> Self {
+            self.options_mut().space_alerts = space;
+            self
+        }
+
         /// For a job that others name in `on_failure`: each of them has one alert on its way at a
         /// time, and later ones are folded into one with a [count](crate::Alert::count). By default
         /// it runs once for every alert.
@@ -209,6 +227,7 @@ impl JobOptions {
         check("the de-duplication key", self.unique_key.as_deref().and_then(name_fault));
         check("the key in on_failure", self.on_failure.as_deref().and_then(key_fault));
         check("a key in after", self.after.iter().find_map(|key| key_fault(key)));
+        check("the key in on_recovery", self.on_recovery.as_deref().and_then(key_fault));
         faults.extend(description_fault(self.description.as_deref()));
         faults
     }

@@ -253,7 +253,7 @@ pub(crate) struct Action {
 }
 
 /// The arguments of a job that is started by another's
-/// [`on_failure`](crate::JobOptions::on_failure).
+/// [`on_failure`](crate::JobOptions::on_failure) or [`on_recovery`](crate::JobOptions::on_recovery).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Alert {
@@ -261,16 +261,37 @@ pub struct Alert {
     pub event: AlertKind,
     /// The key of the job it happened to.
     pub job: String,
-    /// The run that failed.
+    /// The run that failed, or recovered.
     pub run: Option<RunId>,
     /// When it happened.
     pub at: Timestamp,
     /// The error, or how long a success is overdue.
     pub message: String,
     /// How many alerts it stands for: more than one if they were
-    /// [folded](crate::JobOptions::fold_alerts), and the other fields are then the latest's.
+    /// [folded](crate::JobOptions::fold_alerts), and the other fields are then the latest's. For a
+    /// recovery, it is how many there have been since the success before.
     #[serde(default = "one")]
     pub count: u64,
+    /// The last 2,000 bytes of what the run wrote.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
+}
+
+impl Alert {
+    pub(crate) fn new(event: AlertKind, job: &str, at: Moment, message: String) -> Self {
+        Self { event, job: job.into(), run: None, at: at.into(), message, count: 1, output: None }
+    }
+
+    pub(crate) fn of_run(
+        event: AlertKind,
+        run: &HistoryRecord,
+        at: Moment,
+        message: String,
+    ) -> Self {
+        let output = run.detail.as_ref().and_then(|detail| detail.output.as_ref());
+        let output = output.map(|output| output.text_from(output.total.saturating_sub(2000)));
+        Self { run: Some(run.id()), output, ..Self::new(event, &run.job.key, at, message) }
+    }
 }
 
 fn one() -> u64 {
@@ -288,6 +309,8 @@ pub enum AlertKind {
     DeadLetter,
     /// The job has gone too long without a success.
     Overdue,
+    /// The job has succeeded, for the first time since an alert.
+    Recovery,
 }
 
 impl fmt::Display for AlertKind {

@@ -136,6 +136,12 @@ pub struct JobOptions {
     /// The key of the job that is told when this one fails for good or is overdue.
     #[serde(skip_serializing_if = "is_default")]
     pub on_failure: Option<Arc<str>>,
+    /// The key of the job that is told of this one's first success after an alert.
+    #[serde(skip_serializing_if = "is_default")]
+    pub on_recovery: Option<Arc<str>>,
+    /// Whether it gets the alerts about a job that keeps failing at growing intervals.
+    #[serde(skip_serializing_if = "is_default")]
+    pub space_alerts: bool,
     /// Whether the alerts that it gets about one job are folded into one while they wait.
     #[serde(skip_serializing_if = "is_default")]
     pub fold_alerts: bool,
@@ -325,7 +331,20 @@ extensible! {
         /// What an enqueued job waits for, what waits for it, and which batch it is in.
         #[serde(rename = "!ties")]
         pub ties: Option<Box<Ties>>,
+        /// How many alerts it has raised since its last success, if a hook needs to know.
+        pub alerts: u64,
+        /// When its hook may next be told.
+        pub spacing: Spacing,
+        /// For a hook: when it may next be told of the enqueued jobs of each kind.
+        pub kind_spacing: BTreeMap<Key, Spacing>,
     }
+}
+
+/// How far a series of alerts at growing intervals has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Spacing {
+    pub told: u32,
+    pub quiet_until: Moment,
 }
 
 static NO_RARE_STATE: LazyLock<RareState> = LazyLock::new(RareState::default);

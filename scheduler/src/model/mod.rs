@@ -47,7 +47,7 @@ pub(crate) use graph::{Graph, Role, Step};
 pub(crate) use history::{Action, Detail, HistoryRecord, RunProgress};
 pub use history::{Alert, AlertKind, Exit, Outcome, Output, Progress};
 pub use job::{Backoff, IfWaiting, JobOptions, Overlap};
-pub(crate) use job::{FinalState, Inherits, JobSpec, Owed, StoredJob};
+pub(crate) use job::{FinalState, Inherits, JobSpec, Owed, Spacing, StoredJob};
 pub use json::Json;
 pub(crate) use key::Key;
 pub(crate) use limit::Limits;

@@ -48,7 +48,7 @@ impl Txn<'_> {
         self.load(hooks.clone(), Lock::None).await?;
         match hooks.iter().find(|hook| self.records.live_job(hook).is_none()) {
             Some(hook) => {
-                let why = "it is named by on_failure, but is not stored";
+                let why = "it is named by on_failure or on_recovery, but is not stored";
                 Err(Error::invalid(Noun::Job, &hook.key, why))
             }
             None => Ok(()),

@@ -76,9 +76,7 @@ pub(crate) fn watch(records: &mut WorkingSet, id: &RecordId, job_id: &RecordId, 
     let now = records.now;
     if due <= now {
         let message = format!("it has not succeeded within {}", format_duration(within));
-        let job = job_id.key.to_string();
-        let alert =
-            Alert { event: AlertKind::Overdue, job, run: None, at: now.into(), message, count: 1 };
+        let alert = Alert::new(AlertKind::Overdue, &job_id.key, now, message);
         alerts::raise(records, job_id, &alert);
     }
     let (route, next) =

@@ -102,6 +102,8 @@ pub(crate) fn needs(records: &WorkingSet, report: &Report, needed: &mut Vec<Reco
     needed.extend(alerts::retry_needs(&report.job, job, &run.fire));
     if report.end.outcome().is_failure() {
         alerts::needs(records, &report.job, needed);
+    } else if report.end.outcome() == Outcome::Succeeded {
+        alerts::recovery_needs(records, &report.job, job, needed);
     }
 }
 
@@ -159,6 +161,7 @@ pub(crate) fn apply(records: &mut WorkingSet, report: &Report) -> WriteOutcome {
     if let Some(carry) = &extras.carry {
         job.state.rare_mut().carried = carry.clone();
     }
+    let recovers = !job.state.failing && job.state.rare().alerts > 0;
     let detail = Detail {
         message: message.clone(),
         args: run.fire.args.clone(),
@@ -192,7 +195,7 @@ pub(crate) fn apply(records: &mut WorkingSet, report: &Report) -> WriteOutcome {
     if let Some(end) = step_end(&record, &next).filter(|_| job_id.space == Space::JOB) {
         step_ends::ended(records, job_id, &run.fire, end);
     }
-    follow_up(records, &record, next, extras.result.clone(), message);
+    follow_up(records, &record, next, extras.result.clone(), message, recovers);
     records.history.push(record);
     tell_trigger(records, job_id, &run, over, extras.ends_trigger);
     let_go(records, job_id, &run);
@@ -238,6 +241,7 @@ fn follow_up(
     next: NextAttempt,
     result: Option<Json>,
     error: Option<String>,
+    recovers: bool,
 ) {
     let (job_id, now) = (&record.job, records.now);
     let (ended, event) = match next {
@@ -260,9 +264,10 @@ fn follow_up(
     };
     // An alert that fails raises no other, or two jobs could alert each other for ever.
     if let Some(event) = event.filter(|_| record.cause != Cause::Alert) {
-        let (job, message) = (job_id.key.to_string(), error.clone().unwrap_or_default());
-        let alert = Alert { event, job, run: Some(record.id()), at: now.into(), message, count: 1 };
+        let alert = Alert::of_run(event, record, now, error.clone().unwrap_or_default());
         alerts::raise(records, job_id, &alert);
+    } else if ended == FinalState::Succeeded && recovers {
+        alerts::recover(records, record);
     }
     if job_id.space == Space::ENQUEUED {
         request::conclude(records, job_id, ended, result, error);

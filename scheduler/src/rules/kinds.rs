@@ -67,6 +67,8 @@ pub(crate) fn inherit(spec: &mut JobSpec, space: Space, node: &Node) {
         strict_order: own.strict_order || kind.strict_order,
         must_succeed_within: own.must_succeed_within.or(watched),
         on_failure: own.on_failure.or(kind.on_failure),
+        on_recovery: own.on_recovery.or(kind.on_recovery),
+        space_alerts: own.space_alerts || kind.space_alerts,
         fold_alerts: own.fold_alerts || kind.fold_alerts,
         // These describe one job, and never a kind.
         local: own.local,

@@ -1,5 +1,6 @@
 //! What a program that embeds a node relies on, with the real engine on the memory store.
 
+mod alerts;
 mod every_node;
 mod health;
 mod kit;

@@ -1,3 +1,7 @@
+use std::os::unix::fs::PermissionsExt;
+
+use campanile_tests::eventually;
+
 use super::http::Echo;
 use super::sandbox::Sandbox;
 
@@ -55,4 +59,88 @@ async fn a_hook_can_be_tried_by_hand_but_takes_no_arguments() {
     assert!(matches!(refused, Err(campanile::Error::Invalid(_))));
     client.run_now("on_failure").await.unwrap();
     assert!(sandbox.await_lines("told", 1).await[0].contains(r#""event":"test""#));
+}
+
+/// The jobs file of the manual's that has this text.
+fn recipe(with: &str) -> &'static str {
+    let blocks = include_str!("../../../docs/alerts.md").split("```toml\n").skip(1);
+    blocks.filter_map(|block| block.split("\n```").next()).find(|it| it.contains(with)).unwrap()
+}
+
+const FLAKY: &str = "\n[jobs.backup]\ncommand = 'echo \"<!channel> & co\"; test -e mended'";
+
+#[tokio::test]
+async fn the_recipe_for_slack_tells_of_a_failure_and_of_the_recovery() {
+    let (server, sandbox) =
+        (Echo::start().await, Sandbox::with_jobs(&[recipe("SLACK"), FLAKY].concat()));
+    let mut node =
+        sandbox.command(&["run", "jobs.toml", "--dashboard-url", "https://ops.example/cron/"]);
+    let _node = sandbox.start(node.env("SLACK_WEBHOOK", &server.url)).await;
+    let text = async |nth: usize| {
+        let request = eventually("an alert", async || server.requests().get(nth).cloned()).await;
+        let body = request.split_once("\r\n\r\n").unwrap().1;
+        serde_json::from_str::<serde_json::Value>(body).unwrap()["text"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
+    sandbox.run(&["jobs", "run", "backup", "--follow"]);
+    let failure = text(0).await;
+    assert!(
+        failure.contains("exit status 1 https://ops.example/cron/run?id=backup%40"),
+        "{failure}"
+    );
+    assert!(failure.ends_with("```&lt;!channel&gt; &amp; co\n```"), "{failure}");
+    sandbox.run(&["jobs", "run", "backup", "--follow"]);
+    sandbox.write("mended", "");
+    sandbox.run(&["jobs", "run", "backup", "--follow"]);
+    assert!(text(1).await.contains("recovery: it has succeeded again (after 2 alerts)"));
+}
+
+#[tokio::test]
+async fn the_recipe_for_mail_tells_of_each_failure() {
+    let sandbox = Sandbox::with_jobs(&[recipe("mail -s"), FLAKY].concat());
+    sandbox.write("mail", "#!/bin/sh\n{ echo \"$*\"; cat; echo END; } >>sent");
+    std::fs::set_permissions(sandbox.path("mail"), PermissionsExt::from_mode(0o755)).unwrap();
+    let path = format!("{}:{}", sandbox.path("").display(), std::env::var("PATH").unwrap());
+    let _node = sandbox.start(sandbox.command(&["run", "jobs.toml"]).env("PATH", path)).await;
+    for count in 1..=2 {
+        sandbox.run(&["jobs", "run", "backup"]);
+        let mails = || sandbox.lines("sent").iter().filter(|line| *line == "END").count();
+        eventually("a mail", async || mails() == count).await;
+    }
+    let head = [
+        "-s backup: failure ops@example.com",
+        "campanile: backup: failure: exit status 1",
+        "",
+        "<!channel> & co",
+    ];
+    assert_eq!(sandbox.lines("sent")[..4], head);
+}
+
+#[tokio::test]
+async fn a_switch_is_pinged_at_each_start_and_end_and_cannot_fail_a_job() {
+    let server = Echo::start().await;
+    let sandbox = Sandbox::with_jobs(&format!(
+        "[jobs]
+        backup = {{ command = 'test -e mended', ping = '{0}/check' }}
+        unheard = {{ command = 'true', ping = '{0}/404/secret' }}",
+        server.url
+    ));
+    let node = sandbox.node().await;
+    for count in [2, 4] {
+        sandbox.run(&["jobs", "run", "backup"]);
+        eventually("its pings", async || server.requests().len() == count).await;
+        sandbox.write("mended", "");
+    }
+    let requests = server.requests();
+    let targets =
+        requests.iter().map(|it| it.split(' ').nth(1).unwrap().split_once("?rid=").unwrap());
+    let (paths, ids): (Vec<_>, Vec<_>) = targets.unzip();
+    assert_eq!(paths, ["/check/start", "/check/fail", "/check/start", "/check"]);
+    assert!(ids[0] == ids[1] && ids[1] != ids[2] && requests[1].ends_with("exit status 1"));
+
+    assert_eq!(sandbox.run(&["jobs", "run", "unheard", "--follow"]).status, Some(0));
+    node.await_log("a ping failed").await;
+    assert!(!node.log().contains("secret"));
 }

@@ -41,8 +41,9 @@ impl Echo {
 async fn answer(mut stream: BufReader<TcpStream>, kept: Arc<Mutex<Vec<String>>>) -> Option<()> {
     let mut request = String::new();
     while stream.read_line(&mut request).await.ok()? > 2 {}
-    let length =
-        request.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let length = request
+        .lines()
+        .find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
     (&mut stream).take(length.unwrap_or(0)).read_to_string(&mut request).await.ok()?;
     kept.lock().push(request.clone());
     let status = match request.split(' ').nth(1)? {

@@ -22,7 +22,8 @@ pub(crate) struct AddTrigger {
     /// Start this stored job
     #[arg(long, value_name = "KEY", required_unless_present = "kind")]
     #[arg(conflicts_with_all = ["kind", "overlap", "timeout", "retries", "no_rerun",
-        "takeover_after", "max_slots", "requires_tag", "exclusive_key", "must_succeed_within", "on_failure"])]
+        "takeover_after", "max_slots", "requires_tag", "exclusive_key", "must_succeed_within", "on_failure",
+        "on_recovery"])]
     job: Option<String>,
 
     /// Store a job for the handler of this kind, under the same key, and start that

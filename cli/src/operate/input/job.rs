@@ -63,6 +63,10 @@ pub(crate) struct JobArgs {
     /// The job to start when this one fails for good or is overdue
     #[arg(long, value_name = "JOB")]
     pub(crate) on_failure: Option<String>,
+
+    /// The job to start at this one's first success after that
+    #[arg(long, value_name = "JOB")]
+    pub(crate) on_recovery: Option<String>,
 }
 
 /// Sets the options that were given on a builder. The builders share method names, not a trait.
@@ -81,6 +85,7 @@ macro_rules! with_job_options {
         let it = if given.strict_order { it.strict_order(true) } else { it };
         let it = given.must_succeed_within.iter().fold(it, |it, &t| it.must_succeed_within(t));
         let it = given.on_failure.iter().fold(it, |it, job| it.on_failure(job));
+        let it = given.on_recovery.iter().fold(it, |it, job| it.on_recovery(job));
         if given.no_rerun { it.rerun(false) } else { it }
     }};
 }

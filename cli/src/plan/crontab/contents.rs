@@ -60,7 +60,7 @@ impl Crontab {
                 &job.key,
                 job.place.clone(),
                 task.job(&job.key, &Default::default()),
-                Duty::Job(task, Default::default()),
+                Duty::Job(task, Default::default(), None),
                 &job.home,
             );
             let lines: Vec<_> =

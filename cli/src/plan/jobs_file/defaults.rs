@@ -16,5 +16,16 @@ pub(super) struct Defaults<'a> {
     pub(super) env: Arc<[Variable]>,
     pub(super) zone: Zone,
     pub(super) hook: Option<&'static str>,
+    pub(super) recovery: Recovery,
     pub(super) numbering: &'a Numbering,
+}
+
+/// What an `on_recovery` says.
+#[derive(Clone, Default)]
+pub(super) enum Recovery {
+    #[default]
+    Untold,
+    /// The job's `on_failure` hook is told of that too.
+    SameHook,
+    Hook(String),
 }

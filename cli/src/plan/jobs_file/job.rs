@@ -1,11 +1,11 @@
-//! `[jobs.NAME]`, `[kinds.NAME]`, and the hooks that `on_failure` names.
+//! `[jobs.NAME]`, `[kinds.NAME]`, and the hooks that `on_failure` and `on_recovery` name.
 
 use std::time::Duration;
 
 use campanile::{Backoff, Declarations, JobDef, Limit, LimitScope, Overlap};
 use toml::de::DeValue;
 
-use super::defaults::Defaults;
+use super::defaults::{Defaults, Recovery};
 use super::table::{Read, Table, Value};
 use super::{limit, parameters, task, time, trigger};
 use crate::plan::source::{Remark, Span};
@@ -46,6 +46,7 @@ pub(super) fn read(
     let job = after.iter().flat_map(|(jobs, _)| jobs).fold(job.always(always), JobDef::after);
     let job = own_options(job, &mut table, defaults, plan);
 
+    let ping = table.get("ping", |url| task::url(url, &defaults.folder));
     let scheduled = trigger::read_all(key, &mut table, defaults, plan);
     if let Some((jobs, span)) = after {
         table.forbid(&["at_start"], "a step starts only after the jobs that it follows");
@@ -62,7 +63,7 @@ pub(super) fn read(
     if table.finish()
         && let Some(task) = task?
     {
-        plan.add_job(key, place, job, Duty::Job(task, params), &defaults.folder);
+        plan.add_job(key, place, job, Duty::Job(task, params, ping), &defaults.folder);
     }
     Ok(())
 }
@@ -124,7 +125,30 @@ fn own_options(job: JobDef, table: &mut Table, defaults: &Defaults, plan: &mut P
 
     let own_hook = format!("{}.on_failure", job.key());
     let hook = table.get("on_failure", |hook| read_hook(&own_hook, hook, defaults, plan));
-    hook.unwrap_or(defaults.hook).into_iter().fold(job, JobDef::on_failure)
+    let hook = hook.unwrap_or(defaults.hook);
+
+    let key = format!("{}.on_recovery", job.key());
+    let recovery = table.get("on_recovery", |hook| read_recovery(&key, hook, defaults, plan));
+    let recovery = match recovery.as_ref().unwrap_or(&defaults.recovery) {
+        Recovery::Untold => None,
+        Recovery::SameHook => hook,
+        Recovery::Hook(key) => Some(key.as_str()),
+    };
+    let job = hook.into_iter().fold(job, JobDef::on_failure);
+    recovery.into_iter().fold(job, JobDef::on_recovery)
+}
+
+pub(super) fn read_recovery(
+    key: &str,
+    value: Value,
+    defaults: &Defaults,
+    plan: &mut Plan,
+) -> Read<Recovery> {
+    if value.flag() == Ok(true) {
+        return Ok(Recovery::SameHook);
+    }
+    Ok(read_hook(key, value, defaults, plan)?
+        .map_or(Recovery::Untold, |key| Recovery::Hook(key.into())))
 }
 
 /// Asks the engine at once, because each of the job's triggers would copy a huge key.
@@ -133,7 +157,7 @@ fn check_key(key: &str, place: &Span) -> Read<()> {
     problem.map_or(Ok(()), |problem| Err(Remark::new(place.clone(), problem)))
 }
 
-/// Adds the job that an `on_failure` describes, and returns its key. `false` describes none.
+/// Adds the job that a hook describes, and returns its key. `false` describes none.
 pub(super) fn read_hook<'k>(
     key: &'k str,
     value: Value,
@@ -144,7 +168,7 @@ pub(super) fn read_hook<'k>(
     let job = |task: &Task| {
         task.job(key, &Parameters::new())
             .overlap(Overlap::Allow)
-            .fold_alerts(true)
+            .space_alerts(true)
             .timeout(SHORT_TIMEOUT)
             .retries(HOOK_RETRIES)
             .rerun(true)
@@ -155,6 +179,8 @@ pub(super) fn read_hook<'k>(
             let mut table = value.table()?;
             let Some(task) = task::read(&mut table, defaults)? else { return Ok(None) };
             let job = options(job(&task), &mut table);
+            let job =
+                table.set(job, "each_failure", Value::flag, |job, each| job.space_alerts(!each));
             table.finish();
             (job, task)
         }

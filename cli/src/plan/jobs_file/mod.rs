@@ -76,10 +76,14 @@ fn read_document(
         env: top.get("env", |env| task::variables(env, folder)).unwrap_or_default().into(),
         zone: top.get("zone", time::parsed).unwrap_or_default(),
         hook: None,
+        recovery: Default::default(),
         numbering,
     };
     defaults.hook =
         top.get("on_failure", |hook| job::read_hook(FILE_HOOK, hook, &defaults, plan)).flatten();
+    let recovery =
+        top.get("on_recovery", |hook| job::read_recovery("on_recovery", hook, &defaults, plan));
+    defaults.recovery = recovery.unwrap_or_default();
     if let Some(retention) = top.get("retention", read_retention) {
         plan.declarations.retention(retention);
     }

@@ -114,17 +114,19 @@ fn setting(value: Value, folder: &Path) -> Read<Setting> {
     Ok(Setting::Secret { prefix, source })
 }
 
+pub(super) fn url(value: Value, folder: &Path) -> Read<Setting> {
+    let url = setting(value, folder)?;
+    if let Setting::Plain(text) = &url {
+        parse_url(text).map_err(|why| value.remark(why))?;
+    }
+    Ok(url)
+}
+
 fn http(request: Value, defaults: &Defaults) -> Read<Option<HttpTask>> {
     let mut table =
         request.table().map_err(|error| error.help(r#"write http.url = "https://…""#))?;
     let folder = &defaults.folder;
-    let url = table.require("url", |url| match setting(url, folder)? {
-        Setting::Plain(text) => match parse_url(&text) {
-            Ok(_) => Ok(Setting::Plain(text)),
-            Err(why) => Err(url.remark(why)),
-        },
-        secret => Ok(secret),
-    });
+    let url = table.require("url", |value| url(value, folder));
     let method = table.get("method", method);
     let headers = table.get("headers", |headers| {
         let header = |(name, place, value): (&str, _, Value)| {

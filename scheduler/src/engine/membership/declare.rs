@@ -317,8 +317,12 @@ async fn unmet(host: &Host, kinds: &[Arc<str>], plan: &Plan) -> Result<Vec<Probl
     });
     let jobs = plan.jobs.iter().map(|job| (Noun::Job, &job.key, &job.spec.options));
     let kinds = plan.kinds.iter().map(|(name, options)| (Noun::Kind, name, options));
-    let alerted = jobs.chain(kinds).filter_map(|(what, key, options)| {
-        Some((what, key, "its on_failure job", options.on_failure.as_ref()?))
+    let alerted = jobs.chain(kinds).flat_map(|(what, key, options)| {
+        let hooks = [
+            ("its on_failure job", &options.on_failure),
+            ("its on_recovery job", &options.on_recovery),
+        ];
+        hooks.into_iter().filter_map(move |(role, hook)| Some((what, key, role, hook.as_ref()?)))
     });
     let foreign = started.chain(alerted).filter(|(.., job)| !own.contains(job));
     let foreign = foreign.filter(|(.., job)| crate::model::key::key_fault(job).is_none());
