@@ -8,6 +8,7 @@ use serde::Serialize;
 use crate::cron::{instant, local_time};
 use crate::error::Result;
 use crate::graph;
+use crate::plan::source::Source;
 use crate::plan::{Entry, FileArgs, Plan, When};
 use crate::terminal::{self, BOLD, safe};
 
@@ -38,6 +39,7 @@ pub(crate) struct CheckArgs {
 struct Listed<'a> {
     key: &'a str,
     job: &'a str,
+    file: &'a str,
     line: usize,
     next_fire_at: Option<Timestamp>,
     zone: Option<&'static str>,
@@ -57,9 +59,8 @@ impl CheckArgs {
         let (plan, source) = self.file.load()?;
         source.warn(&plan.warnings);
         let (after, count) = (self.after.unwrap_or_else(Timestamp::now), self.count as usize);
-        let line = |entry: &Entry| source.line_number(&entry.place);
         let rows =
-            plan.entries.iter().map(|entry| Listed::new(entry, line(entry), &plan, after, count));
+            plan.entries.iter().map(|entry| Listed::new(entry, &source, &plan, after, count));
 
         let mut out = terminal::stdout();
         if self.json {
@@ -71,7 +72,11 @@ impl CheckArgs {
             let times = rows.iter().flat_map(|row| &row.shown).map(|(time, _)| time.len());
             let times = times.fold("NEXT FIRE".len(), usize::max);
             writeln!(out, "{BOLD}LINE  {:keys$}  {:times$}  SCHEDULE{BOLD:#}", "KEY", "NEXT FIRE")?;
-            for Listed { line, key, shown, schedule, .. } in rows {
+            let mut heading = None;
+            for Listed { file, line, key, shown, schedule, .. } in rows {
+                if source.parts().len() > 1 && heading.replace(file) != Some(file) {
+                    writeln!(out, "{BOLD}{}{BOLD:#}", safe(file))?;
+                }
                 let (key, schedule) = (safe(key), safe(&schedule));
                 for (index, (time, remark)) in shown.into_iter().enumerate() {
                     let text = match (index, remark) {
@@ -98,17 +103,19 @@ impl CheckArgs {
 
 impl<'a> Listed<'a> {
     fn new(
-        Entry { key, job, when, .. }: &'a Entry,
-        line: usize,
+        Entry { key, job, when, place, .. }: &'a Entry,
+        source: &'a Source,
         plan: &Plan,
         after: Timestamp,
         count: usize,
     ) -> Self {
+        let (file, line) = (source.name_at(place).unwrap_or_default(), source.line_number(place));
         let unscheduled = |schedule: &str| {
             let (schedule, shown) = (schedule.into(), vec![("-".into(), None)]);
             Self {
                 key,
                 job,
+                file,
                 line,
                 next_fire_at: None,
                 zone: None,
@@ -135,7 +142,18 @@ impl<'a> Listed<'a> {
                 let next_fire_at = fires.first().copied();
                 shown.extend(fires.is_empty().then(|| ("finished".into(), None)));
                 let (zone, schedule) = (Some(zone.name()), timing.describe(key));
-                Self { key, job, line, next_fire_at, zone, schedule, fires, after: &[], shown }
+                Self {
+                    key,
+                    job,
+                    file,
+                    line,
+                    next_fire_at,
+                    zone,
+                    schedule,
+                    fires,
+                    after: &[],
+                    shown,
+                }
             }
         }
     }

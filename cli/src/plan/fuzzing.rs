@@ -4,7 +4,6 @@
 //! run, and no path that the input names is opened.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 use campanile::schedule::Timing;
 use jiff::Timestamp;
@@ -52,10 +51,7 @@ pub fn jobs_file(input: &[u8]) -> bool {
 
 fn read_jobs_file(input: &[u8]) -> Option<Meaning> {
     let source = Source::decode("input".into(), input).ok()?;
-    Some(Meaning::of(&checked(
-        jobs_file::read(&source, Path::new(""), &Numbering::default()),
-        source,
-    )?))
+    Some(Meaning::of(&checked(jobs_file::read(&source, &Numbering::default()), source)?))
 }
 
 fn checked(plan: Plan, source: Source) -> Option<Plan> {

@@ -1,10 +1,10 @@
-//! A file's text, and remarks that point into it.
+//! The text of a file or of several, and remarks that point into it.
 
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::{Read, Write};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
@@ -48,13 +48,22 @@ pub(crate) enum Gravity {
 
 #[derive(Default)]
 pub(crate) struct Source {
-    name: Option<String>,
+    /// In the order in which `text` has them, each on lines of its own.
+    files: Vec<SourceFile>,
     /// Without a byte-order mark, and with Unix line ends.
     pub(super) text: String,
     /// Whether bytes that were not UTF-8 have been replaced in `text`.
     lossy: bool,
     /// Where the newlines of `text` are, once a line has been asked for.
     line_ends: OnceLock<Vec<usize>>,
+}
+
+struct SourceFile {
+    name: String,
+    /// Where its relative paths count from.
+    folder: PathBuf,
+    /// Its part of the text.
+    span: Span,
 }
 
 /// A jobs file, a crontab or a holiday file, unless it is too large.
@@ -70,8 +79,29 @@ pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>, String> {
 }
 
 impl Source {
-    pub(super) fn read(path: &Path) -> Result<Self, String> {
-        Self::decode(path.display().to_string(), &read_bytes(path)?)
+    pub(super) fn read(paths: &[PathBuf]) -> Result<Self, String> {
+        let mut all = Self::default();
+        for path in paths {
+            let Self { text, lossy, .. } =
+                Self::decode(path.display().to_string(), &read_bytes(path)?)?;
+            let mut folder = std::path::absolute(path).map_err(|error| error.to_string())?;
+            folder.pop();
+            if !all.files.is_empty() {
+                all.text.push('\n');
+            }
+            let span = all.text.len()..all.text.len() + text.len();
+            if span.end as u64 > MAX_FILE_BYTES && !all.files.is_empty() {
+                let limit = MAX_FILE_BYTES >> 20;
+                return Err(format!(
+                    "with {}, the files pass the limit of {limit} MiB",
+                    path.display()
+                ));
+            }
+            all.files.push(SourceFile { name: path.display().to_string(), folder, span });
+            all.text += &text;
+            all.lossy |= lossy;
+        }
+        Ok(all)
     }
 
     pub(super) fn decode(name: String, bytes: &[u8]) -> Result<Self, String> {
@@ -82,12 +112,36 @@ impl Source {
         let lossy = matches!(text, Cow::Owned(_));
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let text = text.trim_end_matches('\r').to_owned();
-        Ok(Self { name: Some(name), text, lossy, line_ends: OnceLock::new() })
+        let files = vec![SourceFile { name, folder: PathBuf::new(), span: 0..text.len() }];
+        Ok(Self { files, text, lossy, line_ends: OnceLock::new() })
     }
 
     /// Text from the command line.
     pub(crate) fn typed(text: &str) -> Self {
         Self { text: text.to_owned(), ..Self::default() }
+    }
+
+    /// Each file's part of the text.
+    pub(crate) fn parts(&self) -> impl ExactSizeIterator<Item = Span> {
+        self.files.iter().map(|file| file.span.clone())
+    }
+
+    fn file_at(&self, span: &Span) -> Option<&SourceFile> {
+        self.files[..self.files.partition_point(|file| file.span.start <= span.start)].last()
+    }
+
+    /// The name of the file in which `span` starts.
+    pub(crate) fn name_at(&self, span: &Span) -> Option<&str> {
+        self.file_at(span).map(|file| &*file.name)
+    }
+
+    pub(super) fn folder_at(&self, span: &Span) -> &Path {
+        self.file_at(span).map_or(Path::new(""), |file| &file.folder)
+    }
+
+    /// The file and the line in which `span` starts.
+    pub(crate) fn place(&self, span: &Span) -> String {
+        format!("{}:{}", self.name_at(span).unwrap_or(""), self.line_number(span))
     }
 
     /// Refuses a stretch of the file that was not UTF-8.
@@ -104,20 +158,21 @@ impl Source {
         let level = if gravity == Gravity::Error { Level::ERROR } else { Level::WARNING };
         let draw = |remark: &Remark| {
             let (number, line, span) = self.locate(&remark.span);
+            let name = self.name_at(&remark.span);
             let help = remark.help.iter().map(|help| Level::HELP.message(safe(help)));
             let title = level.clone().primary_title(safe(&remark.message));
             if line.len() > MAX_DRAWN_BYTES {
                 let column = line[..span.start].chars().count() + 1;
                 let origin = |name| Origin::path(safe(name)).line(number).char_column(column);
-                let origin = self.name.as_deref().map(origin);
+                let origin = name.map(origin);
                 return Renderer::styled().render(&[title.elements(origin).elements(help)]);
             }
             // One byte for one, so that the span still fits.
             let line = line.replace(|c| ('\u{80}'..='\u{9f}').contains(&c), "¿");
             let snippet = Snippet::source(line)
-                .path(self.name.as_deref().map(safe))
+                .path(name.map(safe))
                 .line_start(number)
-                .line_numbering(self.name.is_some())
+                .line_numbering(name.is_some())
                 .annotation(AnnotationKind::Primary.span(span));
             Renderer::styled().render(&[title.element(snippet).elements(help)])
         };
@@ -138,17 +193,17 @@ impl Source {
     /// The remarks for a log: one line each, and no quotes from the file, which may hold secrets.
     pub(crate) fn list(&self, remarks: &[Remark]) -> Vec<String> {
         self.each(remarks, |remark| {
-            let (name, number) =
-                (self.name.as_deref().unwrap_or(""), self.line_number(&remark.span));
             let help: String = remark.help.iter().map(|help| format!("; {help}")).collect();
-            format!("{name}:{number}: {}{help}", remark.message)
+            format!("{}: {}{help}", self.place(&remark.span), remark.message)
         })
     }
 
-    /// The number of the line in which `span` starts.
+    /// The number, within its file, of the line in which `span` starts.
     pub(crate) fn line_number(&self, span: &Span) -> usize {
         let find_ends = || self.text.match_indices('\n').map(|(at, _)| at).collect();
-        self.line_ends.get_or_init(find_ends).partition_point(|&end| end < span.start) + 1
+        let before =
+            |at: usize| self.line_ends.get_or_init(find_ends).partition_point(|&end| end < at);
+        before(span.start) - before(self.file_at(span).map_or(0, |file| file.span.start)) + 1
     }
 
     fn each(&self, remarks: &[Remark], show: impl Fn(&Remark) -> String) -> Vec<String> {

@@ -118,7 +118,9 @@ fn a_converted_crontab_has_the_same_keys_and_schedules() {
     sandbox.write("jobs.toml", converted);
     let (mut expected, mut found) = (sandbox.json(&CHECK), sandbox.json(&["check", "jobs.toml"]));
     expected.remove(2);
-    expected.iter_mut().chain(&mut found).for_each(|entry| entry["line"] = 0.into());
+    for entry in expected.iter_mut().chain(&mut found) {
+        (entry["file"], entry["line"]) = ("".into(), 0.into());
+    }
     assert_eq!(found, expected);
 }
 

@@ -10,6 +10,7 @@ mod deploy;
 mod descriptors;
 mod environment;
 mod example;
+mod folders;
 mod forgetting;
 mod hooks;
 mod http;

@@ -27,7 +27,7 @@ pub(crate) struct ConvertArgs {
 
 impl ConvertArgs {
     pub(crate) fn execute(self) -> Result {
-        let source = Source::read(&self.crontab).map_err(Error::Invalid)?;
+        let source = Source::read(std::slice::from_ref(&self.crontab)).map_err(Error::Invalid)?;
         let crontab =
             Crontab::read(&source, self.dialect.or_else(|| Dialect::of_path(&self.crontab)));
         let plan = crontab.plan(&Numbering::default());

@@ -43,7 +43,8 @@ pub(super) fn read(
 fn holiday_file(path: Value, table: &mut Table, defaults: &Defaults) -> Read<Calendar> {
     let mut texts = |key| table.get(key, |texts| texts.list(Value::text)).unwrap_or_default();
     let filter = EventFilter::new(texts("matching"), texts("except"));
-    let file = read_bytes(&defaults.folder.join(path.path()?)).map_err(|why| path.remark(why))?;
+    let file =
+        read_bytes(&defaults.folder(path).join(path.path()?)).map_err(|why| path.remark(why))?;
     Calendar::from_ics(file, &filter).map_err(|error| path.remark(error))
 }
 

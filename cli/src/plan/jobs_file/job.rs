@@ -46,7 +46,7 @@ pub(super) fn read(
     let job = after.iter().flat_map(|(jobs, _)| jobs).fold(job.always(always), JobDef::after);
     let job = own_options(job, &mut table, defaults, plan);
 
-    let ping = table.get("ping", |url| task::url(url, &defaults.folder));
+    let ping = table.get("ping", |url| task::url(url, defaults.source));
     let scheduled = trigger::read_all(key, &mut table, defaults, plan);
     if let Some((jobs, span)) = after {
         table.forbid(&["at_start"], "a step starts only after the jobs that it follows");
@@ -63,7 +63,7 @@ pub(super) fn read(
     if table.finish()
         && let Some(task) = task?
     {
-        plan.add_job(key, place, job, Duty::Job(task, params, ping), &defaults.folder);
+        plan.add_job(key, place, job, Duty::Job(task, params, ping), defaults.folder(value));
     }
     Ok(())
 }
@@ -193,7 +193,7 @@ pub(super) fn read_hook<'k>(
             (job(&task), task)
         }
     };
-    plan.add_job(key, value.span(), job, Duty::Hook(task), &defaults.folder);
+    plan.add_job(key, value.span(), job, Duty::Hook(task), defaults.folder(value));
     Ok(Some(key))
 }
 

@@ -2,6 +2,7 @@
 
 mod calendar;
 mod defaults;
+mod document;
 mod job;
 mod limit;
 mod parameters;
@@ -10,11 +11,7 @@ mod task;
 mod time;
 mod trigger;
 
-use std::path::Path;
-
 use campanile::{LimitScope, Retention};
-use toml::Spanned;
-use toml::de::{DeTable, DeValue};
 
 use self::defaults::Defaults;
 use self::table::{Read, Remarks, Value};
@@ -26,10 +23,10 @@ use crate::task::DEFAULT_SHELL;
 /// The key of the job that a file's own `on_failure` becomes.
 const FILE_HOOK: &str = "on_failure";
 
-pub(super) fn read(source: &Source, folder: &Path, numbering: &Numbering) -> Plan {
+pub(super) fn read(source: &Source, numbering: &Numbering) -> Plan {
     let (mut plan, remarks) = (Plan::default(), Remarks::default());
-    if let Some(document) = remarks.keep(parse(source)) {
-        remarks.keep(read_document(Value::new(&document, &remarks), folder, numbering, &mut plan));
+    if let Some(document) = document::parse(source, &remarks) {
+        remarks.keep(read_document(Value::new(&document, &remarks), source, numbering, &mut plan));
     }
     plan.errors.extend(remarks.errors.take());
     plan.warnings.extend(remarks.warnings.take());
@@ -46,34 +43,18 @@ pub(super) fn read(source: &Source, folder: &Path, numbering: &Numbering) -> Pla
     plan
 }
 
-fn parse(source: &Source) -> Read<Spanned<DeValue<'_>>> {
-    source.check_encoding(0..source.text.len())?;
-    let document = DeTable::parse(&source.text).map_err(|error| {
-        let span = error.span().unwrap_or_default();
-        let remark = Remark::new(span, error.message());
-        let starts_like_cron =
-            |line: &str| line.starts_with(|c| matches!(c, '*' | '@' | '0'..='9'));
-        if !source.text.contains("[jobs") && source.text.lines().any(starts_like_cron) {
-            remark.help("a jobs file is TOML; for a crontab, use --crontab")
-        } else {
-            remark
-        }
-    })?;
-    Ok(Spanned::new(0..0, DeValue::Table(document.into_inner())))
-}
-
 fn read_document(
     document: Value,
-    folder: &Path,
+    source: &Source,
     numbering: &Numbering,
     plan: &mut Plan,
 ) -> Read<()> {
     let mut top = document.table()?;
     let mut defaults = Defaults {
-        folder: folder.to_owned(),
-        dir: top.get("dir", Value::path).map_or_else(|| folder.to_owned(), |dir| folder.join(dir)),
+        source,
+        dir: top.get("dir", |dir| Ok(source.folder_at(&dir.span()).join(dir.path()?))),
         shell: top.get("shell", Value::path).unwrap_or(DEFAULT_SHELL).to_owned(),
-        env: top.get("env", |env| task::variables(env, folder)).unwrap_or_default().into(),
+        env: top.get("env", |env| task::variables(env, source)).unwrap_or_default().into(),
         zone: top.get("zone", time::parsed).unwrap_or_default(),
         hook: None,
         recovery: Default::default(),

@@ -1,7 +1,6 @@
 //! The keys that say what a job does: `command` or `http`, and their companions.
 
 use std::ops::RangeInclusive;
-use std::path::Path;
 use std::sync::Arc;
 
 use reqwest::Method;
@@ -10,7 +9,7 @@ use toml::de::DeValue;
 
 use super::defaults::Defaults;
 use super::table::{Read, Table, Value};
-use crate::plan::source::Remark;
+use crate::plan::source::{Remark, Source};
 use crate::task::{
     CommandTask, HttpTask, Secret, Setting, Task, User, Variable, Variables, parse_url, signing_key,
 };
@@ -43,13 +42,13 @@ fn command(words: Value, table: &mut Table, defaults: &Defaults) -> Option<Comma
     };
     let task = words.remarks.keep(plain_command(words, shell, defaults));
     let dir = table.get("dir", Value::path);
-    let own = table.get("env", |env| variables(env, &defaults.folder));
+    let own = table.get("env", |env| variables(env, defaults.source));
     let stdin = table.get("stdin", Value::text);
     let user = table.get("user", |name| User::named(name.text()?).map_err(|why| name.remark(why)));
 
     let task = task?;
     Some(CommandTask {
-        dir: dir.map_or(task.dir, |dir| defaults.folder.join(dir)),
+        dir: dir.map_or(task.dir, |dir| defaults.folder(words).join(dir)),
         env: Variables { own: own.unwrap_or_default(), ..task.env },
         stdin: stdin.map(String::from),
         user: user.map(Arc::new),
@@ -80,25 +79,25 @@ pub(super) fn plain_command(
     Ok(CommandTask {
         program: program.to_owned(),
         arguments: arguments.into_iter().map(String::from).collect(),
-        dir: defaults.dir.clone(),
+        dir: defaults.dir.as_deref().unwrap_or(defaults.folder(words)).into(),
         env: Variables { visible: file.len(), file, own: Vec::new() },
         stdin: None,
         user: None,
     })
 }
 
-pub(super) fn variables(env: Value, folder: &Path) -> Read<Vec<Variable>> {
+pub(super) fn variables(env: Value, files: &Source) -> Read<Vec<Variable>> {
     let variable = |(name, place, value): (&str, _, Value)| {
         if name.is_empty() || name.contains(['=', '\0']) {
             return Err(Remark::new(place, "a variable's name cannot be empty or hold `=`"));
         }
-        Ok((name.to_owned(), setting(value, folder)?))
+        Ok((name.to_owned(), setting(value, files)?))
     };
     Ok(env.entries()?.filter_map(|entry| env.remarks.keep(variable(entry))).collect())
 }
 
 /// Text, or `{ env = "NAME" }` or `{ file = "PATH" }` with an optional `prefix`.
-fn setting(value: Value, folder: &Path) -> Read<Setting> {
+fn setting(value: Value, files: &Source) -> Read<Setting> {
     let Ok(mut table) = value.table() else {
         return Ok(Setting::Plain(value.text()?.to_owned()));
     };
@@ -107,15 +106,15 @@ fn setting(value: Value, folder: &Path) -> Read<Setting> {
     table.finish();
     let source = match source {
         Some(("env", name)) => Secret::Env(name.text()?.to_owned()),
-        Some((_, path)) => Secret::File(folder.join(path.text()?)),
+        Some((_, path)) => Secret::File(files.folder_at(&path.span()).join(path.text()?)),
         None => return Err(value.remark("a secret needs `env` or `file`")),
     };
     value.remarks.secrets.borrow_mut().push((source.clone(), value.span()));
     Ok(Setting::Secret { prefix, source })
 }
 
-pub(super) fn url(value: Value, folder: &Path) -> Read<Setting> {
-    let url = setting(value, folder)?;
+pub(super) fn url(value: Value, files: &Source) -> Read<Setting> {
+    let url = setting(value, files)?;
     if let Setting::Plain(text) = &url {
         parse_url(text).map_err(|why| value.remark(why))?;
     }
@@ -125,14 +124,14 @@ pub(super) fn url(value: Value, folder: &Path) -> Read<Setting> {
 fn http(request: Value, defaults: &Defaults) -> Read<Option<HttpTask>> {
     let mut table =
         request.table().map_err(|error| error.help(r#"write http.url = "https://…""#))?;
-    let folder = &defaults.folder;
-    let url = table.require("url", |value| url(value, folder));
+    let files = defaults.source;
+    let url = table.require("url", |value| url(value, files));
     let method = table.get("method", method);
     let headers = table.get("headers", |headers| {
         let header = |(name, place, value): (&str, _, Value)| {
             let name = HeaderName::try_from(name)
                 .map_err(|_| Remark::new(place, "this is not a valid name for a header"))?;
-            match setting(value, folder)? {
+            match setting(value, files)? {
                 Setting::Plain(text) if HeaderValue::try_from(&text).is_err() => {
                     Err(value.remark("a header cannot hold control characters"))
                 }
@@ -141,13 +140,13 @@ fn http(request: Value, defaults: &Defaults) -> Read<Option<HttpTask>> {
         };
         headers.entries()?.map(header).collect()
     });
-    let body = table.get("body", |body| setting(body, folder));
+    let body = table.get("body", |body| setting(body, files));
     let accept = table.get("accept", |accept| match accept.list(statuses)? {
         none if none.is_empty() => Err(accept.remark("no status would be accepted")),
         some => Ok(some),
     });
     let follow_redirects = table.get("follow_redirects", Value::flag).unwrap_or(true);
-    let signing_secret = table.get("signing_secret", |secret| match setting(secret, folder)? {
+    let signing_secret = table.get("signing_secret", |secret| match setting(secret, files)? {
         Setting::Plain(text) => match signing_key(&text) {
             Ok(_) => Ok(Setting::Plain(text)),
             Err(why) => Err(secret.remark(why)),
