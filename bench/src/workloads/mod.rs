@@ -11,12 +11,14 @@ mod graphs;
 mod growth;
 mod handover;
 mod history;
+mod inbox;
 mod jobs_file;
 mod limits;
 mod mixed;
 mod next_fire;
 mod outage;
 mod outbox;
+mod output;
 mod recurrence;
 mod soak;
 mod submit;
@@ -40,6 +42,10 @@ pub enum Workload {
     Outbox(outbox::Case),
     /// A burst of shell commands through the daemon, beside just starting them
     Commands(commands::Case),
+    /// Jobs from the inbox to a web service, beside a bare HTTP client and a Rust handler
+    Inbox(inbox::Case),
+    /// Commands that print 100 MB, with their output kept and without
+    Output(output::Case),
     /// Enqueueing and adding triggers through the command line and the HTTP API
     Submit(submit::Case),
     /// A burst beside triggers that are paused, blocked or limited
@@ -78,6 +84,8 @@ impl Workload {
             Self::Floor(case) => floor::run(bench, case).await,
             Self::Outbox(case) => outbox::run(bench, case).await,
             Self::Commands(case) => commands::run(bench, case).await,
+            Self::Inbox(case) => inbox::run(bench, case).await,
+            Self::Output(case) => output::run(bench, case).await,
             Self::Submit(case) => submit::run(bench, case).await,
             Self::Bystanders(case) => bystanders::run(bench, case).await,
             Self::Backlog(case) => backlog::run(bench, case).await,
