@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::time::Duration;
 
-use campanile::Timestamp;
+use campanile::{Outcome, Timestamp};
 
 use super::promise::{Promise, Violation};
 use crate::history::{Execution, History, Record};
@@ -13,6 +13,8 @@ use crate::history::{Execution, History, Record};
 #[derive(Default)]
 pub struct Forgotten {
     failovers: Vec<Failover>,
+    /// Each node whose check-in a failover forgot, and when that failover was.
+    pub check_ins: Vec<(String, Timestamp)>,
     /// How long a node may take to mend what was forgotten, once no fault hinders it. If the
     /// history does not have every fault, this is not known.
     pub mending: Option<Duration>,
@@ -44,6 +46,18 @@ impl Forgotten {
             self.failovers.iter().filter(|it| run.claimed.is_some_and(|at| at <= it.lag.end));
         let mut unaware = later.filter(|it| !it.kept.contains(&(run.job.clone(), run.token)));
         unaware.next_back().map(|failover| failover.lag.end)
+    }
+
+    /// The failover since which this run's node may have been taken for dead while it lived, if
+    /// the run was indeed taken over.
+    fn cost_the_lease_of(&self, history: &History, run: &Execution) -> Option<Timestamp> {
+        let mut lost = self.check_ins.iter().filter(|(node, _)| *node == run.node);
+        let (_, at) = lost.rfind(|(_, at)| run.during.contains(at))?;
+        let is_taken_over = |record: &Record| {
+            (&record.job, record.number, record.outcome)
+                == (&run.job, run.token, Outcome::Interrupted)
+        };
+        history.records.iter().any(is_taken_over).then_some(*at)
     }
 
     /// The instant from which a run whose claim was lost must again keep others out.
@@ -79,6 +93,7 @@ impl Forgotten {
 
         // The checker names only the first overlap of each job, so it looks again without the excused.
         kept.executions.retain_mut(|run| {
+            run.during.end = self.cost_the_lease_of(history, run).unwrap_or(run.during.end);
             let Some(failover) = self.lost_claim_of(run) else { return true };
             let Some(mended) = self.mended_by(history, failover) else { return false };
             run.during.start = run.during.start.max(mended);

@@ -143,7 +143,12 @@ impl World {
         self.advance(now);
         let since = now.saturating_sub(lag).max(SET_UP);
         let log = self.log.as_mut().expect("commits are logged wherever a failover is planned");
-        log.truncate(log.iter().take_while(|&&(at, _)| at < since).count());
+        let lost = log.split_off(log.iter().take_while(|&&(at, _)| at < since).count());
+        for update in lost.iter().flat_map(|(_, changes)| &changes.update) {
+            let is_its = |node: Uuid| *update.record.id.key == node.to_string();
+            let hosts = self.hosts.iter().filter(|host| host.node.is_some_and(is_its));
+            self.forgotten.check_ins.extend(hosts.map(|host| (host.name.clone(), instant(now))));
+        }
         self.server.store = empty_store(&self.store_clock);
         for (_, changes) in log {
             self.server.apply(changes).expect("it was applied once before");
