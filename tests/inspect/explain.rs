@@ -47,6 +47,10 @@ async fn each_instant_has_its_fate() {
     eventually("it catches up", async || fate("03:00").await.fate == Fate::Ran).await;
     let missed = fate("01:00").await;
     assert_eq!((missed.fate, missed.runs[0].stretch.unwrap().count), (Fate::Dropped, Some(2)));
+    assert_eq!(
+        missed.reason.unwrap(),
+        "later than the misfire threshold, as no node was up until 2030-01-07T03:30:00Z"
+    );
     let between = fate("01:30").await;
     assert_eq!(
         (between.fate, between.previous),
@@ -71,4 +75,19 @@ async fn what_no_node_can_run_says_what_is_lacking() {
     );
     assert_eq!(client.status().await.unwrap().concerns[0].kind, FindingKind::NoHandler);
     scheduler.stop().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_fire_within_a_pause_is_put_down_to_that_pause_before_and_after_it_is_recorded() {
+    let (store, set_clock) = store_with_clock();
+    let client = Client::new(store).as_operator("ops");
+    client.add(Trigger::cron("hourly", "0 * * * *", Work::Succeed)).await.unwrap();
+    client.pause(Scope::trigger("hourly"), Pause::new().reason("audit")).await.unwrap();
+    set_clock("2030-01-07T03:30:00Z");
+    for _ in 0..2 {
+        let explained = client.explain("hourly", Some(at("2030-01-07T02:00:00Z"))).await.unwrap();
+        let last = explained.sentences.last().unwrap();
+        assert!(last.ends_with(r#": it was paused by "ops": "audit"."#), "{last}");
+        client.resume(Scope::trigger("hourly")).await.unwrap();
+    }
 }

@@ -1,23 +1,27 @@
 //! The dashboard in Chromium, against a real node.
 
 use campanile::inspect::TriggerState;
-use campanile::{JobEnd, Trigger};
+use campanile::{Batch, Enqueue, JobEnd, Trigger};
 use campanile_store_ram::RamStore;
 use campanile_tests::{Backend, eventually};
 use serde_json::json;
 
 use crate::chromium::Browser;
 use crate::pages::PAGES;
-use crate::site::{Endless, Site, TOKEN, YEARLY};
+use crate::site::{Endless, Flaky, READ_TOKEN, Site, TOKEN, YEARLY};
 
-const ENTER: &str = "\u{e007}";
+pub const ENTER: &str = "\u{e007}";
 const ESCAPE: &str = "\u{e00c}";
 
 async fn signed_in(site: &Site, path: &str) -> Browser {
+    sign_in(&format!("{}{path}", site.http.url), TOKEN).await
+}
+
+pub async fn sign_in(url: &str, token: &str) -> Browser {
     let browser = Browser::open("Asia/Tokyo").await;
-    browser.go(&format!("{}{path}", site.http.url)).await;
+    browser.go(url).await;
     browser.fill("[name=name]", "on-call").await;
-    browser.fill("[name=token]", &format!("{TOKEN}{ENTER}")).await;
+    browser.fill("[name=token]", &format!("{token}{ENTER}")).await;
     browser.sees("#zone", "Asia/Tokyo").await;
     browser
 }
@@ -133,6 +137,7 @@ async fn the_editor_previews_as_one_types_and_every_page_fits_a_phone() {
     let details = [
         format!("/trigger?key={key}"),
         format!("/job?key={key}"),
+        format!("/trend?job={key}"),
         format!("/run?id={}", letter.id),
     ];
     for path in PAGES.iter().copied().chain(details.iter().map(String::as_str)) {
@@ -140,5 +145,91 @@ async fn the_editor_previews_as_one_types_and_every_page_fits_a_phone() {
         let page = "(({dataset, scrollWidth}) => [dataset.theme, scrollWidth <= 360])(document.documentElement)";
         assert_eq!(browser.read(page).await, json!(["dark", true]), "{path}");
     }
+    browser.click("[aria-label='Sign out']").await;
+    browser.fill("[name=token]", &format!("{READ_TOKEN}{ENTER}")).await;
+    browser.sees(".tools", "read-only").await;
+    browser.sees(".tools", "Asia/Tokyo").await;
+    assert_eq!(browser.complaints().await, json!([]));
+}
+
+#[tokio::test]
+async fn an_operator_adds_a_trigger_backfills_it_and_discards_what_was_just_typed() {
+    let site = Site::start().await;
+    site.dead_letter("mailbox full").await;
+    site.dead_letter("no such host").await;
+    let browser = signed_in(&site, "/triggers").await;
+
+    browser.follow("Add a trigger").await;
+    browser.fill("dialog [name=key]", "billing/sync").await;
+    browser.fill("dialog [name=schedule]", "0 9 * * *").await;
+    browser.sees("#preview", "09:00:00").await;
+    browser.press(ENTER).await;
+    browser.sees("h1", "billing/sync").await;
+    assert_eq!(site.client().job("billing/sync").await.unwrap().job.kind.unwrap(), "endless");
+
+    let days = ("2026-03-01T00:00:00Z", "2026-03-03T00:00:00Z");
+    site.client().backfill("billing/sync", days.0, days.1).await.unwrap();
+    browser.sees("#backfill", "is running").await;
+    browser.sees("#backfill", "Still to run: 2 Mar 2026 09:00:00").await;
+    browser.follow("Cancel the backfill").await;
+    browser.click("dialog .primary").await;
+    browser.sees("#toasts", "Cancelling 3 starts").await;
+
+    browser.follow("Triggers").await;
+    browser.fill("[name=group]", "Billing").await;
+    browser.follow("Pause this group").await;
+    browser.sees("#preview", "Did you mean \"billing\"?").await;
+    browser.press(ESCAPE).await;
+
+    browser.follow("Dead letters").await;
+    // Both happen before the search's own delay is over.
+    let hasty = "(box => { box.value = ' Output of MAILBOX'; box.dispatchEvent(new Event('input', {bubbles: true}));
+        document.querySelector('a[href*=discard]').click() })(document.querySelector('[name=search]'))";
+    browser.sees("h1", "Dead letters").await;
+    browser.read(hasty).await;
+    browser.sees("dialog", "Discard 1 dead letter?").await;
+    browser.sees("dialog", "Output of MAILBOX").await;
+    browser.click("dialog .primary").await;
+    browser.sees("#toasts", "Discarded 1").await;
+    assert_eq!(site.dead_letters().await, 1);
+
+    browser.read("getSelection().selectAllChildren(document.querySelector('h1'))").await;
+    browser.sees("#held", "while text is selected").await;
+    browser.click("#live").await;
+    browser.sees("#held", "until Live is switched on").await;
+    assert_eq!(browser.complaints().await, json!([]));
+}
+
+#[tokio::test]
+async fn a_pipeline_shows_the_step_that_failed_and_is_retried_and_cancelled() {
+    let site = Site::start().await;
+    let load = Batch::new("load").job(Enqueue::new(Flaky("no such file".into())).retries(0));
+    site.client().enqueue_batch(load).await.unwrap();
+    let publish = Batch::new("publish").job(Endless).after_batch("load");
+    site.client().enqueue_batch(publish).await.unwrap();
+    let browser = signed_in(&site, "/batches").await;
+
+    browser.follow("load").await;
+    browser.sees("#failure", "no such file").await;
+    let steps = "[...document.querySelectorAll('.graph a')]
+        .sort((a, b) => a.getBBox().x - b.getBBox().x).map(a => a.classList[0])";
+    eventually("the failure", async || {
+        browser.read(steps).await == json!(["bad", "bad", "calm", "calm"])
+    })
+    .await;
+    site.mend();
+    browser.follow("Retry what failed").await;
+    browser.click("dialog .primary").await;
+    browser.sees("#toasts", "Retrying 1").await;
+    eventually("the next step", async || {
+        site.client().batch("publish").await.unwrap().running == 1
+    })
+    .await;
+    browser.click(".graph a[href$=publish]").await;
+    browser.sees("h1", "publish").await;
+    browser.follow("Cancel").await;
+    browser.sees("#preview", "1 running").await;
+    browser.click("dialog .primary").await;
+    browser.sees(".head", "cancelled").await;
     assert_eq!(browser.complaints().await, json!([]));
 }

@@ -50,7 +50,8 @@ impl Browser {
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
         ];
         arguments.extend(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
-        let wanted = json!({"goog:chromeOptions": {"args": arguments}, "goog:loggingPrefs": {"browser": "ALL"}});
+        // The tests' own proxy has a certificate that no browser knows.
+        let wanted = json!({"acceptInsecureCerts": true, "goog:chromeOptions": {"args": arguments}, "goog:loggingPrefs": {"browser": "ALL"}});
         let session = Http::to(format!("http://127.0.0.1:{port}/session"));
         let mut browser = Self { guard, session, _folder: folder, _turn: turn };
         let opened = browser.command("", json!({"capabilities": {"alwaysMatch": wanted}})).await;
@@ -122,6 +123,23 @@ impl Browser {
         let keyboard =
             json!({"type": "key", "id": "keyboard", "actions": strokes.collect::<Vec<_>>()});
         self.command("/actions", json!({"actions": [keyboard]})).await.unwrap();
+    }
+
+    /// Presses the pointer some pixels to the right of an element's middle.
+    pub async fn tap_beside(&self, selector: &str, pixels: i32) {
+        let find = format!("document.querySelector({selector:?})");
+        self.read(&format!("{find}.scrollIntoView({{block: 'center'}})")).await;
+        let place = self.read(&format!("{find}.getBoundingClientRect()")).await;
+        let middle = |from: &str, to: &str| {
+            (place[from].as_f64().unwrap() + place[to].as_f64().unwrap()) as i32 / 2
+        };
+        let steps = json!([
+            {"type": "pointerMove", "x": middle("left", "right") + pixels, "y": middle("top", "bottom")},
+            {"type": "pointerDown", "button": 0},
+            {"type": "pointerUp", "button": 0},
+        ]);
+        let pointer = json!({"type": "pointer", "id": "pointer", "actions": steps});
+        self.command("/actions", json!({"actions": [pointer]})).await.unwrap();
     }
 
     /// Errors of scripts, and whatever the security policy blocked.

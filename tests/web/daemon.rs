@@ -23,7 +23,7 @@ async fn listening(log: impl Fn() -> String) -> Http {
     Http::to(format!("http://{}", eventually("an address", url).await))
 }
 
-async fn start(sandbox: &Sandbox, more: &[&str]) -> (Node, Http) {
+pub async fn start(sandbox: &Sandbox, more: &[&str]) -> (Node, Http) {
     let node = sandbox.start(with_tokens(sandbox, &RUN).args(more)).await;
     let http = listening(|| node.log()).await;
     (node, http)

@@ -3,13 +3,16 @@
 mod api;
 mod browser;
 mod chromium;
+mod cluster;
 mod daemon;
 mod guards;
 mod limits;
 mod pages;
+mod questions;
 #[path = "../suite/daemon/sandbox.rs"]
 #[allow(dead_code, reason = "the daemon's tests use the rest")]
 mod sandbox;
 mod site;
+mod truth;
 mod verdict;
 mod workflows;

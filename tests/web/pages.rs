@@ -12,6 +12,7 @@ pub const PAGES: &[&str] = &[
     "/",
     "/triggers",
     "/jobs",
+    "/batches",
     "/timeline",
     "/runs",
     "/dead-letters",
@@ -28,6 +29,9 @@ pub const FORMS: &[&str] = &[
     "/do/run",
     "/do/backfill",
     "/do/cancel",
+    "/do/add",
+    "/do/close-batch",
+    "/do/cancel-batch",
     "/do/reschedule",
     "/do/delete",
     "/do/retry",
@@ -51,6 +55,7 @@ async fn every_link_works_under_a_prefix_and_users_text_stays_text() {
     site.failing_trigger(&format!("{MARKUP}/../a b"), MARKUP).await;
     site.failing_trigger("..", MARKUP).await;
     site.dead_letter(MARKUP).await;
+    client.enqueue_batch(campanile::Batch::new(MARKUP).job(Endless).open()).await.unwrap();
     let weekends = Calendar::weekly(Weekdays::WEEKEND).with_description(MARKUP);
     client.set_calendar(MARKUP, weekends).await.unwrap();
     let hourly = Trigger::cron(MARKUP, "@hourly", Endless).description(MARKUP).calendar(MARKUP);
@@ -64,6 +69,9 @@ async fn every_link_works_under_a_prefix_and_users_text_stays_text() {
         visited += 1;
         let reply = site.http.call(&format!("GET {path}")).await;
         assert_eq!(reply.status, 200, "{path}: {}", reply.text);
+        if reply.header("content-type").starts_with("text/plain") {
+            continue;
+        }
         assert!(
             !reply.text.contains("<x-y") && !reply.text.contains("a=\"'"),
             "{path}: {}",
@@ -78,7 +86,18 @@ async fn every_link_works_under_a_prefix_and_users_text_stays_text() {
             }
         }
     }
-    for page in ["/trigger?", "/job?", "/run?", "/do/resume?", "/do/cancel?", "/do/reschedule?"] {
+    for page in [
+        "/batch?",
+        "/trend?",
+        "/output?",
+        "/do/add?",
+        "/trigger?",
+        "/job?",
+        "/run?",
+        "/do/resume?",
+        "/do/cancel?",
+        "/do/reschedule?",
+    ] {
         assert!(seen.iter().any(|path| path.starts_with(page)), "{page} is not in {seen:#?}");
     }
 }

@@ -4,6 +4,8 @@ const REFRESH_MS = 3000;
 const PATIENCE_MS = 10_000;
 const TYPING_MS = 200;
 const TOAST_MS = 5000;
+/** How many pixels from a bar of the timeline still count as on it. */
+const REACH = 24;
 
 const root = document.documentElement;
 const dialog = /** @type {HTMLDialogElement} */ (document.getElementById("dialog"));
@@ -110,6 +112,8 @@ function troubleOf(response, page) {
 let refreshing;
 let timer = 0;
 let updated = new Date();
+/** @type {string | null} */
+let switchedOff = null;
 
 /** Fetches the page again, in place of any fetch that is under way. */
 async function refresh() {
@@ -123,10 +127,14 @@ async function refresh() {
     const response = await fetch(location.href, { signal });
     const page = await parse(response);
     if (response.ok) {
+      const log = document.querySelector("[data-follow]");
+      const wasAtEnd = !log || log.scrollHeight - log.scrollTop - log.clientHeight < 8;
       adopt("main", page);
+      if (wasAtEnd) followLog();
       adopt("zone", page);
       document.title = page.title;
       updated = new Date();
+      hold(switchedOff);
     }
     warn(response.ok ? null : troubleOf(response, page));
   } catch {
@@ -137,13 +145,31 @@ async function refresh() {
   schedule(Math.max(REFRESH_MS, Math.min(4 * (performance.now() - started), PATIENCE_MS)));
 }
 
+function followLog() {
+  const log = document.querySelector("[data-follow]");
+  log?.scrollTo(0, log.scrollHeight);
+}
+
 /** @param {number} delay */
 function schedule(delay) {
   clearTimeout(timer);
   if (document.hidden || root.dataset.live !== "on") return;
   // Text that is being copied stays as it is.
-  const selecting = () => document.getSelection()?.isCollapsed === false;
-  timer = setTimeout(() => (selecting() ? schedule(REFRESH_MS) : refresh()), delay);
+  timer = setTimeout(() => {
+    if (document.getSelection()?.isCollapsed !== false) return refresh();
+    hold("while text is selected");
+    return schedule(REFRESH_MS);
+  }, delay);
+}
+
+/**
+ * Says that the page stands still, and why.
+ * @param {string | null} why
+ */
+function hold(why) {
+  const note = document.getElementById("held");
+  const text = why ? `Held still ${why}. This is how things stood at ${updated.toLocaleTimeString()}.` : "";
+  if (note && note.textContent !== text) note.textContent = text;
 }
 
 /** @param {string | null} trouble */
@@ -157,6 +183,8 @@ function warn(trouble) {
 function toggleLive() {
   root.dataset.live = root.dataset.live === "on" ? "off" : "on";
   document.getElementById("live")?.setAttribute("aria-pressed", String(root.dataset.live === "on"));
+  switchedOff = root.dataset.live === "on" ? null : "until Live is switched on";
+  hold(switchedOff);
   schedule(0);
 }
 
@@ -182,7 +210,7 @@ async function ask(url, body) {
     const response = await fetch(url, body ? post : {});
     if (body && response.ok) {
       dialog.close();
-      toast(await response.text());
+      toast(await response.text(), response.headers.get("X-Tone") ?? "good");
       const instead = response.headers.get("Location");
       return instead ? location.assign(instead) : await refresh();
     }
@@ -211,18 +239,39 @@ async function submit(event) {
   } else if (form.matches("dialog #ask")) {
     event.preventDefault();
     // A second press must not run a job a second time.
-    if (form.ariaBusy) return;
+    if (form.ariaBusy || !form.querySelector(".primary")) return;
     form.ariaBusy = "true";
     await ask(url, fieldsOf(form, submitter));
     form.ariaBusy = null;
   }
 }
 
+/** @type {HTMLFormElement | undefined} The filter that was typed in, until it is applied. */
+let unapplied;
+let filtering = Promise.resolve();
+
+/**
+ * Follows a link to a question once the page has caught up with what was typed, since the link
+ * may stand for all that the filter finds.
+ * @param {HTMLAnchorElement} link
+ */
+async function askAfterFiltering(link) {
+  const before = link.href;
+  if (unapplied) filter(unapplied);
+  await filtering;
+  // A row's link keeps its target, even if an update has handed its element to another.
+  if (!link.closest(".head")) await ask(before);
+  else if (link.isConnected && link.pathname === new URL(before).pathname) await ask(link.href);
+}
+
 /** @param {HTMLFormElement} form */
 function filter(form) {
+  clearTimeout(typing);
+  unapplied = undefined;
   const query = new URLSearchParams([...fieldsOf(form)].filter(([, value]) => value !== ""));
-  history.replaceState(null, "", query.size ? `?${query}` : location.pathname);
-  void refresh();
+  const path = form.getAttribute("action") ?? location.pathname;
+  history.replaceState(null, "", query.size ? `${path}?${query}` : path);
+  filtering = refresh();
 }
 
 let previews = 0;
@@ -244,20 +293,21 @@ function edit({ target }) {
     for (const box of form.querySelectorAll("input")) box.checked = target.checked;
   }
   clearTimeout(typing);
-  if (form.matches(".filters")) typing = setTimeout(() => filter(form), TYPING_MS);
-  else if (form.querySelector("#preview")) typing = setTimeout(() => preview(form), TYPING_MS);
+  if (form.matches(".filters")) unapplied = form;
+  if (unapplied) typing = setTimeout(filter, TYPING_MS, unapplied);
+  else if (form.querySelector("#preview")) typing = setTimeout(preview, TYPING_MS, form);
 }
 
 /**
  * @param {string} text
- * @param {"good" | "bad"} tone
+ * @param {string} tone
  */
 function toast(text, tone = "good") {
   const note = Object.assign(document.createElement("p"), { className: `toast ${tone}`, textContent: text });
   // Nothing outside an open dialog can be seen or heard.
   note.role = tone === "bad" ? "alert" : null;
   (dialog.open ? dialog : document.getElementById("toasts"))?.append(note);
-  setTimeout(() => note.remove(), tone === "bad" ? 2 * TOAST_MS : TOAST_MS);
+  setTimeout(() => note.remove(), tone === "good" ? TOAST_MS : 2 * TOAST_MS);
 }
 
 // The viewer's preferences, which the server renders by
@@ -287,7 +337,7 @@ function click(event) {
   const link = target.closest("a");
   if (link?.matches("[data-ask]")) {
     event.preventDefault();
-    void ask(link.href);
+    void askAfterFiltering(link);
   } else if (link?.matches("dialog [data-close]")) {
     event.preventDefault();
     dialog.close();
@@ -295,7 +345,24 @@ function click(event) {
     toggleTheme();
   } else if (target.closest("#live")) {
     toggleLive();
+  } else if (!link) {
+    openNearestBar(target.closest(".lane"), event);
   }
+}
+
+/**
+ * A short run's bar is narrower than a finger.
+ * @param {Element | null} lane
+ * @param {MouseEvent} event
+ */
+function openNearestBar(lane, { clientX: x, clientY: y }) {
+  const bars = [...(lane?.querySelectorAll("a") ?? [])].map((bar) => {
+    const { left, right, top, bottom } = bar.getBoundingClientRect();
+    const away = Math.hypot(Math.max(left - x, x - right, 0), Math.max(top - y, y - bottom, 0));
+    return { away, href: bar.getAttribute("href") };
+  });
+  const [nearest] = bars.sort((a, b) => a.away - b.away);
+  if (nearest?.href && nearest.away <= REACH) location.assign(nearest.href);
 }
 
 let afterG = false;
@@ -326,4 +393,5 @@ dialog.addEventListener("close", () => dialog.open || dialog.replaceChildren());
 
 const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 remember("zone", zone);
+followLog();
 schedule(zone === root.dataset.zone ? REFRESH_MS : 0);

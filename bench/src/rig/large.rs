@@ -20,7 +20,7 @@ pub struct Large {
     triggers: usize,
 
     /// Runs in the history of each
-    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=50))]
+    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=100))]
     history: u32,
 
     #[arg(long, default_value_t = 1000)]

@@ -4,13 +4,13 @@
 use std::path::Path;
 use std::time::Duration;
 
-use campanile::Timestamp;
 use campanile::inspect::{Paging, RunFilter};
+use campanile::{Batch, Enqueue, Error, Timestamp};
 use futures_util::future::try_join_all;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
-use crate::rig::jobs::Fire;
+use crate::rig::jobs::{Fire, Work};
 use crate::rig::large::Large;
 use crate::rig::program::Http;
 use crate::rig::report::percentile;
@@ -18,12 +18,14 @@ use crate::rig::{Bench, Outcome, SECOND, millis};
 
 /// As often as an open page asks.
 const REFRESH: Duration = Duration::from_secs(3);
-const PAGES: [&str; 12] = [
+const PAGES: &[&str] = &[
     "",
     "triggers",
     "trigger?key=KEY",
     "jobs",
     "job?key=KEY",
+    "batches",
+    "batch?name=wide",
     "timeline",
     "runs",
     "run?id=RUN",
@@ -31,6 +33,23 @@ const PAGES: [&str; 12] = [
     "nodes",
     "calendars",
     "actions",
+];
+/// Searches, questions and other pages that are timed too, and that nobody leaves open.
+const ERRANDS: &[&str] = &[
+    "triggers?search=JOB-00000",
+    "triggers?search=no+such+words",
+    "triggers?state=failing",
+    "jobs?search=no+such+words",
+    "trend?job=KEY",
+    "timeline?minutes=1440",
+    "timeline?job=KEY",
+    "runs?outcome=failures",
+    "dead-letters?search=no+such+words",
+    "do/pause?group=team-01",
+    "do/pause?all=true",
+    "do/backfill?trigger=KEY",
+    "do/reschedule?trigger=KEY",
+    "do/add",
 ];
 /// A command that notes when it was due and when it started.
 const JOBS: &str = r#"
@@ -63,13 +82,21 @@ pub async fn run(bench: &Bench, Case { large, open, seconds }: Case) -> Outcome 
     let http = daemon.http().await?;
     let runs = node.scheduler.client().runs(&RunFilter::default(), &Paging::default()).await?;
     let run = runs.items.last().ok_or("the store has no runs")?.id.to_string();
+    // Its members are due next week, so that it is still in progress on a kept store.
+    let later = |_| Enqueue::new(Work::default()).delay(Duration::from_hours(7 * 24));
+    let wide = Batch::new("wide").jobs((0..10_000).map(later)).on_success(Work::default());
+    match node.scheduler.client().enqueue_batch(wide).await {
+        Ok(_) | Err(Error::Exists { .. }) => {}
+        Err(error) => return Err(error.into()),
+    }
     let browser = Browser { http, key: large.some_key(), run };
 
     let report =
         |page| bench.report("dashboard", json!({ "page": format!("/{page}"), "size": large }));
-    let mut reports = PAGES.map(report);
+    let pages = [PAGES, ERRANDS].concat();
+    let mut reports = Vec::from_iter(pages.iter().map(report));
     for _ in 0..bench.runs {
-        for (page, report) in PAGES.iter().zip(&mut reports) {
+        for (page, report) in pages.iter().zip(&mut reports) {
             report.add(&[("ms", browser.get(page).await?)]);
         }
         // Some answers are kept for a second.

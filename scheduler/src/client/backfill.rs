@@ -8,9 +8,10 @@ use super::handle::Client;
 use super::keys::lookup;
 use super::operation::Operation;
 use crate::error::{Error, Noun, Result};
-use crate::model::{Cause, Firing, Key, Moment, Occurrences, RecordId, Request};
+use crate::model::{Cause, Entry, Firing, Key, Moment, Occurrences, RecordId, Request, Stop};
+use crate::rules::history::Why;
 use crate::rules::occurrences::{self, MOST_COUNTED};
-use crate::rules::{WorkingSet, edit, request};
+use crate::rules::{WorkingSet, edit, request, runs};
 use crate::schedule::{Calendar, IntoInstant, Schedule, Timing};
 use crate::store::Lock;
 
@@ -101,6 +102,46 @@ impl Client {
     ) -> Result<Backfill> {
         self.start_backfill(trigger, bound(trigger, from)?, bound(trigger, until)?, Some(token))
             .await
+    }
+
+    /// Drops what a trigger's backfills have yet to run, and tells their runs to end. Its job's
+    /// other work goes on. Returns how many occurrences that were, up to a million for each.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// client.backfill("reports/nightly", "2027-02-01T00:00:00Z", "2027-02-28T23:59:59Z").await?;
+    /// assert_eq!(client.cancel_backfill("reports/nightly").await?, 28);
+    /// # Ok(()) });
+    /// ```
+    pub async fn cancel_backfill(&self, trigger: &str) -> Result<u64> {
+        let id = &RecordId::job(lookup(Noun::Trigger, trigger)?);
+        let operation = Operation::new("cancel backfill", Noun::Trigger, trigger);
+        self.apply(operation, |mut txn, _| async move {
+            txn.gather(Lock::Wait, |records, needed| edit::needs(records, id, needed)).await?;
+            let subject = txn.records.subject(id).filter(|subject| subject.trigger.is_some());
+            let subject = subject.ok_or_else(|| txn.records.missing(Noun::Trigger, trigger, id))?;
+            let job = subject.job_id.clone();
+            let is_its = |fire: &Firing| {
+                fire.cause == Cause::Backfill && fire.trigger_id(&job).as_ref() == Some(id)
+            };
+            let running = subject.job.state.running.iter().filter(|run| is_its(&run.fire));
+            let running: Vec<_> = running.map(|run| run.number).collect();
+            let mut waiting = txn.load_sources(&job).await?;
+            let records = &mut txn.records;
+            waiting.retain(|source| {
+                let request = records.get::<Entry>(source).and_then(|it| it.request.as_ref());
+                request.is_some_and(|request| is_its(&request.fire))
+            });
+            let dropped: u64 =
+                waiting.iter().map(|id| request::withdraw(records, id, Why::Cancelled)).sum();
+            let told = running
+                .iter()
+                .filter(|&&run| runs::stop(records, &job, run, Stop::Cancelled))
+                .count();
+            Ok((txn, dropped + told as u64))
+        })
+        .await
     }
 
     async fn start_backfill(

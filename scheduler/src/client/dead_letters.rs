@@ -8,7 +8,7 @@ use super::keys::{could_be_key, lookup};
 use super::operation::Operation;
 use crate::error::{Error, Noun, Result};
 use crate::model::key::group_of;
-use crate::model::{Dead, Moment, RecordId, RunId, Space};
+use crate::model::{Dead, Moment, RecordId, RunId, Search, Space};
 use crate::rules::{WorkingSet, batch, pipeline, request, unique};
 use crate::setters::setters;
 use crate::store::{Lock, Scan};
@@ -31,7 +31,8 @@ pub struct DeadFilter {
     pub kind: Option<String>,
     /// The batch that its job is in, itself or within another.
     pub batch: Option<String>,
-    /// What its id or one of its errors contains. Case counts.
+    /// What its id, kind, arguments, errors or last output contain, without regard to case or
+    /// stray spaces.
     pub search: Option<String>,
     /// Only those that died at or after this instant.
     pub since: Option<Timestamp>,
@@ -53,8 +54,11 @@ impl DeadFilter {
     /// `dead` is `None` for a letter that cannot be read.
     pub(crate) fn admits(&self, id: &RunId, dead: Option<&Dead>) -> bool {
         let mentions = |text: &String| {
-            let mut errors = dead.iter().flat_map(|dead| &dead.fire.errors);
-            id.to_string().contains(text) || errors.any(|error| error.contains(text))
+            let texts = dead.iter().flat_map(|Dead { spec, fire, output, .. }| {
+                let args = spec.args.iter().chain(&fire.args).map(|args| args.text());
+                fire.errors.iter().map(String::as_str).chain([&*spec.kind, output]).chain(args)
+            });
+            Search::new(text).finds(texts.chain([&*id.to_string()]))
         };
         let is_in = |batch: &str| dead.iter().flat_map(|it| &it.batches).any(|it| **it == *batch);
         let died = dead.map(|dead| dead.at.timestamp());

@@ -32,6 +32,7 @@ pub use handle::Client;
 pub(crate) use inbox::Intake;
 pub use keys::check_namespace;
 pub(crate) use keys::{could_be_key, lookup};
+pub(crate) use pauses::check_scope;
 pub use pauses::{Pause, PauseInfo, Paused};
 pub use reanchor::Reanchored;
 pub use results::JobEnd;

@@ -53,7 +53,11 @@ impl Client {
     }
 
     async fn set_mode(&self, verb: &'static str, name: &str, mode: NodeMode) -> Result<()> {
-        self.apply(Operation::new(verb, Noun::Node, name), |mut txn, _| async move {
+        // The log of actions outlives a node's record, and with it the meaning of its id.
+        let cluster = self.repository.refresh().await?;
+        let meant = cluster.nodes.iter().find(|it| membership::answers_to(it.id, &it.name, name));
+        let operation = Operation::new(verb, Noun::Node, meant.map_or(name, |node| &node.name));
+        self.apply(operation, |mut txn, _| async move {
             let nodes = txn.nodes().await?;
             let id = find_node(&nodes, name, txn.records.now)?;
             txn.load(vec![RecordId::node(id)], Lock::Wait).await?;

@@ -207,7 +207,7 @@ pub(super) async fn end_pause(txn: &mut Txn<'_>, scope: &Scope) -> Result<Option
     Ok(chore)
 }
 
-pub(super) fn check_scope(scope: Scope) -> Result<Scope> {
+pub(crate) fn check_scope(scope: Scope) -> Result<Scope> {
     match &scope {
         Scope::All => {}
         Scope::Group(name) => {

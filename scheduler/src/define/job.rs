@@ -81,6 +81,9 @@ impl From<JobDef> for JobOptions {
 }
 
 impl JobDef {
+    /// What the kinds of a daemon's own jobs start with. Only a node can declare a job of one.
+    pub const RESERVED_KINDS: &str = RESERVED_KINDS;
+
     /// A job with typed arguments. Its key is `group/name`, or just `name`.
     pub fn new<J: Job>(key: impl AsRef<str>, job: J) -> Self {
         Self::of_kind(key, J::KIND, job).options(J::options())

@@ -32,7 +32,7 @@ impl Client {
         let now = txn.records.now;
         let end = filter.until.map_or(now + Duration::from_secs(86_400), Moment::from);
         let mut fires = Earliest {
-            keys: Keys::new(&filter.group, &None, &None),
+            keys: Keys::new(&filter.group, &None),
             limit: filter.limit.unwrap_or(200).clamp(1, 5000),
             per_trigger: filter.per_trigger.unwrap_or(usize::MAX),
             until: end,

@@ -86,7 +86,7 @@ impl Client {
 type Running = BTreeMap<Key, BTreeSet<RecordId>>;
 
 /// Claims list the runs in progress, so starting a member need not write to its batch.
-async fn running_members(txn: &mut Txn<'_>) -> Result<Running> {
+pub(super) async fn running_members(txn: &mut Txn<'_>) -> Result<Running> {
     let mut jobs = runs::claimed(txn).await?;
     jobs.retain(|id| id.space == Space::ENQUEUED);
     txn.load(jobs.clone(), Lock::None).await?;
@@ -112,7 +112,7 @@ pub(super) async fn read(txn: &mut Txn<'_>, id: &RecordId) -> Result<Option<Batc
     Ok(info(&txn.records, id, &running))
 }
 
-fn info(records: &WorkingSet, id: &RecordId, running: &Running) -> Option<BatchInfo> {
+pub(super) fn info(records: &WorkingSet, id: &RecordId, running: &Running) -> Option<BatchInfo> {
     let (stored, unknown) = (records.get::<StoredBatch>(id), StoredBatch::default());
     let batch = records.exists(id).then(|| stored.unwrap_or(&unknown))?;
     let [unfinished, succeeded, dead, cancelled] = batch.members();

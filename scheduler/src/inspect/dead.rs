@@ -26,7 +26,7 @@ impl Client {
     ) -> Result<Listing<DeadLetter>> {
         let prefix = filter.job.as_deref().filter(|job| could_be_key(job));
         let prefix = prefix.map(|job| format!("{job}@"));
-        let pass = Keys::new(&filter.group, &prefix, &None).pass(Space::DEAD);
+        let pass = Keys::new(&filter.group, &prefix).pass(Space::DEAD);
         walk::walk(&mut self.look().await?, pass.as_slice(), paging, |records, id| {
             info(records, id).filter(|letter| filter.admits(&letter.id, records.get(id)))
         })
@@ -85,6 +85,7 @@ fn info(records: &WorkingSet, record: &RecordId) -> Option<DeadLetter> {
         died_at: dead.map(|dead| dead.at.into()),
         attempts: dead.map_or(0, |dead| dead.fire.attempt),
         errors: dead.map(|dead| dead.fire.errors.clone()).unwrap_or_default(),
+        output: dead.map(|dead| dead.output.clone()).unwrap_or_default(),
         problem: records.fault(record).map(String::from),
         id,
     })

@@ -7,7 +7,7 @@ use super::{JobDetail, JobFilter, JobInfo, JobOrigin, JobState, Listing, Paging,
 use super::{WaitingStart, runs, standing, triggers};
 use crate::client::Client;
 use crate::error::{Error, Noun, Result};
-use crate::model::{Declared, Entry, Flags, JobOptions, Record, RecordId, Request, Space};
+use crate::model::{Declared, Entry, Flags, JobOptions, Record, RecordId, Request, Search, Space};
 use crate::repository::Txn;
 use crate::rules::{Subject, WorkingSet, chores};
 use crate::store::Scan;
@@ -27,7 +27,8 @@ impl Client {
     /// ```
     pub async fn jobs(&self, filter: &JobFilter, paging: &Paging) -> Result<Listing<JobInfo>> {
         let mut txn = self.look().await?;
-        let keys = Keys::new(&filter.group, &filter.prefix, &filter.search);
+        let keys = Keys::new(&filter.group, &filter.prefix);
+        let search = filter.search.as_deref().map(Search::new);
         let failing = if filter.failing { Flags::FAILING } else { Flags::empty() };
         let mut plan = Vec::new();
         for (origin, space) in
@@ -39,10 +40,12 @@ impl Client {
                 plan.extend(narrow(&all.with(Flags::JOB | failing), filter.state, &txn.records));
             }
         }
-        walk::walk(&mut txn, &plan, paging, |records, id| {
+        walk::walk(&mut txn, &walk::searching(plan, &filter.search), paging, |records, id| {
             keys.admit(&id.key).then(|| info(records, id))?.filter(|job| {
+                let texts = [&job.kind, &job.options.description, &job.error].into_iter().flatten();
                 passes(&filter.kind, job.kind.as_deref())
                     && passes(&filter.batch, job.batch.as_deref())
+                    && search.as_ref().is_none_or(|search| search.finds(texts.chain([&job.key])))
                     && filter.state.is_none_or(|state| state == job.state)
             })
         })
@@ -91,6 +94,7 @@ pub(super) async fn waiting(txn: &mut Txn<'_>, id: &RecordId) -> Result<Vec<Wait
     let entries = stored.iter().filter_map(|record| record.body.get()).chain(txn.records.get(id));
     let start = |request: &Request| WaitingStart {
         cause: request.fire.cause,
+        trigger: request.fire.trigger_id(id).map(|trigger| trigger.key.to_string()),
         scheduled_at: request.fire.scheduled.into(),
         due_at: request.due.into(),
         attempt: request.fire.attempt,

@@ -24,6 +24,7 @@
 mod agenda;
 mod batches;
 mod common;
+mod coverage;
 mod dead;
 mod explain;
 mod export;
@@ -40,7 +41,7 @@ mod run_filter;
 mod runs;
 #[cfg(feature = "openapi")]
 mod schemas;
-mod series;
+pub(crate) mod series;
 mod settings;
 mod standing;
 mod status;
@@ -49,6 +50,7 @@ mod triggers;
 pub(crate) mod verdict;
 mod walk;
 mod wall_clock;
+mod workflow;
 pub(crate) mod zone_data;
 
 pub use report::*;

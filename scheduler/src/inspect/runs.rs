@@ -11,10 +11,10 @@ use super::walk::{self, bad_cursor};
 use super::{Listing, Paging, RunDetail, RunFilter, RunInfo, RunOutput, Seconds};
 use crate::client::{Client, could_be_key};
 use crate::error::{Error, Noun, Result};
+use crate::model::{Cause, RunProgress, Space, binary};
 use crate::model::{
     Claim, Detail, Entry, HistoryRecord, Json, Moment, Node, Outcome, RecordId, Run, RunId,
 };
-use crate::model::{RunProgress, Space, binary};
 use crate::repository::{Txn, pages};
 use crate::rules::{WorkingSet, tally};
 use crate::store::{Lock, PageId, Scan};
@@ -129,6 +129,30 @@ impl Client {
             attempts,
             run,
         })
+    }
+
+    /// The latest attempt at a [manual start](Self::run_now), or `None` while it waits. It is named
+    /// by its job and the instant that it carries.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let asked = client.run_now("reports/nightly").await?;
+    /// match client.requested_run(&asked.job, asked.scheduled_at).await? {
+    ///     Some(run) => println!("{}: {}", run.id, run.outcome),
+    ///     None => println!("it waits for its turn"),
+    /// }
+    /// # Ok(()) });
+    /// ```
+    pub async fn requested_run(&self, job: &str, at: jiff::Timestamp) -> Result<Option<RunInfo>> {
+        let mut txn = self.look().await?;
+        let id = walk::load_job(&mut txn, Noun::Job, job).await?;
+        let is_it = |run: &RunInfo| run.cause == Cause::Manual && run.scheduled_at == at;
+        if let Some(live) = of_jobs(&mut txn, &[id]).await?.into_iter().find(is_it) {
+            return Ok(Some(live));
+        }
+        let recorded = history::of_fire(&mut txn, job, at.into(), |it| is_it(&past_info(it)));
+        Ok(recorded.await?.last().map(past_info))
     }
 
     /// What a run has written from byte `offset` on. To follow it, start at 0 and ask again with

@@ -2,17 +2,19 @@
 
 use std::time::Duration;
 
-use super::history::Reader;
+use super::history::{Reader, SLACK};
 use super::{Bucket, Seconds, SeriesFilter, TimeSeries};
 use crate::client::Client;
 use crate::error::Result;
 use crate::model::{Moment, Space, Tally, Totals};
+use crate::repository::{Txn, pages};
 use crate::rules::tally;
 use crate::store::{Lock, Scan};
 
 impl Client {
     /// Totals of runs, failures and lateness over time, for charts. Buckets are whole minutes, lag
-    /// by up to five seconds, and go back as far as history's age limit.
+    /// by up to five seconds, and go back as far as history's age limit. What a node had not stored
+    /// when it died is added within two minutes of its death being noticed.
     ///
     /// ```
     /// # use campanile_doctest::*;
@@ -39,7 +41,7 @@ impl Client {
             }
         };
         if let Some(job) = &filter.job {
-            let mut reader = Reader::since(job, Moment::from_micros(first * 60_000_000));
+            let mut reader = Reader::since(job, Tally::start_of(first));
             while !reader.is_done() {
                 let mut counted = Tally::default();
                 tally::count(&mut counted, &reader.records(&mut txn).await?);
@@ -57,6 +59,28 @@ impl Client {
             buckets: starts.zip(sums).map(bucket).collect(),
         })
     }
+}
+
+/// Adds a minute up from history. `None` if any of it was recorded after `settled`.
+pub(crate) async fn recount(
+    txn: &mut Txn<'_>,
+    minute: i64,
+    settled: Moment,
+) -> Result<Option<Totals>> {
+    let mut reader = Reader::newest(None, 8).after(Tally::start_of(minute) - SLACK);
+    reader.query.begun_by = Some(Tally::start_of(minute + 1).into());
+    let mut counted = Tally::default();
+    while !reader.is_done() {
+        for page in reader.next(txn).await? {
+            let mut records = pages::unpack(&page).unwrap_or_default();
+            records.retain(|record| Tally::minute_of(record.ended) == minute);
+            if !records.is_empty() && settled < page.id.at.into() {
+                return Ok(None);
+            }
+            tally::count(&mut counted, &records);
+        }
+    }
+    Ok(Some(counted.0.remove(&minute).unwrap_or_default()))
 }
 
 fn bucket((at, totals): (Moment, Totals)) -> Bucket {

@@ -156,7 +156,10 @@ pub(super) fn own_pauses(records: &WorkingSet, id: &RecordId) -> Vec<PauseInfo> 
     holding(records, [Scope::Job(id.key.clone()), Scope::Trigger(id.key.clone())])
 }
 
-fn holding(records: &WorkingSet, scopes: impl IntoIterator<Item = Scope>) -> Vec<PauseInfo> {
+pub(super) fn holding(
+    records: &WorkingSet,
+    scopes: impl IntoIterator<Item = Scope>,
+) -> Vec<PauseInfo> {
     let info = |scope| {
         let pause = pause::get(records, &scope).ok()??;
         pause.holds(records.now).then(|| PauseInfo::of(scope, &pause))

@@ -8,7 +8,7 @@ use super::walk::{self, Keys, Pass};
 use super::{Listing, Paging, TriggerDetail, TriggerFilter, TriggerInfo, TriggerState};
 use crate::client::{Client, could_be_key, lookup};
 use crate::error::{Error, Noun, Result};
-use crate::model::{Declared, Entry, Flags, LimitScope, RecordId, Space, TriggerOptions};
+use crate::model::{Declared, Entry, Flags, LimitScope, RecordId, Search, Space, TriggerOptions};
 use crate::repository::Txn;
 use crate::rules::WorkingSet;
 use crate::schedule::Fire;
@@ -60,7 +60,8 @@ pub(super) async fn list(
     filter: &TriggerFilter,
     paging: &Paging,
 ) -> Result<Listing<TriggerInfo>> {
-    let keys = Keys::new(&filter.group, &filter.prefix, &filter.search);
+    let keys = Keys::new(&filter.group, &filter.prefix);
+    let search = filter.search.as_deref().map(Search::new);
     let mut queues_lag = false;
     if filter.state == Some(TriggerState::Overdue) {
         let earliest = queues::heads(txn).await?.first().map(Head::at);
@@ -71,6 +72,7 @@ pub(super) async fn list(
         None => keys
             .pass(Space::JOB)
             .map(|all| narrow(&all, filter, queues_lag, &txn.records))
+            .map(|passes| walk::searching(passes, &filter.search))
             .unwrap_or_default(),
     };
     walk::walk(txn, &plan, paging, |records, id| {
@@ -79,7 +81,11 @@ pub(super) async fn list(
             let own = trigger.timing.as_ref().and_then(|timing| timing.calendar.as_ref());
             own.is_some_and(|own| records.cluster.calendars.depends_on(own, name))
         };
-        (passes(&filter.job, Some(&trigger.job))
+        let texts = [&trigger.key, &trigger.schedule].into_iter();
+        let texts = texts.chain(&trigger.kind).chain(&trigger.options.description);
+        let is_found = search.as_ref().is_none_or(|search| search.finds(texts));
+        (is_found
+            && passes(&filter.job, Some(&trigger.job))
             && filter.state.is_none_or(|state| {
                 state == trigger.state || state == TriggerState::Overdue && trigger.overdue
             })

@@ -71,9 +71,10 @@ impl Pass {
     }
 
     fn meets(&self, record: &Record) -> bool {
-        let Scan { space, prefix, with, without, .. } = &self.scan;
+        let Scan { space, prefix, containing, with, without, .. } = &self.scan;
         record.id.space == *space
             && record.id.key.starts_with(prefix)
+            && record.id.key.contains(containing)
             && record.flags.contains(*with)
             && !record.flags.intersects(*without)
     }
@@ -84,33 +85,39 @@ impl Pass {
 pub(super) struct Keys<'a> {
     pub group: Option<&'a str>,
     pub prefix: &'a str,
-    pub search: &'a str,
 }
 
 impl<'a> Keys<'a> {
-    pub fn new(
-        group: &'a Option<String>,
-        prefix: &'a Option<String>,
-        search: &'a Option<String>,
-    ) -> Self {
-        let text = |text: &'a Option<String>| text.as_deref().unwrap_or_default();
-        Self { group: group.as_deref(), prefix: text(prefix), search: text(search) }
+    pub fn new(group: &'a Option<String>, prefix: &'a Option<String>) -> Self {
+        Self { group: group.as_deref(), prefix: prefix.as_deref().unwrap_or_default() }
     }
 
     pub fn admit(self, key: &str) -> bool {
-        key.starts_with(self.prefix)
-            && key.contains(self.search)
-            && self.group.is_none_or(|group| group_of(key) == group)
+        key.starts_with(self.prefix) && self.group.is_none_or(|group| group_of(key) == group)
     }
 
     /// `None` if no key can match.
     pub fn pass(self, space: Space) -> Option<Pass> {
         let group = self.group.unwrap_or(DEFAULT_GROUP);
-        [group, self.prefix, self.search].into_iter().all(could_be_key).then_some(())?;
-        let mut pass = Pass::over(space).under(self.prefix)?.in_group(group)?;
-        pass.scan.containing = self.search.into();
-        Some(pass)
+        [group, self.prefix].into_iter().all(could_be_key).then_some(())?;
+        Pass::over(space).under(self.prefix)?.in_group(group)
     }
+}
+
+/// The passes for a search. The store finds a part of a key at once among any number, but only as
+/// it is written. So the likely spellings go first, and then every record is read.
+pub(super) fn searching(passes: Vec<Pass>, search: &Option<String>) -> Vec<Pass> {
+    let typed =
+        search.as_deref().and_then(|text| text.rsplit('…').next()).unwrap_or_default().trim();
+    let mut spellings = vec![typed.to_owned(), typed.to_lowercase(), String::new()];
+    spellings.retain(|spelling| could_be_key(spelling));
+    spellings.dedup();
+    let spelled = |containing: &String| {
+        let mut passes = passes.clone();
+        passes.iter_mut().for_each(|pass| pass.scan.containing.clone_from(containing));
+        passes
+    };
+    spellings.iter().flat_map(spelled).collect()
 }
 
 /// Reads entries into the working set, with all that the rules need to judge them.

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Firing, JobSpec, Key, Moment, RecordId, Unknown};
+use super::{Firing, JobSpec, Key, Moment, RecordId, Unknown, is_default};
 
 /// The kind of a dead letter that stands for a row of the inbox which could not become a job.
 pub(crate) const REJECTED_KIND: &str = "campanile.rejected";
@@ -18,6 +18,9 @@ pub(crate) struct Dead {
     /// The batches that its job is in.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub batches: Vec<Key>,
+    /// The start and the end of what its last run wrote. It outlives that run's history.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub output: String,
     #[serde(flatten)]
     pub unknown: Unknown,
 }
@@ -28,6 +31,14 @@ impl Dead {
     }
 
     pub fn new(job: RecordId, spec: Arc<JobSpec>, fire: Firing, at: Moment) -> Self {
-        Self { job, spec, fire, at, batches: Vec::new(), unknown: Unknown::default() }
+        Self {
+            job,
+            spec,
+            fire,
+            at,
+            batches: Vec::new(),
+            output: String::new(),
+            unknown: Unknown::default(),
+        }
     }
 }

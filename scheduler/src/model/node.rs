@@ -129,6 +129,9 @@ pub(crate) struct Silence {
 }
 
 impl Node {
+    /// How long its record stays once it is gone.
+    pub const KEPT_FOR: Duration = Duration::from_secs(3600);
+
     pub fn takes_work(&self) -> bool {
         self.gone.is_none() && self.mode == NodeMode::Active
     }

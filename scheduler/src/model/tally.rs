@@ -30,6 +30,10 @@ impl Tally {
         at.micros().max(0) / 60_000_000
     }
 
+    pub fn start_of(minute: i64) -> Moment {
+        Moment::from_micros(minute * 60_000_000)
+    }
+
     /// The record that holds a minute. Ids sort by time.
     pub fn id(minute: i64) -> RecordId {
         RecordId::new(Space::TALLY, format!("{:08}", minute / 60))

@@ -254,7 +254,11 @@ fn follow_up(
             let Some(job) = records.job(job_id) else { return };
             let (spec, batches) = (job.spec.clone(), job.state.batches().to_vec());
             let id = RecordId::new(Space::DEAD, record.id().to_string());
-            records.put(&id, Dead { batches, ..Dead::new(job_id.clone(), spec, fire, now) });
+            let output = record.detail.as_ref().and_then(|detail| detail.output.as_ref());
+            // PostgreSQL's JSON, through which views read the letter, cannot hold NUL.
+            let output = output.map(|it| it.text_from(0).replace('\0', "")).unwrap_or_default();
+            records
+                .put(&id, Dead { batches, output, ..Dead::new(job_id.clone(), spec, fire, now) });
             (FinalState::Dead, Some(AlertKind::DeadLetter))
         }
         NextAttempt::Done if record.outcome == Outcome::Succeeded => (FinalState::Succeeded, None),

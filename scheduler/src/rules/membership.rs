@@ -7,7 +7,7 @@ use super::{ClusterState, WorkingSet, limits, retirement, succession};
 use crate::model::{Chore, Gone, Manifest, Moment, Node, NodeMode, RecordId, Review, Via, Wait};
 
 /// How long the record of a node that is gone is kept.
-pub(crate) const NODES_KEPT_FOR: Duration = Duration::from_secs(3600);
+pub(crate) const NODES_KEPT_FOR: Duration = Node::KEPT_FOR;
 /// How long it is kept if triggers wait for it, as evidence of what it declared.
 const AWAITED_KEPT_FOR: Duration = Duration::from_secs(30 * 86_400);
 

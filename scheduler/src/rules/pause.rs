@@ -10,7 +10,10 @@ use crate::model::{Cause, Chore, Entry, Key, Moment, RecordId, Scope, StoredPaus
 const MOST_REMEMBERED: usize = 100;
 
 /// Every pause that covers a subject, ended or not, the narrowest first.
-fn covering<'a>(subject: Subject<'a>, cluster: &'a ClusterState) -> Vec<(Scope, &'a StoredPause)> {
+pub(crate) fn covering<'a>(
+    subject: Subject<'a>,
+    cluster: &'a ClusterState,
+) -> Vec<(Scope, &'a StoredPause)> {
     let (mut pauses, job_key, settings) = (Vec::new(), &subject.job_id.key, &cluster.settings);
     if let Some((key, trigger)) = subject.trigger
         && let Some(pause) = trigger.state.pause.as_deref()
@@ -61,6 +64,17 @@ pub(crate) fn holding<'a>(
         pause.holds(now)
             && asked.is_none_or(|request| request.made < pause.renewed.unwrap_or(pause.since))
     })
+}
+
+/// The narrowest pause, ended or not, within which all of a stretch of time lies.
+pub(crate) fn throughout<'a>(
+    subject: Subject<'a>,
+    cluster: &'a ClusterState,
+    first: Moment,
+    last: Moment,
+) -> Option<&'a StoredPause> {
+    let mut pauses = covering(subject, cluster).into_iter().map(|(_, pause)| pause);
+    pauses.find(|pause| pause.since < first && pause.until.is_none_or(|until| last <= until))
 }
 
 /// The times for which a trigger has been paused, up to `now`, as far as they reach past `from`.

@@ -26,6 +26,15 @@ pub(crate) fn add(tally: &mut Tally, minute: i64, more: Totals) {
     *totals = sum(*totals, more);
 }
 
+/// Takes a recount for a minute's totals, unless history has been trimmed and so holds less.
+pub(crate) fn mend(tally: &mut Tally, minute: i64, recount: Totals) {
+    let (totals, size) =
+        (tally.0.entry(minute).or_default(), |it: Totals| it.runs.saturating_add(it.missed));
+    if size(*totals) < size(recount) {
+        *totals = recount;
+    }
+}
+
 fn totals(record: &HistoryRecord) -> Totals {
     let late = lateness(record).map(|late| late.as_micros() as u64);
     let occurrences =

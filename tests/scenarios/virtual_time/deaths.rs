@@ -147,3 +147,22 @@ async fn broken_listeners_and_a_panicking_job_lose_no_result_and_no_later_fire()
     assert_eq!(stage.outcomes("sound").await, [Outcome::Succeeded; 5]);
     stage.assert_on_time("sound", start(), 5);
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_charts_count_once_what_a_node_finished_just_before_it_died() {
+    let stage = Stage::new().await;
+    let doomed = stage.plain_host().await;
+    let enqueue = async |count| {
+        stage.client().enqueue_all((0..count).map(|_| Enqueue::new(Quick))).await.unwrap();
+    };
+    enqueue(15).await;
+    sleep(10 * SECOND).await;
+    enqueue(20).await;
+    sleep(SECOND).await;
+    doomed.kill();
+    let _peer = stage.plain_host().await;
+    enqueue(5).await;
+    sleep(3 * MINUTE).await;
+    let series = stage.client().series(&Default::default()).await.unwrap();
+    assert_eq!(series.buckets.iter().map(|bucket| bucket.runs).sum::<u64>(), 40);
+}

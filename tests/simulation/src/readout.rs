@@ -31,7 +31,7 @@ fn record(run: RunInfo) -> Record {
         outcome: run.outcome,
         ended: run.ended_at,
         dropped_by: match run.error.as_deref() {
-            Some("it was paused") => Some(Rule::Pause),
+            Some(why) if why.starts_with("it was paused") => Some(Rule::Pause),
             Some("the job was still running") => Some(Rule::Skip),
             Some("a later fire replaced it") => Some(Rule::Replace),
             _ => None,

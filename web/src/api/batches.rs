@@ -10,6 +10,7 @@ pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(list_batches))
         .routes(routes!(get_batch))
+        .routes(routes!(get_workflow))
         .routes(routes!(add_batch))
         .routes(routes!(close_batch))
         .routes(routes!(cancel_batch))
@@ -38,6 +39,16 @@ async fn list_batches(
 )]
 async fn get_batch(Caller(client): Caller, Path(name): Path) -> Result<Json<BatchInfo>> {
     Ok(Json(client.batch(&name).await?))
+}
+
+/// The pipeline around a batch or an enqueued job, as a graph.
+#[utoipa::path(
+    get, path = "/api/workflows/{key}",
+    params(("key" = String, Path)),
+    responses((status = OK, body = Workflow)),
+)]
+async fn get_workflow(Caller(client): Caller, Path(key): Path) -> Result<Json<Workflow>> {
+    Ok(Json(client.workflow(&key).await?))
 }
 
 #[derive(Deserialize, ToSchema)]

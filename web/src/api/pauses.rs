@@ -12,6 +12,7 @@ use super::prelude::*;
 pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(list_pauses))
+        .routes(routes!(get_coverage))
         .routes(routes!(pause_all))
         .routes(routes!(resume_all))
         .routes(routes!(pause_group))
@@ -81,6 +82,43 @@ async fn list_pauses(
     address: Address,
 ) -> Result<Page<PauseInfo>> {
     Ok(Page(client.pauses(&paging).await?, address))
+}
+
+/// A scope. Without any of these it is everything.
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct Covered {
+    /// A trigger's key.
+    trigger: Option<String>,
+    /// A job's key.
+    job: Option<String>,
+    /// A batch's name.
+    batch: Option<String>,
+    /// A kind.
+    kind: Option<String>,
+    /// A group's name.
+    group: Option<String>,
+}
+
+/// What a pause of a scope covers, and the pauses that hold it now.
+#[utoipa::path(get, path = "/api/coverage", params(Covered), responses((status = OK, body = Coverage)))]
+async fn get_coverage(
+    Caller(client): Caller,
+    Query(named): Query<Covered>,
+) -> Result<Json<Coverage>> {
+    let scopes = [
+        named.trigger.as_deref().map(Scope::trigger),
+        named.job.as_deref().map(Scope::job),
+        named.batch.as_deref().map(Scope::batch),
+        named.kind.as_deref().map(Scope::kind),
+        named.group.as_deref().map(Scope::group),
+    ];
+    let mut scopes = scopes.into_iter().flatten();
+    let (scope, None) = (scopes.next().unwrap_or(Scope::All), scopes.next()) else {
+        return Err(Problem::invalid("give at most one of trigger, job, batch, kind and group"));
+    };
+    Ok(Json(client.coverage(scope).await?))
 }
 
 /// Pauses everything. Runs in progress go on.

@@ -16,7 +16,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(add_trigger))
         .routes(routes!(reschedule_trigger))
         .routes(routes!(delete_trigger))
-        .routes(routes!(backfill_trigger))
+        .routes(routes!(backfill_trigger, cancel_backfill))
         .routes(routes!(list_orphans))
         .routes(routes!(prune))
 }
@@ -216,6 +216,16 @@ async fn backfill_trigger(
         (false, Some(token)) => client.backfill_previewed(&key, from, until, &token).await?,
         (false, None) => client.backfill(&key, from, until).await?,
     }))
+}
+
+/// Drops what a trigger's backfills have yet to run, and tells their runs to end.
+#[utoipa::path(
+    delete, path = "/api/triggers/{key}/backfill",
+    params(("key" = String, Path)),
+    responses((status = OK, body = Affected)),
+)]
+async fn cancel_backfill(Caller(client): Caller, Path(key): Path) -> Result<Json<Affected>> {
+    Ok(Json(Affected { count: client.cancel_backfill(&key).await? }))
 }
 
 /// The keys of the retired triggers and jobs.

@@ -6,7 +6,7 @@ use askama::Template;
 use campanile::inspect::{Bucket, RunInfo, Seconds, TimeSeries, WallClock, rough_duration};
 use jiff::Timestamp;
 
-use super::clock::{OnPage, number, span};
+use super::clock::{OnPage, counted, number, span};
 use super::tone::{Tone, Toned};
 
 /// A stretch of time, laid from left to right.
@@ -32,9 +32,9 @@ impl Axis {
         const MINUTES: [i64; 12] = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440];
         let (from, until) = (self.from.as_second(), self.until.as_second());
         let step = MINUTES.into_iter().map(|m| m * 60).find(|step| (until - from) / step <= most);
-        let step = step.unwrap_or(2 * 86_400);
+        let step = step.unwrap_or_else(|| 86_400 * ((until - from) / 86_400 / most + 1));
         // Zones differ from UTC by whole quarters of an hour, and may change that on the way.
-        let stride = step.min(900);
+        let stride = if step < 900 { 60 } else { 900 };
         let candidates =
             (from.div_euclid(stride) + 1..=until.div_euclid(stride)).map(|n| n * stride);
         let tick = |second: i64| {
@@ -74,6 +74,7 @@ type Reading = (String, Vec<(f64, Tone)>);
 #[derive(Clone, Copy)]
 enum Unit {
     Count,
+    Percent,
     Seconds,
 }
 
@@ -81,7 +82,7 @@ impl Unit {
     /// A round top for the scale, whose half is round too.
     fn ceiling(self, value: f64) -> f64 {
         let unit = match self {
-            Self::Count => 1.0,
+            Self::Count | Self::Percent => 1.0,
             Self::Seconds => [3600.0, 60.0].into_iter().find(|&u| value > u).unwrap_or(0.001),
         };
         let tops = (0..20).flat_map(|power| [2.0, 4.0, 6.0, 10.0].map(|n| n * 10f64.powi(power)));
@@ -91,6 +92,7 @@ impl Unit {
     fn label(self, value: f64) -> String {
         match self {
             Self::Count => number(value),
+            Self::Percent => format!("{value}%"),
             Self::Seconds => rough_duration(Duration::from_millis((value * 1e3).round() as u64)),
         }
     }
@@ -112,21 +114,51 @@ impl Chart {
         Self { title, summary, scale, columns, ticks: Vec::new() }
     }
 
-    /// Runs, failures and lateness.
-    pub(super) fn of_series(series: &TimeSeries, clock: &WallClock) -> [Self; 3] {
+    /// A column for each bucket.
+    fn over_time(
+        series: &TimeSeries,
+        clock: &WallClock,
+        (title, summary, unit): (&'static str, String, Unit),
+        read: &dyn Fn(&Bucket) -> Reading,
+    ) -> Self {
         let buckets = &series.buckets;
         let ticks = || {
             let (first, last) = (buckets.first()?, buckets.last()?);
             let until = last.at.checked_add(series.step.0).ok()?;
             Some(Axis { from: first.at, until }.ticks(clock, 5))
         };
+        let dated = |bucket| {
+            let (label, bars) = read(bucket);
+            (format!("{}: {label}", clock.format(bucket.at, "%a %-d %b %R")), bars)
+        };
+        let chart = Self::new(title, summary, unit, buckets.iter().map(dated).collect());
+        Self { ticks: ticks().unwrap_or_default(), ..chart }
+    }
+
+    /// One job's failure rate and durations.
+    pub(super) fn of_trend(series: &TimeSeries, clock: &WallClock) -> [Self; 2] {
+        let total = |of: fn(&Bucket) -> u64| series.buckets.iter().map(of).sum::<u64>();
+        let overall = failure_rate(total(|b| b.failures), total(|b| b.runs));
+        let slowest = series.buckets.iter().filter_map(|bucket| bucket.mean_duration).max();
+        let slowest = format!("the mean of each stretch, at most {}", span(&slowest));
+        [
+            Self::over_time(series, clock, ("Failure rate", overall, Unit::Percent), &|b| {
+                let share = 100.0 * b.failures as f64 / b.runs.max(1) as f64;
+                // A sliver tells a stretch in which all went well from one in which nothing ran.
+                let ran = (f64::from(u8::from(b.runs > 0)) * f64::MIN_POSITIVE, Tone::Good);
+                (failure_rate(b.failures, b.runs), vec![ran, (share, Tone::Bad)])
+            }),
+            Self::over_time(series, clock, ("Durations", slowest, Unit::Seconds), &|b| {
+                (span(&b.mean_duration), vec![(seconds(b.mean_duration), Tone::Busy)])
+            }),
+        ]
+    }
+
+    /// Runs, failures and lateness.
+    pub(super) fn of_series(series: &TimeSeries, clock: &WallClock) -> [Self; 3] {
+        let buckets = &series.buckets;
         let chart = |title, summary, unit, read: &dyn Fn(&Bucket) -> Reading| {
-            let dated = |bucket| {
-                let (label, bars) = read(bucket);
-                (format!("{}: {label}", clock.format(bucket.at, "%a %R")), bars)
-            };
-            let chart = Self::new(title, summary, unit, buckets.iter().map(dated).collect());
-            Self { ticks: ticks().unwrap_or_default(), ..chart }
+            Self::over_time(series, clock, (title, summary, unit), read)
         };
         let total = |of: fn(&Bucket) -> u64| number(buckets.iter().map(of).sum::<u64>());
         let trouble = |failed, missed| format!("{failed} failed, {missed} missed");
@@ -178,6 +210,19 @@ impl Chart {
     }
 }
 
+/// `2 of 8 runs failed (25%)`. One failure among many is never rounded to none.
+pub(super) fn failure_rate(failures: u64, runs: u64) -> String {
+    match (100 * failures).checked_div(runs) {
+        None => "no runs".into(),
+        Some(0) if failures > 0 => {
+            format!("{} of {} failed (under 1%)", number(failures), counted(runs, "run"))
+        }
+        Some(share) => {
+            format!("{} of {} failed ({share}%)", number(failures), counted(runs, "run"))
+        }
+    }
+}
+
 fn seconds(long: Option<Seconds>) -> f64 {
     long.unwrap_or_default().0.as_secs_f64()
 }
@@ -194,5 +239,14 @@ mod tests {
         let ticks = Axis { from, until }.ticks(&clock, 5);
         let labels: Vec<_> = ticks.iter().map(|tick| &tick.label).collect();
         assert_eq!(labels, ["18:00", "28 Mar", "06:00", "12:00"]);
+    }
+
+    #[test]
+    fn a_short_stretch_has_ticks_in_a_zone_that_is_off_by_three_quarters() {
+        let [from, until] =
+            ["2027-03-27T12:00:00Z", "2027-03-27T12:15:00Z"].map(|at| at.parse().unwrap());
+        let clock = WallClock { now: until, zone: "Asia/Kathmandu".parse().unwrap() };
+        let ticks = Axis { from, until }.ticks(&clock, 12);
+        assert_eq!((ticks.len(), &*ticks[0].label), (7, "17:46"));
     }
 }

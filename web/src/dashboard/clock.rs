@@ -30,6 +30,9 @@ pub(super) trait OnPage {
 
     /// The instant at which the viewer's clock shows this.
     fn read(&self, wall: DateTime) -> Result<Timestamp>;
+
+    /// The reverse, as the value of a field for a date and time.
+    fn written(&self, at: Timestamp) -> String;
 }
 
 impl OnPage for WallClock {
@@ -70,6 +73,10 @@ impl OnPage for WallClock {
 
     fn read(&self, wall: DateTime) -> Result<Timestamp> {
         self.zone.time_zone().to_timestamp(wall).map_err(Problem::invalid)
+    }
+
+    fn written(&self, at: Timestamp) -> String {
+        self.format(at, "%FT%T")
     }
 }
 

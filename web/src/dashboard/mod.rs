@@ -1,5 +1,6 @@
 //! The pages. Each is rendered whole on the server; `assets/dashboard.js` only fetches it again.
 
+mod ansi;
 mod assets;
 mod chart;
 mod clock;
@@ -33,9 +34,14 @@ pub(crate) fn router(app: &App) -> Router<App> {
         .route("/trigger", get(pages::triggers::one))
         .route("/jobs", get(pages::jobs::list))
         .route("/job", get(pages::jobs::one))
+        .route("/trend", get(pages::jobs::trend))
+        .route("/batches", get(pages::batches::list))
+        .route("/batch", get(pages::batches::one))
         .route("/timeline", get(timeline::page))
         .route("/runs", get(pages::runs::list))
         .route("/run", get(pages::runs::one))
+        .route("/start", get(pages::runs::requested))
+        .route("/output", get(pages::output::download))
         .route("/dead-letters", get(pages::runs::dead_letters))
         .route("/nodes", get(pages::cluster::nodes))
         .route("/calendars", get(pages::cluster::calendars))

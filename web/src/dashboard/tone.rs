@@ -1,7 +1,7 @@
 //! The colour that each state is shown in.
 
 use campanile::Outcome;
-use campanile::inspect::{JobState, NodeState, Severity, TriggerState};
+use campanile::inspect::{BatchState, JobState, NodeState, Severity, TriggerState};
 
 /// Displays as its class in the style sheet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +62,18 @@ impl Toned for JobState {
             Self::Running => Tone::Busy,
             Self::Retrying | Self::Paused | Self::Unattended | Self::Orphaned => Tone::Warn,
             Self::Dead | Self::Unreadable => Tone::Bad,
+            _ => Tone::Calm,
+        }
+    }
+}
+
+impl Toned for BatchState {
+    fn tone(&self) -> Tone {
+        match self {
+            Self::Succeeded => Tone::Good,
+            Self::Open | Self::Running => Tone::Busy,
+            Self::Cancelling => Tone::Warn,
+            Self::Failed | Self::Unreadable => Tone::Bad,
             _ => Tone::Calm,
         }
     }

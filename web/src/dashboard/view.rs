@@ -13,15 +13,17 @@ use campanile::inspect::{Paging, WallClock};
 use jiff::Timestamp;
 
 use super::assets;
+use super::clock::OnPage;
 use crate::address::{Address, cookies, encode};
 use crate::problem::{Problem, Result};
 use crate::{App, Operator};
 
 /// The pages in the menu: path, name, and the letter that follows `g` to go there.
-pub(super) const MENU: [(&str, &str, char); 9] = [
+pub(super) const MENU: [(&str, &str, char); 10] = [
     ("overview", "Overview", 'o'),
     ("triggers", "Triggers", 't'),
     ("jobs", "Jobs", 'j'),
+    ("batches", "Batches", 'b'),
     ("timeline", "Timeline", 'l'),
     ("runs", "Runs", 'r'),
     ("dead-letters", "Dead letters", 'd'),
@@ -83,6 +85,19 @@ impl View {
         parsed.map_err(|error| Problem::invalid(format!("{name}: {error}")))
     }
 
+    /// An instant, given with its offset or as the viewer's clock shows it.
+    pub(super) fn instant(&self, name: &str) -> Result<Option<Timestamp>> {
+        match self.filter(name) {
+            Err(_) => self.filter(name)?.map(|wall| self.clock.read(wall)).transpose(),
+            exact => exact,
+        }
+    }
+
+    /// What was typed to name something exactly, without stray spaces.
+    pub(super) fn named(&self, name: &str) -> Option<&str> {
+        self.given(name).map(str::trim).filter(|text| !text.is_empty())
+    }
+
     pub(super) fn is_filtered(&self) -> bool {
         !self.address.query.query().is_empty()
     }
@@ -105,6 +120,9 @@ impl View {
     pub(super) fn is_in(&self, section: &str) -> bool {
         match self.address.path.trim_start_matches('/') {
             "" => section == "overview",
+            "batch" => section == "batches",
+            "trend" => section == "jobs",
+            "start" => section == "runs",
             page => section == page || section.strip_suffix('s') == Some(page),
         }
     }

@@ -17,7 +17,8 @@ pub(crate) struct BackfillArgs {
 
     /// The start of the range, included
     #[arg(long, value_name = "INSTANT", allow_hyphen_values = true)]
-    from: When,
+    #[arg(required_unless_present = "cancel")]
+    from: Option<When>,
 
     /// The end of the range, included
     #[arg(long, alias = "to", value_name = "INSTANT", allow_hyphen_values = true)]
@@ -28,13 +29,20 @@ pub(crate) struct BackfillArgs {
     #[arg(long, alias = "dry-run")]
     preview: bool,
 
+    /// Cancel the trigger's backfills instead. Its job's other work goes on
+    #[arg(long, conflicts_with_all = ["from", "until", "preview"])]
+    cancel: bool,
+
     #[command(flatten)]
     consent: Consent,
 }
 
 impl BackfillArgs {
     pub(crate) async fn execute(self, cx: &mut Session) -> Result {
-        let (key, from, until) = (&self.key, self.from.on(&cx.clock)?, self.until.on(&cx.clock)?);
+        let Some(from) = self.from.filter(|_| !self.cancel) else {
+            return cancel(cx, &self.key).await;
+        };
+        let (key, from, until) = (&self.key, from.on(&cx.clock)?, self.until.on(&cx.clock)?);
         let found = cx.client.preview_backfill(key, from, until).await?;
         let instants: Vec<_> = found.first.iter().map(|&at| cx.clock.full(at)).collect();
         if found.first.is_empty() {
@@ -56,6 +64,17 @@ impl BackfillArgs {
         cx.report(&started, format!("Backfilling {} of {key:?}.", occurrences(&started)))?;
         cx.suggest(format!("Watch it with: campanile runs list --trigger {}", quoted(key)))
     }
+}
+
+async fn cancel(cx: &mut Session, key: &str) -> Result {
+    let cancelled = cx.client.cancel_backfill(key).await?;
+    let sentence = match cancelled {
+        0 => format!("Nothing changed: trigger {key:?} has no backfill."),
+        _ => {
+            format!("Cancelled {} of {key:?}, running or waiting.", count(cancelled, "occurrence"))
+        }
+    };
+    cx.report(serde_json::json!({ "trigger": key, "cancelled": cancelled }), sentence)
 }
 
 fn occurrences(backfill: &Backfill) -> String {

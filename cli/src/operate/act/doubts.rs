@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use campanile::inspect::{JobFilter, Paging, TriggerFilter};
+use campanile::inspect::Coverage;
 use campanile::schedule::{Cron, Schedule};
 
 use crate::error::Result;
@@ -24,19 +24,15 @@ pub(super) async fn unknown_kind(cx: &mut Session, kind: &str) -> Result {
     ))
 }
 
-pub(super) async fn empty_group(cx: &mut Session, group: &str) -> Result {
-    let one = Paging::first(1);
-    let jobs = cx.client.jobs(&JobFilter::default().group(group), &one).await;
-    let triggers = cx.client.triggers(&TriggerFilter::default().group(group), &one).await;
-    // A page that is empty but has a next one has not seen everything.
-    if jobs.is_ok_and(|page| page.items.is_empty() && page.next.is_none())
-        && triggers.is_ok_and(|page| page.items.is_empty() && page.next.is_none())
-    {
-        cx.hint(format!(
-            "Group {group:?} has no jobs or triggers now, so this holds only for those added later."
-        ))?;
+pub(super) fn empty_group(cx: &mut Session, group: &str, coverage: &Coverage) -> Result {
+    if !coverage.empty {
+        return Ok(());
     }
-    Ok(())
+    let guess = coverage.nearest.as_ref().map(|near| format!(" Did you mean {near:?}?"));
+    cx.hint(format!(
+        "Group {group:?} has no jobs or triggers now, so this holds only for those added later.{}",
+        guess.unwrap_or_default()
+    ))
 }
 
 pub(super) fn numbered_weekdays(cx: &mut Session, schedule: &Schedule) -> Result {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use campanile::inspect::{Paging, PauseInfo};
+use campanile::inspect::PauseInfo;
 use campanile::schedule::parse_duration;
 use campanile::{Pause, PauseChange, Paused, Scope};
 use serde_json::json;
@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::operate::input::When;
 use crate::operate::read::words::{self, resume_command};
 use crate::operate::session::Session;
+use crate::operate::view::count;
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
@@ -80,8 +81,13 @@ pub(crate) async fn pause(cx: &mut Session, scope: Scope, terms: Terms) -> Resul
     };
     let pause = if terms.replace { pause.replace() } else { pause };
     let Paused { pause, change, .. } = cx.client.ensure_paused(scope.clone(), pause).await?;
-    if let Scope::Group(group) = &scope {
-        doubts::empty_group(cx, group).await?;
+    let mut covered = String::new();
+    // The pause stands, so a store that fails now is no reason to fail the command.
+    if let Scope::Group(group) = &scope
+        && let Ok(coverage) = cx.client.coverage(scope.clone()).await
+    {
+        doubts::empty_group(cx, group, &coverage)?;
+        covered = format!(", with {},", count(coverage.triggers.count, "trigger"));
     } else if let Scope::Kind(kind) = &scope {
         doubts::unknown_kind(cx, kind).await?;
     }
@@ -92,7 +98,7 @@ pub(crate) async fn pause(cx: &mut Session, scope: Scope, terms: Terms) -> Resul
         match change {
             PauseChange::Kept => format!("It is paused already, and that stays as it is: {held}."),
             PauseChange::Extended => format!("Extended the pause that it had: {held}."),
-            _ => format!("Paused {scope} until {end}. Runs in progress go on."),
+            _ => format!("Paused {scope}{covered} until {end}. Runs in progress go on."),
         },
     )?;
     match change {
@@ -109,17 +115,7 @@ pub(crate) async fn resume(cx: &mut Session, scope: Scope) -> Result {
     };
     cx.report(json!({ "scope": scope, "resumed": resumed }), sentence)?;
     // Someone who resumes a thing expects it to fire, and must hear if it will not.
-    let wider = match &scope {
-        Scope::Trigger(key) => cx.client.trigger(key, 0).await?.trigger.pause,
-        Scope::Job(key) => cx.client.job(key).await?.job.pause,
-        _ => cx
-            .client
-            .pauses(&Paging::first(1))
-            .await?
-            .items
-            .into_iter()
-            .find(|it| it.scope == Scope::All),
-    };
+    let wider = cx.client.coverage(scope).await?.pauses.into_iter().next();
     wider.map_or(Ok(()), |PauseInfo { scope, .. }| {
         cx.suggest(format!("It is still paused with {scope}: {}", resume_command(&scope)))
     })

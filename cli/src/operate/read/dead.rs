@@ -28,7 +28,7 @@ pub(crate) struct Filter {
     #[arg(long, value_name = "NAME")]
     batch: Option<String>,
 
-    /// Only those whose id or one of whose errors contains this
+    /// Only those whose id, kind, arguments, errors or output contain this, in any case
     #[arg(long, value_name = "TEXT")]
     search: Option<String>,
 

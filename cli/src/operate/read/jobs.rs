@@ -12,7 +12,7 @@ use crate::operate::view::{BAD, BUSY, Cell, Column, Fields, GOOD, ODD, PLAIN, Ti
 
 #[derive(clap::Args)]
 pub(crate) struct List {
-    /// Only those whose key contains this
+    /// Only those whose key, kind, description or error contains this, in any case
     search: Option<String>,
 
     /// Only stored or only enqueued jobs

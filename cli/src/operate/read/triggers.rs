@@ -13,7 +13,7 @@ const COMING_FIRES: usize = 5;
 
 #[derive(clap::Args)]
 pub(crate) struct List {
-    /// Only those whose key contains this
+    /// Only those whose key, kind, description or schedule contains this, in any case
     search: Option<String>,
 
     /// Only those of this group

@@ -153,6 +153,9 @@ impl Recovery {
         let committed = txn.commit().await?;
         self.publisher.committed(&committed);
         self.publisher.wakeups.at(committed.changes.wake);
+        if node.gone.is_none() {
+            self.publisher.counted.recount_after(&node);
+        }
         if node.gone.is_none() || lost > 0 {
             tracing::warn!(node = &*node.name, id = %peer, runs_taken_over = lost, "a node is dead");
         }

@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::inspect::{Fate, Occurrence, RunInfo, WaitingStart, history, runs, standing};
 use crate::model::{HistoryRecord, Moment, RecordId, StoredTrigger};
 use crate::repository::Txn;
+use crate::rules::history::{Why, paused_by};
 use crate::rules::{WorkingSet, pause, triggers};
 use crate::schedule::Timetable;
 
@@ -35,7 +36,7 @@ impl Question<'_> {
         let at = Moment::from(answer.at);
         let span = if asked.contains(&at) { asked } else { at..=at };
         if txn.records.now < at {
-            return Ok(answer);
+            return Ok(Occurrence { reason: None, ..answer });
         }
         let belongs = |run: &RunInfo| {
             let is_ours = |id: &RecordId| run.trigger.as_deref() == Some(&id.key);
@@ -62,7 +63,9 @@ impl Question<'_> {
             answer.fate = Fate::Waiting;
         } else if !answer.runs.is_empty() {
             answer.fate = Fate::Dropped;
+            answer.reason = answer.runs.first().and_then(|run| run.error.clone());
         }
+        answer.reason.take_if(|_| answer.fate != Fate::Dropped);
         Ok(answer)
     }
 
@@ -88,6 +91,7 @@ fn plain(at: Moment, fate: Fate) -> Occurrence {
         at: at.into(),
         fate,
         runs: Vec::new(),
+        reason: None,
         calendar: None,
         moved_to: None,
         nominal: None,
@@ -145,5 +149,17 @@ fn of_trigger(
     } else {
         Fate::NoRecord
     };
-    Occurrence { nominal: table.nominal(state.cursor, found.into()), ..plain(found, fate) }
+    let reason = why_dropped(records, id, table.due(found.into()).into());
+    Occurrence { nominal: table.nominal(state.cursor, found.into()), reason, ..plain(found, fate) }
+}
+
+/// What history will say of an occurrence, once a node has dropped it.
+fn why_dropped(records: &WorkingSet, id: &RecordId, due: Moment) -> Option<String> {
+    let subject = records.subject(id)?;
+    let why = match triggers::not_owed(subject, due, records) {
+        Some((_, why)) => why,
+        None => subject.trigger?.1.state.orphaned.then_some(Why::Orphaned)?,
+    };
+    let pause = pause::throughout(subject, &records.cluster, due, due);
+    Some(pause.filter(|_| why == Why::Paused).map_or_else(|| why.words().into(), paused_by))
 }

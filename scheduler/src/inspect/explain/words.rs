@@ -364,10 +364,10 @@ impl Words {
         let sentence = match it.fate {
             Fate::Ran => return,
             Fate::Dropped if !it.runs.is_empty() => return,
-            Fate::Dropped => format!(
-                "The fire of {at} does not run, and is not made up: \
-                 the trigger was paused or retired, or its job was still running."
-            ),
+            Fate::Dropped => {
+                let why = it.reason.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
+                format!("The fire of {at} does not run, and is not made up{why}.")
+            }
             Fate::Waiting => format!("The fire of {at} is due, and no node has taken it yet."),
             Fate::AfterSteps => format!("The step for {at} waits for those before it."),
             Fate::Coming => format!("The fire of {at} is still to come."),

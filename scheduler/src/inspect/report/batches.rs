@@ -2,6 +2,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::basics::named;
+use super::schedules::JobInfo;
 use crate::client::PauseInfo;
 pub use crate::model::BatchState;
 
@@ -39,3 +40,29 @@ pub struct BatchInfo {
 }
 
 named!(BatchState: Open, Waiting, Running, Cancelling, Succeeded, Failed, Cancelled, Unreadable);
+
+/// Enqueued jobs and batches that are tied to one another.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Workflow {
+    /// The one that was asked about, and then the others, the nearest first.
+    pub steps: Vec<WorkflowStep>,
+    /// Whether more are tied to these.
+    pub truncated: bool,
+}
+
+/// A job or a batch within a workflow.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct WorkflowStep {
+    /// The job, if it is one.
+    pub job: Option<JobInfo>,
+    /// The batch, if it is one.
+    pub batch: Option<BatchInfo>,
+    /// The indices of the steps that it follows.
+    pub after: Vec<usize>,
+    /// The index of the batch that it is a member of.
+    pub part_of: Option<usize>,
+}

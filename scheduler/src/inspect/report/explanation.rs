@@ -217,6 +217,9 @@ pub struct Occurrence {
     pub fate: Fate,
     /// Its attempts, earliest first, or the record of why it did not run.
     pub runs: Vec<RunInfo>,
+    /// Why it was dropped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     /// The calendar that excludes it.
     pub calendar: Option<String>,
     /// Where that calendar moves it to.

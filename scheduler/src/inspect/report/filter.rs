@@ -50,7 +50,8 @@ pub struct TriggerFilter {
     pub group: Option<String>,
     /// What its key starts with.
     pub prefix: Option<String>,
-    /// What its key contains. Case counts.
+    /// What its key, kind, description or schedule in words contains, without regard to case
+    /// or stray spaces. Matches of the key come first.
     pub search: Option<String>,
     /// The key of its job.
     pub job: Option<String>,
@@ -85,7 +86,8 @@ pub struct JobFilter {
     pub group: Option<String>,
     /// What its key starts with.
     pub prefix: Option<String>,
-    /// What its key contains. Case counts.
+    /// What its key, kind, description or error contains, without regard to case or stray spaces.
+    /// Matches of the key come first.
     pub search: Option<String>,
     /// Its kind.
     pub kind: Option<String>,

@@ -56,6 +56,14 @@ pub struct RunInfo {
     pub stopping: bool,
 }
 
+impl RunInfo {
+    /// Whether its node died, so that [`ended_at`](Self::ended_at) is only when it was last known
+    /// to run.
+    pub fn is_unwitnessed(&self) -> bool {
+        self.started_at.is_some() && self.duration.is_none()
+    }
+}
+
 /// A run, with what a listing leaves out.
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -121,6 +129,8 @@ pub struct DeadLetter {
     pub attempts: u32,
     /// Why the latest attempts failed, the last one last.
     pub errors: Vec<String>,
+    /// The start and the end of what its last run wrote.
+    pub output: String,
     /// Why it cannot be read.
     pub problem: Option<String>,
 }

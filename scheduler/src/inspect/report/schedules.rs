@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{RunInfo, named};
+use super::{Count, RunInfo, named};
 use crate::client::PauseInfo;
 use crate::model::{Cause, JobOptions, Json, Outcome, TriggerOptions};
 use crate::schedule::{Calendar, Fire, Timing};
@@ -220,6 +220,8 @@ pub struct JobDetail {
 pub struct WaitingStart {
     /// What it stems from.
     pub cause: Cause,
+    /// The key of the trigger behind it.
+    pub trigger: Option<String>,
     /// The instant that its run will carry.
     pub scheduled_at: Timestamp,
     /// When it may start.
@@ -228,6 +230,21 @@ pub struct WaitingStart {
     pub attempt: u32,
     /// The end of the range, if more occurrences follow it.
     pub until: Option<Timestamp>,
+}
+
+/// What a pause of some scope covers, and the pauses that hold it now.
+#[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Coverage {
+    /// How many triggers it covers. Those of a kind are not counted.
+    pub triggers: Count,
+    /// Whether it covers no trigger and no job, as a mistyped group does.
+    pub empty: bool,
+    /// If so, the group that was probably meant.
+    pub nearest: Option<String>,
+    /// The pauses that hold all of it, the narrowest first. Its own is among them, if it has one.
+    pub pauses: Vec<PauseInfo>,
 }
 
 /// A named calendar.

@@ -1,6 +1,6 @@
 //! What every form is made of.
 
-use campanile::Client;
+use campanile::{Client, Json};
 
 use crate::address::Fields;
 use crate::dashboard::view::View;
@@ -23,6 +23,7 @@ pub(super) struct Question {
     pub(super) title: String,
     /// What will happen.
     pub(super) consequence: &'static str,
+    /// Empty if there is nothing to confirm.
     pub(super) button: &'static str,
     pub(super) is_grave: bool,
     /// The fields that say what it is about, which are passed on unseen.
@@ -69,24 +70,46 @@ impl Control {
     }
 }
 
+#[derive(Default)]
 pub(super) struct Preview {
     pub(super) summary: String,
-    /// Each instant, and a remark on it.
-    pub(super) fires: Vec<(String, String)>,
+    /// Whether this is probably not what was meant.
+    pub(super) warns: bool,
+    /// Each instant or other thing concerned, and a remark on it.
+    pub(super) lines: Vec<(String, String)>,
     /// Sent with the form, so that what is done is what was shown.
     pub(super) token: Option<String>,
 }
 
 pub(super) struct Done {
     pub(super) message: String,
-    /// Where to go, if the page that asked is no more.
+    /// Whether it has achieved less than was meant.
+    pub(super) warns: bool,
+    /// Where to go, instead of back to the page that asked.
     pub(super) instead: Option<String>,
 }
 
 impl From<String> for Done {
     fn from(message: String) -> Self {
-        Self { message, instead: None }
+        Self { message, warns: false, instead: None }
     }
+}
+
+impl Done {
+    pub(super) fn warning(message: String) -> Self {
+        Self { warns: true, ..message.into() }
+    }
+
+    pub(super) fn leading_to(self, page: String) -> Self {
+        Self { instead: Some(page), ..self }
+    }
+}
+
+/// The arguments that a form gives, if any.
+pub(super) fn arguments(given: &Fields) -> Result<Option<Json>> {
+    let args = given.get("args").filter(|text| !text.trim().is_empty());
+    let args = args.map(serde_json::from_str).transpose();
+    args.map_err(|why| Problem::invalid(format!("the arguments are not JSON: {why}")))
 }
 
 /// A field that must be there, read as a `T`.

@@ -3,10 +3,14 @@
 //! The form is a page of its own, which the script shows over the page that linked to it.
 
 mod action;
-mod control;
+mod batches;
+
 mod dead_letters;
+mod nodes;
+mod pauses;
 mod schedule;
 mod starts;
+mod timing;
 
 use askama::Template;
 use axum::Router;
@@ -23,14 +27,17 @@ use crate::problem::{Problem, Result};
 
 pub(super) fn router() -> Router<App> {
     Router::new()
-        .route("/do/pause", route(control::Pause))
-        .route("/do/resume", route(control::Resume))
-        .route("/do/standby", route(control::Mode::Standby))
-        .route("/do/activate", route(control::Mode::Activate))
-        .route("/do/drain", route(control::Mode::Drain))
+        .route("/do/pause", route(pauses::Pause))
+        .route("/do/resume", route(pauses::Resume))
+        .route("/do/standby", route(nodes::Mode::Standby))
+        .route("/do/activate", route(nodes::Mode::Activate))
+        .route("/do/drain", route(nodes::Mode::Drain))
         .route("/do/run", route(starts::Run))
         .route("/do/backfill", route(starts::Backfill))
         .route("/do/cancel", route(starts::Cancel))
+        .route("/do/close-batch", route(batches::End::Close))
+        .route("/do/cancel-batch", route(batches::End::Cancel))
+        .route("/do/add", route(schedule::Add))
         .route("/do/reschedule", route(schedule::Reschedule))
         .route("/do/delete", route(schedule::Delete))
         .route("/do/retry", route(dead_letters::Settle::Retry))
@@ -76,7 +83,9 @@ async fn perform(action: impl Action, cx: View, sent: HeaderMap, form: Bytes) ->
     let name = cx.operator.as_ref().map_or("", |operator| &operator.name);
     match action.perform(&cx, &cx.app.client.as_operator(name), &given).await {
         Ok(done) if sent.contains_key("x-in-place") => {
-            Ok((done.instead.map(|page| [(header::LOCATION, page)]), done.message).into_response())
+            let tone = [("x-tone", if done.warns { "warn" } else { "good" })];
+            let instead = done.instead.map(|page| [(header::LOCATION, page)]);
+            Ok((tone, instead, done.message).into_response())
         }
         Ok(done) => {
             let page = done.instead.unwrap_or_else(|| cx.address.local(given.text("back")));

@@ -1,112 +1,97 @@
-//! The schedule editor, and deleting a trigger.
+//! Adding a trigger, editing its schedule, and deleting it.
 
-use campanile::Client;
-use campanile::schedule::{
-    BusinessDay, Calendars, IfExcluded, Schedule, Timing, Zone, format_duration, parse_duration,
-};
+use std::collections::BTreeSet;
 
-use super::action::{Action, Control, Done, Input, Preview, Question};
+use campanile::schedule::{Schedule, Timing};
+use campanile::{Client, JobDef, Trigger};
+
+use super::action::{Action, Control, Done, Input, Question, arguments};
+use super::timing::{self, Editor};
 use crate::address::Fields;
-use crate::dashboard::clock::OnPage;
 use crate::dashboard::view::View;
 use crate::problem::{Problem, Result};
 
-const KINDS: [(&str, &str); 7] = [
-    ("cron", "By a cron expression"),
-    ("rrule", "By a recurrence rule"),
-    ("business", "On a business day"),
-    ("every", "At a fixed interval"),
-    ("after", "A delay after each run"),
-    ("at", "Once"),
-    ("json", "Any schedule, as JSON"),
-];
-const IF_EXCLUDED: [(&str, &str); 3] = [
-    ("skip", "Skip the fire"),
-    ("previous", "Move it to the previous allowed day"),
-    ("next", "Move it to the next allowed day"),
-];
-const PREVIEWED: usize = 5;
+/// A trigger for the job that is named, or else with a new job of some kind.
+#[derive(Clone, Copy)]
+pub(super) struct Add;
+
+impl Add {
+    fn read(cx: &View, given: &Fields) -> Result<Timing> {
+        given
+            .get("schedule")
+            .ok_or_else(|| Problem::invalid("write a schedule to see its fires"))?;
+        // The form always replaces this schedule.
+        timing::read(cx, given, Timing::new(Schedule::At(cx.clock.now)))
+    }
+
+    /// What describes the job that comes with the trigger.
+    async fn job_inputs(cx: &View, given: &Fields) -> Result<[Input; 2]> {
+        let nodes = cx.app.client.nodes().await?;
+        let mut kinds: BTreeSet<_> = nodes.into_iter().flat_map(|node| node.kinds).collect();
+        kinds.retain(|kind| !kind.starts_with(JobDef::RESERVED_KINDS));
+        let kinds = match kinds.is_empty() {
+            true => Control::Text,
+            false => Control::Choice(kinds.into_iter().map(|kind| (kind.clone(), kind)).collect()),
+        };
+        Ok([
+            Input::new("job_kind", "Kind of job", kinds, given)
+                .hint("A job that exists gets schedules on its own page."),
+            Input::new("args", "Arguments", Control::Json, given).hint("Optional JSON."),
+        ])
+    }
+}
+
+impl Action for Add {
+    async fn ask(self, cx: &View, given: &Fields) -> Result<Question> {
+        let given = &given.clone().or("kind", "cron").or("zone", cx.clock.zone.name());
+        let (editor, key) = (Editor::open(cx).await?, given.text("key").trim());
+        let mut inputs = vec![
+            Input::new("key", "Key", Control::Text, given)
+                .hint("The new trigger's name, such as reports/weekly."),
+        ];
+        let title = match given.get("job") {
+            Some(job) => format!("Add a schedule to {:?}", cx.app.client.job(job).await?.job.key),
+            None => {
+                inputs.extend(Self::job_inputs(cx, given).await?);
+                "Add a trigger".into()
+            }
+        };
+        inputs.extend(editor.inputs(cx, given));
+        Ok(Question {
+            title,
+            consequence: "It is stored, and fires until it ends or is deleted. No file or program changes.",
+            button: "Add",
+            is_grave: false,
+            subject: &["job"],
+            inputs,
+            preview: Some(
+                Self::read(cx, given).and_then(|timing| editor.preview(cx, key, &timing)),
+            ),
+        })
+    }
+
+    async fn perform(self, cx: &View, client: &Client, given: &Fields) -> Result<Done> {
+        let (key, timing) = (given.text("key").trim(), Self::read(cx, given)?);
+        Editor::open(cx).await?.preview(cx, key, &timing)?;
+        let trigger = match given.get("job") {
+            Some(job) => Trigger::for_job(key, job, timing),
+            None => {
+                let job = JobDef::of_kind(key, given.text("job_kind").trim(), arguments(given)?);
+                Trigger::with_job(job.inherit_options(), timing)
+            }
+        };
+        client.add(trigger).await?;
+        Ok(Done::from(format!("Added trigger {key:?}.")).leading_to(cx.trigger(key)))
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Reschedule;
-
-/// The form's fields for a timing, and the reverse of [`read`].
-fn fill(given: Fields, timing: &Timing) -> Fields {
-    let (kind, text) = match &timing.schedule {
-        Schedule::Cron(cron) => ("cron", cron.to_string()),
-        // The field has one line, so a text of several is shown as JSON.
-        Schedule::Rrule(rule) if !rule.as_str().contains('\n') => ("rrule", rule.to_string()),
-        Schedule::BusinessDay(BusinessDay { nth, of, time, .. }) => {
-            ("business", format!("{nth} {of} {time}"))
-        }
-        Schedule::Every { interval, repeat: None } => ("every", format_duration(*interval)),
-        Schedule::AfterRun(delay) => ("after", format_duration(*delay)),
-        Schedule::At(instant) => ("at", instant.to_string()),
-        other => ("json", serde_json::json!(other).to_string()),
-    };
-    let given = given.with("kind", kind).with("schedule", &text).with("zone", timing.zone.name());
-    let given = given.with("if_excluded", timing.if_excluded.name());
-    given.with("calendar", timing.calendar.as_deref().unwrap_or_default())
-}
-
-/// The timing that the form describes. Start, end and jitter stay as they are in `old`.
-fn read(given: &Fields, mut old: Timing) -> Result<Timing> {
-    let text = given.text("schedule").trim();
-    let schedule = match given.text("kind") {
-        "cron" => Schedule::cron(text),
-        "rrule" => Schedule::rrule(text),
-        "business" => Ok(business_day(text)?.into()),
-        "every" => parse_duration(text).map(Schedule::every),
-        "after" => parse_duration(text).map(Schedule::after_run),
-        "at" => Schedule::at(text),
-        _ => Ok(serde_json::from_str(text).map_err(Problem::invalid)?),
-    };
-    old.if_excluded = match (given.get("calendar"), given.get("if_excluded")) {
-        (None, _) => IfExcluded::Skip,
-        (_, None) => old.if_excluded,
-        (_, Some(choice)) => choice.parse().map_err(Problem::invalid)?,
-    };
-    let zone = given.get("zone").map_or(Ok(Zone::utc()), |name| name.trim().parse());
-    old.schedule = schedule.map_err(Problem::invalid)?;
-    old.wall_clock = old.wall_clock.filter(|_| matches!(old.schedule, Schedule::Cron(_)));
-    Ok(old.zone(zone.map_err(Problem::invalid)?).calendar(given.get("calendar")))
-}
-
-fn business_day(text: &str) -> Result<BusinessDay> {
-    let parse = || match Vec::from_iter(text.split_whitespace())[..] {
-        // The parser of times would take a whole instant too, and drop the rest of it.
-        [nth, of, time] if !time.contains(['-', '+']) => {
-            Some(BusinessDay::new(nth.parse().ok()?, of.parse().ok()?, time.parse().ok()?))
-        }
-        _ => None,
-    };
-    parse().ok_or_else(|| {
-        Problem::invalid(
-            "write which day, then month, quarter or year, then a time: -1 month 09:00",
-        )
-    })
-}
 
 async fn stored(client: &Client, key: &str) -> Result<(Timing, Vec<String>)> {
     let detail = client.trigger(key, 0).await?;
     let unreadable = || Problem::invalid(detail.trigger.problem.unwrap_or_default());
     Ok((detail.trigger.timing.ok_or_else(unreadable)?, detail.declared_by))
-}
-
-fn preview(cx: &View, key: &str, timing: &Timing, calendars: &Calendars) -> Result<Preview> {
-    if let Some(problem) = timing.problems().pop() {
-        return Err(Problem::invalid(problem));
-    }
-    let table = timing.table(key, calendars).map_err(Problem::invalid)?;
-    let fires = table.preview(cx.clock.now).take(PREVIEWED).map(|fire| {
-        let there = cx.clock.elsewhere(&fire.due, timing.effective_zone());
-        let remarks = [fire.remark(), there, Some(cx.clock.relative(fire.due))];
-        (cx.clock.dated(fire.due), remarks.into_iter().flatten().collect::<Vec<_>>().join(" · "))
-    });
-    match fires.collect::<Vec<_>>() {
-        fires if fires.is_empty() => Err(Problem::invalid("it has no fire from now on")),
-        fires => Ok(Preview { token: None, summary: timing.describe(key), fires }),
-    }
 }
 
 impl Action for Reschedule {
@@ -115,48 +100,40 @@ impl Action for Reschedule {
         let (old, declared_by) = stored(&cx.app.client, key).await?;
         let given = &match given.get("kind") {
             Some(_) => given.clone(),
-            None => fill(given.clone(), &old),
+            None => timing::fill(cx, given.clone(), &old),
         };
-        let (mut calendars, mut names) =
-            (Calendars::default(), vec![(String::new(), "None".into())]);
-        for entry in cx.app.client.calendars().await? {
-            entry.calendar.map(|calendar| calendars.insert(entry.name.as_str().into(), calendar));
-            names.push((entry.name.clone(), entry.name));
-        }
+        let (title, consequence, button) = match declared_by.first() {
+            None => (
+                format!("Edit the schedule of {key:?}"),
+                "The new schedule counts from now. A pause, and a fire that is already due, survive.",
+                "Save",
+            ),
+            Some(node) => (
+                format!("Try out a schedule for {key:?}, which {node:?} declares"),
+                "Nothing is saved here. To keep a schedule, write it into that node's file or program.",
+                "",
+            ),
+        };
+        let editor = Editor::open(cx).await?;
+        let preview = timing::read(cx, given, old).and_then(|new| editor.preview(cx, key, &new));
         Ok(Question {
-            title: format!("Edit the schedule of {key:?}"),
-            consequence: match declared_by.is_empty() {
-                true => {
-                    "The new schedule counts from now. A pause, and a fire that is already due, survive."
-                }
-                false => {
-                    "A live node declares this trigger. You can try a schedule out here, but must change it in that node's file or program."
-                }
-            },
-            button: "Save",
+            title,
+            consequence,
+            button,
             is_grave: false,
             subject: &["trigger"],
-            inputs: vec![
-                Input::new("kind", "Fires", Control::choice(&KINDS), given),
-                Input::new("schedule", "Schedule", Control::Code, given).hint(
-                    "Such as 0 9 * * MON-FRI, 90s, or 2030-01-31T09:00:00Z. A rule: \
-                     DTSTART:20300107T090000 RRULE:FREQ=WEEKLY. The last business day: \
-                     -1 month 09:00.",
-                ),
-                Input::new("zone", "Zone", Control::Text, given),
-                Input::new("calendar", "Calendar", Control::Choice(names), given),
-                Input::new("if_excluded", "If excluded", Control::choice(&IF_EXCLUDED), given),
-            ],
-            preview: Some(
-                read(given, old).and_then(|timing| preview(cx, key, &timing, &calendars)),
-            ),
+            inputs: editor.inputs(cx, given),
+            preview: Some(preview),
         })
     }
 
-    async fn perform(self, _: &View, client: &Client, given: &Fields) -> Result<Done> {
+    async fn perform(self, cx: &View, client: &Client, given: &Fields) -> Result<Done> {
         let key = given.text("trigger");
-        let timing = read(given, stored(client, key).await?.0)?;
-        let message = format!("It now fires {}.", timing.describe(key));
+        let timing = timing::read(cx, given, stored(client, key).await?.0)?;
+        let message = match Editor::open(cx).await?.preview(cx, key, &timing)?.lines.is_empty() {
+            true => "It has no fire from now on.".into(),
+            false => format!("It now fires {}.", timing.describe(key)),
+        };
         client.reschedule(key, timing).await?;
         Ok(message.into())
     }
@@ -180,9 +157,6 @@ impl Action for Delete {
     async fn perform(self, cx: &View, client: &Client, given: &Fields) -> Result<Done> {
         let key = given.text("trigger");
         client.delete_trigger(key).await?;
-        Ok(Done {
-            message: format!("Deleted trigger {key:?}."),
-            instead: Some(cx.section("triggers")),
-        })
+        Ok(Done::from(format!("Deleted trigger {key:?}.")).leading_to(cx.section("triggers")))
     }
 }

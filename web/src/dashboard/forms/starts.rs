@@ -1,10 +1,13 @@
 //! Starting and cancelling runs.
 
-use campanile::{Client, Json, RunId};
+use std::time::Duration;
+
+use campanile::inspect::{Paging, RunFilter, RunInfo};
+use campanile::{Client, Outcome, Requested, RunId};
 use jiff::Timestamp;
 
-use super::action::{Action, Control, Done, Input, Preview, Question, field};
-use crate::address::Fields;
+use super::action::{Action, Control, Done, Input, Preview, Question, arguments, field};
+use crate::address::{Fields, encode};
 use crate::dashboard::clock::{OnPage, counted};
 use crate::dashboard::view::View;
 use crate::problem::{Problem, Result};
@@ -28,13 +31,12 @@ impl Action for Run {
         })
     }
 
-    async fn perform(self, _: &View, client: &Client, given: &Fields) -> Result<Done> {
-        let args = given.get("args").filter(|text| !text.trim().is_empty());
-        let args = args.map(serde_json::from_str::<Json>).transpose();
-        let args =
-            args.map_err(|why| Problem::invalid(format!("the arguments are not JSON: {why}")))?;
-        let requested = client.run_now_with(given.text("key"), args).await?;
-        Ok(format!("Asked for a run of {:?}.", requested.job).into())
+    async fn perform(self, cx: &View, client: &Client, given: &Fields) -> Result<Done> {
+        let Requested { job, scheduled_at, .. } =
+            client.run_now_with(given.text("key"), arguments(given)?).await?;
+        let page =
+            format!("{}&at={}", cx.link("start", "job", &job), encode(&scheduled_at.to_string()));
+        Ok(Done::from(format!("Asked for a run of {job:?}.")).leading_to(page))
     }
 }
 
@@ -43,7 +45,10 @@ pub(super) struct Backfill;
 
 impl Backfill {
     fn range(cx: &View, given: &Fields) -> Result<(Timestamp, Timestamp)> {
-        Ok((cx.clock.read(field(given, "from")?)?, cx.clock.read(field(given, "until")?)?))
+        let (from, until) = (field(given, "from")?, field(given, "until")?);
+        // The fields end at seconds, and an interval's occurrences can fall between them.
+        let until = cx.clock.read(until)?.checked_add(Duration::from_micros(999_999));
+        Ok((cx.clock.read(from)?, until.map_err(Problem::invalid)?))
     }
 
     fn how_many(backfill: &campanile::Backfill) -> String {
@@ -53,19 +58,44 @@ impl Backfill {
     async fn preview(cx: &View, given: &Fields) -> Result<Preview> {
         let (from, until) = Self::range(cx, given)?;
         let found = cx.app.client.preview_backfill(given.text("trigger"), from, until).await?;
-        let first = found.first.iter().take(5);
+        let filter = RunFilter::default().trigger(given.text("trigger"));
+        let filter =
+            filter.covering_from(from).covering_until(*found.first.last().unwrap_or(&from));
+        let past = cx.app.client.runs(&filter, &Paging::first(Paging::MOST)).await?;
+        let unknown = if past.next.is_some() { "not looked up" } else { "no run on record" };
+        let fates = Vec::from_iter(found.first.iter().map(|&at| Self::fate(&past.items, at)));
+        let done = fates.iter().filter(|&&fate| fate == Some(Outcome::Succeeded)).count();
+        let among = match found.count == Some(fates.len() as u64) {
+            true => "them".into(),
+            false => format!("the first {}", fates.len()),
+        };
+        let again = (done > 0).then(|| format!(", and {done} of {among} succeeded before"));
+        let line = |(&at, fate): (&Timestamp, Option<Outcome>)| {
+            (cx.clock.dated(at), fate.map_or(unknown.into(), |outcome| outcome.to_string()))
+        };
         Ok(Preview {
-            summary: format!("this makes {}", Self::how_many(&found)),
-            fires: first.map(|at| (cx.clock.dated(*at), cx.clock.relative(*at))).collect(),
+            summary: format!("this makes {}{}", Self::how_many(&found), again.unwrap_or_default()),
+            warns: done > 0,
+            lines: found.first.iter().zip(fates).map(line).collect(),
             token: Some(found.token),
         })
+    }
+
+    /// A success of the occurrence if it had one, and else the latest that became of it.
+    fn fate(past: &[RunInfo], at: Timestamp) -> Option<Outcome> {
+        let is_of_it = |run: &&RunInfo| {
+            run.scheduled_at == at
+                || run.stretch.is_some_and(|it| (it.first..=it.last).contains(&at))
+        };
+        let outcomes = past.iter().filter(is_of_it).map(|run| run.outcome);
+        outcomes.min_by_key(|&outcome| outcome != Outcome::Succeeded)
     }
 }
 
 impl Action for Backfill {
     async fn ask(self, cx: &View, given: &Fields) -> Result<Question> {
         let [today, now] =
-            ["%FT00:00", "%FT%R"].map(|pattern| cx.clock.format(cx.clock.now, pattern));
+            ["%FT00:00:00", "%FT%T"].map(|pattern| cx.clock.format(cx.clock.now, pattern));
         let given = &given.clone().or("from", &today).or("until", &now);
         Ok(Question {
             title: format!("Backfill {:?}?", given.text("trigger")),
@@ -98,25 +128,40 @@ pub(super) struct Cancel;
 
 impl Action for Cancel {
     async fn ask(self, _: &View, given: &Fields) -> Result<Question> {
-        let (title, consequence) = match given.get("job") {
-            Some(job) => (
+        let (title, consequence) = match (given.get("job"), given.get("backfill")) {
+            (_, Some(trigger)) => (
+                format!("Cancel the backfill of {trigger:?}?"),
+                "What it has yet to run is dropped, and its runs are told to end. The job's other work goes on.",
+            ),
+            (Some(job), _) => (
                 format!("Cancel the work of {job:?}?"),
                 "Its runs are told to end, and its waiting starts are dropped. Its triggers go on.",
             ),
-            None => (
+            _ => (
                 format!("Cancel this run of {:?}?", field::<RunId>(given, "run")?.job()),
                 "It is told to end, and is not retried.",
             ),
         };
-        let (button, subject) = ("Cancel it", &["job", "run"]);
+        let (button, subject) = ("Cancel it", &["job", "run", "backfill"]);
         Ok(Question { title, consequence, button, is_grave: true, subject, ..Question::default() })
     }
 
     async fn perform(self, _: &View, client: &Client, given: &Fields) -> Result<Done> {
-        let count = match given.get("job") {
-            Some(job) => client.cancel(job).await?,
-            None => client.cancel_run(&field(given, "run")?).await.map(|()| 1)?,
+        let count = match (given.get("job"), given.get("backfill")) {
+            (_, Some(trigger)) => client.cancel_backfill(trigger).await?,
+            (Some(job), _) => client.cancel(job).await?,
+            _ => {
+                client.cancel_run(&field(given, "run")?).await?;
+                return Ok(String::from("Told the run to end. It goes on until it has.").into());
+            }
         };
-        Ok(format!("Cancelled {}.", counted(count, "run")).into())
+        Ok(match count {
+            0 => Done::warning("There was nothing left to cancel.".into()),
+            _ => format!(
+                "Cancelling {}. What is running goes on until it has ended.",
+                counted(count, "start")
+            )
+            .into(),
+        })
     }
 }

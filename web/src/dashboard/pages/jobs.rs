@@ -1,5 +1,6 @@
 //! The list of stored and enqueued jobs, and the page of one.
 
+use super::graph::Graph;
 use super::prelude::*;
 use super::runs::History;
 
@@ -15,7 +16,8 @@ pub(crate) async fn list(cx: View) -> Result<Response> {
     let failing = cx.asked("state") == "failing";
     let filter = JobFilter::default()
         .search(cx.given("search"))
-        .kind(cx.given("kind"))
+        .kind(cx.named("kind"))
+        .batch(cx.given("batch"))
         .origin(cx.filter("origin")?)
         .state(if failing { None } else { cx.filter("state")? })
         .failing(failing);
@@ -32,11 +34,34 @@ struct Job {
     detail: JobDetail,
     explanation: Explanation,
     history: History,
+    graph: Option<Graph>,
 }
 
 pub(crate) async fn one(cx: View) -> Result<Response> {
     let (client, key) = (&cx.app.client, cx.asked("key"));
     let (detail, explanation) = (client.job(key).await?, client.explain(key, None).await?);
     let history = History::of(&cx, key).await?;
-    render(Job { cx, detail, explanation, history })
+    let graph = match detail.job.origin {
+        JobOrigin::Enqueued => Graph::around(&cx, key).await?,
+        _ => None,
+    };
+    render(Job { cx, detail, explanation, history, graph })
+}
+
+const RANGES: [(&str, &str); 4] = [("1", "1h"), ("24", "24h"), ("168", "7d"), ("720", "30d")];
+
+/// It has a page of its own, which is not live, because it reads all of the job's history.
+#[derive(Template)]
+#[template(path = "trend.html")]
+struct Trend {
+    cx: View,
+    hours: u32,
+    charts: [Chart; 2],
+}
+
+pub(crate) async fn trend(cx: View) -> Result<Response> {
+    let hours = cx.filter("hours")?.unwrap_or(24);
+    let filter = SeriesFilter::default().job(cx.asked("job")).hours(hours);
+    let charts = Chart::of_trend(&cx.app.client.series(&filter).await?, &cx.clock);
+    render(Trend { cx, hours, charts })
 }

@@ -1,7 +1,10 @@
 //! Each page asks the client, and hands the answers to its template.
 
+pub(super) mod batches;
 pub(super) mod cluster;
+mod graph;
 pub(super) mod jobs;
+pub(super) mod output;
 pub(super) mod overview;
 mod prelude;
 pub(super) mod runs;

@@ -48,18 +48,23 @@ pub(crate) async fn page(cx: View) -> Result<Response> {
     render(Overview { cx, status, attention, hours: hours.to_string(), charts, coming })
 }
 
-/// The first few failing jobs each get a line, with their error.
+/// Each failing job that the status names gets a line, with its error.
 async fn failing(cx: &View, finding: &Finding, jobs: &Sample<JobInfo>) -> Result<Vec<Attention>> {
-    const NAMED: usize = 4;
     let mut lines = Vec::new();
-    for job in jobs.first.iter().take(NAMED) {
+    for job in &jobs.first {
         let filter = RunFilter::default().job(&*job.key).failed(true);
         let last = cx.app.client.runs(&filter, &Paging::first(1)).await?.items.pop();
-        let when = job.last_ended_at.map(|at| cx.clock.relative(at)).unwrap_or_default();
+        let when = last.as_ref().and_then(|run| Some((run.is_unwitnessed(), run.ended_at?)));
         lines.push(Attention {
             tone: finding.severity.tone(),
             subject: Some(job.key.clone()),
-            text: format!("failed {when}"),
+            text: match when {
+                Some((false, at)) => format!("failed {}", cx.clock.relative(at)),
+                Some((true, at)) => {
+                    format!("was cut off, and last seen running {}", cx.clock.relative(at))
+                }
+                None => "failed".into(),
+            },
             link: match last.as_ref().and_then(|run| run.trigger.as_deref()) {
                 Some(trigger) => cx.trigger(trigger),
                 None => cx.job(&job.key),
@@ -68,7 +73,7 @@ async fn failing(cx: &View, finding: &Finding, jobs: &Sample<JobInfo>) -> Result
             recent: job.recent.clone(),
         });
     }
-    lines.extend((jobs.total.count > NAMED as u64).then(|| Attention::to(cx, finding)));
+    lines.extend((jobs.total.count > lines.len() as u64).then(|| Attention::to(cx, finding)));
     Ok(lines)
 }
 
@@ -77,6 +82,7 @@ impl Attention {
         let link = match (finding.kind, &finding.subjects[..]) {
             (FindingKind::Failing, _) => cx.link("jobs", "state", "failing"),
             (FindingKind::CalendarRunsOut, _) => cx.section("calendars"),
+            (FindingKind::OpenBatches, _) => cx.section("batches"),
             (FindingKind::DeadLetters, _) => cx.section("dead-letters"),
             (FindingKind::OverdueTriggers, _) => cx.link("triggers", "state", "overdue"),
             (FindingKind::OverdueJobs | FindingKind::OverdueStarts, [first, ..]) => cx.job(first),

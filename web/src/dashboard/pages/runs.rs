@@ -3,13 +3,17 @@
 use axum::response::{IntoResponse, Redirect};
 use campanile::{Error, Outcome, RunId};
 
+use super::output::Log;
 use super::prelude::*;
+use crate::dashboard::chart::failure_rate;
 use crate::problem::Problem;
 
 /// The latest runs of a job, for its page and its triggers'.
 pub(super) struct History {
     pub(super) latest: Vec<RunInfo>,
     pub(super) durations: Option<Chart>,
+    /// How many of the latest runs failed, in words.
+    pub(super) rate: Option<String>,
     /// The last run that failed, if none has succeeded since.
     pub(super) failure: Option<RunInfo>,
 }
@@ -23,8 +27,11 @@ impl History {
         let mut since_success = latest.iter().take_while(|run| run.outcome != Outcome::Succeeded);
         let failure = since_success.find(|run| run.outcome.is_failure()).cloned();
         let durations = Chart::of_durations(&latest, &cx.clock);
+        let ended = || latest.iter().filter(|run| run.started_at.and(run.ended_at).is_some());
+        let failures = ended().filter(|run| run.outcome.is_failure()).count();
+        let rate = ended().next().map(|_| failure_rate(failures as u64, ended().count() as u64));
         latest.truncate(LISTED);
-        Ok(Self { latest, durations, failure })
+        Ok(Self { latest, durations, rate, failure })
     }
 }
 
@@ -37,14 +44,13 @@ struct Runs {
 
 pub(crate) async fn list(cx: View) -> Result<Response> {
     let failures = cx.asked("outcome") == "failures";
-    let instant = |name| cx.filter(name)?.map(|wall| cx.clock.read(wall)).transpose();
     let filter = RunFilter::default()
         .job(cx.given("job"))
-        .kind(cx.given("kind"))
-        .group(cx.given("group"))
-        .covering_from(instant("from")?)
-        .covering_until(instant("until")?)
-        .node(cx.given("node"))
+        .kind(cx.named("kind"))
+        .group(cx.named("group"))
+        .covering_from(cx.instant("from")?)
+        .covering_until(cx.instant("until")?)
+        .node(cx.named("node"))
         .outcome(if failures { None } else { cx.filter("outcome")? })
         .failed(failures);
     let listing = cx.app.client.runs(&filter, &cx.paging()).await?;
@@ -56,12 +62,37 @@ pub(crate) async fn list(cx: View) -> Result<Response> {
 struct Run {
     cx: View,
     detail: RunDetail,
+    log: Log,
     /// Its dead letter, until that is retried or discarded.
     letter: Option<DeadLetter>,
 }
 
 pub(crate) async fn one(cx: View) -> Result<Response> {
     let id: RunId = cx.asked("id").parse().map_err(Problem::not_found)?;
+    show(cx, id).await
+}
+
+#[derive(Template)]
+#[template(path = "start.html")]
+struct Start {
+    cx: View,
+    explanation: Explanation,
+}
+
+/// A manual start: why it waits, and then its latest attempt.
+pub(crate) async fn requested(cx: View) -> Result<Response> {
+    let (client, job) = (&cx.app.client, cx.asked("job"));
+    let at = cx.instant("at")?.ok_or_else(|| Problem::invalid("no instant is named"))?;
+    // In this order, a start that begins in between is not missed.
+    let nothing_waits = client.job(job).await?.waiting.is_empty();
+    match client.requested_run(job, at).await? {
+        Some(run) => show(cx, run.id).await,
+        None if nothing_waits => Err(Problem::not_found("there is no such start on record")),
+        None => render(Start { explanation: client.explain(job, None).await?, cx }),
+    }
+}
+
+async fn show(cx: View, id: RunId) -> Result<Response> {
     let letter = match cx.app.client.dead_letter(&id).await {
         Err(Error::NotFound { .. }) => None,
         found => Some(found?),
@@ -71,7 +102,8 @@ pub(crate) async fn one(cx: View) -> Result<Response> {
         Err(Error::NotFound { .. }) if letter.is_some() => {
             Ok(Redirect::to(&cx.link("dead-letters", "search", id)).into_response())
         }
-        detail => render(Run { cx, detail: detail?, letter }),
+        Err(error) => Err(error.into()),
+        Ok(detail) => render(Run { log: Log::of(&cx, &detail).await?, cx, detail, letter }),
     }
 }
 
@@ -83,7 +115,10 @@ struct DeadLetters {
 }
 
 pub(crate) async fn dead_letters(cx: View) -> Result<Response> {
-    let filter = DeadFilter::default().search(cx.given("search")).kind(cx.given("kind"));
+    let filter = DeadFilter::default()
+        .search(cx.given("search"))
+        .kind(cx.named("kind"))
+        .batch(cx.given("batch"));
     let listing = cx.app.client.dead_letters(&filter, &cx.paging()).await?;
     render(DeadLetters { cx, listing })
 }

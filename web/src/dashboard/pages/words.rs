@@ -1,5 +1,6 @@
 //! Keys, exits, options and JSON as pages show them.
 
+use askama::filters::{Html, Safe, escape};
 use campanile::{Exit, Json};
 use serde_json::Value;
 
@@ -11,6 +12,13 @@ pub(super) fn brief(key: &str) -> String {
         }
         _ => key.into(),
     }
+}
+
+/// A key as HTML that a narrow column breaks after its separators, and not within a word.
+pub(super) fn breakable(key: impl AsRef<str>) -> Safe<String> {
+    let parts = key.as_ref().split_inclusive(['/', '_', '.', ':']);
+    let escaped = parts.map(|part| escape(part, Html).map(|it| it.to_string()).unwrap_or_default());
+    Safe(Vec::from_iter(escaped).join("<wbr>"))
 }
 
 pub(super) fn exit(exit: &Exit) -> String {

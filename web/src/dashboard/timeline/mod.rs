@@ -2,7 +2,7 @@
 
 mod layout;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
 use axum::response::Response;
@@ -40,32 +40,33 @@ struct Timeline {
 
 pub(super) async fn page(cx: View) -> Result<Response> {
     let minutes = cx.filter("minutes")?.unwrap_or(60_i64).clamp(1, 7 * 1440);
-    let axis = window(cx.filter("at")?.unwrap_or(cx.clock.now), minutes)?;
+    let axis = window(cx.instant("at")?.unwrap_or(cx.clock.now), minutes)?;
     let (client, clock, mut gaps) = (&cx.app.client, &cx.clock, Vec::new());
 
-    let past = RunFilter::default().since(axis.from).until(axis.until);
-    let runs = client.runs(&past, &Paging::first(Paging::MOST)).await?;
-    if let Some(oldest) = runs.items.last().filter(|_| runs.next.is_some()) {
-        let since = clock.text(&oldest.ended_at.unwrap_or(clock.now));
-        gaps.push(format!(
-            "There are too many runs to draw: those that ended before {since} are left out."
-        ));
-    }
+    let (job, group, node) = (cx.given("job"), cx.named("group"), cx.named("node"));
+    let failed = cx.asked("outcome") == "failures";
+    let filter = RunFilter::default().job(job).group(group).node(node).failed(failed);
+    let runs =
+        past(&cx, filter.covering_from(axis.from).covering_until(axis.until), &mut gaps).await?;
     let mut fires = Vec::new();
-    if clock.now < axis.until {
+    // A coming fire has no node and no outcome yet.
+    if clock.now < axis.until && node.is_none() && !failed {
         let (until, limit) = (Some(axis.until), Some(MOST_FIRES));
-        let agenda = client.agenda(&AgendaFilter::default().until(until).limit(limit)).await?;
+        let group = group.or(job.and_then(|job| Some(job.split_once('/')?.0)));
+        let coming = AgendaFilter::default().group(group).until(until).limit(limit);
+        let agenda = client.agenda(&coming).await?;
         let cut = agenda.truncated.then(|| clock.text(&agenda.until));
         gaps.extend(cut.map(|cut| format!("Coming fires are drawn only as far as {cut}.")));
         fires = agenda.fires;
+        fires.retain(|fire| job.is_none_or(|job| job == fire.job));
     }
 
     let (mut by_node, mut by_job) = (BTreeMap::new(), BTreeMap::new());
-    for node in client.nodes().await?.into_iter().filter(|node| node.state.is_alive()) {
-        by_node.insert(node.name, Vec::new());
+    for live in client.nodes().await?.into_iter().filter(|node| node.state.is_alive()) {
+        by_node.extend(node.is_none_or(|node| node == live.name).then(|| (live.name, Vec::new())));
     }
-    for run in runs.items {
-        let bar = run_bar(&cx, axis, &run);
+    for run in runs {
+        let Some(bar) = run_bar(&cx, axis, &run) else { continue };
         run.node.iter().for_each(|node| by_node.entry(node.clone()).or_default().push(bar.clone()));
         by_job.entry(job_lane(&cx, &run)).or_insert_with(Vec::new).push(bar);
     }
@@ -77,7 +78,7 @@ pub(super) async fn page(cx: View) -> Result<Response> {
     }
     if by_job.len() > MOST_JOBS {
         gaps.push(format!(
-            "Only the first {MOST_JOBS} of {} have a line.",
+            "Only {MOST_JOBS} of {} have a line, those in trouble first. Filter to see the rest.",
             counted(by_job.len(), "job")
         ));
     }
@@ -86,9 +87,38 @@ pub(super) async fn page(cx: View) -> Result<Response> {
     let node =
         |(name, bars): (String, _)| Lane::new(name.clone(), cx.link("runs", "node", name), bars);
     let nodes = by_node.into_iter().map(node).collect();
-    let jobs = by_job.into_iter().take(MOST_JOBS);
-    let jobs = jobs.map(|((name, link), bars)| Lane::new(name, link, bars)).collect();
+    let mut jobs = Vec::from_iter(by_job);
+    if jobs.len() > MOST_JOBS {
+        let lacks = |bars: &[Bar], tone| bars.iter().all(|bar| bar.tone != tone);
+        jobs.sort_by_key(|(_, bars)| [Tone::Bad, Tone::Warn, Tone::Busy].map(|it| lacks(bars, it)));
+    }
+    let jobs = jobs
+        .into_iter()
+        .take(MOST_JOBS)
+        .map(|((name, link), bars)| Lane::new(name, link, bars))
+        .collect();
     render(Timeline { ticks: axis.ticks(clock, 12), cx, minutes, axis, load, nodes, jobs, gaps })
+}
+
+/// The runs to draw. Where there are too many, the failures among the rest are still looked for.
+async fn past(cx: &View, filter: RunFilter, gaps: &mut Vec<String>) -> Result<Vec<RunInfo>> {
+    let (client, most) = (&cx.app.client, Paging::first(Paging::MOST));
+    let mut runs = client.runs(&filter, &most).await?;
+    if runs.next.is_none() {
+        return Ok(runs.items);
+    }
+    let before = runs.items.last().and_then(|oldest| oldest.ended_at);
+    let before = before
+        .map_or("some".into(), |at| format!("those that ended before {}", cx.clock.text(&at)));
+    let mut but = "";
+    if !filter.failed {
+        let failures = client.runs(&filter.failed(true), &most).await?;
+        but = if failures.next.is_none() { ", unless they failed" } else { "" };
+        let drawn: BTreeSet<_> = runs.items.iter().map(|run| run.id.clone()).collect();
+        runs.items.extend(failures.items.into_iter().filter(|run| !drawn.contains(&run.id)));
+    }
+    gaps.push(format!("There are too many runs to draw: {before} are left out{but}."));
+    Ok(runs.items)
 }
 
 /// Two thirds before `at` and one after, moving a whole part at a time.
@@ -110,25 +140,24 @@ fn job_lane(cx: &View, run: &RunInfo) -> (String, String) {
     }
 }
 
-fn run_bar(cx: &View, axis: Axis, run: &RunInfo) -> Bar {
+/// `None` for a run that was due within the axis, and ran outside it.
+fn run_bar(cx: &View, axis: Axis, run: &RunInfo) -> Option<Bar> {
     let (from, to) = match (run.started_at, &run.stretch) {
         (Some(started), _) => (started, run.ended_at.unwrap_or(cx.clock.now)),
         (None, Some(stretch)) => (stretch.first, stretch.last),
         (None, None) => (run.scheduled_at, run.scheduled_at),
     };
-    Bar {
+    let took = match run.is_unwitnessed() {
+        true => format!("last seen running at {}", cx.clock.text(&to)),
+        false => span(&run.duration),
+    };
+    (axis.from <= to.max(from) && from <= axis.until).then(|| Bar {
         from: axis.place(from),
         to: axis.place(to),
         tone: run.outcome.tone(),
-        label: format!(
-            "{}: {}, {}, {}",
-            run.job,
-            cx.clock.text(&from),
-            run.outcome,
-            span(&run.duration)
-        ),
+        label: format!("{}: {}, {}, {}", run.job, cx.clock.text(&from), run.outcome, took),
         link: cx.run(&run.id),
-    }
+    })
 }
 
 fn fire_bar(cx: &View, axis: Axis, fire: &AgendaEntry) -> Bar {
@@ -148,6 +177,12 @@ fn load(cx: &View, axis: Axis, starts: &[usize]) -> Vec<(f64, String)> {
 }
 
 impl Timeline {
+    /// The instant that was gone to, for its field.
+    fn at(&self) -> String {
+        let at = self.cx.instant("at").unwrap_or_default();
+        at.map(|at| self.cx.clock.written(at)).unwrap_or_default()
+    }
+
     fn now(&self) -> f64 {
         self.axis.place(self.cx.clock.now)
     }

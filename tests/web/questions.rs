@@ -1,0 +1,104 @@
+//! A question says what will happen, and the answer what has.
+
+use campanile::{Pause, Scope, Trigger};
+use campanile_tests::eventually;
+
+use crate::site::{Endless, Flaky, Reply, Site, TOKEN, YEARLY, assert_has, encode};
+
+impl Site {
+    /// A page that must be there, with its quotation marks as they are shown.
+    pub async fn page(&self, path: &str) -> String {
+        self.http.call(&format!("GET {path}")).await.expect(200).text.replace("&#34;", "\"")
+    }
+
+    /// Posts a form as the script does.
+    async fn confirm(&self, verb: &str, form: &str) -> Reply {
+        let request = self.http.request(&format!("POST /do/{verb}")).header("x-in-place", "1");
+        Reply::to(request.bearer_auth(TOKEN).body(form.to_owned())).await
+    }
+}
+
+#[tokio::test]
+async fn a_pause_says_what_it_covers_and_a_resume_what_still_holds() {
+    let site = Site::start().await;
+    let keys = ["billing/a", "billing/b", "billings/c"];
+    site.client().add_all(keys.map(|key| Trigger::cron(key, YEARLY, Endless))).await.unwrap();
+    assert_has(&site.page("/do/pause?group=billing").await, "covers 2 triggers");
+    assert_has(&site.page("/do/pause?group=default").await, "covers 1 trigger.");
+    assert_eq!(site.http.json("/api/coverage").await["triggers"]["count"], 4);
+    let mistyped = site.confirm("pause", "group=Billing").await;
+    assert_eq!(mistyped.header("x-tone"), "warn");
+    assert_has(&mistyped.text, "Did you mean \"billing\"?");
+
+    site.confirm("pause", "group=billing&lasting=+3h20m&reason=audit").await.expect(200);
+    site.confirm("pause", "trigger=billing/a&until=2100-01-01T09:00:30").await.expect(200);
+    assert_has(
+        &site.page("/do/pause?trigger=billing/b").await,
+        "Paused already: group \"billing\"",
+    );
+    assert_has(&site.page("/do/resume?trigger=billing/a").await, "It stays paused");
+    let resumed = site.confirm("resume", "trigger=billing/a").await.text;
+    assert!(resumed.contains("still paused with group") && resumed.contains("audit"), "{resumed}");
+
+    assert_has(&site.page("/triggers?group=billing").await, "Resume this group");
+    site.client().pause(Scope::All, Pause::new()).await.unwrap();
+    assert_has(&site.confirm("resume", "group=billing").await.text, "still paused with everything");
+}
+
+#[tokio::test]
+async fn the_editor_saves_only_what_it_previews() {
+    let site = Site::start().await;
+    let timing = async || site.http.json("/api/triggers/extra").await["timing"].take();
+    let add = "job=declared&key=extra&kind=cron&schedule=@daily&end=2100-01-01T00:00";
+    assert_eq!(site.confirm("add", add).await.expect(200).header("location"), "/trigger?key=extra");
+    assert_eq!(timing().await["end"], "2100-01-01T00:00:00Z");
+    assert_has(&site.page("/do/reschedule?trigger=extra").await, "2100-01-01T00:00:00");
+
+    let once = "trigger=extra&kind=at&schedule=2020-01-01T00:00:00Z&end=";
+    assert_has(&site.confirm("reschedule", once).await.expect(422).text, "choose a later instant");
+    site.confirm("reschedule", "trigger=extra&kind=cron&schedule=@weekly&end=").await.expect(200);
+    assert!(timing().await["end"].is_null());
+    assert!(!site.page("/do/reschedule?trigger=declared").await.contains("class=\"primary"));
+}
+
+#[tokio::test]
+async fn a_backfill_starts_from_what_was_explained_and_says_what_ran_before() {
+    let site = Site::start().await;
+    site.mend();
+    site.client().add(Trigger::cron("job", "30 0 2 * * ?", Flaky("".into()))).await.unwrap();
+    let at = "2026-03-02T02:00:30";
+    site.confirm("backfill", &format!("trigger=job&from={at}&until={at}")).await.expect(200);
+    let ran = async || site.client().job("job").await.unwrap().job.last_success_at;
+    eventually("its run", ran).await;
+    assert_has(&site.page(&format!("/trigger?key=job&at={at}")).await, &format!("from={at}"));
+    let form =
+        site.page("/do/backfill?trigger=job&from=2026-03-01T00:00&until=2026-03-04T00:00").await;
+    assert_has(&form, "This makes 3 runs, and 1 of them succeeded before.");
+}
+
+#[tokio::test]
+async fn cancelling_a_backfill_leaves_the_jobs_other_work() {
+    let site = Site::start().await;
+    site.client().add(Trigger::cron("job", YEARLY, Endless)).await.unwrap();
+    site.client().run_now("job").await.unwrap();
+    let job = async || site.client().job("job").await.unwrap();
+    let run = eventually("its run", async || job().await.runs.pop()).await;
+    site.client().backfill("job", "2020-01-01T00:00:00Z", "2022-01-01T00:00:00Z").await.unwrap();
+    assert_eq!(site.http.call("DELETE /api/triggers/job/backfill").await.json(200)["count"], 3);
+    assert!(job().await.waiting.is_empty() && !job().await.runs[0].stopping);
+    assert_has(
+        &site.confirm("cancel", &format!("run={}", encode(run.id))).await.text,
+        "Told the run",
+    );
+}
+
+#[tokio::test]
+async fn a_stale_tick_is_left_out_and_named() {
+    let site = Site::start().await;
+    let ids = [site.dead_letter("a").await.id, site.dead_letter("b").await.id];
+    site.client().discard_dead(&ids[..1]).await.unwrap();
+    let ticks = format!("id={}&id={}", encode(&ids[0]), encode(&ids[1]));
+    assert_has(&site.page(&format!("/do/discard?{ticks}")).await, "Discard 1 dead letter?");
+    assert_has(&site.confirm("discard", &ticks).await.text, "leaves out 1 dead letter");
+    assert_eq!(site.dead_letters().await, 0);
+}

@@ -1,0 +1,165 @@
+//! Pausing and resuming.
+
+use campanile::inspect::{Coverage, PauseInfo};
+use campanile::schedule::parse_duration;
+use campanile::{Client, PauseChange, Paused, Scope};
+
+use super::action::{Action, Control, Done, Input, Preview, Question, field};
+use crate::address::Fields;
+use crate::dashboard::clock::{OnPage, counted};
+use crate::dashboard::view::View;
+use crate::problem::{Problem, Result};
+
+const SCOPES: &[&str] = &["trigger", "job", "batch", "kind", "group", "all"];
+const IF_PAUSED: [(&str, &str); 2] =
+    [("", "Keep that pause, and extend it if need be"), ("true", "Replace that pause")];
+
+fn scope(given: &Fields) -> Result<Scope> {
+    let named = |field, scope: fn(&str) -> Scope| given.get(field).map(scope);
+    named("trigger", Scope::trigger)
+        .or_else(|| named("job", Scope::job))
+        .or_else(|| named("batch", Scope::batch))
+        .or_else(|| named("kind", Scope::kind))
+        .or_else(|| named("group", Scope::group))
+        .or_else(|| named("all", |_| Scope::All))
+        .ok_or_else(|| Problem::invalid("no trigger, job or group is named"))
+}
+
+/// `by ops, until it is resumed: the reason`.
+fn terms(cx: &View, pause: &PauseInfo) -> String {
+    let by = pause.by.as_ref().map(|by| format!("by {by}, ")).unwrap_or_default();
+    let end = pause.until.map_or("it is resumed".into(), |until| cx.clock.dated(until));
+    let why = pause.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    format!("{by}until {end}{why}")
+}
+
+fn reach(scope: &Scope, coverage: &Coverage) -> String {
+    let guess = coverage.nearest.as_ref().map(|near| format!(" Did you mean {near:?}?"));
+    match coverage.empty {
+        true => format!(
+            "There is no job or trigger in {scope}, so the pause holds only those added later.{}",
+            guess.unwrap_or_default()
+        ),
+        _ if matches!(scope, Scope::Batch(_)) => {
+            "The pause covers its members, and those of the batches within it.".into()
+        }
+        _ if matches!(scope, Scope::Kind(_)) => "The pause covers every job of that kind.".into(),
+        false => format!("The pause covers {}.", counted(coverage.triggers, "trigger")),
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Pause;
+
+impl Pause {
+    fn read(cx: &View, given: &Fields) -> Result<campanile::Pause> {
+        let terms = campanile::Pause::new();
+        let terms = match (given.text("lasting").trim(), given.get("until")) {
+            ("", None) => terms,
+            ("", Some(_)) => terms.until(cx.clock.read(field(given, "until")?)?),
+            (long, None) => terms.lasting(parse_duration(long).map_err(Problem::invalid)?),
+            _ => return Err(Problem::invalid("give a length or an end, not both")),
+        };
+        let terms = given.get("reason").into_iter().fold(terms, campanile::Pause::reason);
+        Ok(if given.text("replace") == "true" { terms.replace() } else { terms })
+    }
+}
+
+impl Action for Pause {
+    async fn ask(self, cx: &View, given: &Fields) -> Result<Question> {
+        let scope = scope(given)?;
+        let coverage = cx.app.client.coverage(scope.clone()).await?;
+        let mut inputs = vec![
+            Input::new("reason", "Reason", Control::Text, given).hint("For whoever finds it."),
+            Input::new("lasting", "For how long", Control::Text, given).hint(
+                "Such as 45m or 3d. Without a length or an end, it lasts until it is resumed.",
+            ),
+            Input::new("until", "Or until", Control::WallClock, given),
+        ];
+        if coverage.pauses.iter().any(|pause| pause.scope == scope) {
+            let choice = Control::choice(&IF_PAUSED);
+            inputs.push(Input::new("replace", "It is paused already", choice, given));
+        }
+        let held =
+            |pause: &PauseInfo| (format!("Paused already: {}", pause.scope), terms(cx, pause));
+        let preview = Preview {
+            summary: reach(&scope, &coverage),
+            warns: coverage.empty,
+            lines: coverage.pauses.iter().map(held).collect(),
+            token: None,
+        };
+        Ok(Question {
+            title: format!("Pause {scope}?"),
+            consequence: "Runs in progress go on. Recurring fires that fall into the pause are not made up.",
+            button: "Pause",
+            is_grave: scope == Scope::All,
+            subject: SCOPES,
+            inputs,
+            preview: Some(Ok(preview)),
+        })
+    }
+
+    async fn perform(self, cx: &View, client: &Client, given: &Fields) -> Result<Done> {
+        let (scope, asked) = (scope(given)?, Self::read(cx, given)?);
+        let coverage = client.coverage(scope.clone()).await?;
+        let Paused { pause, change, .. } = client.ensure_paused(scope.clone(), asked).await?;
+        let held = terms(cx, &pause);
+        let message = match change {
+            PauseChange::Kept => format!("The earlier pause of {scope} stays, {held}."),
+            PauseChange::Extended => format!("Extended the pause of {scope}, {held}."),
+            _ if coverage.empty => reach(&scope, &coverage),
+            _ => format!("Paused {scope}. {}", reach(&scope, &coverage)),
+        };
+        Ok(Done { warns: coverage.empty, ..message.into() })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Resume;
+
+impl Resume {
+    /// The pauses that hold a scope, beside its own.
+    async fn others(client: &Client, scope: &Scope) -> Result<Vec<PauseInfo>> {
+        let mut pauses = client.coverage(scope.clone()).await?.pauses;
+        pauses.retain(|pause| pause.scope != *scope);
+        Ok(pauses)
+    }
+}
+
+impl Action for Resume {
+    async fn ask(self, cx: &View, given: &Fields) -> Result<Question> {
+        let scope = scope(given)?;
+        let others = Self::others(&cx.app.client, &scope).await?;
+        let preview = Preview {
+            summary: "It stays paused afterwards, because another pause holds it too.".into(),
+            warns: true,
+            lines: others
+                .iter()
+                .map(|it| (format!("Paused: {}", it.scope), terms(cx, it)))
+                .collect(),
+            token: None,
+        };
+        Ok(Question {
+            title: format!("Resume {scope}?"),
+            consequence: "Recurring fires that fell within the pause are dropped. Earlier ones, and one-shots, are still owed. Narrower pauses stay.",
+            button: "Resume",
+            subject: SCOPES,
+            preview: (!others.is_empty()).then_some(Ok(preview)),
+            ..Question::default()
+        })
+    }
+
+    async fn perform(self, cx: &View, client: &Client, given: &Fields) -> Result<Done> {
+        let scope = scope(given)?;
+        let others = Self::others(client, &scope).await?;
+        Ok(match (client.resume(scope.clone()).await?, others.first()) {
+            (true, None) => format!("Resumed {scope}.").into(),
+            (false, None) => Done::warning(format!("There was no pause of {scope} to end.")),
+            (_, Some(other)) => Done::warning(format!(
+                "It is still paused with {}, {}.",
+                other.scope,
+                terms(cx, other)
+            )),
+        })
+    }
+}
