@@ -1,14 +1,14 @@
 //! The dashboard in Chromium, against a real node.
 
 use campanile::inspect::TriggerState;
-use campanile::{Batch, Enqueue, JobEnd, Trigger};
+use campanile::{Batch, Enqueue, JobDef, JobEnd, Trigger};
 use campanile_store_ram::RamStore;
 use campanile_tests::{Backend, eventually};
 use serde_json::json;
 
 use crate::chromium::Browser;
 use crate::pages::PAGES;
-use crate::site::{Endless, Flaky, READ_TOKEN, Site, TOKEN, YEARLY};
+use crate::site::{Endless, Flaky, Payout, READ_TOKEN, Site, TOKEN, YEARLY};
 
 pub const ENTER: &str = "\u{e007}";
 const ESCAPE: &str = "\u{e00c}";
@@ -202,7 +202,13 @@ async fn an_operator_adds_a_trigger_backfills_it_and_discards_what_was_just_type
 
 #[tokio::test]
 async fn a_pipeline_shows_the_step_that_failed_and_is_retried_and_cancelled() {
-    let site = Site::start().await;
+    let nightly = [
+        JobDef::new("extract", Payout),
+        JobDef::new("orders", Flaky("no orders".into())).after("extract").retries(0),
+        JobDef::new("report", Endless).after("orders"),
+    ];
+    let site = Site::declaring(RamStore::new(), "", nightly).await;
+    site.client().run_now("extract").await.unwrap();
     let load = Batch::new("load").job(Enqueue::new(Flaky("no such file".into())).retries(0));
     site.client().enqueue_batch(load).await.unwrap();
     let publish = Batch::new("publish").job(Endless).after_batch("load");
@@ -215,6 +221,10 @@ async fn a_pipeline_shows_the_step_that_failed_and_is_retried_and_cancelled() {
         .sort((a, b) => a.getBBox().x - b.getBBox().x).map(a => a.classList[0])";
     eventually("the failure", async || {
         browser.read(steps).await == json!(["bad", "bad", "calm", "calm"])
+    })
+    .await;
+    eventually("the step's failure", async || {
+        site.client().job("orders").await.unwrap().job.failing
     })
     .await;
     site.mend();
@@ -231,5 +241,11 @@ async fn a_pipeline_shows_the_step_that_failed_and_is_retried_and_cancelled() {
     browser.sees("#preview", "1 running").await;
     browser.click("dialog .primary").await;
     browser.sees(".head", "cancelled").await;
+
+    browser.follow("Pipelines").await;
+    browser.sees("main", "orders has failed").await;
+    browser.follow("Run it again").await;
+    browser.click("dialog .primary").await;
+    browser.sees("main", "2 of 3 steps succeeded").await;
     assert_eq!(browser.complaints().await, json!([]));
 }

@@ -7,7 +7,8 @@ use axum::Router;
 use campanile::inspect::{DeadFilter, DeadLetter, Paging};
 use campanile::store::JobStore;
 use campanile::{
-    Client, Context, Enqueue, Job, JobError, JobOptions, JobResult, Overlap, Scheduler, Trigger,
+    Client, Context, Enqueue, Job, JobDef, JobError, JobOptions, JobResult, Overlap, Scheduler,
+    Trigger,
 };
 use campanile_store_ram::RamStore;
 use campanile_tests::eventually;
@@ -78,8 +79,17 @@ impl Site {
 
     /// The node is called `alpha`, and declares the trigger `declared`.
     pub async fn on(store: impl JobStore, prefix: &str) -> Self {
+        Self::declaring(store, prefix, []).await
+    }
+
+    pub async fn declaring<const N: usize>(
+        store: impl JobStore,
+        prefix: &str,
+        jobs: [JobDef; N],
+    ) -> Self {
         let mended = Arc::new(AtomicBool::new(false));
         let node = Scheduler::builder(store, mended.clone()).name("alpha");
+        let node = jobs.into_iter().fold(node, |node, job| node.declare_job(job));
         let declared = Trigger::cron("declared", YEARLY, Flaky("declared".into()));
         let node = node.handle(async |_: Payout, _| Ok(()));
         let node = node.handle(flaky).handle(endless).declare(declared).start().await.unwrap();

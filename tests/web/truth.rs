@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use campanile::{Timestamp, Trigger};
+use campanile::{Enqueue, Limit, Timestamp, Trigger};
 use campanile_store_ram::RamStore;
 use campanile_tests::eventually;
 
@@ -81,4 +81,14 @@ async fn output_is_downloaded_as_it_was_written_and_a_node_is_logged_by_its_name
         .await
         .unwrap();
     assert_has(&site.page("/actions").await, "node \"alpha\"");
+}
+
+#[tokio::test]
+async fn a_limit_names_what_it_holds_back_and_the_other_way_round() {
+    let site = Site::start().await;
+    site.client().set_limit("kind/endless", Limit::cluster(1)).await.unwrap();
+    site.client().enqueue_all((0..3).map(|_| Enqueue::new(Endless))).await.unwrap();
+    eventually("a wait", async || site.page("/nodes").await.contains("endless</a>, with 2 due"))
+        .await;
+    assert_has(&site.page("/jobs").await, ">kind/endless</a>");
 }

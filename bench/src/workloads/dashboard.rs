@@ -26,6 +26,7 @@ const PAGES: &[&str] = &[
     "job?key=KEY",
     "batches",
     "batch?name=wide",
+    "pipelines",
     "timeline",
     "runs",
     "run?id=RUN",

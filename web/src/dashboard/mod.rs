@@ -37,6 +37,7 @@ pub(crate) fn router(app: &App) -> Router<App> {
         .route("/trend", get(pages::jobs::trend))
         .route("/batches", get(pages::batches::list))
         .route("/batch", get(pages::batches::one))
+        .route("/pipelines", get(pages::pipelines::list))
         .route("/timeline", get(timeline::page))
         .route("/runs", get(pages::runs::list))
         .route("/run", get(pages::runs::one))

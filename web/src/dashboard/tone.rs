@@ -1,7 +1,7 @@
 //! The colour that each state is shown in.
 
 use campanile::Outcome;
-use campanile::inspect::{BatchState, JobState, NodeState, Severity, TriggerState};
+use campanile::inspect::{BatchState, JobState, NodeState, Severity, StepState, TriggerState};
 
 /// Displays as its class in the style sheet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,6 +74,17 @@ impl Toned for BatchState {
             Self::Open | Self::Running => Tone::Busy,
             Self::Cancelling => Tone::Warn,
             Self::Failed | Self::Unreadable => Tone::Bad,
+            _ => Tone::Calm,
+        }
+    }
+}
+
+impl Toned for StepState {
+    fn tone(&self) -> Tone {
+        match self {
+            Self::Succeeded => Tone::Good,
+            Self::Active => Tone::Busy,
+            Self::Failed => Tone::Bad,
             _ => Tone::Calm,
         }
     }

@@ -19,11 +19,12 @@ use crate::problem::{Problem, Result};
 use crate::{App, Operator};
 
 /// The pages in the menu: path, name, and the letter that follows `g` to go there.
-pub(super) const MENU: [(&str, &str, char); 10] = [
+pub(super) const MENU: [(&str, &str, char); 11] = [
     ("overview", "Overview", 'o'),
     ("triggers", "Triggers", 't'),
     ("jobs", "Jobs", 'j'),
     ("batches", "Batches", 'b'),
+    ("pipelines", "Pipelines", 'p'),
     ("timeline", "Timeline", 'l'),
     ("runs", "Runs", 'r'),
     ("dead-letters", "Dead letters", 'd'),

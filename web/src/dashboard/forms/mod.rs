@@ -33,6 +33,7 @@ pub(super) fn router() -> Router<App> {
         .route("/do/activate", route(nodes::Mode::Activate))
         .route("/do/drain", route(nodes::Mode::Drain))
         .route("/do/run", route(starts::Run))
+        .route("/do/run-again", route(starts::RunStepAgain))
         .route("/do/backfill", route(starts::Backfill))
         .route("/do/cancel", route(starts::Cancel))
         .route("/do/close-batch", route(batches::End::Close))

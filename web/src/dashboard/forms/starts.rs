@@ -41,6 +41,28 @@ impl Action for Run {
 }
 
 #[derive(Clone, Copy)]
+pub(super) struct RunStepAgain;
+
+impl Action for RunStepAgain {
+    async fn ask(self, cx: &View, given: &Fields) -> Result<Question> {
+        let at = cx.clock.dated(field(given, "at")?);
+        Ok(Question {
+            title: format!("Run {:?} again for {at}?", given.text("job")),
+            consequence: "It has the same idempotency key. When it succeeds, the steps that wait for it go on.",
+            button: "Run again",
+            subject: &["job", "at"],
+            ..Question::default()
+        })
+    }
+
+    async fn perform(self, _: &View, client: &Client, given: &Fields) -> Result<Done> {
+        let requested =
+            client.run_again(given.text("job"), field::<Timestamp>(given, "at")?).await?;
+        Ok(format!("Asked for a run of {:?}.", requested.job).into())
+    }
+}
+
+#[derive(Clone, Copy)]
 pub(super) struct Backfill;
 
 impl Backfill {
@@ -135,7 +157,7 @@ impl Action for Cancel {
             ),
             (Some(job), _) => (
                 format!("Cancel the work of {job:?}?"),
-                "Its runs are told to end, and its waiting starts are dropped. Its triggers go on.",
+                "Its runs are told to end, and its waiting starts are dropped. Its triggers go on. As a step, it is skipped in every run of its pipeline in which it waits or has failed.",
             ),
             _ => (
                 format!("Cancel this run of {:?}?", field::<RunId>(given, "run")?.job()),

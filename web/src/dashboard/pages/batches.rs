@@ -19,7 +19,7 @@ pub(crate) async fn list(cx: View) -> Result<Response> {
 
 #[derive(Template)]
 #[template(path = "batch.html")]
-struct Batch {
+struct BatchPage {
     cx: View,
     batch: BatchInfo,
     explanation: Explanation,
@@ -35,5 +35,5 @@ pub(crate) async fn one(cx: View) -> Result<Response> {
         let filter = DeadFilter::default().batch(name);
         failures = client.dead_letters(&filter, &Paging::first(FAILURES)).await?.items;
     }
-    render(Batch { graph: Graph::around(&cx, name).await?, cx, batch, explanation, failures })
+    render(BatchPage { graph: Graph::around(&cx, name).await?, cx, batch, explanation, failures })
 }

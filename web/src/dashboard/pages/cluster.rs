@@ -13,11 +13,20 @@ struct Nodes {
     cx: View,
     nodes: Vec<NodeInfo>,
     limits: Vec<LimitInfo>,
+    queues: Vec<QueueInfo>,
+}
+
+impl Nodes {
+    /// The kinds of which some work waits for a limit.
+    fn held_by(&self, limit: &LimitInfo) -> Vec<&QueueInfo> {
+        self.queues.iter().filter(|queue| queue.waits_for.contains(&limit.group)).collect()
+    }
 }
 
 pub(crate) async fn nodes(cx: View) -> Result<Response> {
     let (nodes, limits) = (cx.app.client.nodes().await?, cx.app.client.limits().await?);
-    render(Nodes { cx, nodes, limits })
+    let queues = if limits.is_empty() { Vec::new() } else { cx.app.client.queues().await? };
+    render(Nodes { cx, nodes, limits, queues })
 }
 
 fn skew(node: &NodeInfo) -> String {

@@ -1,4 +1,4 @@
-//! A workflow, laid out from left to right. Lengths are in pixels.
+//! A workflow or the run of a pipeline, laid out from left to right. Lengths are in pixels.
 
 use super::prelude::*;
 
@@ -16,7 +16,7 @@ pub(super) struct Graph {
     edges: Vec<(String, bool)>,
     width: usize,
     height: usize,
-    truncated: bool,
+    pub(super) truncated: bool,
 }
 
 impl askama::filters::HtmlSafe for Graph {}
@@ -60,8 +60,34 @@ impl Graph {
     /// `None` for a job or a batch that stands alone.
     pub(super) async fn around(cx: &View, key: &str) -> Result<Option<Self>> {
         let Workflow { steps, truncated, .. } = cx.app.client.workflow(key).await?;
-        let edges = edges(&steps);
-        let places = places(steps.len(), &edges);
+        let card = |step, at| Card::of(cx, &steps[step], at);
+        let is_member = |from: usize, to| steps[from].part_of == Some(to);
+        let graph =
+            || Self { truncated, ..Self::new(steps.len(), &edges(&steps), card, is_member) };
+        Ok((steps.len() > 1).then(graph))
+    }
+
+    pub(super) fn of_run(cx: &View, PipelineRun { steps, .. }: &PipelineRun) -> Self {
+        let place = |job: &String| steps.iter().position(|step| step.job == *job);
+        let mut edges = Vec::new();
+        for (own, step) in steps.iter().enumerate() {
+            edges.extend(step.after.iter().filter_map(place).map(|from| (from, own)));
+        }
+        let card = |step: usize, (x, y)| {
+            let StepInfo { job, state, .. } = &steps[step];
+            let (name, label, tone, link) = (job.clone(), job.clone(), state.tone(), cx.job(job));
+            Some(Card { x, y, name, state: state.to_string(), label, tone, link })
+        };
+        Self::new(steps.len(), &edges, card, |_, _| false)
+    }
+
+    fn new(
+        count: usize,
+        edges: &[(usize, usize)],
+        card: impl Fn(usize, (usize, usize)) -> Option<Card>,
+        is_member: impl Fn(usize, usize) -> bool,
+    ) -> Self {
+        let places = places(count, edges);
         let path = |&(from, to): &(usize, usize)| {
             let ((x1, y1), (x2, y2)) = (places[from], places[to]);
             let (x1, y1, y2) = (x1 + WIDTH, y1 + HEIGHT / 2, y2 + HEIGHT / 2);
@@ -70,19 +96,15 @@ impl Graph {
             let middle = usize::midpoint(turn, x2);
             let path =
                 format!("M{x1} {y1}H{turn}C{middle} {y1} {middle} {y2} {x2} {y2}m-5 -4l5 4l-5 4");
-            (path, steps[from].part_of == Some(to))
+            (path, is_member(from, to))
         };
-        Ok((steps.len() > 1).then(|| Self {
-            cards: steps
-                .iter()
-                .zip(&places)
-                .filter_map(|(step, &at)| Card::of(cx, step, at))
-                .collect(),
+        Self {
+            cards: (0..count).filter_map(|step| card(step, places[step])).collect(),
             edges: edges.iter().map(path).collect(),
             width: places.iter().map(|(x, _)| x + WIDTH).max().unwrap_or(0),
             height: places.iter().map(|(_, y)| y + HEIGHT).max().unwrap_or(0),
-            truncated,
-        }))
+            truncated: false,
+        }
     }
 }
 

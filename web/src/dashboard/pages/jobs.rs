@@ -1,6 +1,7 @@
 //! The list of stored and enqueued jobs, and the page of one.
 
 use super::graph::Graph;
+use super::pipelines::{progress_of, run_again};
 use super::prelude::*;
 use super::runs::History;
 
@@ -35,6 +36,8 @@ struct Job {
     explanation: Explanation,
     history: History,
     graph: Option<Graph>,
+    /// The earliest unfinished runs of the pipeline that it is in.
+    pipeline: Vec<PipelineRun>,
 }
 
 pub(crate) async fn one(cx: View) -> Result<Response> {
@@ -45,7 +48,13 @@ pub(crate) async fn one(cx: View) -> Result<Response> {
         JobOrigin::Enqueued => Graph::around(&cx, key).await?,
         _ => None,
     };
-    render(Job { cx, detail, explanation, history, graph })
+    let pipeline = match client.pipeline_runs(Some(key), &Paging::first(3)).await {
+        Ok(runs) => runs.items,
+        Err(error @ campanile::Error::Store(_)) => return Err(error.into()),
+        // It is in none, or cannot be read, which the page says.
+        Err(_) => Vec::new(),
+    };
+    render(Job { cx, detail, explanation, history, graph, pipeline })
 }
 
 const RANGES: [(&str, &str); 4] = [("1", "1h"), ("24", "24h"), ("168", "7d"), ("720", "30d")];

@@ -6,6 +6,7 @@ mod graph;
 pub(super) mod jobs;
 pub(super) mod output;
 pub(super) mod overview;
+pub(super) mod pipelines;
 mod prelude;
 pub(super) mod runs;
 pub(super) mod triggers;

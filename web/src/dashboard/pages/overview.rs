@@ -83,6 +83,7 @@ impl Attention {
             (FindingKind::Failing, _) => cx.link("jobs", "state", "failing"),
             (FindingKind::CalendarRunsOut, _) => cx.section("calendars"),
             (FindingKind::OpenBatches, _) => cx.section("batches"),
+            (FindingKind::StalledPipelines, _) => cx.section("pipelines"),
             (FindingKind::DeadLetters, _) => cx.section("dead-letters"),
             (FindingKind::OverdueTriggers, _) => cx.link("triggers", "state", "overdue"),
             (FindingKind::OverdueJobs | FindingKind::OverdueStarts, [first, ..]) => cx.job(first),

@@ -74,7 +74,7 @@ pub(crate) async fn one(cx: View) -> Result<Response> {
 
 #[derive(Template)]
 #[template(path = "start.html")]
-struct Start {
+struct AwaitedRun {
     cx: View,
     explanation: Explanation,
 }
@@ -88,7 +88,7 @@ pub(crate) async fn requested(cx: View) -> Result<Response> {
     match client.requested_run(job, at).await? {
         Some(run) => show(cx, run.id).await,
         None if nothing_waits => Err(Problem::not_found("there is no such start on record")),
-        None => render(Start { explanation: client.explain(job, None).await?, cx }),
+        None => render(AwaitedRun { explanation: client.explain(job, None).await?, cx }),
     }
 }
 
