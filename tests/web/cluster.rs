@@ -49,7 +49,8 @@ async fn a_run_is_followed_from_its_wait_to_the_death_of_its_node() {
     let database = Backend::Postgres.database().await;
     let sandbox = Sandbox::with_jobs(&format!(
         r#"[jobs.export]
-        command = 'printf "\033[31mdisk low\033[0m\n"; seq 300; {AWAIT_GO}'
+        command = 'printf "\033[31mdisk low\033[0m\n"; seq $CAMPANILE_PARAM_ROWS; {AWAIT_GO}'
+        params = {{ rows = "1" }}
         requires_tag = "spot"
         takeover_after = "4s""#
     ));
@@ -60,18 +61,20 @@ async fn a_run_is_followed_from_its_wait_to_the_death_of_its_node() {
     let browser = sign_in(&format!("{}/job?key=export", behind_tls(&http.url).await), TOKEN).await;
 
     browser.follow("Run now").await;
-    browser.click("dialog .primary").await;
+    browser.fill("dialog [name='param.rows']", &format!("40000{ENTER}")).await;
     browser.sees(".head", "waiting").await;
     browser.sees("#explanation", "requires the tag \"spot\"").await;
     let mut spot = sandbox.command(&["run", "jobs.toml", "--node", "spot-7", "--tag", "spot"]);
     let spot = sandbox.start(spot.args(shared)).await;
-    browser.sees("#log", "300").await;
-    assert_eq!(browser.read("document.querySelector('#log .red').innerText").await, "disk low");
+    browser.sees("#log", "39999").await;
     assert_eq!(browser.read("log.scrollTop > 0").await, true);
+    browser.follow("Start").await;
+    browser.sees("#log .red", "disk low").await;
+    browser.sees("#log", "\n20000\n").await;
 
     spot.signal(Signal::KILL);
-    browser.fill("[name=find]", &format!("DISK{ENTER}")).await;
-    browser.sees("#found", "1  disk low").await;
+    browser.fill("[name=find]", &format!("12345{ENTER}")).await;
+    browser.sees("#found", "12346  12345").await;
     browser.sees(".head", "interrupted").await;
     browser.sees(".facts", "Last seen running").await;
     browser.follow("Overview").await;
@@ -82,6 +85,8 @@ async fn a_run_is_followed_from_its_wait_to_the_death_of_its_node() {
     browser.follow("Timeline").await;
     browser.sees("#lanes", "export").await;
     browser.tap_beside(".lane rect.bad", 15).await;
-    browser.sees("#output", "disk low").await;
+    browser.sees("#output", "39999").await;
+    let file = "fetch(document.querySelector('[download]').href).then(file => file.text())";
+    assert_eq!(browser.read(file).await.as_str().unwrap().lines().count(), 40_001);
     assert_eq!(browser.complaints().await, json!([]));
 }

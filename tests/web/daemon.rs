@@ -164,13 +164,14 @@ print(json.dumps([[family.name for family in families], sorted(set(keys))]))";
         let text = http.call("GET /metrics").await.text;
         let read = campanile_tests::python(&["-c", READ], &text);
         let [families, found]: [Vec<String>; 2] = serde_json::from_str(&read).unwrap();
-        if found == keys { Ok(families) } else { Err(text) }
+        // The gauges of the namespace come a moment after those of the jobs.
+        let has_gauges = families.iter().filter(|name| name.contains("dead_letter")).count() == 2;
+        if found == keys && has_gauges { Ok(families) } else { Err(text) }
     })
     .await;
     // A counter's family is its name without `_total`.
     families.sort();
     assert!(families.is_sorted_by(|a, b| a < b), "{families:?}");
-    assert_eq!(families.iter().filter(|name| name.contains("dead_letter")).count(), 2);
 }
 
 fn check_with_promtool(sandbox: &Sandbox, metrics: &str) {

@@ -18,7 +18,7 @@ impl Client {
     /// ```
     /// # use campanile_doctest::*;
     /// # run(async |client, _| {
-    /// assert_eq!(client.coverage(Scope::group("reports")).await?.triggers.count, 1);
+    /// assert_eq!(client.coverage(Scope::group("reports")).await?.triggers.count, 2);
     ///
     /// let mistyped = client.coverage(Scope::group("Reports")).await?;
     /// assert_eq!((mistyped.empty, mistyped.nearest.as_deref()), (true, Some("reports")));

@@ -33,8 +33,8 @@ pub(super) struct Question {
 }
 
 pub(super) struct Input {
-    pub(super) name: &'static str,
-    pub(super) label: &'static str,
+    pub(super) name: String,
+    pub(super) label: String,
     pub(super) hint: String,
     pub(super) value: String,
     pub(super) control: Control,
@@ -50,13 +50,9 @@ pub(super) enum Control {
 }
 
 impl Input {
-    pub(super) fn new(
-        name: &'static str,
-        label: &'static str,
-        control: Control,
-        given: &Fields,
-    ) -> Self {
-        Self { name, label, hint: String::new(), value: given.text(name).into(), control }
+    pub(super) fn new(name: &str, label: &str, control: Control, given: &Fields) -> Self {
+        let value = given.text(name).into();
+        Self { name: name.into(), label: label.into(), hint: String::new(), value, control }
     }
 
     pub(super) fn hint(self, hint: impl Into<String>) -> Self {

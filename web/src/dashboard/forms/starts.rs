@@ -1,9 +1,10 @@
 //! Starting and cancelling runs.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use campanile::inspect::{Paging, RunFilter, RunInfo};
-use campanile::{Client, Outcome, Requested, RunId};
+use campanile::inspect::{Explanation, JobInfo, Paging, RunFilter, RunInfo};
+use campanile::{Client, JobDef, Json, Outcome, Requested, RunId};
 use jiff::Timestamp;
 
 use super::action::{Action, Control, Done, Input, Preview, Question, arguments, field};
@@ -12,28 +13,57 @@ use crate::dashboard::clock::{OnPage, counted};
 use crate::dashboard::view::View;
 use crate::problem::{Problem, Result};
 
+/// What the name of a parameter's field starts with.
+const PARAMETER: &str = "param.";
+
 #[derive(Clone, Copy)]
 pub(super) struct Run;
+
+impl Run {
+    /// The parameters that a job of a jobs file declares, with the values that a run has unless it
+    /// is given others.
+    fn parameters(Explanation { key, job, trigger, .. }: &Explanation) -> BTreeMap<String, String> {
+        let is_of_a_file = |job: &&JobInfo| {
+            job.kind.as_ref().is_some_and(|it| it.starts_with(JobDef::RESERVED_KINDS))
+        };
+        let Some(job) = job.as_ref().filter(is_of_a_file) else { return BTreeMap::new() };
+        let trigger = trigger.as_ref().filter(|_| job.key != *key);
+        let layers = job.args.iter().chain(trigger.and_then(|it| it.options.args.as_ref()));
+        let fields = |args: &Json| serde_json::from_str::<BTreeMap<_, _>>(args.text()).ok();
+        layers.filter_map(fields).flatten().collect()
+    }
+}
 
 impl Action for Run {
     async fn ask(self, cx: &View, given: &Fields) -> Result<Question> {
         let key = given.text("key");
-        let job = cx.app.client.explain(key, None).await?.job;
-        let args = Input::new("args", "Arguments", Control::Json, given)
-            .hint("Optional JSON, laid over the stored arguments for this run.");
+        let explained = cx.app.client.explain(key, None).await?;
+        let parameter = |(name, usual): (String, String)| {
+            let field = format!("{PARAMETER}{name}");
+            let value = given.all(&field).next().map_or(usual, String::from);
+            Input { value, ..Input::new(&field, &name, Control::Text, given) }
+        };
+        let mut inputs = Vec::from_iter(Self::parameters(&explained).into_iter().map(parameter));
+        if explained.job.is_some_and(|job| !job.options.local) {
+            let hint = "Optional JSON, laid over the stored arguments for this run.";
+            inputs.push(Input::new("args", "Arguments", Control::Json, given).hint(hint));
+        }
         Ok(Question {
             title: format!("Run {key:?} now?"),
             consequence: "It starts as soon as its overlap rule allows, also if it is paused.",
             button: "Run now",
             subject: &["key"],
-            inputs: job.filter(|job| !job.options.local).map(|_| args).into_iter().collect(),
+            inputs,
             ..Question::default()
         })
     }
 
     async fn perform(self, cx: &View, client: &Client, given: &Fields) -> Result<Done> {
-        let Requested { job, scheduled_at, .. } =
-            client.run_now_with(given.text("key"), arguments(given)?).await?;
+        let (key, parameters) = (given.text("key"), BTreeMap::from_iter(given.under(PARAMETER)));
+        let Requested { job, scheduled_at, .. } = match parameters.is_empty() {
+            true => client.run_now_with(key, arguments(given)?).await?,
+            false => client.run_now_with(key, parameters).await?,
+        };
         let page =
             format!("{}&at={}", cx.link("start", "job", &job), encode(&scheduled_at.to_string()));
         Ok(Done::from(format!("Asked for a run of {job:?}.")).leading_to(page))
