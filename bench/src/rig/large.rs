@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use campanile::{Enqueue, Misfire, Timestamp, Trigger};
+use campanile::{Enqueue, Misfire, Retention, Timestamp, Trigger};
 
 use super::jobs::{self, Work};
 use super::nodes::{Cluster, Node};
@@ -46,6 +46,8 @@ impl Large {
     async fn load(self, place: &Place) -> Outcome {
         let cluster = Cluster::start(place, 1, LOADING_SLOTS).await?;
         let client = cluster.client();
+        // Whatever the size of its history, none of it is to be trimmed.
+        client.set_retention(Retention::default().records(1 << 30)).await?;
         let work = |fails: bool| Work { failures: fails.then_some(1), ..Work::default() };
         let job = |n: usize| work(n.is_multiple_of(1000));
 
