@@ -35,6 +35,7 @@ pub(crate) fn apply(
     let is_full = |gate| gates::room_for_runs(records, gate, Some(run.node)).is_err();
     if job.state.ended.is_some()
         || job.state.running.iter().any(|other| other.fire.is_same_as(&run.fire))
+        || is_passed(records, job_id, run)
         || hold::run_in_the_way(job, Some(&run.fire)).is_some()
         || gates::of(job_id, job, &records.cluster).iter().any(is_full)
     {
@@ -50,6 +51,14 @@ pub(crate) fn apply(
     jobs.push(job_id.clone());
     records.put(claim, Claim { node: run.node, jobs });
     true
+}
+
+/// Whether the run's trigger has dealt with its instant a second time. Were the run to go on, its
+/// retries could follow the other's success.
+fn is_passed(records: &WorkingSet, job_id: &RecordId, Run { fire, .. }: &Run) -> bool {
+    let trigger = fire.trigger_id(job_id).and_then(|id| records.trigger(&id));
+    let last = trigger.filter(|it| !it.spec.options.every_node).and_then(|it| it.state.last());
+    fire.cause == Cause::Schedule && fire.is_first_start() && Some(fire.scheduled) <= last
 }
 
 /// Moves the run's trigger on, if that is about to fire the same instant again.

@@ -145,7 +145,9 @@ fn a_forgotten_run_holds_its_job_again_unless_another_has_begun() {
     assert!(!records.exists(&claim));
 
     let records = &mut fresh();
-    claim_at(records, 11, "a", 2).unwrap();
+    let other = claim_at(records, 11, "a", 2).unwrap();
+    assert!(!put_back(records));
+    end(records, "a", &other, RunResult::Succeeded);
     assert!(!put_back(records));
 }
 

@@ -144,7 +144,11 @@ pub(crate) fn advance(
         };
 
         let state = &mut records.trigger_mut(id)?.state;
-        state.cursor = resolution.cursor;
+        // With no run, a fixed delay has no end to wait for.
+        state.cursor = match resolution.run {
+            Some(_) => resolution.cursor,
+            None => table.after_run(resolution.cursor, now.into()),
+        };
         if let Some(run) = resolution.run.map(Moment::from) {
             let passed_over = |last: Moment| {
                 let next = table.next_after(trigger.state.cursor, last.into());

@@ -125,3 +125,21 @@ async fn a_trim_that_was_cut_short_is_tried_again_after_a_lease() {
     sleep(LEASE).await;
     assert_eq!(stage.outcomes(&job.key).await, []);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_fixed_delay_goes_on_when_the_fire_that_it_would_catch_up_on_fell_in_a_pause() {
+    let stage = Stage::new().await;
+    let late = napping("job", Schedule::AfterRun(5 * SECOND), 0)
+        .misfire(campanile::Misfire::FireAll)
+        .misfire_threshold(8 * SECOND)
+        .horizon(20 * SECOND);
+    stage.add([late]).await;
+    let first = stage.next_fire("job").await.unwrap();
+    stage.sleep_until(first + 2 * SECOND).await;
+    let pause = campanile::Pause::new().lasting(12 * SECOND);
+    stage.client().pause(campanile::Scope::All, pause).await.unwrap();
+    stage.sleep_until(first + 29 * SECOND).await;
+    let _host = stage.plain_host().await;
+    sleep(20 * SECOND).await;
+    assert!(stage.outcomes("job").await.contains(&campanile::Outcome::Succeeded));
+}

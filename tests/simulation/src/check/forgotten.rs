@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::time::Duration;
 
-use campanile::{Outcome, Timestamp};
+use campanile::{Cause, Timestamp};
 
 use super::promise::{Promise, Violation};
 use crate::history::{Execution, History, Record};
@@ -49,15 +49,17 @@ impl Forgotten {
     }
 
     /// The failover since which this run's node may have been taken for dead while it lived, if
-    /// the run was indeed taken over.
+    /// the run was indeed taken over and its node then ended it in time.
     fn cost_the_lease_of(&self, history: &History, run: &Execution) -> Option<Timestamp> {
         let mut lost = self.check_ins.iter().filter(|(node, _)| *node == run.node);
-        let (_, at) = lost.rfind(|(_, at)| run.during.contains(at))?;
+        let is_near =
+            |at| at <= run.during.end && Some(run.during.end) <= self.mended_by(history, at);
+        let &(_, at) = lost.find(|&&(_, at)| is_near(at))?;
         let is_taken_over = |record: &Record| {
-            (&record.job, record.number, record.outcome)
-                == (&run.job, run.token, Outcome::Interrupted)
+            (&record.job, record.number) == (&run.job, run.token)
+                && record.ended.is_some_and(|ended| ended < run.during.end)
         };
-        history.records.iter().any(is_taken_over).then_some(*at)
+        history.records.iter().any(is_taken_over).then_some(at.max(run.during.start))
     }
 
     /// The instant from which a run whose claim was lost must again keep others out.
@@ -86,8 +88,14 @@ impl Forgotten {
         kept.readings.retain(|reading| !self.touches(&(reading.at..reading.at)));
         let is_of_overlap =
             |it: &Violation| [Promise::Alone, Promise::Limits].contains(&it.promise);
-        let lost =
+        let mut lost =
             Vec::from_iter(history.executions.iter().filter(|it| self.lost_claim_of(it).is_some()));
+        // A request or a retry that starts twice goes on as two lines of attempts.
+        let is_requested = |it: &&&Execution| {
+            it.cause != Cause::Schedule || it.attempt > 1 || history.is_every_node(&it.trigger)
+        };
+        let forked = HashSet::<_>::from_iter(lost.iter().filter(is_requested).map(|it| it.key));
+        lost.extend(history.executions.iter().filter(|it| forked.contains(&it.key)));
         let mut violations = check(&kept);
         violations.retain(|it| !is_of_overlap(it) && !lost.iter().any(|run| excuses(run, it)));
 
@@ -107,11 +115,7 @@ impl Forgotten {
 
 fn excuses(lost: &Execution, Violation { promise, message }: &Violation) -> bool {
     let names_it = message.contains(&format!("{}@{} ", lost.job, lost.token));
-    let fire = format!("({} {}, try", lost.cause, lost.scheduled);
-    let is_its_rerun = message.starts_with(&format!("{}@", lost.job)) && message.contains(&fire);
     match promise {
-        // It was put back after its occurrence had run again, and was then cut off.
-        Promise::Once if is_its_rerun => true,
         // Its occurrence was dealt with a second time.
         Promise::Once | Promise::Accounted | Promise::Policies => names_it,
         // The end of what it follows was forgotten with it, and may be on record otherwise.

@@ -32,7 +32,7 @@ pub(super) fn check(case: &Case, verdict: &mut Verdict) {
     }
     for mut runs in by_key.into_values() {
         let first = runs[0];
-        let fire = |run: &Execution| (run.job.clone(), run.trigger.clone(), run.scheduled);
+        let fire = |run: &Execution| (run.job.clone(), run.trigger.clone(), run.nominal);
         if let Some(other) = runs[1..].iter().find(|run| fire(run) != fire(first)) {
             verdict.broken(Promise::SameKey, format!("{first} and {other} share a key"));
         }

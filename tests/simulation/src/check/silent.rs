@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use campanile::inspect::{Finding, FindingKind};
-use campanile::{Cause, Outcome, Timestamp};
+use campanile::{Cause, Misfire, Outcome, Timestamp};
 
 use super::{Case, Promise, Verdict};
 use crate::history::{History, Operation, Reading, Record, TriggerTerms};
@@ -75,7 +75,12 @@ fn overdue<'a>(
         .iter()
         .filter(|run| run.claimed && run.handled <= at)
         .filter_map(|run| run.ended);
-    let free_since = ends.chain(paused_until(case.history, at)).fold(terms.stored_by, Ord::max);
+    let seen_running = |two: &&[Reading]| two[1].at <= at && two[0].running.contains(&terms.job);
+    let taken_over = case.history.readings.windows(2).rfind(seen_running).map(|two| two[1].at);
+    let free_since = ends
+        .chain(taken_over)
+        .chain(paused_until(case.history, at))
+        .fold(terms.stored_by, Ord::max);
     job.records.iter().copied().find(|record| {
         (record.trigger.as_deref(), record.cause, record.attempt) == (Some(key), Cause::Schedule, 1)
             && free_since < record.first
@@ -84,8 +89,8 @@ fn overdue<'a>(
     })
 }
 
-/// Whether a run of the job, of its exclusive key or under one of its limits was in progress or had
-/// just used its rate, or another attempt at its last run was to go first.
+/// Whether a run of the job, of its exclusive key or under one of its limits was in progress, had
+/// only just ended or had just used its rate, or another attempt at its last run was to go first.
 fn is_held_by_a_run(case: &Case, job: &str, reading: &Reading) -> bool {
     let history = case.history;
     let (key, limits) = (&history.terms(job).exclusive_key, history.limits_on(job));
@@ -106,9 +111,16 @@ fn is_held_by_a_run(case: &Case, job: &str, reading: &Reading) -> bool {
         let recent = |run: &&Record| (reading.at - period..=reading.at).contains(&run.handled);
         history.records.iter().filter(recent).any(|run| run.claimed && is_in_the_way(&run.job))
     });
+    // A takeover records a run as having ended at its node's last check-in, so readings count too.
+    let has_just_ended = |run: &&Record| {
+        run.claimed && run.ended.is_some_and(|end| (end..end + SLACK).contains(&reading.at))
+    };
+    let just_ended = history.records.iter().filter(has_just_ended).map(|run| &run.job);
+    let before = history.readings.iter().rfind(|it| it.at < reading.at);
+    let running = before.into_iter().chain([reading]).flat_map(|it| &it.running);
     is_paced
         || is_retried
-        || reading.running.iter().any(is_in_the_way)
+        || running.chain(just_ended).any(is_in_the_way)
         || last.is_some_and(|run| run.again || run.dead)
 }
 
@@ -147,6 +159,12 @@ fn is_left_over(case: &Case, finding: &Finding, reading: &Reading) -> bool {
     };
     match finding.kind {
         FindingKind::DeadLetters => history.records.iter().any(|record| record.dead),
+        // It has run every instant up to where the clock had been, and rightly waits for that.
+        FindingKind::ClockSetBack if history.was_reanchored() => {
+            finding.subjects.iter().all(|key| {
+                history.triggers.get(key).is_some_and(|terms| terms.misfire == Misfire::FireAll)
+            })
+        }
         FindingKind::Failing => finding.subjects.iter().all(still_fails),
         FindingKind::StalledPipelines => finding
             .subjects
