@@ -20,6 +20,10 @@ const TOKEN_KEPT_FOR: Duration = Duration::from_secs(3600);
 /// How often a line is looked at while it waits for a job that may have been damaged or deleted.
 const LOOKED_AT_EVERY: Duration = Duration::from_secs(300);
 
+/// A slow claim that found no gate must conflict with one that was made meanwhile, so a gate that has
+/// counted starts stays for this much longer.
+const LONGEST_CLAIM: Duration = Duration::from_secs(30);
+
 /// A gate that does not let a job pass.
 #[derive(Clone, Debug)]
 pub(crate) struct Closed {
@@ -223,7 +227,8 @@ pub(super) fn look_again(records: &mut WorkingSet, id: &RecordId, at: Moment) {
 /// Until when a gate that nobody holds or waits for has something to remember.
 fn needed_until(records: &WorkingSet, id: &RecordId, gate: &Gate) -> Moment {
     let rate = limit(&records.cluster, id).rate;
-    let counted = gate.starts.last().zip(rate).map(|(&(at, _), rate)| at + rate.period);
+    let counted =
+        gate.starts.last().zip(rate).map(|(&(at, _), rate)| at + rate.period + LONGEST_CLAIM);
     let keeps_token = !matches!(GateName::of(id), Some(GateName::Key { .. }));
     let token = keeps_token.then(|| Moment::from_micros(gate.number) + TOKEN_KEPT_FOR);
     let reserved = gate.reservations.iter().map(|it| it.until).max();

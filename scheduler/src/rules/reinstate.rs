@@ -9,14 +9,14 @@ use crate::model::{Cause, Claim, Entry, JobSpec, RecordId, Run, Space, StoredJob
 pub(crate) fn needs(
     records: &WorkingSet,
     job_id: &RecordId,
+    spec: &Arc<JobSpec>,
     run: &Run,
     needed: &mut Vec<RecordId>,
 ) {
     needed.extend(run.fire.trigger_id(job_id));
     needed.extend(run.gates.iter().map(gates::id));
-    needed.extend(
-        records.job(job_id).into_iter().flat_map(|job| gates::of(job_id, job, &records.cluster)),
-    );
+    let forgotten = StoredJob { spec: spec.clone(), state: Default::default() };
+    needed.extend(gates::of(job_id, records.job(job_id).unwrap_or(&forgotten), &records.cluster));
 }
 
 /// Lists the run in its job, its gates and its claim again. Returns false, and the run must then be

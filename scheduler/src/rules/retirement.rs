@@ -3,7 +3,7 @@
 //! One is *retired* once [`succession`](super::succession) has shown that someone took it out. It
 //! then owes nothing. Until then it is *unattended*, and its fires wait for a node.
 
-use super::{ClusterState, WorkingSet, pipeline};
+use super::{ClusterState, WorkingSet, pipeline, turns};
 use crate::model::{Chore, Declared, Entry, Manifest, RecordId, Review, Via};
 
 /// So many names fit a chore's record with room to spare.
@@ -70,6 +70,7 @@ pub(crate) fn apply(records: &mut WorkingSet, names: &[u64], id: &RecordId) {
 }
 
 pub(crate) fn retire_trigger(records: &mut WorkingSet, id: &RecordId) {
+    turns::give_up(records, id);
     let Some(entry) = records.edit::<Entry>(id) else { return };
     entry.routing = Default::default();
     entry.trigger.iter_mut().for_each(|trigger| trigger.state.orphaned = true);

@@ -112,6 +112,18 @@ fn an_exclusive_key_is_held_until_its_run_has_ended() {
 }
 
 #[test]
+fn a_trigger_that_is_retired_gives_up_its_turn_at_a_key() {
+    let (records, key) = (
+        &mut stored([job("a").exclusive_key("disk")]),
+        crate::model::GateName::Exclusive("disk").id(),
+    );
+    records.learn_missing(&key, false);
+    super::turns::add(records, &id("a"), &key, second(10));
+    super::retirement::retire_trigger(records, &id("a"));
+    assert!(records.get::<Gate>(&key).unwrap().turns.is_empty());
+}
+
+#[test]
 fn a_job_holds_half_of_a_nodes_slots_while_it_has_rivals_unless_told_otherwise() {
     let started = |hog: JobDef, other: &str| {
         let records = &mut stored([hog.overlap(Overlap::Allow), job(other)]);
@@ -128,9 +140,9 @@ fn a_forgotten_run_holds_its_job_again_unless_another_has_begun() {
     let run = claim_at(&mut fresh(), 10, "a", 1).unwrap();
     let claim = RecordId::claim(run.node, 0);
     let put_back = |records: &mut WorkingSet| {
-        gather(records, |records, needed| reinstate::needs(records, &id("a"), &run, needed));
-        records.learn_missing(&claim, false);
         let spec = records.job(&id("a")).unwrap().spec.clone();
+        gather(records, |records, needed| reinstate::needs(records, &id("a"), &spec, &run, needed));
+        records.learn_missing(&claim, false);
         reinstate::apply(records, &claim, &id("a"), &spec, &run)
     };
 

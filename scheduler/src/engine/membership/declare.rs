@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use tokio::sync::{Mutex, watch};
+use tokio::sync::{Mutex, Notify, watch};
 use tokio::time::sleep;
 
 use crate::define::{Checked, Declarations, Plan};
@@ -28,6 +28,8 @@ pub(crate) struct Declarer {
     /// The epoch of declarations at which this node's were last held against the store. Whoever
     /// stores declarations holds its lock.
     checked_at: Mutex<Option<u64>>,
+    /// A store that forgets a reload at once shows no change at all, so each reload is checked.
+    declared: Notify,
 }
 
 /// Why a node stores its declarations.
@@ -56,6 +58,7 @@ impl Declarer {
             roster,
             handles_declared_kinds,
             checked_at: Mutex::default(),
+            declared: Notify::new(),
         }
     }
 
@@ -91,6 +94,7 @@ impl Declarer {
         host.identity.set(Declaration { node, ..wanted.clone() });
         // A peer may have changed a record after it was found to be right, so they are read again.
         *checked_at = None;
+        self.declared.notify_one();
         // If this fails, the next check-in reads it.
         let _ = host.repository.refresh().await;
         report_namesake(host);
@@ -240,7 +244,11 @@ impl Declarer {
             let caught_up = trouble.note("storing declarations", self.catch_up().await);
             self.publisher.wakeups.reconsider();
             match caught_up {
-                Some(()) => change.await,
+                Some(()) => tokio::select! {
+                    biased;
+                    () = change => {}
+                    () = self.declared.notified() => {}
+                },
                 None => sleep(RETRY).await,
             }
         }

@@ -174,7 +174,9 @@ impl Reconciler {
         own.retain(|active| should_be_listed(active) && is_unlisted(&txn.records, active));
         txn.gather(Lock::Wait, |records, needed| {
             ended.iter().for_each(|report| finish::needs(records, report, needed));
-            own.iter().for_each(|it| reinstate::needs(records, &it.record.id, it.run(), needed));
+            own.iter().for_each(|it| {
+                reinstate::needs(records, &it.record.id, &it.job().spec, it.run(), needed)
+            });
         })
         .await?;
         txn.load(vec![id.clone()], Lock::Wait).await?;

@@ -115,7 +115,10 @@ impl Forgotten {
 
 fn excuses(lost: &Execution, Violation { promise, message }: &Violation) -> bool {
     let names_it = message.contains(&format!("{}@{} ", lost.job, lost.token));
+    let of = |trigger| format!("nothing explains {trigger} at {}", lost.scheduled);
     match promise {
+        // Its first attempt was forgotten, and a later one was put back.
+        Promise::Accounted if lost.trigger.as_ref().is_some_and(|it| *message == of(it)) => true,
         // Its occurrence was dealt with a second time.
         Promise::Once | Promise::Accounted | Promise::Policies => names_it,
         // The end of what it follows was forgotten with it, and may be on record otherwise.

@@ -39,8 +39,10 @@ fn records_at<'a>(case: &'a Case, job: &str, at: Timestamp) -> impl Iterator<Ite
 }
 
 fn last_attempts<'a>(case: &'a Case, job: &str, at: Timestamp) -> impl Iterator<Item = &'a Record> {
-    records_at(case, job, at)
-        .filter(|record| !record.again && (record.claimed || record.attempt > 1))
+    records_at(case, job, at).filter(|record| {
+        !record.again
+            && (record.claimed || record.attempt > 1 || record.outcome == Outcome::Cancelled)
+    })
 }
 
 /// Whether all that it follows had succeeded for its instant or, for a clean-up, was not running.

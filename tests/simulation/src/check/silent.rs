@@ -118,7 +118,17 @@ fn is_held_by_a_run(case: &Case, job: &str, reading: &Reading) -> bool {
     let just_ended = history.records.iter().filter(has_just_ended).map(|run| &run.job);
     let before = history.readings.iter().rfind(|it| it.at < reading.at);
     let running = before.into_iter().chain([reading]).flat_map(|it| &it.running);
-    is_paced
+    let (records, at) = (&case.job(job).records, reading.at);
+    let is_owed_again = |run: &&Record| {
+        let is_next = |next: &&Record| {
+            (next.cause, next.last) == (run.cause, run.last) && run.number < next.number
+        };
+        run.again
+            && run.handled <= at
+            && records.iter().copied().find(is_next).is_some_and(|next| at < next.handled)
+    };
+    records.iter().any(is_owed_again)
+        || is_paced
         || is_retried
         || running.chain(just_ended).any(is_in_the_way)
         || last.is_some_and(|run| run.again || run.dead)

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use campanile::inspect::FindingKind;
 use campanile::store::RecordId;
 use parking_lot::Mutex;
 use tokio::sync::mpsc::{self, UnboundedSender};
@@ -14,7 +15,7 @@ use super::script::{Event, STORM};
 use super::workload::Workload;
 use super::world::{Host, HostState, World};
 use super::{Sabotage, monitor};
-use crate::history::{FaultKind, Finally};
+use crate::history::{FaultKind, Finally, Reading};
 
 const OPERATOR: usize = 0;
 /// How long retries and catching up are given, once the last takeover is over.
@@ -44,6 +45,10 @@ struct Actor {
     frozen: bool,
     /// The fault that strikes when its fuse has burnt down.
     pending: Option<(FaultKind, Millis)>,
+}
+
+fn has_a_silent_node(reading: &Reading) -> bool {
+    reading.findings.iter().any(|finding| finding.kind == FindingKind::SilentNode)
 }
 
 enum Phase {
@@ -297,6 +302,13 @@ impl Director {
             }
             // A node that was told to stop in the storm may have gone only now.
             Phase::Settling if !seated => self.phase = Phase::Storm,
+            // A dead node that had no runs is found out only after a lease of unbroken contact.
+            Phase::Settling
+                if world.sabotage.is_none()
+                    && world.history.readings.last().is_some_and(has_a_silent_node) =>
+            {
+                wait = 2 * monitor::EVERY;
+            }
             Phase::Settling => {
                 world.history.calm = instant(now)..instant(now + CALM);
                 world.history.survivors =

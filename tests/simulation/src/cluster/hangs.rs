@@ -38,9 +38,15 @@ pub(super) fn declare(all: &mut Declarations, kind: &str, max_slots: Option<u32>
     }
 }
 
-pub(super) fn add_terms(history: &mut History, stored_by: Timestamp) {
+pub(super) fn add_terms(history: &mut History, kind: &str, stored_by: Timestamp) {
     for (key, JobOptions { overlap, .. }, timing) in jobs() {
-        let terms = JobTerms { overlap, rerun: true, is_hook: key == HOOK, ..JobTerms::default() };
+        let terms = JobTerms {
+            overlap,
+            kind: kind.into(),
+            rerun: true,
+            is_hook: key == HOOK,
+            ..JobTerms::default()
+        };
         history.jobs.insert(key.into(), terms);
         if let Some(timing) = timing {
             let (job, timings, threshold) = (key.into(), vec![timing], Duration::from_secs(60));

@@ -63,9 +63,14 @@ impl Pipeline {
         }
     }
 
-    pub fn add_terms(&self, history: &mut History) {
+    pub fn add_terms(&self, history: &mut History, kind: &str) {
         for (key, options) in self.steps() {
-            let terms = JobTerms { overlap: options.overlap, rerun: true, ..JobTerms::default() };
+            let terms = JobTerms {
+                overlap: options.overlap,
+                kind: kind.into(),
+                rerun: true,
+                ..JobTerms::default()
+            };
             history.jobs.insert(key.clone(), terms);
         }
         history.pipeline = self.terms.clone();

@@ -390,9 +390,9 @@ impl Workload {
             ..History::default()
         };
         if self.theme.has_hangs() {
-            hangs::add_terms(&mut history, instant(SET_UP));
+            hangs::add_terms(&mut history, KIND, instant(SET_UP));
         }
-        self.pipeline.add_terms(&mut history);
+        self.pipeline.add_terms(&mut history, KIND);
         history
     }
 }
