@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use campanile::inspect::{DeadLetter, Paging};
+use campanile::inspect::{DeadLetter, FindingKind, Paging};
 use campanile::{Builder, Client, Context, Ending, Scheduler, Timestamp};
 use campanile_store_sql::SqlStore;
 use campanile_tests::{Backend, Database, eventually, on_backends};
@@ -118,6 +118,24 @@ on_backends! {
         assert!(refusal.to_string().contains("mended row"), "{refusal}");
         assert_eq!(client.retry_dead_matching(&Default::default()).await.unwrap(), 0);
         assert_eq!(client.discard_dead_matching(&Default::default()).await.unwrap(), 8);
+        node.stop().await.unwrap();
+    }
+
+    #[on(sqlite, postgres, mysql)]
+    async fn rows_that_no_node_takes_fail_the_verdict(backend: Backend) {
+        let (database, seen) = (backend.database().await, Seen::default());
+        let client = Client::new(connect(&database).await);
+        let concerns = async || {
+            Vec::from_iter(client.status().await.unwrap().concerns.iter().map(|it| it.kind))
+        };
+        database.execute("INSERT INTO campanile_inbox (kind) VALUES ('note')").await;
+        assert_eq!(concerns().await, [FindingKind::NoNodes]);
+        database.execute("UPDATE campanile_inbox SET created_at = '2020-02-03 04:05:06'").await;
+        assert_eq!(concerns().await, [FindingKind::NoNodes, FindingKind::OverdueInbox]);
+
+        let node = node(&database, &seen).await.start().await.unwrap();
+        await_runs(&seen, 1).await;
+        assert_eq!(concerns().await, []);
         node.stop().await.unwrap();
     }
 

@@ -119,13 +119,15 @@ pub enum FindingKind {
     NoVerdict,
     /// Steps of a pipeline wait for one that has failed.
     StalledPipelines,
+    /// A row has waited in the inbox for more than a minute.
+    OverdueInbox,
 }
 
 named!(
     FindingKind: EmptyNamespace, NoNodes, SilentNode, DeadNode, SharedName, ClockSkew, ClockSetBack,
     ZoneData, OldZoneData, MixedReleases, Orphans, Unattended, DifferingDeclarations, NoHandler,
     Unreadable, OverdueTriggers, OverdueStarts, SlotsFull, StuckRuns, OverdueJobs, Failing,
-    DeadLetters, CalendarRunsOut, OpenBatches, StalledPipelines, NoVerdict
+    DeadLetters, CalendarRunsOut, OpenBatches, StalledPipelines, OverdueInbox, NoVerdict
 );
 
 /// Something that is amiss, and what to do about it.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::civil::Date;
 use uuid::Uuid;
@@ -32,6 +33,8 @@ pub(crate) struct Facts {
     pub overdue_triggers: Sample<TriggerInfo>,
     /// The jobs for which a manual start, a rerun, an alert or a node's own fire is overdue.
     pub overdue_starts: Sample<String>,
+    /// How long the first row of the inbox has waited, if that is too long.
+    pub overdue_inbox: Option<Duration>,
     /// The nodes that would run something that is overdue, if they had a free slot.
     pub full_nodes: BTreeSet<String>,
     /// The jobs that have outlasted their `must_succeed_within`, the longest first.

@@ -33,6 +33,7 @@ impl FindingKind {
             | Self::Unreadable
             | Self::OverdueTriggers
             | Self::OverdueStarts
+            | Self::OverdueInbox
             | Self::SlotsFull
             | Self::StuckRuns
             | Self::OverdueJobs
@@ -93,6 +94,10 @@ impl FindingKind {
             }
             Self::OverdueTriggers | Self::OverdueStarts => {
                 "Ask `explain` about one of them: a node may be missing, or have no free slot."
+            }
+            Self::OverdueInbox => {
+                "Start a node, or read the nodes' logs: their role needs SELECT, UPDATE and DELETE \
+                 on campanile_inbox. A large import may only need time."
             }
             Self::SlotsFull => {
                 "Cancel the runs that hang and give their jobs a timeout, or add slots or nodes."

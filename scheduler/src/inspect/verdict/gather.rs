@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::facts::{Facts, LISTED};
 use super::{audit, differences, feeds, judge, unattended};
+use crate::define::inbox;
 use crate::error::Result;
 use crate::inspect::nodes::Roster;
 use crate::inspect::queues::{self, Head};
@@ -17,10 +18,12 @@ use crate::model::{
 };
 use crate::repository::Txn;
 use crate::rules::claim::WHILE_BROKEN;
-use crate::store::{Lock, Scan};
+use crate::store::{InboxRow, Lock, Scan};
 
 /// How long after its timeout a run counts as stuck. A node drops or kills it well before.
 const STUCK_AFTER: Duration = Duration::from_secs(60);
+/// How long a row may wait in the inbox. A node takes it by its next check-in.
+const TAKEN_WITHIN: Duration = Duration::from_secs(60);
 /// How long an open batch may go without a new member.
 const IDLE_AFTER: Duration = Duration::from_secs(86_400);
 /// How many queues of the backlog are looked into, and how many records of each.
@@ -42,13 +45,21 @@ pub(crate) async fn gather(txn: &mut Txn<'_>, depth: Depth) -> Result<Facts> {
     let mut facts =
         Facts { now, namespace, cluster, roster, heads, valid_until, ..Facts::default() };
 
+    let inserted = first_in_inbox(txn).await?;
     facts.is_empty = facts.roster.nodes.is_empty() && is_empty(txn).await?;
     if facts.roster.workers().next().is_none() {
         let without = Flags::FINISHED | Flags::ORPHANED;
         let unfinished = Scan { with: Flags::TRIGGER, without, ..Scan::of(Space::JOB) };
         facts.is_unstaffed = !facts.heads.is_empty()
+            || inserted.is_some()
             || !txn.scan(&unfinished, 1).await?.is_empty()
             || lines::any(txn).await?;
+    }
+    if let Some(since) = inserted.as_ref().and_then(inbox::created_at).map(Moment::from) {
+        match since + TAKEN_WITHIN {
+            at if now < at => facts.expire_at(at),
+            _ => facts.overdue_inbox = Some(now.since(since)),
+        }
     }
     facts.differences = differences::find(txn, &facts.roster).await?;
     let dead = txn.tx.count(&Scan::of(Space::DEAD)).await?;
@@ -70,14 +81,21 @@ pub(crate) async fn gather(txn: &mut Txn<'_>, depth: Depth) -> Result<Facts> {
     Ok(facts)
 }
 
-/// Whether the namespace has no node, job, trigger or dead letter on record.
+/// Whether the namespace has no node, job, trigger or dead letter on record, and no row in the inbox.
 pub(crate) async fn is_empty(txn: &mut Txn<'_>) -> Result<bool> {
     for space in [Space::NODE, Space::JOB, Space::ENQUEUED, Space::DEAD] {
         if !txn.scan(&Scan::of(space), 1).await?.is_empty() {
             return Ok(false);
         }
     }
-    Ok(true)
+    Ok(first_in_inbox(txn).await?.is_none())
+}
+
+async fn first_in_inbox(txn: &mut Txn<'_>) -> Result<Option<InboxRow>> {
+    if !txn.repository.store.has_inbox() {
+        return Ok(None);
+    }
+    Ok(txn.tx.inbox(1, Lock::None).await?.pop())
 }
 
 async fn flagged_keys(txn: &mut Txn<'_>, flags: Flags) -> Result<Sample<String>> {

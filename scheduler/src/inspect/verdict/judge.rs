@@ -112,6 +112,10 @@ fn late_work(facts: &Facts, found: &mut Findings) {
         ["job has a start that is overdue", "jobs have starts that are overdue"],
         &overdue_starts.first,
     );
+    if let Some(waited) = facts.overdue_inbox {
+        let message = format!("A row has waited in the inbox for {}.", Seconds(waited));
+        found.add(FindingKind::OverdueInbox, message, [""; 0]);
+    }
     found.counted(
         FindingKind::SlotsFull,
         full_nodes.len(),
