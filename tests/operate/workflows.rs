@@ -111,8 +111,10 @@ async fn a_stalled_pipeline_is_found_and_mended() {
         "campanile status | grep -i step
          campanile pipelines list
          campanile explain load
+         campanile explain orders 2>&1 | grep 'again'
          campanile jobs run load --at 2030-01-06T09:00:00Z
-         touch mended; campanile jobs run orders --at 2030-01-06T09:00:00Z --follow 2>/dev/null",
+         touch mended; campanile jobs run orders --follow 2>&1 | grep 'mend'
+         campanile jobs run orders --at 2030-01-06T09:00:00Z --follow 2>/dev/null",
     );
     desk.await_count("pipelines list load", 0).await;
     assert_eq!(desk.sandbox.lines("loaded"), ["2030-01-06T09:00:00Z"]);

@@ -304,6 +304,7 @@ macro_rules! with_conformance_cases {
                 a_clean_up_runs_once_when_nothing_before_it_is_active
                 what_waits_too_long_or_is_cancelled_is_skipped_and_nothing_piles_up
                 a_deploy_that_changes_the_graph_strands_nothing
+                steps_are_recorded_as_skipped_if_their_root_is_replaced_while_it_runs
                 only_a_node_defines_a_pipeline_and_an_import_keeps_it
             }
             history {

@@ -67,7 +67,17 @@ pub(super) async fn holds(txn: &mut Txn<'_>, job: &RecordId, from: Moment) -> Re
     };
     let runs = txn.pipeline_runs(&root, from, MOST_EXPLAINED.0).await?;
     let runs = runs.iter().filter_map(|run| run.body.get::<StoredPipelineRun>());
-    Ok(runs.flat_map(|run| awaited(run, &job.key)).take(MOST_EXPLAINED.1).collect())
+    let holds =
+        runs.flat_map(|run| awaited(run, &job.key).into_iter().chain(failure(run, &job.key)));
+    Ok(holds.take(MOST_EXPLAINED.1).collect())
+}
+
+/// The step's own failure, which its last run does not show once a later instant has succeeded.
+fn failure(run: &StoredPipelineRun, job: &str) -> Option<Hold> {
+    run.step(job).filter(|it| it.state == StepState::Failed)?;
+    let (scheduled_at, awaited) =
+        (run.fire.scheduled.into(), run.stalled_at().any(|it| **it == *job));
+    Some(Hold::FailedStep { job: job.into(), scheduled_at, awaited })
 }
 
 /// The steps before this one that are active or have failed, however far up they are.

@@ -5,12 +5,20 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Key;
 use super::extensible::is_default;
+use super::{Key, Moment};
 use crate::schedule::duration_text;
 
 /// The root and then its steps, each after all that it follows.
 pub(crate) type Graph = Arc<Vec<Step>>;
+
+/// The pipeline that a job was the root of, until a deploy took that out or gave it another root.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct FormerGraph {
+    pub graph: Graph,
+    pub until: Moment,
+}
 
 /// What a job is to a pipeline. It is worked out from the `after` of the jobs declared with it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -7,8 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Graph, Json, Key, Moment, Outcome, Role, Run, StoredPause, Ties, Waiters, extensible,
-    is_default,
+    FormerGraph, Graph, Json, Key, Moment, Outcome, Role, Run, StoredPause, Ties, Waiters,
+    extensible, is_default,
 };
 use crate::schedule::duration_text;
 
@@ -331,6 +331,8 @@ extensible! {
         /// What an enqueued job waits for, what waits for it, and which batch it is in.
         #[serde(rename = "!ties")]
         pub ties: Option<Box<Ties>>,
+        /// The steps that were to follow those of its fires that a deploy found unfinished.
+        pub former_graph: Option<FormerGraph>,
         /// How many alerts it has raised since its last success, if a hook needs to know.
         pub alerts: u64,
         /// When its hook may next be told.

@@ -44,7 +44,7 @@ pub(crate) use entry::{Entry, Occurrences, Request};
 pub(crate) use extensible::Unknown;
 use extensible::{extensible, is_default};
 pub(crate) use gate::{Gate, GateName, Holder, Reservation, Turn, Waiters};
-pub(crate) use graph::{Graph, Role, Step};
+pub(crate) use graph::{FormerGraph, Graph, Role, Step};
 pub(crate) use history::{Action, Detail, HistoryRecord, RunProgress};
 pub use history::{Alert, AlertKind, Exit, Outcome, Output, Progress};
 pub use job::{Backoff, IfWaiting, JobOptions, Overlap};

@@ -119,6 +119,7 @@ pub(crate) enum StepSkip {
     Upstream,
     WaitedTooLong,
     TakenOut,
+    RootGone,
     Cancelled,
     Restarted,
 }

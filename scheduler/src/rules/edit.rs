@@ -6,8 +6,8 @@ use super::history::Why;
 use super::{WorkingSet, misfire, pause, pipeline, request, route, triggers, turns};
 use crate::error::{Error, Noun, Result};
 use crate::model::{
-    Chore, Content, Declared, Entry, JobSpec, Moment, Occurrences, RecordId, Request, Scope,
-    StoredJob, StoredTrigger, StoredTriggerState, TriggerSpec, Via,
+    Chore, Content, Declared, Entry, FormerGraph, JobSpec, Moment, Occurrences, RecordId, Request,
+    Scope, StoredJob, StoredTrigger, StoredTriggerState, TriggerSpec, Via,
 };
 use crate::schedule::{Timetable, Timing};
 
@@ -75,7 +75,12 @@ pub(crate) fn put_job(records: &mut WorkingSet, id: &RecordId, spec: &Arc<JobSpe
             records.add_chore(Chore::Watch { job: id.key.clone(), since: now }, Via::Any, now);
         }
     }
-    if old.as_ref().and_then(|old| old.graph()).is_some_and(|old| Some(old) != spec.graph()) {
+    let graph = old.as_ref().and_then(|old| old.graph());
+    if let Some(graph) = graph.filter(|&old| Some(old) != spec.graph()) {
+        let former = FormerGraph { graph: graph.clone(), until: now };
+        if let Some(job) = records.job_mut(id) {
+            job.state.rare_mut().former_graph = spec.graph().is_none().then_some(former);
+        }
         pipeline::order_reshaping(records, id);
     }
     if old.is_some_and(|old| reroutes(&old, spec)) {

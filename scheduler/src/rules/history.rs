@@ -58,6 +58,7 @@ impl Why {
             Self::Step(StepSkip::Upstream) => "what it follows was skipped or cancelled",
             Self::Step(StepSkip::WaitedTooLong) => "it waited for longer than its wait_for",
             Self::Step(StepSkip::TakenOut) => "it was taken out of its pipeline",
+            Self::Step(StepSkip::RootGone) => "its pipeline was taken out, or got another root",
             Self::Step(StepSkip::Restarted) => "its root ran again for the same instant",
         }
     }

@@ -138,8 +138,9 @@ pub(crate) fn reshape(records: &mut WorkingSet, id: &RecordId, root: &RecordId) 
             None => waiting(step, run.began),
         });
     }
+    let why = if graph.is_empty() { StepSkip::RootGone } else { StepSkip::TakenOut };
     for mut step in old.into_values() {
-        stop(records, &run, &step, StepSkip::TakenOut);
+        stop(records, &run, &step, why);
         if step.state == StepState::Waiting {
             step.state = StepState::Skipped;
         }

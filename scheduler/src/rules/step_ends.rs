@@ -19,7 +19,27 @@ pub(super) fn step_fire(root: &Firing) -> Firing {
 
 /// The pipeline that this fire of a job is the root of.
 fn graph(records: &WorkingSet, job: &RecordId, fire: &Firing) -> Option<Graph> {
-    records.job(job)?.spec.graph().filter(|_| fire.cause != Cause::Step).cloned()
+    let job = records.job(job).filter(|job| !job.is_retired())?;
+    job.spec.graph().filter(|_| fire.cause != Cause::Step).cloned()
+}
+
+/// The pipeline that this fire was to be the root of, before a deploy ended that.
+fn former_graph(records: &WorkingSet, job: &RecordId, fire: &Firing) -> Option<Graph> {
+    let job = records.job(job).filter(|_| fire.cause != Cause::Step)?;
+    let former = job.state.rare().former_graph.as_ref().filter(|it| fire.scheduled <= it.until);
+    job.spec.graph().or(former.map(|it| &it.graph)).cloned()
+}
+
+fn skip_steps(
+    records: &mut WorkingSet,
+    (fire, graph): (&Firing, &Graph),
+    stretch: Option<Stretch>,
+    why: StepSkip,
+) {
+    for step in graph.iter().skip(1) {
+        let (job, fire) = (step.job.clone(), step_fire(fire));
+        notify(records, StepNotice::Skip { job, fire, stretch, why });
+    }
 }
 
 /// Takes note of the last attempt at a fire. For a job outside any pipeline it does nothing.
@@ -29,6 +49,8 @@ pub(super) fn ended(records: &mut WorkingSet, id: &RecordId, fire: &Firing, end:
     } else if let Some(graph) = graph(records, id, fire) {
         let (root, fire) = (id.key.clone(), Firing { errors: Vec::new(), ..fire.clone() });
         notify(records, StepNotice::RootEnded { root, fire, graph, end });
+    } else if let Some(graph) = former_graph(records, id, fire) {
+        skip_steps(records, (fire, &graph), None, StepSkip::RootGone);
     }
 }
 
@@ -40,12 +62,10 @@ pub(super) fn not_run(
     stretch: Option<Stretch>,
 ) {
     // A root that never began leaves nothing to clean up, so no step runs.
-    let Some(graph) = graph(records, id, fire).filter(|_| fire.is_first_start()) else {
+    let graph = graph(records, id, fire).or_else(|| former_graph(records, id, fire));
+    let Some(graph) = graph.filter(|_| fire.is_first_start()) else {
         let end = StepEnd { state: StepState::Skipped, attempt: fire.attempt, dead_letter: None };
         return ended(records, id, fire, end);
     };
-    for step in graph.iter().skip(1) {
-        let (job, fire, why) = (step.job.clone(), step_fire(fire), StepSkip::Upstream);
-        notify(records, StepNotice::Skip { job, fire, stretch, why });
-    }
+    skip_steps(records, (fire, &graph), stretch, StepSkip::Upstream);
 }

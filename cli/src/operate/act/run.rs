@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use campanile::inspect::{RunFilter, RunInfo};
+use campanile::inspect::{Paging, PipelineRun, RunFilter, RunInfo};
 use campanile::{Cause, Json, Requested, RunId};
 use serde_json::json;
 
@@ -38,6 +38,7 @@ pub(crate) struct RunNow {
 
 impl RunNow {
     pub(crate) async fn execute(self, cx: &mut Session) -> Result {
+        let is_again = self.at.is_some();
         let (requested, earlier) = match When::maybe(self.at, &cx.clock)? {
             Some(at) => {
                 let last = runs::first(cx, &RunFilter::default().job(&*self.key), |_| true).await?;
@@ -51,6 +52,13 @@ impl RunNow {
             }
         };
         let (job, pasted) = (&requested.job, quoted(&requested.job));
+        if !is_again && let Some(run) = held_up_by(cx, job).await {
+            let at = format!("{:.0}", run.scheduled_at);
+            cx.suggest(format!(
+                "This does not mend its failure for {at}, which other steps wait for. That takes: \
+                 campanile jobs run {pasted} --at {at}"
+            ))?;
+        }
         if self.follow {
             cx.hint(format!("Asked for a run of {job:?}. It goes on if you stop watching."))?;
             let id = started(cx, &requested, earlier).await?;
@@ -68,6 +76,13 @@ impl RunNow {
 fn parameter(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
     Ok((name.into(), value.into()))
+}
+
+/// An unfinished run of a pipeline that waits for this job to be run again. It only serves a hint,
+/// so any error counts as none.
+async fn held_up_by(cx: &Session, job: &str) -> Option<PipelineRun> {
+    let runs = cx.client.pipeline_runs(Some(job), &Paging::default()).await.ok()?;
+    runs.items.into_iter().find(|run| run.stalled_at.iter().any(|it| it == job))
 }
 
 /// `earlier` is the number of the job's last run, if it is run again for an instant.

@@ -48,7 +48,8 @@ fn next_steps(it: &Explanation) -> impl Iterator<Item = String> {
         Hold::Running { run, .. } | Hold::ExclusiveKey { run, .. } => {
             Some(format!("Watch: campanile runs output --follow {}", quoted(&run.to_string())))
         }
-        Hold::AfterStep { job, scheduled_at, failed: true, .. } => {
+        Hold::AfterStep { job, scheduled_at, failed: true, .. }
+        | Hold::FailedStep { job, scheduled_at, .. } => {
             Some(format!("Run again: campanile jobs run {} --at {scheduled_at:.0}", quoted(job)))
         }
         _ => None,

@@ -253,6 +253,37 @@ pub(crate) async fn a_deploy_that_changes_the_graph_strands_nothing(rig: Rig) {
     assert_eq!(rig.outcomes("load").await, [Succeeded, Skipped]);
 }
 
+pub(crate) async fn steps_are_recorded_as_skipped_if_their_root_is_replaced_while_it_runs(
+    rig: Rig,
+) {
+    let under = |root: &str, steps: Vec<JobDef>| {
+        let mut all = Declarations::from_iter([hourly(root, Held)]);
+        steps.into_iter().for_each(|step| _ = all.job(step));
+        all
+    };
+    let node = start(&rig, under("extract", vec![quick("load", &["extract"])])).await;
+    rig.go_to(hour(1)).await;
+    let call = rig.call().await;
+    let steps = vec![held("extract", &["prepare"]), quick("load", &["extract"])];
+    node.redeclare(under("prepare", steps)).await.unwrap();
+    call.succeed();
+    assert_nothing_is_left(&rig).await;
+    assert_eq!(rig.messages("load").await, ["its pipeline was taken out, or got another root"]);
+
+    rig.go_to(hour(1) + MINUTE).await;
+    rig.client().run_now("extract").await.unwrap();
+    rig.call().await.succeed();
+    rig.go_to(hour(2)).await;
+    let call = rig.call().await;
+    node.redeclare(under("fetch", vec![quick("load", &["fetch"])])).await.unwrap();
+    call.succeed();
+    assert_nothing_is_left(&rig).await;
+    assert_eq!(
+        (rig.outcomes("load").await, rig.instants("load").await),
+        (vec![Skipped; 2], hours([1, 2]))
+    );
+}
+
 pub(crate) async fn only_a_node_defines_a_pipeline_and_an_import_keeps_it(rig: Rig) {
     let client = rig.client();
     let refused = client.store(diamond(quick("orders", &[]))).await.unwrap_err();

@@ -264,6 +264,16 @@ impl Words {
                     by.unwrap_or_default()
                 )
             }
+            Hold::FailedStep { scheduled_at, awaited, .. } => {
+                let and = match awaited {
+                    true => "the steps after it wait until it is",
+                    false => "it has not been",
+                };
+                format!(
+                    "For {}, it has failed, and {and} run again for that instant.",
+                    stamp(*scheduled_at)
+                )
+            }
             Hold::Calendar { calendar, excluded } => format!(
                 "Calendar {calendar:?} excludes {}, when it would otherwise fire.",
                 stamp(*excluded)

@@ -139,6 +139,16 @@ pub enum Hold {
         /// When this one is skipped, if it still waits then.
         skipped_after: Option<Timestamp>,
     },
+    /// It has failed in one run of its pipeline, and may be run again for that instant.
+    #[non_exhaustive]
+    FailedStep {
+        /// The key of this step, or root.
+        job: String,
+        /// The instant of that run.
+        scheduled_at: Timestamp,
+        /// Whether other steps wait for that.
+        awaited: bool,
+    },
     /// A calendar excludes what would be its next fire.
     #[non_exhaustive]
     Calendar {
