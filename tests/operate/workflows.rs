@@ -59,6 +59,20 @@ async fn what_failed_in_a_batch_is_retried_and_its_follower_then_runs() {
     node.stop().await.unwrap();
 }
 
+#[test]
+fn a_batch_that_was_waited_for_is_not_said_to_end_in_the_future() {
+    let desk = Desk::new();
+    let campanile = |verb| desk.sandbox.command(&["batches", verb, "march"]).output().unwrap();
+    assert!(campanile("open").status.success());
+    let waited = std::thread::scope(|scope| {
+        let waiting = scope.spawn(|| campanile("wait"));
+        std::thread::sleep(std::time::Duration::from_secs(2));
+        assert!(campanile("close").status.success());
+        String::from_utf8(waiting.join().unwrap().stdout).unwrap()
+    });
+    assert!(waited.contains("Ended") && !waited.contains("(in "), "{waited}");
+}
+
 const NIGHTLY: &str = r#"
 [jobs.extract]
 command = "true"

@@ -52,6 +52,7 @@ pub(crate) async fn wait(cx: &mut Session, name: &str) -> Result {
     let spinner = progress::spinner("Waiting");
     let batch = cx.client.wait_batch(name).await?;
     drop(spinner);
+    cx.clock.now = cx.client.now().await?;
     cx.show(&batch, describe)?;
     match batch.state {
         BatchState::Succeeded => Ok(()),
