@@ -132,7 +132,6 @@ impl Client {
     /// client.enqueue_all((1..=3).map(|order| later(order).with_key("tenant", "acme"))).await?;
     /// let preview = client.preview_waiting(&WaitingFilter::default().with_key("tenant=acme")).await?;
     /// assert_eq!(preview.count, 3);
-    /// assert_eq!(client.prioritize_waiting(&preview.filter, -1, |_| {}).await?, 3);
     /// assert_eq!(client.cancel_waiting(&preview.filter, |done| println!("{done} of 3")).await?, 3);
     /// # Ok(()) });
     /// ```
@@ -148,7 +147,16 @@ impl Client {
     /// [Cancels](Self::cancel) the waiting jobs that match, a batch at a time, and returns how many.
     /// `progress` is told the number so far. Runs in progress go on. If it fails, call it again.
     ///
-    /// [`preview_waiting`](Self::preview_waiting) has an example.
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # use campanile::WaitingFilter;
+    /// # run(async |client, _| {
+    /// # let later = |order| Enqueue::new(Receipt { order }).delay(Duration::from_hours(1));
+    /// # client.enqueue_all((1..=3).map(|order| later(order).with_key("tenant", "acme"))).await?;
+    /// let acme = WaitingFilter::default().with_key("tenant=acme");
+    /// assert_eq!(client.cancel_waiting(&acme, |done| println!("{done} so far")).await?, 3);
+    /// # Ok(()) });
+    /// ```
     pub async fn cancel_waiting(
         &self,
         filter: &WaitingFilter,
@@ -158,6 +166,17 @@ impl Client {
     }
 
     /// Like [`cancel_waiting`](Self::cancel_waiting), but gives them this priority.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # use campanile::WaitingFilter;
+    /// # run(async |client, _| {
+    /// # let later = |order| Enqueue::new(Receipt { order }).delay(Duration::from_hours(1));
+    /// # client.enqueue_all((1..=3).map(|order| later(order).with_key("tenant", "acme"))).await?;
+    /// let acme = WaitingFilter::default().with_key("tenant=acme");
+    /// assert_eq!(client.prioritize_waiting(&acme, -1, |_| {}).await?, 3);
+    /// # Ok(()) });
+    /// ```
     pub async fn prioritize_waiting(
         &self,
         filter: &WaitingFilter,
