@@ -342,3 +342,16 @@ async fn a_node_on_a_slow_store_names_a_difference_without_resting_first() {
     peer.node.redeclare(campanile::Declarations::new().job(job(2)).clone()).await.unwrap();
     assert_eq!(stage.verdict(&[&slow]).await, ["note differing-declarations job"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_trigger_whose_pause_ran_out_while_no_node_was_up_is_named_as_overdue() {
+    let stage = Stage::new().await;
+    stage.add([secondly("tick", Quick)]).await;
+    let host = stage.plain_host().await;
+    stage.client().pause(Scope::All, Pause::new().lasting(MINUTE)).await.unwrap();
+    sleep(30 * SECOND).await;
+    host.node.stop().await.unwrap();
+    sleep(5 * MINUTE).await;
+    let found = stage.verdict(&[]).await;
+    assert!(found.contains(&"error overdue-triggers tick".into()), "{found:?}");
+}

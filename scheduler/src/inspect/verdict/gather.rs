@@ -13,8 +13,8 @@ use crate::inspect::queues::{self, Head};
 use crate::inspect::walk::{self, MOST_JUDGED};
 use crate::inspect::{Hold, Lane, Sample, holds, jobs, lines, runs, standing, triggers};
 use crate::model::{
-    Chore, Flags, Moment, Record, RecordId, Route, RunId, Space, StoredJob, StoredPipelineRun, Via,
-    Wait,
+    Chore, Flags, Moment, Queue, Record, RecordId, Route, RunId, Space, StoredJob,
+    StoredPipelineRun, Via, Wait,
 };
 use crate::repository::Txn;
 use crate::rules::claim::WHILE_BROKEN;
@@ -125,12 +125,28 @@ async fn fronts(txn: &mut Txn<'_>, facts: &Facts) -> Result<(Vec<Record>, bool)>
         }
     }
     records.extend(lines::fires(txn).await?);
+    records.extend(unreleased(txn, facts.now).await?);
     // Enqueued jobs may wait for any time, but a trigger that catches up stands among them.
     let (queues, each) = BACKLOG_GLANCE;
     for head in near(Lane::Backlog).take(queues) {
         records.extend(head.read(txn, until, each).await?);
     }
     Ok((records, capped))
+}
+
+/// The first of those whose pause has ended, and whom no node has sent back to their queues yet.
+async fn unreleased(txn: &mut Txn<'_>, now: Moment) -> Result<Vec<Record>> {
+    let (most_queues, each) = BACKLOG_GLANCE;
+    let due = queues::front(txn, Route::chores(Via::Any).queue(), now, each).await?;
+    let released = due.iter().filter_map(|record| match record.body.get::<Chore>()? {
+        Chore::Release { queue } => Some(Queue(queue.clone())),
+        _ => None,
+    });
+    let mut records = Vec::new();
+    for queue in Vec::from_iter(released.take(most_queues)) {
+        records.extend(queues::front(txn, queue, Moment::MAX, each).await?);
+    }
+    Ok(records)
 }
 
 async fn waiting_work(txn: &mut Txn<'_>, facts: &mut Facts) -> Result<()> {

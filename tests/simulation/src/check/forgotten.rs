@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::time::Duration;
 
-use campanile::{Cause, Timestamp};
+use campanile::Timestamp;
 
 use super::promise::{Promise, Violation};
 use crate::history::{Execution, History, Record};
@@ -90,11 +90,8 @@ impl Forgotten {
             |it: &Violation| [Promise::Alone, Promise::Limits].contains(&it.promise);
         let mut lost =
             Vec::from_iter(history.executions.iter().filter(|it| self.lost_claim_of(it).is_some()));
-        // A request or a retry that starts twice goes on as two lines of attempts.
-        let is_requested = |it: &&&Execution| {
-            it.cause != Cause::Schedule || it.attempt > 1 || history.is_every_node(&it.trigger)
-        };
-        let forked = HashSet::<_>::from_iter(lost.iter().filter(is_requested).map(|it| it.key));
+        // A fire that starts again before its run is put back goes on as two lines of attempts.
+        let forked = HashSet::<_>::from_iter(lost.iter().map(|it| it.key));
         lost.extend(history.executions.iter().filter(|it| forked.contains(&it.key)));
         let mut violations = check(&kept);
         violations.retain(|it| !is_of_overlap(it) && !lost.iter().any(|run| excuses(run, it)));

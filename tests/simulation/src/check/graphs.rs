@@ -62,7 +62,8 @@ fn had_ended(case: &Case, name: &Name, any_end: bool, by: Timestamp) -> bool {
         let cancelled = stored.standing == Standing::Cancelled || was_cancelled(case, name);
         // What a dead letter adds when it is retried comes after the batch's first end.
         let retried = any_end && case.history.actions.iter().any(|it| is_retry(&it.operation));
-        let is_late = |member: &Name| retried && !graphs.asked.contains_key(member);
+        let is_late =
+            |member: &Name| retried && graphs.calls.get(member).is_none_or(|call| by < call.start);
         return (cancelled || graphs.closed.get(name).is_none_or(|&closed| closed <= by))
             && members(graphs, name)
                 .all(|(it, _)| is_late(it) || had_ended(case, it, any_end, by));

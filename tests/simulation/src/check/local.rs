@@ -22,7 +22,8 @@ pub(super) fn check(case: &Case, verdict: &mut Verdict) {
             broken(format!("{key} did not fire on time at {at}"));
         }
     }
-    let was_only_slow = !history.faults.is_empty()
+    let was_only_slow = history.actions.is_empty()
+        && !history.faults.is_empty()
         && history.faults.iter().all(|fault| fault.kind == FaultKind::SlowStore);
     let killed = history.records.iter().filter(|record| record.outcome == Outcome::Interrupted);
     for record in killed.filter(|_| was_only_slow) {
