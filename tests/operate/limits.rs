@@ -41,6 +41,7 @@ fn waiting_jobs_are_paused_by_kind_and_changed_in_bulk() {
          campanile jobs cancel 2>&1 | head -2
          campanile jobs prioritize 1 2>&1 | head -1
          campanile jobs cancel --with-key tenant
+         campanile jobs cancel --search '' --yes 2>&1 | head -1
          campanile jobs cancel --with-key tenant=acme 2>&1 | grep -v receipt/
          campanile jobs prioritize -5 --kind receipt --yes
          campanile jobs cancel --with-key tenant=acme --yes

@@ -86,7 +86,7 @@ impl Txn<'_> {
                 let last = self.review_lines(after).await?;
                 let more = last.is_some();
                 self.records.put(id, Chore::ReviewLines { after: last });
-                (self.rechecks.len() - known, more)
+                ((self.rechecks.len() - known).max(more.into()), more)
             }
             // Format 1 stored these for gates too.
             Chore::WakeWaiters { holder, .. } if holder.space == Space::GATE => {

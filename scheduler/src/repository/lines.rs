@@ -99,12 +99,15 @@ impl Txn<'_> {
         Ok(())
     }
 
-    /// Has a batch of the lines served in which any wait, and returns the last key unless they were the last.
+    /// Has a batch of the keys served at which any wait or have a turn, and returns where to go on.
     pub(super) async fn review_lines(&mut self, after: Option<Key>) -> Result<Option<Key>> {
         self.refresh_cluster().await?;
-        let scan = Scan { after, with: Flags::PARKED, ..Scan::of(Space::GATE) };
-        let gates = self.scan(&scan, BATCH).await?;
-        self.rechecks.extend(gates.iter().map(|gate| gate.id.clone()));
+        let gates = self.scan(&Scan { after, ..Scan::of(Space::GATE) }, BATCH).await?;
+        let in_use = gates.iter().filter(|gate| {
+            gate.flags.contains(Flags::PARKED)
+                || gate.body.get::<Gate>().is_some_and(|gate| !gate.turns.is_empty())
+        });
+        self.rechecks.extend(in_use.map(|gate| gate.id.clone()));
         Ok(gates.get(BATCH - 1).map(|last| last.id.key.clone()))
     }
 

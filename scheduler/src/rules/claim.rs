@@ -204,7 +204,8 @@ fn step_aside(records: &mut WorkingSet, id: &RecordId, lasting: Duration) {
 fn join_line(records: &mut WorkingSet, id: &RecordId, key: RecordId) {
     let Some(subject) = records.subject(id) else { return };
     let Some((route, due)) = route::of(subject, &records.cluster, records.now) else { return };
-    let (order, keys) = (turns::order(subject, &route, due), gates::of_keys(&subject.job.spec));
+    let order = turns::order(subject, &route, due);
+    let keys = gates::of_keys(&subject.job.spec, &records.cluster);
     let passed = keys.iter().position(|gate| *gate == key).unwrap_or(0);
     turns::set(records, id, &keys[..passed], order);
     route::park(records, id, &Wait::Turn(key));

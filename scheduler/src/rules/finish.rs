@@ -92,7 +92,7 @@ pub(crate) fn needs(records: &WorkingSet, report: &Report, needed: &mut Vec<Reco
     };
     needed.extend(run.gates.iter().map(gates::id));
     if job.spec.options.strict_order {
-        needed.extend(gates::of_keys(&job.spec));
+        needed.extend(gates::of_keys(&job.spec, &records.cluster));
     }
     // Edits lock a trigger before its job, so locking it here may deadlock.
     if run.awaited || report.extras.as_ref().is_some_and(|extras| extras.ends_trigger) {
@@ -282,7 +282,10 @@ fn follow_up(
 fn keep_place(records: &mut WorkingSet, id: &RecordId) {
     let subject = (id.space == Space::ENQUEUED).then(|| records.subject(id)).flatten();
     let strict = subject.filter(|&subject| turns::keeps_place(subject));
-    let Some(keys) = strict.map(|subject| gates::of_keys(&subject.job.spec)) else { return };
+    let Some(keys) = strict.map(|subject| gates::of_keys(&subject.job.spec, &records.cluster))
+    else {
+        return;
+    };
     if keys.iter().all(|key| records.fault(key).is_none()) {
         turns::set(records, id, &keys, Moment::MIN);
         route::place(records, id);

@@ -4,6 +4,7 @@
 //! group. A claim locks all of a job's gates, and starts it only if each has room. That alone makes
 //! limits hold. Who goes next is decided by `line` for keys, and by `reservations` for the rest.
 
+use std::cmp::Reverse;
 use std::time::Duration;
 
 use uuid::Uuid;
@@ -19,6 +20,8 @@ use crate::model::{
 const TOKEN_KEPT_FOR: Duration = Duration::from_secs(3600);
 /// How often a line is looked at while it waits for a job that may have been damaged or deleted.
 const LOOKED_AT_EVERY: Duration = Duration::from_secs(300);
+/// The length of a hold comes from another service's answer, which may be absurd.
+pub(crate) const LONGEST_HOLD: Duration = Duration::from_hours(24);
 
 /// A slow claim that found no gate must conflict with one that was made meanwhile, so a gate that has
 /// counted starts stays for this much longer.
@@ -67,14 +70,26 @@ pub(crate) fn id(key: &Key) -> RecordId {
 }
 
 /// The gates of a job's keys. Every job waits for its keys in this order, so none can deadlock.
-pub(crate) fn of_keys(spec: &JobSpec) -> Vec<RecordId> {
+///
+/// A job keeps its turn at one key while it waits for the next. So the narrowest comes first, or one
+/// tenant at its limit would hold up all the others at a key that they share.
+pub(crate) fn of_keys(spec: &JobSpec, cluster: &ClusterState) -> Vec<RecordId> {
     let exclusive = spec.options.exclusive_key.as_deref().map(GateName::Exclusive);
     let named = spec.options.keys.iter().map(|(name, value)| GateName::Key { name, value });
     // A debounced job and its successor take turns, at an exclusive key that no user can spell.
     let debounced = spec.options.unique_key.as_ref().filter(|_| spec.options.debounces());
     let debounced = debounced.map(|key| format!("{}{SEPARATOR}{key}", spec.kind));
     let first = debounced.as_deref().map(GateName::Exclusive).into_iter().chain(exclusive);
-    first.chain(named).map(GateName::id).collect()
+    let mut keys = Vec::from_iter(first.chain(named).map(GateName::id));
+    let first_named = keys.len() - spec.options.keys.len();
+    keys[first_named..].sort_by_key(|key| width(limit(cluster, key)));
+    keys
+}
+
+/// Ranks a limit by how much it lets through. A fair one is narrowest, since each value gets one turn.
+fn width(Limit { fair, cluster, rate, .. }: Limit) -> impl Ord {
+    let between_starts = rate.and_then(|rate| rate.period.checked_div(rate.starts));
+    (!fair, cluster.unwrap_or(u32::MAX), Reverse(between_starts))
 }
 
 /// The gates that all records of a ready queue share.
@@ -98,7 +113,7 @@ fn shared(kind: &str, group: Option<&str>, cluster: &ClusterState) -> Vec<Record
 
 /// All the gates that a run of this job passes.
 pub(crate) fn of(job_id: &RecordId, job: &StoredJob, cluster: &ClusterState) -> Vec<RecordId> {
-    let mut gates = of_keys(&job.spec);
+    let mut gates = of_keys(&job.spec, cluster);
     gates.extend(shared_by(job_id, job, cluster));
     gates
 }
@@ -127,13 +142,15 @@ pub(crate) fn room(
 }
 
 pub(super) fn room_for_starts(records: &WorkingSet, id: &RecordId) -> Result<usize, Closure> {
-    let (rate, now) = (limit(&records.cluster, id).rate, records.now);
+    let (limit, now) = (limit(&records.cluster, id), records.now);
     let unused = Gate::default();
     let gate = records.get::<Gate>(id).unwrap_or(&unused);
-    if let Some((_, until)) = gate.hold.filter(|&(_, until)| now < until) {
+    if let Some((_, until)) = gate.hold.filter(|&(_, until)| now < until)
+        && limit != Limit::default()
+    {
         return Err(Closure::Held { until });
     }
-    rate.map_or(Ok(usize::MAX), |it| {
+    limit.rate.map_or(Ok(usize::MAX), |it| {
         rate::room(gate, it, now).map_err(|until| Closure::Rate { until })
     })
 }
@@ -191,7 +208,7 @@ pub(super) fn leave(records: &mut WorkingSet, id: &RecordId, job: &Key, number: 
     }
 }
 
-/// Lets nothing through a gate for a while. A hold that lasts longer stays.
+/// Lets nothing through a gate for a while, unless its limit is lifted. A hold that lasts longer stays.
 pub(crate) fn hold(records: &mut WorkingSet, id: &RecordId, lasting: Duration) {
     follow_clock(records, id);
     let now = records.now;

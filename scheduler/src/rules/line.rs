@@ -20,7 +20,7 @@ pub(crate) fn queue(gate: &RecordId) -> Queue {
     Wait::Turn(gate.clone()).queue()
 }
 
-/// Closure a key does not let an entry of this order start, if it does not.
+/// Why a key does not let an entry of this order start, if it does not.
 pub(super) fn closed(
     records: &WorkingSet,
     gate: &RecordId,
@@ -95,9 +95,13 @@ pub(crate) fn serve(
             return Served::Busy;
         }
         rest = behind;
-        let is_there = records.place_of(id).is_some_and(|place| place.queue == line);
-        if is_there && !pass_over(records, gate, id) {
+        let is_there = |it: &WorkingSet| it.place_of(id).is_some_and(|place| place.queue == line);
+        if is_there(records) && !pass_over(records, gate, id) {
             call(records, gate, id, *order);
+            // It begins again if a change of limits has put its keys in another order.
+            if is_there(records) {
+                return Served::Further;
+            }
             break;
         }
     }
@@ -157,19 +161,24 @@ fn call(records: &mut WorkingSet, gate: &RecordId, id: &RecordId, order: Moment)
 fn fair_instant(records: &WorkingSet, gate: &RecordId, id: &RecordId) -> Option<Moment> {
     let (subject, cluster) = (records.subject(id)?, &records.cluster);
     let (route, due) = route::of(subject, cluster, records.now)?;
-    let is_fair =
-        gates::of_keys(&subject.job.spec).iter().any(|key| gates::limit(cluster, key).fair);
+    let is_fair = gates::of_keys(&subject.job.spec, cluster)
+        .iter()
+        .any(|key| gates::limit(cluster, key).fair);
     // Calls may share an instant, and a store orders equal ones as it likes.
     let ahead = HEAD_START.saturating_sub(records.get::<Gate>(gate)?.called);
     (is_fair && route.lane == QueueLane::Backlog && due <= records.now)
         .then(|| records.now - Duration::from_micros(ahead.into()))
 }
 
-/// Takes the turn from those who are no longer on their way to a start. They must have been read.
+/// Takes the turn from those who are no longer on their way to a start, or who could deadlock because
+/// their keys now come in another order. They must have been read.
 pub(crate) fn drop_stale_turns(records: &mut WorkingSet, gate: &RecordId) {
     let is_on_its_way = |id: &RecordId| {
         records.subject(id).is_some_and(|subject| {
-            subject.entry.routing.turns.contains(&gate.key) && has_a_node(subject, records)
+            let keys = gates::of_keys(&subject.job.spec, &records.cluster);
+            subject.entry.routing.turns.contains(&gate.key)
+                && turns::are_at_first_of(subject, &keys)
+                && has_a_node(subject, records)
         })
     };
     let Some(Gate { turns, .. }) = records.get(gate) else { return };
@@ -198,7 +207,7 @@ pub(crate) fn follows_into(
     let subject = records.holds(id).then(|| records.subject(id))??;
     let (route, due) = route::of(subject, &records.cluster, records.now)?;
     let fits = records.place_of(id)?.queue == queue(gate)
-        && gates::of_keys(&subject.job.spec).last() == Some(gate)
+        && gates::of_keys(&subject.job.spec, &records.cluster).last() == Some(gate)
         && route.queue() == *ready;
     fits.then(|| fair_instant(records, gate, id).map_or(due, |_| records.now))
 }

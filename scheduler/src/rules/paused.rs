@@ -6,7 +6,8 @@ use crate::model::{Gate, RecordId, Scope, Space, StoredPause, Wait};
 /// Parks a due entry until the pause ends.
 pub(super) fn park(records: &mut WorkingSet, id: &RecordId, scope: Scope, pause: &StoredPause) {
     let Some(subject) = records.subject(id) else { return };
-    let (job_id, keys) = (subject.job_id.clone(), gates::of_keys(&subject.job.spec));
+    let job_id = subject.job_id.clone();
+    let keys = gates::of_keys(&subject.job.spec, &records.cluster);
     // The chore stored with the pause may have come and gone before this commits.
     if let Some(until) = pause.until.filter(|_| !records.expiring.contains(&scope)) {
         records.expiring.push(scope.clone());

@@ -85,6 +85,12 @@ pub(crate) fn park(records: &mut WorkingSet, id: &RecordId, wait: &Wait) {
             Some(fire) if fire.origin() == Cause::Backfill => Moment::MAX,
             _ => at,
         },
+        Wait::Turn(_)
+            if route.lane == QueueLane::Backlog
+                && turns::has_fair_turn(subject, &records.cluster) =>
+        {
+            turns::order(subject, &route, records.now)
+        }
         _ => turns::order(subject, &route, at),
     };
     match wait {

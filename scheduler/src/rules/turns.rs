@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::{Subject, WorkingSet, gates};
+use super::{ClusterState, Subject, WorkingSet, gates};
 use crate::model::{Cause, Entry, Gate, Moment, QueueLane, RecordId, Route, Space, Turn};
 
 /// A step of priority counts as a wait this long. All 65,536 steps fit the range of instants.
@@ -93,16 +93,26 @@ pub(super) fn keeps_place(subject: Subject) -> bool {
         && subject.request().is_some_and(|request| !request.fire.is_first_start())
 }
 
+/// Whether the turns that an entry has are those at the first of these keys, in whatever order.
+pub(super) fn are_at_first_of(subject: Subject, keys: &[RecordId]) -> bool {
+    let held = &subject.entry.routing.turns;
+    keys.get(..held.len()).is_some_and(|first| first.iter().all(|gate| held.contains(&gate.key)))
+}
+
+/// Whether a fair key has called an entry, which then joins the line of its next key at the back.
+pub(super) fn has_fair_turn(subject: Subject, cluster: &ClusterState) -> bool {
+    subject.entry.routing.turns.iter().any(|key| gates::limit(cluster, &gates::id(key)).fair)
+}
+
 /// The key in whose line an entry belongs next, if any. Turns that it can no longer use are given up.
 ///
 /// An enqueued job that is due goes straight to its first key. Anything else is found by a claim,
 /// and joins a line only if it has to wait.
 pub(super) fn next_key(records: &mut WorkingSet, id: &RecordId, is_due: bool) -> Option<RecordId> {
     let subject = records.subject_without_origin(id)?;
-    let (keys, held) = (gates::of_keys(&subject.job.spec), &subject.entry.routing.turns);
-    let mut passed = held.len();
-    let fits = keys.iter().map(|gate| &gate.key).take(passed).eq(held);
-    if !(fits && (is_due || keeps_place(subject))) {
+    let keys = gates::of_keys(&subject.job.spec, &records.cluster);
+    let mut passed = subject.entry.routing.turns.len();
+    if !(are_at_first_of(subject, &keys) && (is_due || keeps_place(subject))) {
         give_up(records, id);
         passed = 0;
     }

@@ -1,7 +1,7 @@
 //! Rates and fair turns, with their bounds on time.
 
 use campanile::conformance::behaviour::{Held, MINUTE, Quick};
-use campanile::{Enqueue, Limit, Rate};
+use campanile::{Enqueue, Limit, LimitScope, Rate};
 
 use super::*;
 
@@ -99,4 +99,81 @@ async fn a_dead_nodes_place_at_a_key_goes_to_its_rerun_and_then_to_the_line() {
     for n in 0..3 {
         assert_eq!(stage.call().await.args, n);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tenant_at_its_limit_holds_up_no_other_at_a_wider_key() {
+    for (wide, limit) in [("a", Limit::rate(Rate::per_second(50))), ("z", Limit::cluster(50))] {
+        let stage = Stage::new().await;
+        let client = stage.client();
+        client.set_limit("key/tenant", Limit::cluster(3)).await.unwrap();
+        client.set_limit(LimitScope::key(wide), limit).await.unwrap();
+        let _hosts = three_hosts(&stage).await;
+        let of = |tenant| Enqueue::new(Held).with_key("tenant", tenant).with_key(wide, "shared");
+        client.enqueue_all(vec![of("big"); 20]).await.unwrap();
+        let _running = stage.calls(3).await;
+        client.enqueue(of("small")).await.unwrap();
+        assert_eq!(stage.call().await.cx.key("tenant"), Some("small"));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn fair_tenants_take_turns_at_another_keys_rate() {
+    let stage = Stage::new().await;
+    let client = stage.client();
+    client.set_limit("key/tenant", Limit::fair()).await.unwrap();
+    client.set_limit("key/provider", Limit::rate(Rate::per_second(2))).await.unwrap();
+    let _hosts = three_hosts(&stage).await;
+    let of = |it| Enqueue::new(Quick).group(it).with_key("tenant", it).with_key("provider", "one");
+    client.enqueue_all(vec![of("big"); 200]).await.unwrap();
+    sleep(SECOND).await;
+    client.enqueue_all(vec![of("small"); 200]).await.unwrap();
+    sleep(20 * SECOND).await;
+    let counts = ["big/", "small/"].map(|tenant| starts(&stage, tenant).len());
+    assert!(counts.iter().all(|&count| count >= 16), "{counts:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn limits_that_change_the_order_of_keys_in_use_strand_no_job() {
+    const KEYS: [&str; 3] = ["a", "b", "c"];
+    for seed in 0..10 {
+        let (stage, mut rng) = (Stage::new().await, fastrand::Rng::with_seed(seed));
+        let client = stage.client();
+        let _hosts = three_hosts(&stage).await;
+        for _ in 0..20 {
+            let rate = Limit::rate(Rate::per_second(rng.u32(1..6)));
+            let limit = rate.with_cluster(rng.u32(1..4)).with_fair(rng.bool());
+            client.set_limit(LimitScope::key(KEYS[rng.usize(..3)]), limit).await.unwrap();
+            let job = |_| {
+                let plain = Enqueue::new(Quick).group("keyed");
+                KEYS.iter().fold(plain, |job, key| job.with_key(key, rng.u8(..3)))
+            };
+            client.enqueue_all(Vec::from_iter((0..4).map(job))).await.unwrap();
+            sleep(millis(rng.u64(..400))).await;
+        }
+        sleep(2 * MINUTE).await;
+        assert_eq!(starts(&stage, "keyed/").len(), 80, "seed {seed}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hold_is_bounded_and_lifted_with_its_limit() {
+    let stage = Stage::new().await;
+    let client = stage.client();
+    client.set_limit("key/tenant", Limit::rate(Rate::per_second(50))).await.unwrap();
+    let _host = stage.plain_host().await;
+    let job = Enqueue::new(Held).with_key("tenant", "acme");
+    client.enqueue(job.clone()).await.unwrap();
+    let first = stage.call().await;
+    let hold = |minutes| first.cx.hold_rate("key/tenant", minutes * MINUTE);
+    assert!(hold(u32::MAX).await.unwrap_err().to_string().contains("at most 24 hours"));
+    hold(600).await.unwrap();
+    client.enqueue(job).await.unwrap();
+    sleep(MINUTE).await;
+    assert_eq!(stage.seen().len(), 1);
+
+    client.set_limit("key/tenant", Limit::default()).await.unwrap();
+    sleep(SECOND).await;
+    assert_eq!(stage.seen().len(), 2);
+    assert!(hold(1).await.unwrap_err().to_string().contains("not under a limit"));
 }

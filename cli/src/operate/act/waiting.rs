@@ -1,6 +1,7 @@
 //! Cancelling and re-prioritising waiting jobs in bulk.
 
 use campanile::WaitingFilter;
+use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
 
 use crate::error::Result;
@@ -27,7 +28,8 @@ pub(crate) struct Matching {
     with_key: Option<String>,
 
     /// Waiting jobs whose arguments contain this
-    #[arg(long, value_name = "TEXT")]
+    // An unset shell variable would otherwise match every job.
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
     search: Option<String>,
 
     /// Jobs that began to wait at or after this instant

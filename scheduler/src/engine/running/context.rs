@@ -286,6 +286,7 @@ impl<S> Context<S> {
 
     /// Lets nothing start for a while, on any node, under one of this job's limits: that of its
     /// group, of its kind, or of its own value of a key. It is for a service that says to slow down.
+    /// A hold can last up to 24 hours, and does not bind while the limit is lifted.
     ///
     /// ```
     /// # use std::time::Duration;
@@ -297,12 +298,17 @@ impl<S> Context<S> {
     /// ```
     pub async fn hold_rate(&self, scope: impl Into<LimitScope>, lasting: Duration) -> Result<()> {
         let (scope, repository) = (&scope.into(), &self.active.host().repository);
+        if lasting > gates::LONGEST_HOLD {
+            let why = "a hold can last at most 24 hours";
+            return Err(Error::invalid(scope.noun(), scope.name(), why));
+        }
         let hold = |_| async move {
             let mut txn = repository.write().await?;
             let all = gates::of(&self.active.record.id, self.active.job(), &txn.records.cluster);
             let is_it =
                 |gate: &_| GateName::of(gate).and_then(GateName::scope).as_ref() == Some(scope);
-            let Some(gate) = all.into_iter().find(is_it) else {
+            let is_set = txn.records.cluster.limit(scope).is_some();
+            let Some(gate) = all.into_iter().find(is_it).filter(|_| is_set) else {
                 let why = format!("job {:?} is not under a limit of it", self.job());
                 return Err(Error::invalid(scope.noun(), scope.name(), why));
             };
