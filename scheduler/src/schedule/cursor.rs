@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::handled::Handled;
 use super::units::{Micros, instant};
 
 /// How far a trigger has got. Only its [`Timetable`](super::Timetable) moves it.
@@ -32,25 +33,17 @@ pub(super) enum Position {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Progress {
     pub next: Option<Landing>,
-    /// The latest nominal instant that has run or been dropped, or else the lowest number. An
-    /// `Option` would make the cursors of all triggers larger.
-    handled: Micros,
+    /// No nominal instant before this is made up for. `None` if there is none to come.
+    pub owed_from: Option<Micros>,
+    /// What has run or been dropped, and what landed before the trigger began.
+    pub handled: Handled,
+    /// Whether anything has run or been dropped. Until then, all that lands in the future runs.
+    pub has_begun: bool,
 }
 
 impl Progress {
-    pub const FRESH: Self = Self { next: None, handled: Micros::MIN };
-
-    pub fn handled(self) -> Option<Micros> {
-        (self.handled != Micros::MIN).then_some(self.handled)
-    }
-
-    pub fn having_handled(self, landing: Landing) -> Self {
-        Self { handled: self.handled.max(landing.latest), ..self }
-    }
-
-    pub fn with_next(self, next: Option<Landing>) -> Self {
-        Self { next, ..self }
-    }
+    pub const FRESH: Self =
+        Self { next: None, owed_from: None, handled: Handled::NOTHING, has_begun: false };
 }
 
 /// A fire, and the first and last of the nominal instants that it stands for.
@@ -70,11 +63,6 @@ impl Landing {
             earliest: a.earliest.min(b.earliest),
             latest: a.latest.max(b.latest),
         })
-    }
-
-    /// The one that was moved least, which is the fire's own if it has one.
-    pub fn nominal(self) -> Micros {
-        self.at.clamp(self.earliest, self.latest)
     }
 }
 

@@ -31,6 +31,7 @@ mod cursor;
 mod duration;
 pub mod duration_text;
 mod error;
+mod handled;
 mod holiday_file;
 mod if_excluded;
 mod kinds;

@@ -102,9 +102,18 @@ impl<'a> Timetable<'a> {
     /// The first occurrence strictly after an instant, past or future, wherever the cursor stands.
     pub(crate) fn next_after(&self, cursor: Cursor, after: Timestamp) -> Option<Timestamp> {
         let after = floor(after);
-        // After an edit of the calendar, the cursor may stand on a fire that makes up for another.
-        let own = cursor.progress().next.map(|next| next.at).filter(|&at| at > after);
-        self.find(cursor, after).into_iter().chain(own).min().map(instant)
+        // After an edit of the calendar, the cursor may stand on a fire that makes up for another,
+        // and some of those beyond it may have been handled.
+        let found = match (cursor.progress().next, self.mover(cursor)) {
+            (Some(own), Some(mover)) if own.at <= after => {
+                mover.unhandled_after(cursor.progress(), after, last_instant()).map(|it| it.at)
+            }
+            (own, _) => {
+                let own = own.map(|own| own.at).filter(|&at| at > after);
+                self.find(cursor, after).into_iter().chain(own).min()
+            }
+        };
+        found.map(instant)
     }
 
     /// The instant that an occurrence was moved from, if it was.
@@ -114,7 +123,7 @@ impl<'a> Timetable<'a> {
         let nominal = match self.series {
             // It is off its day only where it makes up for an edit of the calendar.
             Series::BusinessDay(_) => self.mover(cursor)?.landing(landing.latest)?,
-            _ => landing.nominal(),
+            _ => self.mover(cursor)?.least_moved(cursor.progress(), landing),
         };
         (nominal != at).then(|| instant(nominal))
     }
@@ -134,7 +143,7 @@ impl<'a> Timetable<'a> {
     /// Whether an occurrence that is still to come has been handled at another instant, before an
     /// edit of the calendar moved it here.
     pub(crate) fn was_handled_elsewhere(&self, cursor: Cursor, occurrence: Timestamp) -> bool {
-        cursor.progress().handled().is_some() && cursor.next().is_none_or(|next| occurrence < next)
+        cursor.progress().has_begun && cursor.next().is_none_or(|next| occurrence < next)
     }
 
     #[cfg(test)]
@@ -215,8 +224,7 @@ impl<'a> Timetable<'a> {
         match self.mover(cursor) {
             Some(_) if self.is_used_up(cursor) => cursor,
             Some(mover) => {
-                let progress = cursor.progress();
-                cursor.with_progress(progress.with_next(mover.after_edit(progress, floor(handled))))
+                cursor.with_progress(mover.after_edit(cursor.progress(), floor(handled)))
             }
             None => self.rewind(cursor, handled),
         }
@@ -266,11 +274,7 @@ impl<'a> Timetable<'a> {
     fn seek(&self, cursor: Cursor, after: Micros) -> Cursor {
         let position = match self.mover(cursor) {
             _ if self.is_used_up(cursor) => Position::RunOut,
-            Some(mover) => {
-                let progress = cursor.progress();
-                let next = mover.unhandled_after(progress, after, last_instant());
-                Position::Moving(progress.with_next(next))
-            }
+            Some(mover) => Position::Moving(mover.seek(cursor.progress(), after)),
             None => self.find(cursor, after).map_or(Position::RunOut, Position::Next),
         };
         Cursor { position, ..cursor }
@@ -310,15 +314,20 @@ impl<'a> Timetable<'a> {
     /// What the fire at an instant stands for. The cursor knows that of its own fire best, since
     /// the calendar may have changed since it was set.
     fn landing(&self, cursor: Cursor, at: Micros) -> Option<Landing> {
-        let own = cursor.progress().next.filter(|next| next.at == at);
-        own.or_else(|| Some(self.mover(cursor)?.landing_at(at)))
+        let progress = cursor.progress();
+        progress.next.filter(|own| own.at == at).or_else(|| {
+            let mover = self.mover(cursor)?;
+            let is_ahead = progress.next.is_some_and(|own| own.at < at);
+            let open = is_ahead.then(|| mover.unhandled_after(progress, at - 1, at)).flatten();
+            Some(open.unwrap_or_else(|| mover.landing_at(at)))
+        })
     }
 
     /// Notes the nominal instants of the fires from the cursor's own to the one at `last`.
     fn having_handled(&self, cursor: Cursor, last: Micros) -> Cursor {
         let Position::Moving(progress) = cursor.position else { return cursor };
-        let handled = progress.next.into_iter().chain(self.landing(cursor, last));
-        cursor.with_progress(handled.fold(progress, Progress::having_handled))
+        let Some(mover) = self.mover(cursor) else { return cursor };
+        cursor.with_progress(mover.having_handled(progress, last))
     }
 
     fn find(&self, cursor: Cursor, after: Micros) -> Option<Micros> {

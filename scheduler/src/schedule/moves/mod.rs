@@ -14,4 +14,6 @@ pub(super) use nearest::NearestDay;
 pub(super) use nth::NthDay;
 
 #[cfg(test)]
+mod model;
+#[cfg(test)]
 mod tests;

@@ -23,6 +23,18 @@ pub(in crate::schedule) trait Mover {
 
     /// The nominal instants that land on `at`, in any order.
     fn nominals(&self, at: Micros) -> Vec<Micros>;
+
+    /// The wall-clock time that a nominal instant has in the schedule, even if the clocks skip it.
+    fn named_time(&self, nominal: Micros) -> Micros;
+
+    /// Where an occurrence at a wall-clock time would land, if no time of day were excluded.
+    fn aim(&self, wall: Micros) -> Option<Micros>;
+
+    /// A wall-clock time before which all occurrences land on earlier days than `at`.
+    fn first_source(&self, at: Micros) -> Micros;
+
+    /// The latest wall-clock time from which an occurrence could land on `at`.
+    fn last_source(&self, at: Micros) -> Micros;
 }
 
 /// A timing's zone, calendar and bounds, both of which are included.

@@ -6,12 +6,12 @@
 use std::iter;
 
 use super::mover::{MOST_DAYS, Mover, REACH, Setting};
+use crate::schedule::handled::{A_DAY, midnight};
 use crate::schedule::series::Series;
 use crate::schedule::units::{DAY, Micros, SECOND};
 use crate::schedule::zone::Period;
 use crate::schedule::{Cursor, search};
 
-const A_DAY: Micros = DAY * SECOND;
 /// Centuries of whole days. Only a calendar that changes by the second gets this far.
 const MOST_PIECES: u32 = 1 << 18;
 
@@ -35,6 +35,21 @@ impl NearestDay<'_> {
         let at = zone.resolve(wall.div_euclid(SECOND));
         let ((excluded, until), period) = (chain.dated_state(at), zone.period(at));
         (excluded, (until.min(period.end) + period.offset) * SECOND - wall)
+    }
+
+    /// Whether any part of the day from a wall-clock midnight is excluded by its date.
+    fn is_ever_closed(&self, day: Micros) -> bool {
+        let next = |&wall: &Micros| Some(wall + self.state_at(wall).1.max(SECOND));
+        let mut pieces = iter::successors(Some(day), next).take_while(|&it| it < day + A_DAY);
+        pieces.any(|wall| self.state_at(wall).0)
+    }
+
+    /// The first of `own` and of the same wall-clock time on other days that its date allows.
+    fn nearest_open(&self, own: Micros, wall: Micros) -> Option<Micros> {
+        let setting = &self.setting;
+        let others = self.shifts_to_sources().map(|shift| setting.resolve(wall - shift));
+        let is_open = |at: &Micros| !setting.chain.dated_state(at.div_euclid(SECOND)).0;
+        iter::once(own).chain(others).find(is_open)
     }
 
     /// The first time that the clocks skipped, if a beat fires in its place.
@@ -136,11 +151,7 @@ impl Mover for NearestDay<'_> {
     }
 
     fn landing(&self, nominal: Micros) -> Option<Micros> {
-        let setting = &self.setting;
-        let wall = self.skipped_time(nominal).unwrap_or_else(|| setting.wall(nominal));
-        let others = self.shifts_to_sources().map(|shift| setting.resolve(wall - shift));
-        let is_open = |at: &Micros| !setting.chain.dated_state(at.div_euclid(SECOND)).0;
-        iter::once(nominal).chain(others).find(is_open).filter(|&at| setting.allows(at))
+        self.nearest_open(nominal, self.named_time(nominal)).filter(|&at| self.setting.allows(at))
     }
 
     fn landing_after(&self, after: Micros, through: Micros) -> Option<Micros> {
@@ -156,5 +167,25 @@ impl Mover for NearestDay<'_> {
         let moved = shifts.filter_map(|shift| self.first_time(from + shift, to + shift));
         let own = self.nominal_after(at - 1).filter(|&beat| beat == at);
         moved.map(|time| self.setting.resolve(time)).chain(own).collect()
+    }
+
+    fn named_time(&self, nominal: Micros) -> Micros {
+        self.skipped_time(nominal).unwrap_or_else(|| self.setting.wall(nominal))
+    }
+
+    fn aim(&self, wall: Micros) -> Option<Micros> {
+        self.nearest_open(self.setting.resolve(wall), wall)
+    }
+
+    fn first_source(&self, at: Micros) -> Micros {
+        let day = midnight(self.setting.wall(at));
+        let earlier = self.shifts_to_sources().map(|shift| day + shift);
+        earlier.take_while(|&it| it < day && self.is_ever_closed(it)).last().unwrap_or(day)
+    }
+
+    fn last_source(&self, at: Micros) -> Micros {
+        let wall = self.setting.wall(at);
+        let later = self.shifts_to_sources().map(|shift| wall + shift);
+        later.take_while(|&it| it > wall && self.state_at(it).0).last().unwrap_or(wall)
     }
 }

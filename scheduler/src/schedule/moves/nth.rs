@@ -59,4 +59,20 @@ impl Mover for NthDay<'_> {
     fn nominals(&self, at: Micros) -> Vec<Micros> {
         self.periods_from(at).take(1).map(|period| self.begins(&period)).collect()
     }
+
+    fn named_time(&self, nominal: Micros) -> Micros {
+        self.first_source(nominal)
+    }
+
+    fn aim(&self, wall: Micros) -> Option<Micros> {
+        self.landing(self.setting.resolve(wall))
+    }
+
+    fn first_source(&self, at: Micros) -> Micros {
+        self.periods_from(at).next().map_or(END_OF_DAYS, |period| period.start) * DAY * SECOND
+    }
+
+    fn last_source(&self, at: Micros) -> Micros {
+        self.first_source(at)
+    }
 }
