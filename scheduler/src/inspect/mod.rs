@@ -1,4 +1,5 @@
-//! Looking at a namespace: the reports that a [`Client`] gives, and the filters that it takes.
+//! Looking at a namespace: the reports that a [`Client`](crate::Client) gives, and the filters
+//! that it takes.
 //!
 //! Every report is read without locks, needs no running node, and takes a bounded amount of work
 //! unless it says otherwise. Its JSON is what the command line and the HTTP API print.

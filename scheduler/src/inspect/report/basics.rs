@@ -43,7 +43,7 @@ pub(super) use named;
 pub struct Listing<T> {
     /// What was found.
     pub items: Vec<T>,
-    /// The [cursor](Paging::cursor) of the next page, if there may be one.
+    /// The [cursor](super::Paging::cursor) of the next page, if there may be one.
     pub next: Option<String>,
     /// A sentence for each unreadable record that could not be shown as an item.
     pub unreadable: Vec<String>,

@@ -1,7 +1,7 @@
 /// How to play a seed.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
-    /// Whether to keep a [trace](Played::trace).
+    /// Whether to keep a [trace](crate::Played::trace).
     pub trace: bool,
     /// What to break on purpose.
     pub sabotage: Option<Sabotage>,
