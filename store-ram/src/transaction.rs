@@ -43,7 +43,8 @@ impl RamTransaction {
     }
 
     /// tokio queues the next writer behind this task, where no other thread may take it. So this task
-    /// goes to the queue that they may take from, which `yield_now` would not do.
+    /// goes to the queue that they may take from, which `yield_now` would not do. Without this,
+    /// `bench/run burst` in memory is a fifth slower.
     async fn pass_turn(&mut self) {
         self.turn = None;
         let mut is_taken = self.namespace.writer.try_lock().is_err();

@@ -73,7 +73,12 @@ pub(crate) fn id(key: &Key) -> RecordId {
 ///
 /// A job keeps its turn at one key while it waits for the next. So the narrowest comes first, or one
 /// tenant at its limit would hold up all the others at a key that they share.
+#[inline]
 pub(crate) fn of_keys(spec: &JobSpec, cluster: &ClusterState) -> Vec<RecordId> {
+    if spec.options.has_keys() { in_order(spec, cluster) } else { Vec::new() }
+}
+
+fn in_order(spec: &JobSpec, cluster: &ClusterState) -> Vec<RecordId> {
     let exclusive = spec.options.exclusive_key.as_deref().map(GateName::Exclusive);
     let named = spec.options.keys.iter().map(|(name, value)| GateName::Key { name, value });
     // A debounced job and its successor take turns, at an exclusive key that no user can spell.
@@ -108,6 +113,9 @@ pub(crate) fn shared_by(
 
 fn shared(kind: &str, group: Option<&str>, cluster: &ClusterState) -> Vec<RecordId> {
     let kind = cluster.limit_among(|limits| &limits.kinds, kind).map(|_| GateName::Kind(kind));
+    if kind.is_none() && group.is_none() {
+        return Vec::new();
+    }
     kind.into_iter().chain(group.map(GateName::Group)).map(GateName::id).collect()
 }
 

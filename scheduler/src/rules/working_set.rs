@@ -183,11 +183,18 @@ impl WorkingSet {
     fn loaded_at(&self, id: &RecordId) -> Option<usize> {
         let position = self.position(id);
         if position.is_none() {
-            self.unloaded.lock().push((id.clone(), Location::caller()));
+            self.note_unloaded(id, Location::caller());
         }
         position
     }
 
+    #[cold]
+    #[inline(never)]
+    fn note_unloaded(&self, id: &RecordId, at: &'static Location<'static>) {
+        self.unloaded.lock().push((id.clone(), at));
+    }
+
+    #[inline]
     #[track_caller]
     fn loaded(&self, id: &RecordId) -> Option<&Row> {
         self.loaded_at(id).map(|index| &self.rows[index])
@@ -204,6 +211,7 @@ impl WorkingSet {
     }
 
     /// Rules go through a batch in order and look at each row many times, which needs no hashing.
+    /// Without this, `bench/run burst` in memory is about a tenth slower.
     #[inline]
     fn position(&self, id: &RecordId) -> Option<usize> {
         let finger = self.finger.load(Relaxed);
@@ -359,6 +367,7 @@ impl WorkingSet {
         self.edit::<Entry>(id)?.trigger.as_mut()
     }
 
+    #[inline]
     #[track_caller]
     fn entry_at(&self, id: &RecordId) -> Option<(&RecordId, &Entry)> {
         let row = self.loaded(id)?;
@@ -377,6 +386,7 @@ impl WorkingSet {
     }
 
     /// For a rule that does not ask which trigger a request came from, so need not have loaded that.
+    #[inline]
     #[track_caller]
     pub fn subject_without_origin(&self, id: &RecordId) -> Option<Subject<'_>> {
         let (id, entry) = self.entry_at(id)?;

@@ -122,6 +122,7 @@ impl Dispatch {
 
     /// Yields while runs keep ending. Those that began together often end together, and are then
     /// recorded in one commit and replaced in one claim. A sleep would take a whole timer tick.
+    /// Without this, `bench/run burst` at the default slots is about a twentieth slower.
     async fn gather(&mut self) {
         self.catch_up();
         if self.ended.is_empty() && !self.dispatcher.is_crowded() {
