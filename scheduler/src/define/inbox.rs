@@ -54,8 +54,14 @@ fn read<T: DeserializeOwned>(value: &Value) -> Result<T, String> {
     T::deserialize(value).map_err(|error| error.to_string())
 }
 
-fn pairs(value: &Value) -> Result<BTreeMap<String, String>, String> {
-    read(value)
+/// Keys and their values. A value is often an id, which SQL puts into JSON as a number.
+fn pairs(value: &Value) -> Result<Vec<(String, String)>, String> {
+    let text = |value: Value| match value.as_number().filter(|number| !number.is_f64()) {
+        Some(integer) => Ok(integer.to_string()),
+        None => read(&value),
+    };
+    let pairs: BTreeMap<String, Value> = read(value)?;
+    pairs.into_iter().map(|(name, value)| Ok((name, text(value)?))).collect()
 }
 
 /// A name, or an array of them.

@@ -72,14 +72,15 @@ on_backends! {
             ('other', 'note', '0', NULL, NULL, NULL, NULL, NULL, NULL),
             ('default', 'note', '1', NULL, NULL, NULL, NULL, NULL, '{{"delay": "1h"}}'),
             ('default', 'note', '"é😀"', '2020-02-03 04:05:06.5{zone}', 3, 2, 'once', 'alone',
-             '{{"group": "mail", "timeout": "5m", "rerun": null}}'),
+             '{{"group": "mail", "timeout": "5m", "rerun": null, "keys": {{"tenant": 7}}}}'),
             ('default', 'note', '3', NULL, NULL, NULL, 'once', NULL, NULL)"#
         )).await;
         let (args, key, at) = await_runs(&seen, 1).await.remove(0);
         assert_eq!((args, &*at.to_string()), (json!("é😀"), "2020-02-03T04:05:06.5Z"));
         assert!(key.starts_with("mail/"), "{key}");
         let job = json!(node.client().job(&key).await.unwrap()).to_string();
-        for option in [r#""retries":2"#, r#""timeout":"5m""#, r#""exclusive_key":"alone""#] {
+        let options = [r#""retries":2"#, r#""timeout":"5m""#, r#""exclusive_key":"alone""#];
+        for option in options.into_iter().chain([r#""tenant":"7""#]) {
             assert!(job.contains(option), "{job}");
         }
         node.stop().await.unwrap();
