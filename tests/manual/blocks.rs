@@ -40,6 +40,7 @@ fn every_jobs_file_and_manifest_loads() {
         if block.contains("dependencies]") {
             let head = "package = { name = 'reader', edition = '2024' }\nlib.path = 'lib.rs'\n";
             let arguments = ["metadata", "--no-deps", "--offline", "--manifest-path"];
+            let block = &block[block.find("[dependencies]").unwrap_or(0)..];
             let block = block.replace("../campanile", root().to_str().unwrap());
             let manifest = format!("{head}workspace = {{}}\n{block}");
             assert_accepted(page, &manifest, "Cargo.toml", env!("CARGO"), &arguments);

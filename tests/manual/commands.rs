@@ -9,7 +9,7 @@ use campanile_store_sql::SqlStore;
 use campanile_tests::{PATIENCE, Port};
 use serde_json::{Value, json};
 
-use crate::page::Page;
+use crate::page::{Page, root};
 use crate::sandbox::{BINARY, Ended, Node, Sandbox};
 
 /// The jobs that the manual speaks of.
@@ -120,7 +120,7 @@ impl Reader {
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn every_command_in_a_block_runs() {
     let mut typed = 0;
-    for page in Page::all() {
+    for page in Page::all().into_iter().filter(|page| !page.is_walkthrough()) {
         let calls = |block: &&str| block.lines().any(|line| line.starts_with("campanile "));
         let lines = page.blocks("sh").filter(calls).flat_map(str::lines);
         let is_typed = |line: &&str| !NOT_TYPED.iter().any(|start| line.starts_with(start));
@@ -157,4 +157,15 @@ fn every_command_in_a_sentence_parses() {
         let ended = Ended::of(sandbox.program("bash").args(["-c", &script, BINARY]));
         assert_eq!(ended.status, Some(0), "campanile {arguments}\n{}", ended.stderr);
     }
+}
+
+#[test]
+fn on_a_mac_the_test_script_says_what_to_install() {
+    let sandbox = Sandbox::new();
+    let mut script = sandbox.program("bash");
+    // Should it go on, it finds no program with which to install or build anything.
+    let mac = r#"uname() { echo Darwin; }; dirname() { echo .; }; cat() { echo "$(</dev/stdin)"; }; PATH=; source "$0""#;
+    let ended = Ended::of(script.args(["-c", mac]).arg(root().join("test")));
+    assert_eq!(ended.status, Some(1), "{ended:#?}");
+    assert!(ended.stderr.contains("install Docker"), "{ended:#?}");
 }

@@ -21,6 +21,23 @@ pub fn files(folder: impl AsRef<Path>, extension: &str) -> Vec<PathBuf> {
     found
 }
 
+/// A fenced block.
+pub struct Block<'a> {
+    /// What follows the opening fence, such as `toml file=jobs.toml`.
+    info: &'a str,
+    pub body: &'a str,
+}
+
+impl Block<'_> {
+    pub fn language(&self) -> &str {
+        self.info.split([',', ' ']).next().unwrap()
+    }
+
+    pub fn attribute(&self, name: &str) -> Option<&str> {
+        self.info.split(' ').find_map(|word| word.strip_prefix(name)?.strip_prefix('='))
+    }
+}
+
 pub struct Page {
     pub path: PathBuf,
     text: String,
@@ -33,16 +50,28 @@ impl Page {
         others.into_iter().chain(files("docs", "md")).map(Self::read).collect()
     }
 
+    /// The page of `docs` that has this name.
+    pub fn named(name: &str) -> Self {
+        Self::read(root().join(format!("docs/{name}.md")))
+    }
+
     pub fn read(path: PathBuf) -> Self {
         Self { text: fs::read_to_string(&path).unwrap(), path }
     }
 
+    pub fn all_blocks(&self) -> impl Iterator<Item = Block<'_>> {
+        let blocks = self.text.split("```").skip(1).step_by(2);
+        blocks.filter_map(|block| block.split_once('\n')).map(|(info, body)| Block { info, body })
+    }
+
     /// The contents of its fenced blocks in this language.
     pub fn blocks(&self, language: &str) -> impl Iterator<Item = &str> {
-        self.text.split("```").skip(1).step_by(2).filter_map(move |block| {
-            let (info, body) = block.split_once('\n')?;
-            (info.split(',').next() == Some(language)).then_some(body)
-        })
+        self.all_blocks().filter(move |block| block.language() == language).map(|block| block.body)
+    }
+
+    /// Whether it has its reader save files, and so is followed as a whole in a `Terminal`.
+    pub fn is_walkthrough(&self) -> bool {
+        self.all_blocks().any(|block| block.attribute("file").is_some())
     }
 
     /// All that is outside its fenced blocks.
