@@ -1,6 +1,7 @@
 //! Reloads that the store does not see to their end.
 
-use campanile::Declarations;
+use campanile::store::{Access, Changes, Record, Scan, Space};
+use campanile::{DEFAULT_NAMESPACE, Declarations};
 
 use super::*;
 
@@ -54,4 +55,38 @@ async fn a_reload_whose_commit_goes_unanswered_is_completed_after_a_long_outage(
     assert_eq!(stored.timing.unwrap().schedule, Schedule::every(2000 * SECOND));
     stage.client().run_now("0").await.unwrap();
     stage.recorded("0", 1).await;
+}
+
+/// All that a reload writes.
+async fn declared_records(stage: &Stage) -> Vec<Record> {
+    let mut txn = stage.store().begin(DEFAULT_NAMESPACE, Access::Read).await.unwrap();
+    let mut all = Vec::new();
+    for space in [Space::JOB, Space::MANIFEST, Space::NODE, Space::CHORE, Space::SETTINGS] {
+        all.extend(txn.scan(&Scan::of(space), 1000).await.unwrap().items);
+    }
+    all
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reload_that_is_forgotten_before_the_node_has_checked_it_is_restored_whole() {
+    let stage = Stage::new().await;
+    let hourly = |key| napping(key, Schedule::every(3600 * SECOND), 1);
+    let host = stage.host(Duration::ZERO, |node| node.declare(hourly("removed"))).await;
+    sleep(SECOND).await;
+    let insert = declared_records(&stage).await;
+    host.node.redeclare(Declarations::from_iter([hourly("added")])).await.unwrap();
+    host.line.fail_work(true);
+
+    let delete = declared_records(&stage).await.into_iter().map(|it| (it.id, it.version)).collect();
+    for changes in
+        [Changes { delete, ..Changes::default() }, Changes { insert, ..Changes::default() }]
+    {
+        let txn = stage.store().begin(DEFAULT_NAMESPACE, Access::Write).await.unwrap();
+        txn.commit(&changes).await.unwrap();
+    }
+    sleep(millis(10)).await;
+    host.line.fail_work(false);
+
+    sleep(2 * LEASE).await;
+    assert_eq!((stage.history("added").await.len(), stage.history("removed").await.len()), (1, 0));
 }

@@ -174,6 +174,11 @@ impl Declarer {
         } else if cluster.node(host.id).is_none() {
             // It has been declared dead, and comes here again once a check-in has brought it back.
             return Ok((own.node.clone(), Vec::new()));
+        } else if occasion == Occasion::PeersChanged && membership::is_outdated(&cluster, &own.node)
+        {
+            // The store has forgotten more than this would write. The change just read brings the
+            // node here again, to restore it all.
+            return Ok((own.node.clone(), Vec::new()));
         }
         // Otherwise it has been stored once, and what somebody has stated since then holds.
         let states_retention = cluster.settings.retention.is_none()
