@@ -9,6 +9,8 @@ It gets `profile=tuned` where the peers are tuned, and no DATABASE_URL with --in
   start | standby          begin firing | a load follows (may be ignored); `start` comes again
   once PREFIX N DUE CHUNK  schedule N one-shot jobs, keys PREFIX0.., CHUNK jobs per call
   every K FIRST            schedule K non-concurrent jobs for each second from FIRST on
+  keyed N KEYS             enqueue N jobs for now, job i under the exclusive key i mod KEYS
+  callers K SECONDS        have K callers enqueue a job per call for that long; answer how many
   hang                     run now a recoverable job that ends only when it is a recovery
   count                    answer the number of handler starts since the last dump
   dump FILE                write them as native-endian int64 pairs (due, started), then forget them
@@ -34,8 +36,8 @@ def parse() -> tuple[argparse.Namespace, Peer]:
     )
     parser.add_argument("peer", help=f"{', '.join(PEERS)}, or any label with --adapter")
     parser.add_argument("workload", choices=WORKLOADS)
-    parser.add_argument("-n", type=int, help="jobs (burst, wakeup) or triggers (steady, memory)")
-    parser.add_argument("--nodes", type=int, default=1, help="processes (burst, steady)")
+    parser.add_argument("-n", type=int, help="jobs, or triggers (steady, memory), or callers")
+    parser.add_argument("--nodes", type=int, default=1, help="processes (burst, steady, keys)")
     parser.add_argument("--seconds", type=int, help="length or time limit of the timed part")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--profile", choices=("tuned", "default"))
@@ -65,6 +67,9 @@ def parse() -> tuple[argparse.Namespace, Peer]:
         parser.error("an in-memory peer is a single process")
     if args.workload == "failover" and not args.adapter and args.peer != "quartz":
         parser.error("of the built-in peers, only quartz runs failover")
+    queue = args.adapter or args.peer.startswith("graphile-worker")
+    if args.workload in ("one-key", "keys", "callers") and not queue:
+        parser.error(f"of the built-in peers, only the two graphile-workers run {args.workload}")
     if not peer.in_memory and "DATABASE_URL" not in os.environ:
         parser.error("set DATABASE_URL to a throwaway PostgreSQL server")
     return args, peer
@@ -89,7 +94,8 @@ def main() -> None:
         settle=args.settle,
         lead=args.lead,
     )
-    tuning = peer.tuned.split() if (args.profile or workload.profile) == "tuned" else []
+    tuned = peer.tuned_for.get(args.workload, peer.tuned)
+    tuning = tuned.split() if (args.profile or workload.profile) == "tuned" else []
     options = dict(option.split("=", 1) for option in tuning + args.set)
     command = peer.build() + [f"{name}={value}" for name, value in options.items()]
     label = {

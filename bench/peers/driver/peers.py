@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +18,8 @@ class Peer(NamedTuple):
     in_memory: bool
     tuned: str
     burst_size: int
+    tuned_for: Mapping[str, str] = {}
+    """Settings that take the place of `tuned`, by workload."""
 
 
 def shell(*command: str | Path, cwd: Path | None = None) -> None:
@@ -86,18 +88,39 @@ def bullmq() -> list[str]:
     return ["sh", "-c", unlimited, "sh", "node", "--stack-size=1000000", str(folder / "adapter.js")]
 
 
-def rust(binary: str) -> list[str]:
+def rust(crate: str, binary: str) -> list[str]:
     cargo = ["env", "SQLX_OFFLINE=true", "cargo", "build", "--release", "--target-dir", "target"]
-    folder = build("rust", lambda d: shell(*cargo, cwd=d))
+    folder = build(crate, lambda d: shell(*cargo, cwd=d))
     return [str(folder / "target" / "release" / binary)]
 
 
 PEERS = {
     "quartz": Peer(lambda: quartz("jdbc"), False, "threads=50 batch=50 pool=4 index=1", 2000),
     "quartz-ram": Peer(lambda: quartz("ram"), True, "threads=10 batch=10", 200_000),
-    "graphile-worker": Peer(graphile, False, "concurrency=24 queue=5000 delay=25 poll=50", 100_000),
-    "apalis": Peer(lambda: rust("apalis"), False, "workers=4 batch=2000 lock=0 poll=50", 100_000),
+    "graphile-worker": Peer(
+        graphile,
+        False,
+        "concurrency=24 queue=5000 delay=25 poll=50",
+        100_000,
+        # Its local queue would let the jobs of one key overlap.
+        {"one-key": "concurrency=1", "keys": "concurrency=24"},
+    ),
+    "graphile-worker-rs": Peer(
+        lambda: rust("graphile-worker-rs", "graphile-worker-rs"),
+        False,
+        "concurrency=24 queue=2500 queues=2 delay=5 poll=50 sqlx=0",
+        100_000,
+        {
+            "schedule": "ping=0",
+            "one-key": "concurrency=1 ping=0",
+            "keys": "concurrency=24 queue=500 delay=1 poll=5 ping=0",
+            "callers": "pool=4 ping=0",
+        },
+    ),
+    "apalis": Peer(
+        lambda: rust("rust", "apalis"), False, "workers=4 batch=2000 lock=0 poll=50", 100_000
+    ),
     "tokio-cron-scheduler": Peer(
-        lambda: rust("tokio-cron-scheduler"), True, "channel=262144", 200_000
+        lambda: rust("rust", "tokio-cron-scheduler"), True, "channel=262144", 200_000
     ),
 }

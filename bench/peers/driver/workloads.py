@@ -5,6 +5,7 @@ import random
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from .clock import SECOND, now, sleep_until
@@ -94,6 +95,30 @@ def schedule(cluster: Cluster, args: Settings) -> Figures:
     return result
 
 
+def keyed(keys: int, cluster: Cluster, args: Settings) -> Figures:
+    cluster.add_nodes(args.nodes)
+    cluster.client.ask("keyed", args.n, keys)
+    cluster.analyze()
+    cluster.tell("start")
+    complete = cluster.drain(args.n, now() + args.seconds * SECOND)
+    starts = [started for _, started in cluster.fires()]
+    seconds = (max(starts, default=0) - min(starts, default=0)) / SECOND
+    return {
+        "complete": complete,
+        "fired": len(starts),
+        "elapsed_s": round(seconds, 2),
+        "fires_per_s": round(len(starts) / seconds) if seconds else None,
+    }
+
+
+def callers(cluster: Cluster, args: Settings) -> Figures:
+    cluster.client.ask("callers", args.n, 1)
+    cluster.analyze()
+    began = now()
+    calls = int(cluster.client.ask("callers", args.n, args.seconds))
+    return {"calls_per_s": round(calls * SECOND / (now() - began))}
+
+
 def wakeup(cluster: Cluster, args: Settings) -> Figures:
     cluster.client.ask("once", "warm", 20, now() + 3600 * SECOND, 1)
     cluster.nodes = [cluster.spawn()]
@@ -160,6 +185,9 @@ WORKLOADS = {
     "burst": Workload(burst, None, 30, "tuned"),
     "steady": Workload(steady, 1000, 15, "tuned"),
     "schedule": Workload(schedule, 0, 2, "tuned"),
+    "one-key": Workload(partial(keyed, 1), 3000, 30, "tuned"),
+    "keys": Workload(partial(keyed, 1000), 30_000, 30, "tuned"),
+    "callers": Workload(callers, 32, 2, "tuned"),
     "wakeup": Workload(wakeup, 100, 30, "default"),
     "idle": Workload(idle, 0, 60, "default"),
     "memory": Workload(memory, 100_000, 0, "default"),

@@ -77,6 +77,16 @@ const commands = {
   heap() {},
   once: (prefix, n, due, chunk) => load(+n, +chunk, (i) => spec("once", +due, options.keys === 0 ? undefined : prefix + i)),
   every: (n, due) => load(+n, 1000, () => spec("every", +due)),
+  keyed: (n, keys) => load(+n, 1000, (i) => ({ identifier: "once", payload: { due: 0 }, queueName: `key${i % +keys}` })),
+  async callers(callers, seconds) {
+    const end = now() + +seconds * 1e6;
+    let calls = 0;
+    const callUntilEnd = async () => {
+      for (; now() < end; calls++) await utils.addJob("once", { due: 0 });
+    };
+    await Promise.all(Array.from({ length: +callers }, callUntilEnd));
+    return calls;
+  },
   count: () => fires.length / 2,
   dump(...file) {
     fs.writeFileSync(file.join(" "), BigInt64Array.from(fires, BigInt));

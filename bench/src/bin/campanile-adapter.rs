@@ -1,13 +1,13 @@
 //! Speaks the benchmark driver's line protocol, through campanile's public API alone.
 //!
 //! It works on the database in `DATABASE_URL`, or in memory without one. With `profile=tuned` it
-//! raises the number of slots, and changes nothing else.
+//! raises the number of slots, and changes nothing else. `slots=N` sets that number.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use campanile::store::JobStore;
-use campanile::{Client, Context, Job, JobResult, Scheduler, Timestamp, Trigger};
+use campanile::{Client, Context, Enqueue, Job, JobResult, Scheduler, Timestamp, Trigger};
 use campanile_store_ram::RamStore;
 use campanile_store_sql::SqlStore;
 use parking_lot::Mutex;
@@ -56,6 +56,21 @@ async fn hang(_: Hang, cx: Context) -> JobResult {
     Ok(())
 }
 
+/// Enqueues one job after another until `end`, and returns how many.
+async fn call_until(client: Client, end: Instant) -> Outcome<usize> {
+    let mut calls = 0;
+    while Instant::now() < end {
+        client.enqueue(Tick).await?;
+        calls += 1;
+    }
+    Ok(calls)
+}
+
+/// The value of a `name=value` argument of this process.
+fn option(name: &str) -> Option<String> {
+    std::env::args().find_map(|it| Some(it.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
+}
+
 struct Adapter {
     store: Arc<dyn JobStore>,
     client: Client,
@@ -80,6 +95,22 @@ impl Adapter {
                     |n| Trigger::cron(format!("every{n}"), "* * * * * ?", Tick).start(first);
                 self.load(count.parse()?, 1000, every).await?;
             }
+            ["keyed", count, keys] => {
+                let (count, keys): (usize, usize) = (count.parse()?, keys.parse()?);
+                let job = |n| Enqueue::new(Tick).exclusive_key(&format!("key{}", n % keys));
+                for from in (0..count).step_by(1000) {
+                    self.client.enqueue_all((from..count.min(from + 1000)).map(job)).await?;
+                }
+            }
+            ["callers", callers, seconds] => {
+                let end = Instant::now() + Duration::from_secs(seconds.parse()?);
+                let caller = |_| tokio::spawn(call_until(self.client.clone(), end));
+                let mut calls = 0;
+                for caller in Vec::from_iter((0..callers.parse::<usize>()?).map(caller)) {
+                    calls += caller.await??;
+                }
+                return Ok(calls.to_string());
+            }
             ["hang"] => drop(self.client.enqueue(Hang).await?),
             ["dump", ..] => {
                 let fires = std::mem::take(&mut *FIRES.lock());
@@ -95,7 +126,9 @@ impl Adapter {
     async fn start(&mut self) -> Outcome<()> {
         if self.scheduler.is_none() {
             let mut builder = Scheduler::builder(self.store.clone(), ()).handle(tick).handle(hang);
-            if std::env::args().any(|argument| argument == "profile=tuned") {
+            if let Some(slots) = option("slots") {
+                builder = builder.slots(slots.parse()?);
+            } else if option("profile").as_deref() == Some("tuned") {
                 builder = builder.slots(TUNED_SLOTS);
             }
             self.scheduler = Some(builder.start().await?);
