@@ -46,16 +46,23 @@ impl Children {
         Ok(children)
     }
 
-    /// Starts `command` off the async threads, as its folder or program may be on a slow disk.
     pub(super) async fn spawn(&self, mut command: Command) -> io::Result<Child> {
+        self.spawn_with(move || Ok(Pid::from_child(&command.spawn()?))).await
+    }
+
+    /// Calls `start` off the async threads, as a folder or a program may be on a slow disk.
+    pub(super) async fn spawn_with(
+        &self,
+        start: impl FnOnce() -> io::Result<Pid> + Send + 'static,
+    ) -> io::Result<Child> {
         let family = self.0.clone();
         let spawn = move || {
             family.lock().starting += 1;
-            let spawned = command.spawn();
+            let spawned = start();
             let mut family = family.lock();
             family.starting -= 1;
-            let child = spawned.map(|child| {
-                let (pid, (sender, exit)) = (Pid::from_child(&child), oneshot::channel());
+            let child = spawned.map(|pid| {
+                let (sender, exit) = oneshot::channel();
                 family.running.insert(pid, sender);
                 Child { pid, exit }
             });

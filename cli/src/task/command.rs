@@ -1,10 +1,10 @@
 //! Runs a command in a process group of its own.
 
+use std::ffi::OsString;
+use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,8 +19,9 @@ use tokio::time::sleep;
 
 use super::children::{Child, Children};
 use super::descriptors::Descriptors;
-use super::environment::{Inheritance, Variables};
+use super::environment::{Environment, Inheritance, Variables};
 use super::input::{Input, parameter_variable};
+use super::launch::Launch;
 use super::leftovers::{Leftovers, has_writers};
 use super::obstacle::Obstacle;
 use super::output::{OutputLog, copy, drain};
@@ -124,53 +125,52 @@ impl CommandTask {
         input: Input<'_>,
     ) -> Result<(Child, pipe::Receiver, Option<pipe::Receiver>), Obstacle> {
         let _turn = commands.starts.acquire().await;
-        let mut command = Command::new(&self.program);
-        command.args(&self.arguments).current_dir(&self.dir);
-        self.set_environment(&mut command, &commands.inheritance, cx)?;
+        let mut environment = self.environment(&commands.inheritance, cx)?;
+        let mut set = |name: &str, value: &str| _ = environment.insert(name.into(), value.into());
         let (mut json, mut reply_writer, mut replies) = (None, None, None);
         match input {
             Input::Parameters(values) => {
-                command.envs(values.iter().map(|(name, value)| (parameter_variable(name), value)));
+                values.iter().for_each(|(name, value)| set(&parameter_variable(name), value));
             }
             Input::Alert(alert) => {
-                command.env("CAMPANILE_ALERT", alert);
+                set("CAMPANILE_ALERT", alert);
                 json = Some(alert);
             }
             Input::Arguments(arguments) => {
                 // Apart from the output, where an argument that is echoed could pass for a reply.
                 let (writer, reader) = pipe::pipe()?;
                 let writer = self.share(writer.into_blocking_fd()?)?;
-                command.env("CAMPANILE_REPLY", format!("/dev/fd/{}", writer.as_raw_fd()));
-                command.envs(cx.traceparent().map(|trace| ("TRACEPARENT", trace)));
+                set("CAMPANILE_REPLY", &format!("/dev/fd/{}", writer.as_raw_fd()));
+                cx.traceparent().into_iter().for_each(|trace| set("TRACEPARENT", trace));
                 (json, reply_writer, replies) = (Some(arguments), Some(writer), Some(reader));
             }
         }
 
-        // One pipe for both streams keeps their lines in order.
         let (writer, output) = pipe::pipe()?;
-        let writer = self.share(writer.into_blocking_fd()?)?;
-        command.stdout(writer.try_clone()?).stderr(writer);
         let text = self.stdin.clone().or_else(|| json.map(|json| format!("{json}\n")));
-        command.stdin(match text {
-            Some(text) => self.share(feed(text)?)?.into(),
-            None => Stdio::null(),
-        });
-
-        let (enlist, user) = (watch.enlist(fence(cx)), self.user.clone());
-        let descriptors = commands.descriptors;
-        let prepare = move || {
-            rustix::process::setsid()?;
-            enlist()?;
-            descriptors.restore()?;
-            reply_writer.iter().try_for_each(|writer| fcntl_setfd(writer, FdFlags::empty()))?;
-            user.as_ref().map_or(Ok(()), |user| user.assume())
+        let (enlist, descriptors) = (watch.enlist(fence(cx)), commands.descriptors);
+        let launch = Launch {
+            program: self.program.clone(),
+            arguments: self.arguments.clone(),
+            dir: self.dir.clone(),
+            environment,
+            input: match text {
+                Some(text) => self.share(feed(text)?)?,
+                None => File::open("/dev/null")?.into(),
+            },
+            output: self.share(writer.into_blocking_fd()?)?,
+            user: self.user.clone().filter(|_| self.runs_as_another_user()),
+            prepare: Box::new(move || {
+                rustix::process::setsid()?;
+                enlist()?;
+                descriptors.restore()?;
+                Ok(reply_writer.iter().try_for_each(|it| fcntl_setfd(it, FdFlags::empty()))?)
+            }),
         };
         #[allow(unsafe_code)]
         // SAFETY: `prepare` makes system calls only. It allocates nothing and takes no lock.
-        unsafe {
-            command.pre_exec(prepare);
-        }
-        Ok((commands.children.spawn(command).await?, output, replies))
+        let start = move || unsafe { launch.start() };
+        Ok((commands.children.spawn_with(start).await?, output, replies))
     }
 
     fn runs_as_another_user(&self) -> bool {
@@ -186,25 +186,26 @@ impl CommandTask {
         Ok(pipe)
     }
 
-    fn set_environment(
+    fn environment(
         &self,
-        command: &mut Command,
         inheritance: &Inheritance,
         cx: &Context,
-    ) -> Result<(), Obstacle> {
-        if self.runs_as_another_user() {
-            inheritance.start_afresh(command);
-        } else {
-            inheritance.hand_down(command);
-        }
-        command.env("PWD", &self.dir);
+    ) -> Result<Environment, Obstacle> {
+        let mut environment = match self.runs_as_another_user() {
+            true => inheritance.start_afresh(),
+            false => inheritance.hand_down(),
+        };
+        let mut set = |name: &str, value: OsString| _ = environment.insert(name.into(), value);
+        set("PWD", self.dir.clone().into());
         if let Some(user) = &self.user {
-            command.env("HOME", &user.home).env("USER", &user.name).env("LOGNAME", &user.name);
+            set("HOME", user.home.clone().into());
+            set("USER", user.name.clone().into());
+            set("LOGNAME", user.name.clone().into());
         }
         for (name, value) in self.env.in_force() {
-            command.env(name, value.resolve(&mut Secrets::default())?);
+            set(name, value.resolve(&mut Secrets::default())?.into());
         }
-        command.envs([
+        let of_run = [
             ("CAMPANILE_JOB", cx.job().to_string()),
             ("CAMPANILE_NODE", cx.node_name().to_string()),
             ("CAMPANILE_RUN_ID", cx.run_id().to_string()),
@@ -213,8 +214,9 @@ impl CommandTask {
             ("CAMPANILE_FENCING_TOKEN", cx.fencing_token().to_string()),
             ("CAMPANILE_SCHEDULED_AT", cx.scheduled_at().to_string()),
             ("CAMPANILE_NOMINAL_AT", cx.nominal_at().to_string()),
-        ]);
-        Ok(())
+        ];
+        of_run.into_iter().for_each(|(name, value)| set(name, value.into()));
+        Ok(environment)
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
-use std::process::Command;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
@@ -21,6 +20,9 @@ const STORE_CREDENTIALS: [&str; 3] = ["PGPASSWORD", "PGPASSFILE", "PGSSLKEY"];
 /// A job of another user may ask for these by name. That must not take them from all other jobs.
 const NEVER_SECRET: [&str; 8] =
     ["HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER"];
+
+/// All of one command's variables.
+pub(super) type Environment = BTreeMap<OsString, OsString>;
 
 pub(crate) type Variable = (String, Setting);
 
@@ -85,13 +87,15 @@ impl Inheritance {
     }
 
     /// For a command of the daemon's own user: all that is not withheld.
-    pub(super) fn hand_down(&self, command: &mut Command) {
-        self.withheld.read().iter().for_each(|name| _ = command.env_remove(name));
+    pub(super) fn hand_down(&self) -> Environment {
+        let withheld = self.withheld.read();
+        std::env::vars_os().filter(|(name, _)| !withheld.contains(name)).collect()
     }
 
     /// For a command of another user: what cron would give it, and what is passed to all.
-    pub(super) fn start_afresh(&self, command: &mut Command) {
-        command.env_clear().env("SHELL", DEFAULT_SHELL).env("PATH", CRON_PATH);
-        command.envs(self.passed.iter().map(|(name, value)| (name, value)));
+    pub(super) fn start_afresh(&self) -> Environment {
+        let cron = [("SHELL".into(), DEFAULT_SHELL.into()), ("PATH".into(), CRON_PATH.into())];
+        let passed = self.passed.iter().map(|(name, value)| (name.into(), value.clone()));
+        cron.into_iter().chain(passed).collect()
     }
 }

@@ -14,6 +14,7 @@ mod environment;
 mod http;
 mod http_client;
 mod input;
+mod launch;
 pub(crate) mod leftovers;
 mod obstacle;
 mod output;
@@ -24,6 +25,8 @@ mod runner;
 mod setting;
 mod signature;
 mod user;
+#[cfg(target_os = "linux")]
+mod vfork;
 pub(crate) mod watchdog;
 
 pub(crate) use self::command::CommandTask;

@@ -40,12 +40,9 @@ impl User {
 
     /// Becomes this user for good. It makes system calls only, so a forked child may call it.
     pub(super) fn assume(&self) -> io::Result<()> {
-        if !self.is_ours() {
-            set_groups(&self.groups)?;
-            unistd::setgid(self.gid)?;
-            unistd::setuid(self.uid)?;
-        }
-        Ok(())
+        set_groups(&self.groups)?;
+        unistd::setgid(self.gid)?;
+        Ok(unistd::setuid(self.uid)?)
     }
 }
 

@@ -54,6 +54,29 @@ async fn an_array_runs_without_a_shell_and_output_cannot_steer_the_terminal() {
 }
 
 #[tokio::test]
+async fn a_program_is_found_on_the_jobs_own_path_and_needs_no_first_line() {
+    let sandbox = Sandbox::with_jobs(
+        "env.PATH = 'none:closed:bin'
+        jobs.marked = { command = ['marked', 'one'], at_start = true }
+        jobs.bare = { command = ['bare', 'two'], at_start = true }",
+    );
+    // Another process writes them: a file that this one held open could not be run.
+    let write = "mkdir bin closed; echo 'echo ran $1' | tee bin/bare >closed/bare
+        printf '#!/bin/sh\necho ran $1' >bin/marked; chmod +x bin/*";
+    assert!(sandbox.program("sh").args(["-c", write]).status().unwrap().success());
+    let node = sandbox.node().await;
+    node.await_log("marked | ran one").await;
+    node.await_log("bare | ran two").await;
+}
+
+#[tokio::test]
+async fn a_command_dies_of_a_closed_pipe_though_the_daemon_ignores_that() {
+    let sandbox = Sandbox::with_jobs("jobs.pipe = { command = 'kill -PIPE $$', at_start = true }");
+    let _node = sandbox.node().await;
+    assert!(sandbox.await_run("pipe", "failed").await.contains("SIGPIPE"));
+}
+
+#[tokio::test]
 async fn the_log_says_how_a_command_failed() {
     let sandbox = Sandbox::with_jobs(
         "[jobs]
