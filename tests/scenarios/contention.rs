@@ -1,7 +1,9 @@
 use campanile::conformance::behaviour::{Quick, Rig};
 use campanile::schedule::{Schedule, Timing};
-use campanile::{Error, JobDef, Misfire, Pause, Scope, Trigger};
+use campanile::store::{Access, Lock, RecordId, Space};
+use campanile::{Enqueue, Error, JobDef, Misfire, Pause, Scope, Trigger};
 use campanile_tests::{Backend, eventually, on_backends};
+use futures_util::future::try_join_all;
 
 use crate::meddler::Meddler;
 use crate::{assert_no_attempt_ran_twice, millis, rig};
@@ -33,6 +35,25 @@ async fn operate(rig: &Rig) {
         assert!(matches!(done, Ok(()) | Err(Error::NotFound { .. })), "{done:?}");
         tokio::time::sleep(millis(10)).await;
     }
+}
+
+#[tokio::test]
+async fn an_enqueue_that_waits_for_a_lock_holds_up_no_other() {
+    let rig = rig(Backend::Postgres).await;
+    let client = rig.client();
+    let first = client.enqueue(Quick).await.unwrap();
+    let mut holder = rig.store().begin(client.namespace(), Access::Write).await.unwrap();
+    holder.get(&[RecordId::new(Space::ENQUEUED, first.key.clone())], Lock::Wait).await.unwrap();
+
+    let others = || try_join_all((0..10).map(|_| client.enqueue(Quick)));
+    let mut blocked = std::pin::pin!(client.enqueue(Enqueue::new(Quick).after(&first)));
+    tokio::select! {
+        biased;
+        stored = async { others().await.and(others().await) } => drop(stored.unwrap()),
+        _ = &mut blocked => panic!("it did not wait for the lock"),
+    }
+    drop(holder);
+    blocked.await.unwrap();
 }
 
 on_backends! {

@@ -30,6 +30,8 @@ struct Faults {
     fails_check_ins: bool,
     fails_work: bool,
     loses_answer: bool,
+    /// How many commits have been made.
+    commits: usize,
 }
 
 impl Meddler {
@@ -44,8 +46,12 @@ impl Meddler {
     }
 
     pub fn delaying(self, least: Duration, most: Duration) -> Self {
-        self.faults.lock().delay = (least, most);
+        self.delay_writes(least, most);
         self
+    }
+
+    pub fn delay_writes(&self, least: Duration, most: Duration) {
+        self.faults.lock().delay = (least, most);
     }
 
     pub fn delay_reads(&self, by: Duration) {
@@ -68,6 +74,10 @@ impl Meddler {
     /// Cuts the line once the next commit has been made, and before its answer comes.
     pub fn cut_after_commit(&self) {
         self.faults.lock().loses_answer = true;
+    }
+
+    pub fn commits(&self) -> usize {
+        self.faults.lock().commits
     }
 
     fn unless(&self, fails: impl FnOnce(&Faults) -> bool) -> StoreResult<()> {
@@ -169,6 +179,7 @@ impl Transaction for Hesitant {
         }
         self.2.unless(|faults| faults.fails_work)?;
         self.0.commit(changes).await?;
+        self.2.faults.lock().commits += 1;
         if std::mem::take(&mut self.2.faults.lock().loses_answer) {
             self.2.cut(true);
             return Err(StoreError::InDoubt("the test drops this answer".into()));

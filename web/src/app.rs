@@ -19,6 +19,8 @@ pub struct Web {
     pub(crate) metrics: Option<Box<dyn Fn() -> String + Send + Sync>>,
     /// Who may use the store now.
     pub(crate) turns: Semaphore,
+    /// Who may enqueue a job that shares its commit.
+    pub(crate) shared_turns: Semaphore,
     /// What every open overview asks for.
     pub(crate) status: Recent<campanile::Result<Arc<Status>>>,
     /// What anyone at all can ask for.
@@ -37,6 +39,7 @@ impl Web {
             node: None,
             metrics: None,
             turns: Semaphore::new(limits::AT_ONCE),
+            shared_turns: Semaphore::new(limits::SHARING_AT_ONCE),
             status: Recent::default(),
             store_answers: Recent::default(),
         }

@@ -16,6 +16,8 @@ pub(crate) const SENDING: Duration = Duration::from_secs(10);
 pub(crate) const ANSWERING: Duration = Duration::from_secs(30);
 /// Requests that use the store at once. The rest wait, so that jobs keep most of the pool.
 pub(crate) const AT_ONCE: usize = 2;
+/// Enqueues that are let in beside those, because they share commits and so a few connections.
+pub(crate) const SHARING_AT_ONCE: usize = 64;
 /// Open connections. Far below the usual limit on open files, which running jobs share.
 pub(crate) const CONNECTIONS: usize = 256;
 /// How long a connection takes new requests. It is cut after as long again, which is what ends a

@@ -22,7 +22,7 @@ pub struct Case {
     #[arg(long, default_value_t = 30)]
     commands: usize,
 
-    /// How often a request is sent
+    /// How often a request is sent; one that enqueues a job, by each caller
     #[arg(long, default_value_t = 1000)]
     requests: usize,
 
@@ -31,7 +31,7 @@ pub struct Case {
     batches: usize,
 
     /// Requests that are under way at once
-    #[arg(long, value_delimiter = ',', default_value = "1,8")]
+    #[arg(long, value_delimiter = ',', default_value = "1,8,32")]
     callers: Vec<usize>,
 }
 
@@ -64,7 +64,7 @@ pub async fn run(bench: &Bench, case: Case) -> Outcome {
         let calls = |call, calls, jobs_each| Calls { call, calls, jobs_each, callers };
         let job = |n| json!({ "kind": "receipt", "args": order(n) });
         let enqueue = async |n| http.post("api/enqueue", job(n)).await;
-        calls("POST /api/enqueue", case.requests, 1).measure(bench, enqueue).await?;
+        calls("POST /api/enqueue", case.requests * callers, 1).measure(bench, enqueue).await?;
         let batch = json!({ "jobs": Vec::from_iter((0..CHUNK).map(job)) }).to_string();
         let enqueue_all = async |_| http.post("api/enqueue/batch", &batch).await;
         calls("POST /api/enqueue/batch", case.batches, CHUNK).measure(bench, enqueue_all).await?;

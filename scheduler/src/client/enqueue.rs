@@ -7,15 +7,17 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::handle::{CLOCK_TRUST, Client, lease};
-use super::operation::Operation;
+use super::operation::{Operation, is_recorded};
+use super::shared_commit::Change;
 use crate::define::{Enqueue, shared};
 use crate::error::{Error, Noun, Result};
 use crate::model::{
-    Cause, Firing, JobSpec, Key, Moment, RecordId, Request, Space, StoredBatch, TieTerms, Unique,
+    Action, Cause, Firing, JobSpec, Key, Moment, RecordId, Request, Space, StoredBatch, TieTerms,
+    Unique,
 };
-use crate::repository::Txn;
+use crate::repository::{Attempt, Txn};
 use crate::rules::{ClusterState, alerts, batch, follow, kinds, request, unique};
-use crate::store::{Enlist, Lock, StoreError};
+use crate::store::{Enlist, Lock, StoreError, async_trait};
 
 /// The longest pause between looks, while waiting for room.
 const POLL: Duration = Duration::from_millis(250);
@@ -38,12 +40,34 @@ impl AsRef<str> for Enqueued {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Prepared {
     id: RecordId,
     spec: Arc<JobSpec>,
     former_kinds: &'static [&'static str],
     request: Request,
     ties: TieTerms,
+    can_share_commit: bool,
+}
+
+/// One job that is stored in a commit with those of other calls.
+struct SharedCall {
+    job: Prepared,
+    /// An operator's entry in the log of actions.
+    action: Option<(RecordId, Action)>,
+}
+
+#[async_trait]
+impl Change for SharedCall {
+    async fn make(&self, txn: &mut Txn<'_>, attempt: Attempt) -> Result<()> {
+        if let Some((id, action)) = &self.action {
+            if attempt.in_doubt && is_recorded(txn, id).await? {
+                return Ok(());
+            }
+            txn.records.put(id, action.clone());
+        }
+        write(txn, None, std::slice::from_ref(&self.job), attempt.first).await.map(drop)
+    }
 }
 
 /// A batch that is stored together with jobs.
@@ -58,6 +82,10 @@ pub(super) struct NewBatch {
 
 impl Client {
     /// Stores a job to run once. If the store has a capacity and is at it, this waits for room.
+    ///
+    /// Calls that arrive together, on one client and its clones, share a commit. Each keeps its own
+    /// result, and none waits for others to come. A job has a commit to itself if it has a
+    /// de-duplication key, a batch, a predecessor or over 16 KiB of arguments.
     ///
     /// ```
     /// # use campanile_doctest::*;
@@ -198,6 +226,7 @@ impl Client {
             let fire =
                 Firing { priority: job.priority, sequence, ..Firing::new(Cause::Enqueued, due) };
             Prepared {
+                can_share_commit: job.can_share_commit(),
                 id: enqueued_id(&job.job.key, now, serial),
                 spec: shared(&mut last, job.job.spec),
                 former_kinds: job.former_kinds,
@@ -213,6 +242,12 @@ impl Client {
         batch: Option<&NewBatch>,
         jobs: &[Prepared],
     ) -> Result<Vec<Enqueued>> {
+        if let (None, [job @ Prepared { id, can_share_commit: true, .. }]) = (batch, jobs) {
+            let action = |_| self.action(Operation::new("enqueue", Noun::Job, &id.key));
+            let call = SharedCall { job: job.clone(), action: self.operator.as_ref().map(action) };
+            self.commits.commit(&self.repository, Arc::new(call)).await?;
+            return Ok(vec![Enqueued { key: id.key.clone(), duplicate: false }]);
+        }
         if self.operator.is_some() {
             let operation = match (batch, jobs) {
                 (Some(batch), _) => Operation::new("enqueue", Noun::Batch, &batch.id.key),
@@ -229,7 +264,7 @@ impl Client {
             };
             return self.apply(operation, change).await;
         }
-        let attempt = |attempt: crate::repository::Attempt| async move {
+        let attempt = |attempt: Attempt| async move {
             let mut txn = self.repository.write().await?;
             let enqueued = write(&mut txn, batch, jobs, attempt.first).await?;
             txn.commit().await.map(|_| enqueued)
@@ -284,7 +319,7 @@ pub(super) async fn write(
     }
     records.reserve(jobs.len());
     jobs.iter().filter(|_| guess).for_each(|job| records.learn_missing(&job.id, false));
-    let enqueue = |Prepared { id, spec, former_kinds, request, ties }: &Prepared| {
+    let enqueue = |Prepared { id, spec, former_kinds, request, ties, .. }: &Prepared| {
         let needs_tying = !ties.is_empty() && !records.exists(id);
         let key: Key = request::enqueue(records, id, spec, former_kinds, request.clone())?;
         if needs_tying && key == id.key {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::keys::check_namespace;
+use super::shared_commit::SharedCommits;
 use crate::error::Result;
 use crate::model::key::clip;
 use crate::repository::Repository;
@@ -41,6 +42,7 @@ pub(super) const CLOCK_TRUST: Duration = Duration::from_secs(1);
 pub struct Client {
     pub(crate) repository: Repository,
     pub(super) operator: Option<Arc<str>>,
+    pub(super) commits: Arc<SharedCommits>,
 }
 
 impl std::fmt::Debug for Client {
@@ -81,18 +83,13 @@ impl Client {
     #[doc(hidden)]
     #[must_use]
     pub fn seeded(self, seed: u64) -> Self {
-        Self {
-            repository: Repository::new(
-                self.repository.store.clone(),
-                self.namespace(),
-                Some(seed),
-            ),
-            ..self
-        }
+        let store = self.repository.store.clone();
+        let seeded = Self::on(Repository::new(store, self.namespace(), Some(seed)));
+        Self { operator: self.operator, ..seeded }
     }
 
     pub(crate) fn on(repository: Repository) -> Self {
-        Self { repository, operator: None }
+        Self { repository, operator: None, commits: SharedCommits::new() }
     }
 
     /// A client whose every change is recorded under this person's name.
@@ -107,7 +104,7 @@ impl Client {
     /// ```
     #[must_use]
     pub fn as_operator(&self, name: &str) -> Self {
-        Self { repository: self.repository.clone(), operator: Some(clip(name, 200).into()) }
+        Self { operator: Some(clip(name, 200).into()), ..self.clone() }
     }
 
     /// The namespace that it works in.

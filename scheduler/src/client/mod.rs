@@ -20,6 +20,7 @@ mod reset;
 mod results;
 mod runs;
 mod schedules;
+mod shared_commit;
 mod transfer;
 mod waiting;
 

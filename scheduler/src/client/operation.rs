@@ -30,6 +30,11 @@ impl Operation {
     }
 }
 
+/// Whether the commit with this entry in the log has been made.
+pub(super) async fn is_recorded(txn: &mut Txn<'_>, action: &RecordId) -> Result<bool> {
+    Ok(!txn.get(std::slice::from_ref(action), Lock::None).await?.is_empty())
+}
+
 impl Client {
     /// Makes a change exactly once, and records it. The record is how a try that follows a lost
     /// reply knows that the change has been made.
@@ -47,15 +52,14 @@ impl Client {
         let (id, action, outcome_cell) = (&id, &action, &outcome);
         let attempt = move |attempt: Attempt| async move {
             let mut txn = self.repository.write().await?;
-            if attempt.in_doubt && !txn.get(std::slice::from_ref(id), Lock::None).await?.is_empty()
-            {
+            if attempt.in_doubt && is_recorded(&mut txn, id).await? {
                 return Ok(());
             }
             let changed = change(txn, attempt).await;
             // A try that is in doubt may land while this one waits for its locks.
             if attempt.in_doubt && !matches!(changed, Err(Error::Store(_))) {
                 let mut look = self.repository.read().await?;
-                if !look.get(std::slice::from_ref(id), Lock::None).await?.is_empty() {
+                if is_recorded(&mut look, id).await? {
                     return Ok(());
                 }
             }

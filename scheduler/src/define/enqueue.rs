@@ -217,6 +217,14 @@ impl Enqueue {
         self.job.inherits_mut()
     }
 
+    /// Whether storing it is quick and waits for no lock, so that it holds up no other call.
+    #[doc(hidden)]
+    pub fn can_share_commit(&self) -> bool {
+        let spec = &self.job.spec;
+        let is_small = spec.args.as_ref().is_none_or(|args| args.text().len() <= 16 << 10);
+        is_small && self.ties.is_empty() && spec.options.unique_key.is_none()
+    }
+
     pub(crate) fn check(&self, lease: Duration, problems: &mut Vec<Problem>) {
         let JobDef { key: group, spec, .. } = &self.job;
         let named = (*group != spec.kind).then(|| word_fault(group)).flatten();

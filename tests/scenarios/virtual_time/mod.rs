@@ -1,5 +1,6 @@
 //! Scenarios at their full length, and with their bounds on time, on tokio's paused clock.
 
+mod callers;
 mod deaths;
 mod limits;
 mod load;

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use axum::extract::State;
 use axum::http::HeaderMap;
 use campanile::schedule::duration_text;
 use campanile::{Enqueue, Enqueued, IfWaiting};
 
 use super::prelude::*;
+use crate::App;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(enqueue)).routes(routes!(enqueue_batch))
@@ -130,6 +132,7 @@ impl Once {
     responses((status = CREATED, body = Enqueued), (status = OK, body = Enqueued, description = "A job with this key was there already.")),
 )]
 async fn enqueue(
+    State(app): State<App>,
     Caller(client): Caller,
     headers: HeaderMap,
     Body(once): Body<Once>,
@@ -139,6 +142,8 @@ async fn enqueue(
         let not_text = |_| Problem::invalid("the Idempotency-Key is not UTF-8");
         job = job.unique_key(str::from_utf8(key.as_bytes()).map_err(not_text)?);
     }
+    let turns = if job.can_share_commit() { &app.shared_turns } else { &app.turns };
+    let _turn = turns.acquire().await;
     let enqueued = client.try_enqueue(job).await?;
     Ok((if enqueued.duplicate { StatusCode::OK } else { StatusCode::CREATED }, Json(enqueued)))
 }

@@ -15,6 +15,9 @@ pub(crate) use self::headers::harden;
 use crate::problem::{Problem, Result};
 use crate::{App, Authorization, Operator, limits};
 
+/// The route whose handler takes its turn at the store itself, since that depends on the job.
+const ENQUEUE: &str = "/api/enqueue";
+
 /// Guards the API.
 pub(crate) async fn callers(app: State<App>, request: Request, next: Next) -> Result<Response> {
     admit(&app, Authorization::caller, request, next).await
@@ -57,7 +60,8 @@ async fn admit(
     let request = receive(head, body, limits::BODY).await?;
 
     let answer = async {
-        let _turn = app.turns.acquire().await;
+        let takes_own_turn = request.uri().path() == ENQUEUE;
+        let _turn = if takes_own_turn { None } else { Some(app.turns.acquire().await) };
         let response = next.run(request).await;
         if acts {
             app.status.forget();

@@ -69,6 +69,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
         let presence: Arc<dyn Presence> = self.store.attend(&self.namespace, id).await?.into();
         let host = Arc::new(Host {
             id,
+            client: Client::on(repository.clone()),
             repository,
             lease: Lease::new(2 * self.config.check_in, presence.is_exact()),
             identity: Identity::new(self.record(id, name.clone())),
@@ -179,7 +180,7 @@ impl<S: Send + Sync + 'static> Builder<S> {
             runs: Arc::downgrade(&runs),
             wakeups,
             host: host.clone(),
-            client: Client::on(host.repository.clone()),
+            client: host.client.clone(),
             control: control.clone(),
         };
         let grace = config.grace;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use crate::client::{Client, Intake};
+use crate::client::Intake;
 use crate::engine::node::host::Host;
 use crate::engine::node::trouble::Trouble;
 use crate::engine::publisher::Publisher;
@@ -21,8 +21,7 @@ const EAGER_FOR: Duration = Duration::from_secs(60);
 
 /// A node polls if it `is_asked` to, declares kinds, or has found rows lately.
 pub(crate) async fn watch(host: Arc<Host>, publisher: Publisher, is_asked: bool) {
-    let client = Client::on(host.repository.clone());
-    let mut intake = Intake::new(client, host.id, host.name.clone());
+    let mut intake = Intake::new(host.client.clone(), host.id, host.name.clone());
     let (mut trouble, mut found_at) = (Trouble::default(), None::<Instant>);
     while !host.stopping.is_cancelled() {
         let is_eager = is_asked

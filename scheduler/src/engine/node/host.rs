@@ -12,6 +12,7 @@ use super::inbox_watch::InboxWatch;
 use super::lease::{ClockReading, Lease};
 use super::spool::Spools;
 use super::vitals::Vitals;
+use crate::client::Client;
 use crate::error::Result;
 use crate::model::{Moment, Node, Queue, RecordId, Route};
 use crate::repository::{Repository, Txn};
@@ -23,6 +24,8 @@ pub(crate) struct Host {
     pub id: Uuid,
     pub name: Arc<str>,
     pub repository: Repository,
+    /// One for all who call from this node, so that they can share commits.
+    pub client: Client,
     pub lease: Lease,
     pub identity: Identity,
     /// The node claims no more.

@@ -73,7 +73,7 @@ impl<S> Context<S> {
 
     /// A client of this namespace, to enqueue or schedule more work.
     pub fn client(&self) -> Client {
-        Client::on(self.active.host().repository.clone())
+        self.active.host().client.clone()
     }
 
     /// The job's key.

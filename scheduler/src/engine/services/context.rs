@@ -47,7 +47,7 @@ impl<S> ServiceContext<S> {
 
     /// A client of this namespace, to enqueue or schedule work.
     pub fn client(&self) -> Client {
-        Client::on(self.term.host.repository.clone())
+        self.term.host.client.clone()
     }
 
     /// The name of this node.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::error::Result;
 use crate::model::{Action, Moment, Node, Record, RecordId, Space, Tally};
-use crate::repository::Txn;
+use crate::repository::{Repository, Txn};
 use crate::rules::membership;
 use crate::store::Scan;
 
@@ -13,11 +13,13 @@ const ACTIONS_KEPT_FOR: Duration = Duration::from_secs(90 * 86_400);
 const ACTIONS_KEPT: usize = 10_000;
 /// How long an action may still be needed as the proof of a commit.
 const PROOF_KEPT_FOR: Duration = Duration::from_secs(300);
+const ACTIONS_AT_ONCE: usize = 1000;
 const TALLIES_AT_ONCE: usize = 24;
 const MOST_AT_ONCE: usize = 10_000;
 
 /// Forgets nodes that are long gone, what only they declared, and old actions and tallies.
 pub(super) async fn tidy(
+    repository: &Repository,
     mut txn: Txn<'_>,
     nodes: Vec<Record>,
     now: Moment,
@@ -40,15 +42,33 @@ pub(super) async fn tidy(
         txn.records.locks_cluster = true;
     }
 
-    let actions = txn.scan_all(Scan::of(Space::ACTION)).await?.into_iter().enumerate();
-    doomed.extend(actions.filter_map(|(nth, record)| {
-        let age = now.since(record.body.get::<Action>()?.at);
-        (age > ACTIONS_KEPT_FOR || nth >= ACTIONS_KEPT && age > PROOF_KEPT_FOR).then_some(record)
-    }));
     let oldest_kept = Tally::id(Tally::minute_of(now - age));
     let tallies = txn.scan(&Scan::of(Space::TALLY), TALLIES_AT_ONCE).await?;
     doomed.extend(tallies.into_iter().filter(|record| record.id < oldest_kept));
-    for record in doomed.into_iter().take(MOST_AT_ONCE) {
+    doomed.truncate(MOST_AT_ONCE);
+
+    // The API adds an action with each job, so there can be millions. The latest come first.
+    let (mut scan, mut places) = (Scan::of(Space::ACTION), 0..);
+    loop {
+        let actions = txn.scan(&scan, ACTIONS_AT_ONCE).await?;
+        let is_last = actions.len() < ACTIONS_AT_ONCE;
+        scan.after = actions.last().map(|record| record.id.key.clone());
+        doomed.extend(actions.into_iter().zip(&mut places).filter_map(|(record, nth)| {
+            let age = now.since(record.body.get::<Action>()?.at);
+            (age > ACTIONS_KEPT_FOR || nth >= ACTIONS_KEPT && age > PROOF_KEPT_FOR)
+                .then_some(record)
+        }));
+        if is_last {
+            return remove(txn, doomed).await;
+        } else if !doomed.is_empty() {
+            remove(txn, std::mem::take(&mut doomed)).await?;
+            txn = repository.write().await?;
+        }
+    }
+}
+
+async fn remove(mut txn: Txn<'_>, records: Vec<Record>) -> Result<()> {
+    for record in records {
         let id = record.id.clone();
         txn.records.learn(record);
         txn.records.remove(&id);

@@ -154,7 +154,7 @@ async fn begin(host: &Host, suspects: &Suspects) -> Result<Option<Begun>> {
     let retention = txn.refresh_cluster().await?.settings.retention();
     let nodes = txn.scan_all(Scan::of(Space::NODE)).await?;
     suspects.replace_the_silent(host, &mut txn.records, &nodes);
-    tidy(txn, nodes, now, retention.age).await?;
+    tidy(&host.repository, txn, nodes, now, retention.age).await?;
     Ok(Some(Begun { now, retention, sizes, has_output }))
 }
 
