@@ -19,6 +19,7 @@ mod next_fire;
 mod outage;
 mod outbox;
 mod output;
+mod priorities;
 mod recurrence;
 mod soak;
 mod submit;
@@ -56,6 +57,8 @@ pub enum Workload {
     Graphs(graphs::Case),
     /// The cost of a fire as the store grows
     Growth(growth::Case),
+    /// The cost of many distinct priorities among waiting jobs
+    Priorities(priorities::Case),
     /// A burst beside jobs that wait for keys, a rate on three nodes, and work behind keys
     Limits(limits::Case),
     /// How soon a peer goes on after a clean stop
@@ -91,6 +94,7 @@ impl Workload {
             Self::Backlog(case) => backlog::run(bench, case).await,
             Self::Graphs(case) => graphs::run(bench, case).await,
             Self::Growth(case) => growth::run(bench, case).await,
+            Self::Priorities(case) => priorities::run(bench, case).await,
             Self::Limits(case) => limits::run(bench, case).await,
             Self::Handover => handover::run(bench).await,
             Self::Outage(case) => outage::run(bench, case).await,

@@ -1,6 +1,7 @@
 //! What stands in line.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::nodes::Roster;
@@ -14,6 +15,8 @@ use crate::store::{Lock, QueueRange};
 /// About the most rows that one call counts, and the most of any one queue.
 const MOST_COUNTED: usize = 40_000;
 const MOST_OF_ONE: usize = 10_000;
+/// The most counts that one call asks the store for, each of which is a round trip.
+const MOST_COUNTS: usize = 400;
 
 impl Client {
     /// The work that stands in line, by kind, lane and tag. Counts stop at about 10,000, and
@@ -31,12 +34,12 @@ impl Client {
         let mut txn = self.look().await?;
         let (roster, heads) = (Roster::read(&mut txn).await?, heads(&mut txn).await?);
         let (now, mut queues) = (txn.records.now, Queues::new());
+        let mut counter = Counter::of(2 * heads.len());
         for head in &heads {
-            let (at, sharing) = (head.at(), 2 * heads.len());
+            let at = head.at();
             let queue = row(&mut queues, &head.route, at, now, &roster);
-            head.count(&mut txn, at, now, sharing, &mut queue.due).await?;
-            head.count(&mut txn, now + Moment::TICK, Moment::MAX, sharing, &mut queue.later)
-                .await?;
+            counter.add(&mut txn, head, at..=now, &mut queue.due).await?;
+            counter.add(&mut txn, head, now + Moment::TICK..=Moment::MAX, &mut queue.later).await?;
             if at <= now
                 && let Some(closed) = txn.closed_to(&head.route, &head.place).await?
             {
@@ -139,24 +142,41 @@ impl Head {
         let range = QueueRange { queue, from, until: until.into(), limit };
         Ok(txn.tx.queue(&range, Lock::None).await?.items)
     }
+}
 
-    /// Adds a stretch to `total`, as one of `sharing` counts that one call makes.
-    pub async fn count(
-        &self,
+/// Shares out among the stretches of queues what one call may count.
+pub(super) struct Counter {
+    most_of_one: usize,
+    counts_left: usize,
+}
+
+impl Counter {
+    pub fn of(stretches: usize) -> Self {
+        let most_of_one = (MOST_COUNTED / stretches.max(1)).clamp(100, MOST_OF_ONE);
+        Self { most_of_one, counts_left: MOST_COUNTS }
+    }
+
+    /// Adds a stretch of a queue to `total`. When it may ask no more, that is just the head.
+    pub async fn add(
+        &mut self,
         txn: &mut Txn<'_>,
-        from: Moment,
-        until: Moment,
-        sharing: usize,
+        head: &Head,
+        stretch: RangeInclusive<Moment>,
         total: &mut Count,
     ) -> Result<()> {
-        if from <= until {
-            let most = (MOST_COUNTED / sharing).clamp(100, MOST_OF_ONE);
-            let (queue, from, until) = (self.place.queue.clone(), from.into(), until.into());
-            let count =
-                txn.tx.queue_len(&QueueRange { queue, from, until, limit: most + 1 }).await?;
-            total.count += count.min(most as u64);
-            total.capped |= count > most as u64;
+        if stretch.is_empty() {
+            return Ok(());
+        } else if self.counts_left == 0 {
+            total.count += u64::from(stretch.contains(&head.at()));
+            total.capped = true;
+            return Ok(());
         }
+        self.counts_left -= 1;
+        let (most, (from, until)) = (self.most_of_one, stretch.into_inner());
+        let (queue, from, until) = (head.place.queue.clone(), from.into(), until.into());
+        let count = txn.tx.queue_len(&QueueRange { queue, from, until, limit: most + 1 }).await?;
+        total.count += count.min(most as u64);
+        total.capped |= count > most as u64;
         Ok(())
     }
 }

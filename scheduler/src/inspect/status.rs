@@ -1,6 +1,6 @@
 //! A namespace at a glance, and the verdict on it.
 
-use super::queues::Head;
+use super::queues::{Counter, Head};
 use super::report::SHOWN;
 use super::verdict::{self, Depth, Facts, Verdict};
 use super::walk::{self, MOST_JUDGED};
@@ -94,8 +94,9 @@ impl Client {
         let mut txn = self.repository.read().await?;
         let facts = verdict::gather(&mut txn, Depth::Glance).await?;
         let (due, mut backlog) = (due_backlog(&facts).collect::<Vec<_>>(), Count::default());
-        for head in &due {
-            head.count(&mut txn, head.at(), facts.now, due.len(), &mut backlog).await?;
+        let mut counter = Counter::of(due.len());
+        for head in due {
+            counter.add(&mut txn, head, head.at()..=facts.now, &mut backlog).await?;
         }
         let claimed = runs::claimed(&mut txn).await?;
         let running = runs::in_progress(&mut txn, &claimed).await?;

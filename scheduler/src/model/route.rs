@@ -8,7 +8,7 @@ use uuid::Uuid;
 use super::key::SEPARATOR;
 use super::{Key, ManifestId, Moment, Place, Queue, RecordId, Scope};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Route {
     pub lane: QueueLane,
     pub priority: i16,
@@ -32,7 +32,7 @@ pub(crate) enum QueueLane {
 }
 
 /// Narrows a route to some nodes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Via {
     Any,
     Manifest(ManifestId),

@@ -17,7 +17,7 @@ use crate::engine::node::trouble::Trouble;
 use crate::engine::node::wakeups::Wakeups;
 use crate::engine::running::run::Completion;
 use crate::error::{Error, Result};
-use crate::model::{NodeMode, Place};
+use crate::model::{NodeMode, Place, Queue};
 use crate::store::{Presence, Wake};
 
 /// The longest that the loop waits for more runs to end before it acts on those that have.
@@ -162,6 +162,11 @@ impl Dispatch {
                     answer(read_heads(&claimer.host, with_cluster).await, DispatchEvent::HeadsRead)
                 });
             }
+            Order::ReadSomeHeads(queues) => {
+                self.orders.spawn(async move {
+                    answer(read_some_heads(&claimer.host, &queues).await, DispatchEvent::HeadsRead)
+                });
+            }
             Order::Claim(order) => {
                 let (lane, slots, serial) = (order.lane, order.slots, claimer.runs.begin_claim());
                 self.orders.spawn(async move {
@@ -193,6 +198,11 @@ async fn read_heads(host: &Host, with_cluster: bool) -> Result<Vec<Place>> {
         txn.refresh_cluster().await?;
     }
     txn.heads().await
+}
+
+async fn read_some_heads(host: &Host, queues: &[Queue]) -> Result<Vec<Place>> {
+    let fronts = host.repository.read().await?.tx.fronts(queues, 1).await?;
+    Ok(fronts.into_iter().filter_map(|record| record.place).collect())
 }
 
 fn answer<T>(result: Result<T>, event: impl FnOnce(Option<T>) -> DispatchEvent) -> Answer {

@@ -3,12 +3,14 @@
 //! It alone owns the agenda and the slots. [`DispatchEvent`]s go into [`Dispatcher::handle`], and
 //! [`Dispatcher::poll`] gives the orders that follow, with the time until it should be asked again.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::agenda::{QueueAgenda, QueueHead, QueueOutcome};
+use super::agenda::{QUEUES_PER_CLAIM, QueueAgenda, QueueHead, QueueOutcome};
 use crate::engine::node::trouble::RETRY;
 use crate::model::{Moment, Node, Place, Queue, QueueLane};
 use crate::rules::dispatch::{self, Demand, Load};
@@ -17,9 +19,6 @@ use crate::store::Wake;
 
 /// One claim can be in the store while the other is being decided.
 const CLAIMS_AT_ONCE: usize = 2;
-const QUEUES_PER_CLAIM: usize = 16;
-/// How stale a busy node lets its knowledge of the queues become.
-const REREAD: Duration = Duration::from_millis(250);
 /// The longest sleep, after which a jump of the store's clock or a suspension is noticed.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
@@ -59,6 +58,8 @@ pub(crate) enum Order {
     ReadHeads {
         with_cluster: bool,
     },
+    /// Read the heads of these queues only.
+    ReadSomeHeads(Vec<Queue>),
     Claim(ClaimOrder),
     DoChores(QueueHead),
     WarnOfStall {
@@ -103,8 +104,7 @@ pub(crate) struct Dispatcher {
     does_chores: bool,
     /// What is out of date, and is read before the next claim.
     stale: Option<Stale>,
-    /// While the heads are being read: the places heard of meanwhile, which the read may miss.
-    reading: Option<Vec<Place>>,
+    reading: Option<Reading>,
     read_at: Instant,
     /// What a read has found is acted on before the next. A slow store's news may never let up.
     has_just_read: bool,
@@ -115,8 +115,19 @@ pub(crate) struct Dispatcher {
     resting_until: Instant,
 }
 
+/// A read of the heads that is under way.
+#[derive(Default)]
+struct Reading {
+    /// The queues that it covers, if not all.
+    only: Option<Vec<Queue>>,
+    /// The places heard of meanwhile, which it may miss.
+    heard: BTreeMap<Queue, Timestamp>,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stale {
+    /// The heads that claims have used up.
+    SomeHeads,
     Heads,
     HeadsAndCluster,
 }
@@ -148,11 +159,12 @@ impl Dispatcher {
                 places.into_iter().for_each(|it| self.note(it))
             }
             DispatchEvent::HeadsRead(heads) => {
-                let heard = self.reading.take().unwrap_or_default();
+                let Reading { only, heard } = self.reading.take().unwrap_or_default();
                 let Some(heads) = heads else { return self.rest(now) };
-                self.agenda.replace(heads);
-                heard.into_iter().for_each(|place| self.agenda.note(place));
-                (self.read_at, self.has_just_read) = (now, true);
+                self.read_at = if only.is_none() { now } else { self.read_at };
+                self.agenda.replace(heads, only);
+                heard.into_iter().for_each(|(queue, at)| self.agenda.note(Place { queue, at }));
+                self.has_just_read = true;
             }
             DispatchEvent::Claimed { lane, slots, outcome } => {
                 let unused = slots - outcome.as_ref().map_or(0, |outcome| outcome.started);
@@ -189,12 +201,15 @@ impl Dispatcher {
         } else if !std::mem::take(&mut self.has_just_read)
             && let Some(stale) = self.stale.take()
         {
-            self.reading = Some(Vec::new());
-            let with_cluster = stale == Stale::HeadsAndCluster;
-            return (vec![Order::ReadHeads { with_cluster }], LONGEST_SLEEP);
+            let only = self.agenda.take_unknown().filter(|_| stale == Stale::SomeHeads);
+            let all = Order::ReadHeads { with_cluster: stale == Stale::HeadsAndCluster };
+            let order = only.clone().map_or(all, Order::ReadSomeHeads);
+            self.reading = Some(Reading { only, ..Reading::default() });
+            return (vec![order], LONGEST_SLEEP);
         }
         let Some(me) = situation.me else { return (Vec::new(), RETRY) };
 
+        self.agenda.advance(situation.store_now);
         let stall = self.agenda.take_stall().map(|(kind, due)| Order::WarnOfStall { kind, due });
         let mut orders = Vec::from_iter(stall);
         let DueQueues { due, wait, scheduled_ahead } = self.due_queues(me, situation);
@@ -208,7 +223,7 @@ impl Dispatcher {
         {
             self.reserve(&claim);
             orders.push(Order::Claim(claim));
-            if now - self.read_at > REREAD {
+            if now - self.read_at > self.agenda.fresh_for() {
                 self.mark(Stale::Heads);
             }
         }
@@ -235,10 +250,10 @@ impl Dispatcher {
     fn note(&mut self, place: Place) {
         match &mut self.reading {
             _ if place.queue == Queue::news() => self.mark(Stale::HeadsAndCluster),
-            Some(heard) => match heard.iter_mut().find(|known| known.queue == place.queue) {
-                Some(known) => known.at = known.at.min(place.at),
-                None => heard.push(place),
-            },
+            Some(Reading { heard, .. }) => {
+                let known = heard.entry(place.queue).or_insert(place.at);
+                *known = place.at.min(*known);
+            }
             None => self.agenda.note(place),
         }
     }
@@ -253,7 +268,7 @@ impl Dispatcher {
         self.reach = moved * 4;
         for (queue, from, found) in queues {
             if self.agenda.found(&queue, from, found, now) {
-                self.mark(Stale::Heads);
+                self.mark(Stale::SomeHeads);
             }
         }
     }
@@ -273,7 +288,7 @@ impl Dispatcher {
         me: &Node,
         Situation { now, store_now, cluster, open, .. }: Situation,
     ) -> DueQueues {
-        let served = self.agenda.heads().filter(|head| {
+        let served = self.agenda.heads(store_now, now).filter(|head| {
             route::serves(me, &head.route, cluster)
                 && (open || head.route.lane == QueueLane::Chores)
         });

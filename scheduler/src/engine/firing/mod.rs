@@ -11,4 +11,5 @@ pub(crate) mod dispatch;
 mod dispatcher;
 pub(crate) mod inbox;
 pub(crate) mod launch;
+mod ranking;
 pub(crate) mod record;

@@ -179,3 +179,29 @@ fn losing_one_race_after_another_to_a_peer_is_no_stall() {
         bench.read(&[(Scheduled, at + 2)]);
     }
 }
+
+#[test]
+fn among_many_priorities_it_claims_the_highest_that_are_due_and_reads_only_those_again() {
+    let queue = |priority| Route { priority, ..Route::of(&queue(Backlog)).unwrap() }.queue();
+    let mut bench = Bench::new(100, &[]);
+    // The highest hundred are not due yet.
+    let places = (0..1000).map(|n| queue(n).at(second(if n < 900 { 0 } else { 5 })));
+    bench.handle(DispatchEvent::Woken(Wake::At(places.collect())));
+    let drain = |bench: &mut Bench, highest: i16| {
+        let expected = Vec::from_iter((0..16).map(|n| queue(highest - n)));
+        let [Order::Claim(claim)] = &bench.poll().0[..] else { panic!("no claim") };
+        assert!(claim.heads.iter().map(|head| &head.queue).eq(&expected));
+        let queues =
+            claim.heads.iter().map(|it| (it.queue.clone(), it.at.unwrap(), QueueOutcome::All));
+        let outcome = Some(ClaimOutcome { queues: queues.collect(), started: 16, moved: 0 });
+        bench.handle(DispatchEvent::Claimed { lane: Backlog, slots: claim.slots, outcome });
+        bench.poll().0.pop()
+    };
+    for highest in [899, 883] {
+        let Some(Order::ReadSomeHeads(queues)) = drain(&mut bench, highest) else { panic!() };
+        assert!(queues.into_iter().eq((highest - 15..=highest).map(queue)));
+        bench.handle(DispatchEvent::HeadsRead(Some(Vec::new())));
+    }
+    bench.elapsed = Duration::from_secs(5);
+    drain(&mut bench, 999);
+}
