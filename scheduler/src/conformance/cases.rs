@@ -298,6 +298,7 @@ macro_rules! with_conformance_cases {
                 a_step_runs_once_for_each_instant_and_is_never_joined_with_another
                 a_failed_step_is_named_and_running_it_again_lets_the_rest_go_on
                 a_steps_dead_letter_is_retried_or_run_again_but_not_both
+                a_root_that_is_run_again_after_a_backfill_repeats_no_attempt
                 a_failed_root_goes_on_when_it_is_run_again_or_backfilled
                 a_run_by_hand_and_a_backfill_carry_on_downstream
                 what_is_skipped_skips_its_followers_and_history_says_so

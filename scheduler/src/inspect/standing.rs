@@ -5,6 +5,8 @@
 
 use std::time::Duration;
 
+use uuid::Uuid;
+
 use super::{JobState, NodeState, TriggerState};
 use crate::model::{
     Declared, Entry, FinalState, Moment, Node, NodeMode, QueueLane, RecordId, Run, Space,
@@ -106,28 +108,40 @@ pub(super) fn trigger(
     }
 }
 
-/// What other runs do to a fire on every node that could take it. An every-node trigger fans out
-/// regardless.
+/// What other runs do to a fire on every node that could take it.
 pub(super) fn by_runs(subject: Subject, records: &WorkingSet) -> Option<hold::Blocker> {
+    everywhere(subject, records, hold::by_runs)
+}
+
+/// What holds a fire back on every node that could take it. An every-node trigger fans out regardless.
+fn everywhere<T>(
+    subject: Subject,
+    records: &WorkingSet,
+    holds: fn(Subject, &WorkingSet, Option<Uuid>) -> Option<T>,
+) -> Option<T> {
     let tied = subject.request().and_then(|request| request.fire.node);
     let suits = |node: &&Node| {
         tied.is_none_or(|id| id == node.id) && declared::suits(records, node, subject)
     };
     let on_each_node = || {
         let nodes = records.cluster.nodes.iter().filter(suits);
-        nodes.map(|node| hold::by_runs(subject, records, Some(node.id))).reduce(Option::and)?
+        nodes.map(|node| holds(subject, records, Some(node.id))).reduce(Option::and)?
     };
-    let blocker = hold::by_runs(subject, records, None).or_else(on_each_node);
+    let blocker = holds(subject, records, None).or_else(on_each_node);
     blocker.filter(|_| !every_node::is_every_node(subject))
 }
 
 /// Whether a run or a limit is in its way. Standing behind others at a gate that has room is no
-/// excuse for a scheduled fire, or a line that has stopped moving would go unnoticed.
+/// excuse for a scheduled fire, or a line that has stopped moving would go unnoticed. Nor is a
+/// retry that goes first, and that nothing keeps from starting.
 fn is_blocked(subject: Subject, records: &WorkingSet) -> bool {
+    let excuses = |closed: Closed| match closed.why {
+        Closure::Behind(_) | Closure::Reserved { .. } => subject.id.space == Space::ENQUEUED,
+        _ => true,
+    };
     by_runs(subject, records).is_some_and(|blocker| match blocker {
-        hold::Blocker::Gate(Closed {
-            why: Closure::Behind(_) | Closure::Reserved { .. }, ..
-        }) => subject.id.space == Space::ENQUEUED,
+        hold::Blocker::Gate(closed) => excuses(closed),
+        hold::Blocker::Owed => everywhere(subject, records, hold::by_gates).is_some_and(excuses),
         _ => true,
     })
 }

@@ -32,7 +32,7 @@ pub(crate) struct StoredStep {
     pub state: StepState,
     /// When it has been in that state for too long.
     pub until: Moment,
-    /// The latest attempt that is known of.
+    /// The highest attempt that is known of. A backfill of the root counts its own from 1.
     #[serde(default, skip_serializing_if = "is_default")]
     pub attempt: u32,
     /// The dead letter that its failure left.

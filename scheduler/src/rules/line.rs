@@ -192,7 +192,8 @@ pub(crate) fn drop_stale_turns(records: &mut WorkingSet, gate: &RecordId) {
 pub(crate) fn room_behind(records: &WorkingSet, id: &RecordId) -> Option<(RecordId, usize)> {
     let gate = gates::id(records.get::<Entry>(id)?.routing.turns.last()?);
     let stored = records.holds(&gate).then(|| records.get::<Gate>(&gate))??;
-    let leads = stored.waiters.any && stored.turns.first()?.entry == *id;
+    // Another who has been called comes before those in the line.
+    let leads = stored.waiters.any && matches!(&stored.turns[..], [only] if only.entry == *id);
     let room = gates::room(records, &gate, None).ok()? - 1;
     (leads && room > 0).then_some((gate, room))
 }

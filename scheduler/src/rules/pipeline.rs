@@ -28,7 +28,7 @@ fn set_state(step: &mut StoredStep, state: StepState, now: Moment) {
 
 fn set_end(step: &mut StoredStep, end: StepEnd, now: Moment) {
     set_state(step, end.state, now);
-    (step.attempt, step.dead_letter) = (end.attempt, end.dead_letter);
+    (step.attempt, step.dead_letter) = (step.attempt.max(end.attempt), end.dead_letter);
 }
 
 fn step_mut<'a>(run: &'a mut StoredPipelineRun, job: &str) -> Option<&'a mut StoredStep> {
@@ -102,7 +102,7 @@ pub(super) fn reopen(records: &mut WorkingSet, id: &RecordId, job: &str, fire: &
     let Some(step) = step_mut(&mut run, job) else { return };
     if matches!(step.state, StepState::Active | StepState::Failed) {
         set_state(step, StepState::Active, records.now);
-        step.attempt = fire.attempt;
+        step.attempt = step.attempt.max(fire.attempt);
         advance(records, id, run);
     }
 }

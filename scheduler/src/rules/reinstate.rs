@@ -14,13 +14,14 @@ pub(crate) fn needs(
     needed: &mut Vec<RecordId>,
 ) {
     needed.extend(run.fire.trigger_id(job_id));
+    needed.extend(step_request(job_id, run));
     needed.extend(run.gates.iter().map(gates::id));
     let forgotten = StoredJob { spec: spec.clone(), state: Default::default() };
     needed.extend(gates::of(job_id, records.job(job_id).unwrap_or(&forgotten), &records.cluster));
 }
 
 /// Lists the run in its job, its gates and its claim again. Returns false, and the run must then be
-/// stopped, if its job is gone or another run has begun in its place.
+/// stopped, if its job is gone, another run has begun in its place, or its turn has yet to come.
 pub(crate) fn apply(
     records: &mut WorkingSet,
     claim: &RecordId,
@@ -33,7 +34,11 @@ pub(crate) fn apply(
     let fresh = forgotten.then(|| StoredJob { spec: spec.clone(), state: Default::default() });
     let Some(job) = fresh.as_ref().or(records.live_job(job_id)) else { return false };
     let is_full = |gate| gates::room_for_runs(records, gate, Some(run.node)).is_err();
+    let step = step_request(job_id, run);
     if job.state.ended.is_some()
+        // The end of what it follows may be forgotten too. It starts again once that is on record.
+        || job.state.unmet() > 0
+        || step.as_ref().is_some_and(|request| !records.exists(request))
         || job.state.running.iter().any(|other| other.fire.is_same_as(&run.fire))
         || is_passed(records, job_id, run)
         || hold::run_in_the_way(job, Some(&run.fire)).is_some()
@@ -46,11 +51,18 @@ pub(crate) fn apply(
         None if job_id.space == Space::ENQUEUED => _ = request::take(records, job_id),
         None => pass_its_occurrence(records, job_id, run),
     }
+    step.inspect(|step| _ = request::take(records, step));
     runs::enter(records, job_id, run.clone());
     let mut jobs = records.get::<Claim>(claim).map(|claim| claim.jobs.clone()).unwrap_or_default();
     jobs.push(job_id.clone());
     records.put(claim, Claim { node: run.node, jobs });
     true
+}
+
+/// The request by which a pipeline started this run, if it is a step's first.
+fn step_request(job_id: &RecordId, Run { fire, .. }: &Run) -> Option<RecordId> {
+    let pipeline = fire.pipeline.as_ref().filter(|_| fire.is_first_start())?;
+    Some(RecordId::step_request(&job_id.key, pipeline.serial))
 }
 
 /// Whether the run's trigger has dealt with its instant a second time. Were the run to go on, its

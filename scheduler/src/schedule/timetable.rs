@@ -215,7 +215,12 @@ impl<'a> Timetable<'a> {
         {
             cursor.anchor -= (cursor.anchor - from - 1) / step * step;
         }
-        self.seek(cursor.with_progress(Progress::FRESH), floor(after))
+        let rewound = self.seek(cursor.with_progress(Progress::FRESH), floor(after));
+        // What has landed by then has been handled, wherever a later edit of the calendar moves it.
+        match cursor.progress().has_begun && self.mover(cursor).is_some() {
+            true => rewound.with_progress(Progress { has_begun: true, ..rewound.progress() }),
+            false => rewound,
+        }
     }
 
     /// The cursor after a change of the calendar or of zone data, when every occurrence up to

@@ -177,3 +177,22 @@ async fn a_hold_is_bounded_and_lifted_with_its_limit() {
     assert_eq!(stage.seen().len(), 2);
     assert!(hold(1).await.unwrap_err().to_string().contains("not under a limit"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_job_that_was_called_keeps_its_place_when_a_retry_goes_ahead_of_it() {
+    let stage = Stage::new().await;
+    let (client, host) = (stage.client(), stage.plain_host().await);
+    let first = Enqueue::new(Held).retries(1).backoff(SECOND, SECOND).strict_order(true);
+    client.enqueue(first.with_key("tenant", "acme")).await.unwrap();
+    let call = stage.call().await;
+    client.standby(host.node.name()).await.unwrap();
+    for group in ["second", "third"] {
+        client.enqueue(Enqueue::new(Quick).group(group).with_key("tenant", "acme")).await.unwrap();
+        sleep(SECOND).await;
+    }
+    call.fail("no");
+    sleep(5 * SECOND).await;
+    client.activate(host.node.name()).await.unwrap();
+    let seen = stage.seen_at_least(4).await;
+    assert!(seen[2].job.starts_with("second/") && seen[3].job.starts_with("third/"), "{seen:?}");
+}

@@ -2,6 +2,7 @@
 
 mod callers;
 mod deaths;
+mod failovers;
 mod limits;
 mod load;
 mod local;

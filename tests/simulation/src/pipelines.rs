@@ -10,7 +10,7 @@ pub struct PipelineTerms {
     pub root: String,
     /// The steps of each release, each after all that it follows. Empty if there is no pipeline.
     pub releases: Vec<Vec<StepTerms>>,
-    /// Its runs that were unfinished after every node had stopped.
+    /// Its runs that were unfinished at the end of the calm.
     pub unfinished: Vec<UnfinishedRun>,
 }
 

@@ -124,6 +124,21 @@ pub(crate) async fn a_steps_dead_letter_is_retried_or_run_again_but_not_both(rig
     assert_eq!(rig.ran("load"), [hour(1)]);
 }
 
+pub(crate) async fn a_root_that_is_run_again_after_a_backfill_repeats_no_attempt(rig: Rig) {
+    let (client, mut all) = (rig.client(), Declarations::from_iter([hourly("extract", Held)]));
+    all.job(quick("load", &["extract"]));
+    let _node = start(&rig, all).await;
+    fail(&rig, hour(1)).await;
+    client.run_again("extract", hour(1)).await.unwrap();
+    rig.call().await.fail("no");
+    client.backfill("extract", hour(1), hour(1)).await.unwrap();
+    rig.call().await.fail("no");
+    rig.settle().await;
+
+    client.run_again("extract", hour(1)).await.unwrap();
+    assert_eq!(rig.call().await.cx.attempt(), 3);
+}
+
 pub(crate) async fn a_failed_root_goes_on_when_it_is_run_again_or_backfilled(rig: Rig) {
     let (client, mut all) = (rig.client(), Declarations::from_iter([hourly("extract", Held)]));
     all.job(quick("load", &["extract"]));

@@ -121,11 +121,22 @@ async fn enforce(active: &Active, timeout: Option<Duration>) {
         () = silence(promised, || active.state.lock().heartbeat) => Stop::Silent,
     };
     active.stop(why);
+    let margin = takeover::kill_margin(active.host().lease.length);
     let patience = match why {
-        Stop::Fenced | Stop::Displaced => takeover::kill_margin(active.host().lease.length),
+        Stop::Fenced | Stop::Displaced => margin,
         Stop::Shutdown => KILL_AFTER_DEADLINE,
         Stop::Cancelled | Stop::Replaced | Stop::TimedOut | Stop::Silent => KILL_AFTER,
     };
-    let _ = tokio::time::timeout(patience, active.until(|state| state.killed.then_some(()))).await;
+    // It may lose its place to another run while it is being given time to end.
+    let displaced = async {
+        active.until(|state| state.disowned.then_some(())).await;
+        sleep(margin).await;
+    };
+    tokio::select! {
+        biased;
+        () = active.until(|state| state.killed.then_some(())) => {}
+        () = sleep(patience) => {}
+        () = displaced, if active.is_fenced() => {}
+    }
     active.kill();
 }

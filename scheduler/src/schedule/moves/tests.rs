@@ -79,3 +79,19 @@ fn edits_leave_one_business_day_in_each_month() {
         assert_eq!((fired.len(), months.len()), (2, 2), "seed {seed}: {fired:?}");
     }
 }
+
+#[test]
+fn an_occurrence_that_ran_early_stays_handled_when_the_cursor_is_rewound() {
+    let closed =
+        |days: &[i8]| Calendars::from_iter([("closed", Calendar::holiday(days.iter().map(|&day| date(2027, 5, day))))]);
+    let (before, after) = (closed(&[5]), closed(&[]));
+    let timing = Timing::new(Schedule::cron("0 9 * * WED").unwrap());
+    let timing = timing.calendar("closed").if_excluded(IfExcluded::Previous);
+    let table = timing.table("", &before).unwrap();
+    let cursor = table.begin(hour(0));
+    let cursor = table.fire(cursor, cursor.next().unwrap());
+
+    let cursor = table.rewind(cursor, hour(40));
+    let edited = timing.table("", &after).unwrap().retime(cursor, hour(41));
+    assert_eq!(edited.next(), cursor.next());
+}

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::time::Duration;
 
-use campanile::Timestamp;
+use campanile::{Cause, Timestamp};
 
 use super::promise::{Promise, Violation};
 use crate::history::{Execution, History, Record};
@@ -113,7 +113,21 @@ impl Forgotten {
 fn excuses(lost: &Execution, Violation { promise, message }: &Violation) -> bool {
     let names_it = message.contains(&format!("{}@{} ", lost.job, lost.token));
     let of = |trigger| format!("nothing explains {trigger} at {}", lost.scheduled);
+    let is_of_its_job = message.starts_with(&format!("{}@", lost.job));
+    let is_of_its_pipeline =
+        lost.cause == Cause::Step && message.contains(&format!("(step {}, ", lost.scheduled));
     match promise {
+        // The step was started again, or skipped and cleaned up after, before its run was put back.
+        Promise::Once if is_of_its_pipeline && is_of_its_job => {
+            names_it || message.ends_with("succeeded more often than its root ran")
+        }
+        Promise::NeverEarly if is_of_its_pipeline && !is_of_its_job => {
+            message.contains(&format!("{:?}", lost.job))
+        }
+        // The fire met the run before it, whose end was forgotten with this claim.
+        Promise::Policies if lost.cause == Cause::Backfill && is_of_its_job && !names_it => {
+            message.ends_with("skipped) was lost to a backfill")
+        }
         // Its first attempt was forgotten, and a later one was put back.
         Promise::Accounted if lost.trigger.as_ref().is_some_and(|it| *message == of(it)) => true,
         // Its occurrence was dealt with a second time.

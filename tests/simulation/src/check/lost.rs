@@ -71,7 +71,15 @@ fn requests_are_met(case: &Case, lost: &mut impl FnMut(String)) {
             Operation::RunNow { job, scheduled } => has(job, Cause::Manual, *scheduled),
             Operation::Backfill { trigger, instants } => {
                 let job = &case.history.triggers[trigger].job;
-                instants.iter().all(|&instant| has(job, Cause::Backfill, instant))
+                // What lies ahead once the clock has been set right is the trigger's own to fire.
+                let is_ahead = |instant| {
+                    case.history.actions.iter().any(|it| {
+                        it.operation == Operation::Reanchor
+                            && action.during.start < it.during.end
+                            && case.history.store_time(it.during.start) < instant
+                    })
+                };
+                instants.iter().all(|&at| has(job, Cause::Backfill, at) || is_ahead(at))
             }
             _ => true,
         };

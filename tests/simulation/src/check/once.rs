@@ -6,10 +6,11 @@ use std::time::Duration;
 use campanile::{Cause, Outcome};
 
 use super::{Case, Promise, Verdict};
-use crate::history::Execution;
+use crate::history::{Execution, Operation};
 
 /// Dropping this much of a schedule may end a series of runs.
 const LONG_STRETCH: Duration = Duration::from_secs(30);
+const DAY: i64 = 86_400;
 
 pub(super) fn check(case: &Case, verdict: &mut Verdict) {
     let history = case.history;
@@ -19,7 +20,10 @@ pub(super) fn check(case: &Case, verdict: &mut Verdict) {
         by_key.entry(run.key).or_default().push(run);
         if run.trigger.is_some() {
             let node = history.is_every_node(&run.trigger).then_some(&run.node);
-            let first = by_occurrence.entry((&run.trigger, run.scheduled, node)).or_insert(run);
+            // A fire that makes up for moved occurrences goes by one of them, at another time of day.
+            let time = run.nominal.as_second() % DAY;
+            let first =
+                by_occurrence.entry((&run.trigger, run.scheduled, time, node)).or_insert(run);
             if first.key != run.key {
                 verdict.broken(Promise::SameKey, format!("{first} and {run} have different keys"));
             }
@@ -68,7 +72,15 @@ pub(super) fn check(case: &Case, verdict: &mut Verdict) {
                     && earlier.during.start < earlier.scheduled
                     && (broke_off || edited)
             };
-            if !follows && !forgotten() {
+            // Re-anchoring also forgets what an edit of the calendar had moved elsewhere.
+            let moved_again = || {
+                let between = earlier.during.start..later.during.start;
+                let mut reanchorings =
+                    history.actions.iter().filter(|it| it.operation == Operation::Reanchor);
+                earlier.scheduled != later.scheduled
+                    && reanchorings.any(|it| between.contains(&it.during.end))
+            };
+            if !follows && !forgotten() && !moved_again() {
                 let message =
                     format!("{later} repeats {earlier}, which is on record as {outcome:?}");
                 verdict.broken(Promise::Once, message);

@@ -57,7 +57,8 @@ impl Trigger<'_> {
             Schedule::AfterRun(_) => None,
             Schedule::Every { .. } if !keeps_phase => None,
             Schedule::Every { .. } if timing.start.is_none() => {
-                let first = self.records.iter().map(|record| record.first).min()?;
+                let recorded = self.records.iter().map(|record| record.first);
+                let first = recorded.chain(self.runs.iter().map(|run| run.scheduled)).min()?;
                 let steady = self.terms.timings.len() == 1 && !self.history.was_set_back();
                 steady.then(|| timing.clone().start(first))
             }

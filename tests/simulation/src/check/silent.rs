@@ -6,7 +6,7 @@ use campanile::inspect::{Finding, FindingKind};
 use campanile::{Cause, Misfire, Outcome, Timestamp};
 
 use super::{Case, Promise, Verdict};
-use crate::history::{History, Operation, Reading, Record, TriggerTerms};
+use crate::history::{History, Operation, Reading, Record, TriggerTerms, shifted};
 
 /// How long the next in line may take to be woken, when a job or a key has been let go.
 const SLACK: Duration = Duration::from_secs(2);
@@ -81,16 +81,24 @@ fn overdue<'a>(
         .chain(taken_over)
         .chain(paused_until(case.history, at))
         .fold(terms.stored_by, Ord::max);
+    // Nor is an instant owed while the calendar, as it then stands, excludes it.
+    let is_always_on_schedule = |at: Timestamp| {
+        case.history.calendars.iter().filter(|_| timing.calendar.is_some()).all(|calendars| {
+            let table = timing.table(key, calendars).expect("a timing that was stored");
+            table.preview(shifted(at, -1)).next().is_some_and(|fire| fire.at == at)
+        })
+    };
     job.records.iter().copied().find(|record| {
         (record.trigger.as_deref(), record.cause, record.attempt) == (Some(key), Cause::Schedule, 1)
             && free_since < record.first
             && record.first + timing.jitter + terms.threshold + SLACK < at
             && at < record.handled
+            && is_always_on_schedule(record.first)
     })
 }
 
 /// Whether a run of the job, of its exclusive key or under one of its limits was in progress, had
-/// only just ended or had just used its rate, or another attempt at its last run was to go first.
+/// only just ended or had just used its rate.
 fn is_held_by_a_run(case: &Case, job: &str, reading: &Reading) -> bool {
     let history = case.history;
     let (key, limits) = (&history.terms(job).exclusive_key, history.limits_on(job));
@@ -99,13 +107,6 @@ fn is_held_by_a_run(case: &Case, job: &str, reading: &Reading) -> bool {
             || key.is_some() && history.terms(other).exclusive_key == *key
             || history.limits_on(other).iter().any(|limit| limits.contains(limit))
     };
-    let last = case.job(job).records.iter().rfind(|run| run.claimed && run.handled <= reading.at);
-    // So does an older dead letter that someone has retried.
-    let is_retried = history
-        .actions
-        .iter()
-        .any(|it| it.operation == Operation::Other("retry") && it.during.start <= reading.at)
-        && case.job(job).records.iter().any(|run| run.dead && run.handled <= reading.at);
     let periods = limits.iter().filter_map(|(_, limit)| Some(limit.rate?.period));
     let is_paced = periods.max().is_some_and(|period| {
         let recent = |run: &&Record| (reading.at - period..=reading.at).contains(&run.handled);
@@ -118,20 +119,7 @@ fn is_held_by_a_run(case: &Case, job: &str, reading: &Reading) -> bool {
     let just_ended = history.records.iter().filter(has_just_ended).map(|run| &run.job);
     let before = history.readings.iter().rfind(|it| it.at < reading.at);
     let running = before.into_iter().chain([reading]).flat_map(|it| &it.running);
-    let (records, at) = (&case.job(job).records, reading.at);
-    let is_owed_again = |run: &&Record| {
-        let is_next = |next: &&Record| {
-            (next.cause, next.last) == (run.cause, run.last) && run.number < next.number
-        };
-        run.again
-            && run.handled <= at
-            && records.iter().copied().find(is_next).is_some_and(|next| at < next.handled)
-    };
-    records.iter().any(is_owed_again)
-        || is_paced
-        || is_retried
-        || running.chain(just_ended).any(is_in_the_way)
-        || last.is_some_and(|run| run.again || run.dead)
+    is_paced || running.chain(just_ended).any(is_in_the_way)
 }
 
 /// The latest instant at which any pause that had been asked for by `at` may have held.

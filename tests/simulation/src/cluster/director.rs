@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use campanile::Client;
 use campanile::inspect::FindingKind;
 use campanile::store::RecordId;
 use parking_lot::Mutex;
@@ -12,15 +13,19 @@ use super::node::{self, Signal};
 use super::operator::Operator;
 use super::process::{Millis, Process, instant};
 use super::script::{Event, STORM};
+use super::server::at_once;
 use super::workload::Workload;
 use super::world::{Host, HostState, World};
 use super::{Sabotage, monitor};
-use crate::history::{FaultKind, Finally, Reading};
+use crate::history::{FaultKind, Finally, History, Reading};
+use crate::pipelines::read_unfinished;
 
 const OPERATOR: usize = 0;
 /// How long retries and catching up are given, once the last takeover is over.
 const SETTLING: Millis = 10_000;
 const CALM: Millis = 14_000;
+/// How late a notification may be in the calm, where a fire may wait for several in a row.
+const CALM_LOOKAHEAD: Millis = 250;
 /// Longer than the longest takeover.
 const PATIENCE: Millis = 420_000;
 
@@ -49,6 +54,12 @@ struct Actor {
 
 fn has_a_silent_node(reading: &Reading) -> bool {
     reading.findings.iter().any(|finding| finding.kind == FindingKind::SilentNode)
+}
+
+/// Whether a run has just started that had been due for long. Under a rate, that may go on.
+fn is_catching_up(history: &History, now: Millis) -> bool {
+    let mut latest = history.executions.iter().filter(|run| instant(now - 1000) < run.during.start);
+    latest.any(|run| run.scheduled < history.store_time(instant(now - SETTLING)))
 }
 
 enum Phase {
@@ -129,7 +140,11 @@ impl Director {
 
     fn turn(&mut self, index: usize, others: Millis, limit: Millis) {
         let actor = self.actors.get_mut(&index).expect("an actor that is awake");
-        actor.process.drive(others, limit, self.workload.lookahead);
+        let lookahead = match self.phase {
+            Phase::Calm => CALM_LOOKAHEAD,
+            _ => self.workload.lookahead,
+        };
+        actor.process.drive(others, limit, lookahead);
         let now = actor.process.at;
         let (struck, exited) = {
             let host = &mut self.world.lock().hosts[index];
@@ -309,6 +324,7 @@ impl Director {
             {
                 wait = 2 * monitor::EVERY;
             }
+            Phase::Settling if is_catching_up(&world.history, now) => {}
             Phase::Settling => {
                 world.history.calm = instant(now)..instant(now + CALM);
                 world.history.survivors =
@@ -318,6 +334,12 @@ impl Director {
                 (self.phase, wait) = (Phase::Calm, CALM);
             }
             Phase::Calm => {
+                // As nodes stop, another release may come into force and start steps that none runs.
+                let client = Client::new(world.server.store.clone()).seeded(0);
+                let runtime = self.actors[&OPERATOR].process.handle();
+                let _inside = runtime.enter();
+                world.history.pipeline.unfinished =
+                    at_once(read_unfinished(&client)).expect("the store is up");
                 self.actors.values().for_each(|actor| _ = actor.signals.send(Signal::Stop));
                 self.phase = Phase::Stopping;
             }

@@ -123,6 +123,7 @@ impl Session {
                 self.open = self.open || locks && world.server.open(self.id, now);
                 if let Some(answer) = (self.open || !locks).then(|| serve(world, self.id)).flatten()
                 {
+                    world.server.stop_waiting(self.id);
                     return answer;
                 }
             }
@@ -171,7 +172,7 @@ impl Session {
             if !world.server.meets(changes) {
                 return Some(Err(StoreError::Conflict));
             }
-            written(changes).all(|row| world.server.lock(id, row)).then_some(())?;
+            written(changes).all(|row| world.server.lock_or_queue(id, row)).then_some(())?;
             let now = host.pace.now();
             if world.rng.u8(..4) > 0 {
                 world.server.close(id, now);
@@ -205,11 +206,11 @@ impl Transaction for Session {
         self.call(lock != Lock::None, |world, id| {
             let mut found = at_once(world.server.reader().get(ids, Lock::None)).ok()?;
             found.items.sort_by(|a, b| a.id.cmp(&b.id));
-            let mut locked = |record: &Record| world.server.lock(id, &record.id);
+            let server = &mut world.server;
             match lock {
                 Lock::None => {}
-                Lock::Skip => found.items.retain(locked),
-                Lock::Wait => found.items.iter().all(&mut locked).then_some(())?,
+                Lock::Skip => found.items.retain(|it| server.lock(id, &it.id)),
+                Lock::Wait => found.items.iter().all(|it| server.lock_or_queue(id, &it.id)).then_some(())?,
             }
             Some(Ok(found))
         })

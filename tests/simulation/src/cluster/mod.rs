@@ -28,8 +28,7 @@ use parking_lot::Mutex;
 
 pub use self::options::{Options, Sabotage};
 use crate::graphs::read_stored;
-use crate::history::History;
-use crate::pipelines::read_unfinished;
+use crate::history::{History, Record};
 use crate::{Promise, Violation, check, read_records};
 
 /// What came of a seed.
@@ -59,8 +58,6 @@ pub fn simulate(seed: u64, options: Options) -> Played {
     let client = Client::new(world.server.store.clone()).seeded(seed);
     history.records = server::at_once(read_records(&client)).expect("the store is up");
     history.graphs.stored = server::at_once(read_stored(&client)).expect("the store is up");
-    history.pipeline.unfinished =
-        server::at_once(read_unfinished(&client)).expect("the store is up");
 
     let mishap = |message| Violation { promise: Promise::NeverStuck, message };
     let mut violations: Vec<_> = world.mishaps.drain(..).map(mishap).collect();
@@ -75,7 +72,9 @@ pub fn simulate(seed: u64, options: Options) -> Played {
         lines.chunk_by_mut(|a, b| is_cut_off(a) && is_cut_off(b)).for_each(<[_]>::sort);
         trace.push(format!("{workload:?}"));
         trace.extend(lines.into_iter().map(|(_, line)| line));
-        trace.extend(history.records.iter().map(|record| format!("RECORD {record}")));
+        trace.extend(history.records.iter().map(|record @ Record { handled, ended, .. }| {
+            format!("RECORD {record} from {handled} to {ended:?}")
+        }));
     }
     Played { history, violations, calls: world.calls, trace }
 }

@@ -22,11 +22,15 @@ pub(super) struct Server {
     /// As on SQLite: one writer at a time, which keeps its lock for as long as it lives.
     one_host: bool,
     sessions: BTreeMap<SessionId, Session>,
+    /// How many times a session has begun to wait for a row.
+    waits: u64,
 }
 
 #[derive(Default)]
 struct Session {
     locks: Vec<RecordId>,
+    /// The row that it waits for, and its place among those who do.
+    awaits: Option<(RecordId, u64)>,
     expires: Millis,
     landing: Option<Landing>,
 }
@@ -55,7 +59,7 @@ pub(super) fn written(changes: &Changes) -> impl Iterator<Item = &RecordId> {
 
 impl Server {
     pub fn new(store: RamStore, one_host: bool) -> Self {
-        Self { store, one_host, sessions: BTreeMap::new() }
+        Self { store, one_host, sessions: BTreeMap::new(), waits: 0 }
     }
 
     pub fn reader(&self) -> Box<dyn Transaction> {
@@ -79,6 +83,11 @@ impl Server {
             }
         }
         landed
+    }
+
+    /// Takes a session whose call has been answered out of the queue for a row.
+    pub fn stop_waiting(&mut self, id: SessionId) {
+        self.sessions.entry(id).and_modify(|session| session.awaits = None);
     }
 
     /// Notes that a session is in use. Returns whether it exists.
@@ -106,13 +115,30 @@ impl Server {
         others.any(|(_, session)| session.locks.contains(row))
     }
 
-    /// Locks a row for an open session, unless another holds it.
+    /// Locks a row for an open session, unless another holds it or has waited for it longer.
     pub fn lock(&mut self, id: SessionId, row: &RecordId) -> bool {
-        let free = !self.is_held(id, row);
+        let waiters = self.sessions.iter().filter_map(|(&id, session)| {
+            session.awaits.as_ref().filter(|it| it.0 == *row).map(|it| (it.1, id))
+        });
+        let is_its = self.sessions.get(&id).is_some_and(|session| session.locks.contains(row));
+        let free =
+            is_its || !self.is_held(id, row) && waiters.min().is_none_or(|(_, first)| first == id);
         if let Some(session) = self.sessions.get_mut(&id).filter(|_| free) {
             session.locks.push(row.clone());
         }
         free
+    }
+
+    /// Like `lock`, but a session that is refused gets the row before those who ask later.
+    pub fn lock_or_queue(&mut self, id: SessionId, row: &RecordId) -> bool {
+        let locked = self.lock(id, row);
+        if let Some(session) = self.sessions.get_mut(&id).filter(|_| !locked)
+            && session.awaits.as_ref().is_none_or(|it| it.0 != *row)
+        {
+            self.waits += 1;
+            session.awaits = Some((row.clone(), self.waits));
+        }
+        locked
     }
 
     /// Whether the records that a commit expects are as it expects.
