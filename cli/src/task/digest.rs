@@ -33,6 +33,7 @@ impl Digester {
             Task::Http(HttpTask {
                 method,
                 url,
+                parsed_url: _,
                 headers,
                 body,
                 accept,

@@ -1,6 +1,7 @@
 //! Sends a job's HTTP request.
 
 use std::ops::RangeInclusive;
+use std::sync::OnceLock;
 
 use campanile::{Context, Exit, JobError};
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
@@ -15,11 +16,15 @@ use super::setting::{Secrets, Setting};
 use super::{answer, signature};
 
 const MAX_REDIRECTS: usize = 10;
+/// How many headers a kind's request has, with those that the client adds.
+const USUAL_HEADERS: usize = 11;
 
 pub(crate) struct HttpTask {
     /// By default POST if there is something to send, and otherwise GET.
     pub(crate) method: Option<Method>,
     pub(crate) url: Setting,
+    /// The URL once it has been parsed, unless it is a secret, which may change.
+    pub(crate) parsed_url: OnceLock<Url>,
     pub(crate) headers: Vec<(HeaderName, Setting)>,
     pub(crate) body: Option<Setting>,
     pub(crate) accept: Vec<RangeInclusive<u16>>,
@@ -55,14 +60,16 @@ impl HttpTask {
             (true, Input::Alert(_) | Input::Arguments(_)) => Redirects::Permanent,
         };
         for _ in 0..=MAX_REDIRECTS {
-            let copy = request.try_clone().expect("its body is text, not a stream");
-            let response = client.execute(copy).await.map_err(unanswered)?;
+            let response = client.execute(request).await.map_err(unanswered)?;
             let status = response.status();
             let verdict = if self.accepts(status) {
                 Ok(())
             } else if !status.is_redirection() {
                 Err(format!("HTTP {status}"))
             } else {
+                // Redirects are rare, so it is made again rather than copied each time it is sent.
+                request = self.request(client, self.url(secrets)?, cx, input, secrets)?;
+                request.url_mut().clone_from(response.url());
                 match redirects.follow(&request, status, response.headers()) {
                     Ok(target) => {
                         *request.url_mut() = target;
@@ -88,11 +95,16 @@ impl HttpTask {
     }
 
     fn url(&self, secrets: &mut Secrets) -> Result<Url, Obstacle> {
+        if let Some(url) = self.parsed_url.get() {
+            return Ok(url.clone());
+        }
         let url = parse_url(&self.url.resolve(secrets)?)?;
         if matches!(self.url, Setting::Secret { .. }) {
             // A server that complains about a path tends to repeat it.
             let parts = [Some(url.path()).filter(|path| *path != "/"), url.query(), url.password()];
             parts.into_iter().flatten().for_each(|part| secrets.add(part));
+        } else {
+            self.parsed_url.get_or_init(|| url.clone());
         }
         Ok(url)
     }
@@ -116,39 +128,46 @@ impl HttpTask {
         let method = self.method.clone().unwrap_or(usual);
         let expects_body = matches!(method, Method::POST | Method::PUT | Method::PATCH);
         let id = cx.idempotency_key().to_string();
-        let mut request = client
-            .request(method, url)
-            .header("Idempotency-Key", &id)
-            .header("Campanile-Attempt", cx.attempt().to_string())
-            .header("Campanile-Fencing-Token", cx.fencing_token().to_string())
-            .header("Campanile-Scheduled-At", cx.scheduled_at().to_string())
-            .header("Campanile-Nominal-At", cx.nominal_at().to_string());
-        // The client leaves out a length of 0, and some servers answer that with 411.
-        if expects_body && body.as_deref().is_none_or(str::is_empty) {
-            request = request.header(CONTENT_LENGTH, "0");
-        }
-        if is_json {
-            request = request.header(CONTENT_TYPE, "application/json");
-        }
+        let mut request = client.request(method, url).build().map_err(causes)?;
+        let headers = request.headers_mut();
+        headers.reserve(USUAL_HEADERS);
+        let mut set = |name: &'static str, value: String| {
+            let value = HeaderValue::try_from(value);
+            let value = value.map_err(|_| format!("the header {name} holds a control character"));
+            value.map(|value| _ = headers.insert(HeaderName::from_static(name), value))
+        };
+        set("idempotency-key", id.clone())?;
+        set("campanile-attempt", cx.attempt().to_string())?;
+        set("campanile-fencing-token", cx.fencing_token().to_string())?;
+        set("campanile-scheduled-at", cx.scheduled_at().to_string())?;
+        set("campanile-nominal-at", cx.nominal_at().to_string())?;
         if let Input::Arguments(_) = input {
-            request = request.header("Campanile-Run-Id", cx.run_id().to_string());
-            request =
-                cx.traceparent().into_iter().fold(request, |r, it| r.header("traceparent", it));
+            set("campanile-run-id", cx.run_id().to_string())?;
+            cx.traceparent().into_iter().try_for_each(|it| set("traceparent", it.into()))?;
         }
         if let Some(secret) = &self.signing_secret {
             let key = signature::signing_key(&secret.resolve(secrets)?)?;
             let signed = signature::headers(&key, &id, body.as_deref().unwrap_or("").as_bytes());
-            request = signed.into_iter().fold(request, |r, (name, value)| r.header(name, value));
+            signed.into_iter().try_for_each(|(name, value)| set(name, value))?;
         }
-        request = body.into_iter().fold(request, |request, body| request.body(body));
-        let mut headers = HeaderMap::new();
+        // The client leaves out a length of 0, and some servers answer that with 411.
+        if expects_body && body.as_deref().is_none_or(str::is_empty) {
+            headers.insert(CONTENT_LENGTH, HeaderValue::from_static("0"));
+        }
+        if is_json {
+            headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        }
+        let mut own = HeaderMap::new();
         for (name, value) in &self.headers {
             let mut value = HeaderValue::try_from(value.resolve(secrets)?)
                 .map_err(|_| format!("the header {name} holds a control character"))?;
             value.set_sensitive(true);
-            headers.append(name, value);
+            own.append(name, value);
         }
-        Ok(request.headers(headers).build().map_err(causes)?)
+        // They take the place of any above with the same name.
+        headers.extend(own);
+        *request.body_mut() = body.map(Into::into);
+        Ok(request)
     }
 }
 

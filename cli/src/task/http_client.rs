@@ -55,6 +55,8 @@ fn builder(reuses_connections: bool) -> ClientBuilder {
         .user_agent(concat!("campanile/", env!("CARGO_PKG_VERSION")))
         // Like a browser, reqwest would drop a redirected request's body or credentials.
         .redirect(Policy::none())
+        // It would copy each request, for retries that only HTTP/2 has.
+        .retry(reqwest::retry::never().max_retries_per_request(0))
         // A server may close an idle connection just as it is used again. Nobody can tell then
         // whether the request arrived, so it could neither be repeated nor be called done.
         .pool_max_idle_per_host(if reuses_connections { usize::MAX } else { 0 })

@@ -158,6 +158,7 @@ fn http(request: Value, defaults: &Defaults) -> Read<Option<HttpTask>> {
     Ok(url.map(|url| HttpTask {
         method,
         url,
+        parsed_url: Default::default(),
         headers: headers.unwrap_or_default(),
         body,
         accept: accept.unwrap_or_else(|| vec![200..=299]),
