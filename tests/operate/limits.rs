@@ -34,6 +34,8 @@ fn waiting_jobs_are_paused_by_kind_and_changed_in_bulk() {
     let desk = Desk::new();
     desk.quietly("seq 12 | campanile enqueue receipt --from - --with-key tenant=acme");
     desk.quietly("campanile enqueue receipt; campanile enqueue report");
+    // A command changes only what was enqueued before it, which a clock that stands still leaves open.
+    desk.pass(60);
     desk.type_in(
         "campanile pause --kind receipt --reason 'new template'
          campanile pauses list

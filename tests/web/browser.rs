@@ -7,6 +7,7 @@ use campanile_tests::{Backend, eventually};
 use serde_json::json;
 
 use crate::chromium::Browser;
+use crate::cluster::behind_tls;
 use crate::pages::PAGES;
 use crate::site::{Endless, Flaky, Payout, READ_TOKEN, Site, TOKEN, YEARLY};
 
@@ -15,6 +16,11 @@ const ESCAPE: &str = "\u{e00c}";
 
 async fn signed_in(site: &Site, path: &str) -> Browser {
     sign_in(&format!("{}{path}", site.http.url), TOKEN).await
+}
+
+/// The same through a proxy that ends TLS.
+async fn signed_in_by_proxy(site: &Site, path: &str) -> Browser {
+    sign_in(&format!("{}{path}", behind_tls(&site.http.url).await), TOKEN).await
 }
 
 pub async fn sign_in(url: &str, token: &str) -> Browser {
@@ -154,10 +160,11 @@ async fn the_editor_previews_as_one_types_and_every_page_fits_a_phone() {
 
 #[tokio::test]
 async fn an_operator_adds_a_trigger_backfills_it_and_discards_what_was_just_typed() {
-    let site = Site::start().await;
+    let database = Backend::Postgres.database().await;
+    let site = Site::on(database.store().await, "/ops/cron").await;
     site.dead_letter("mailbox full").await;
     site.dead_letter("no such host").await;
-    let browser = signed_in(&site, "/triggers").await;
+    let browser = signed_in_by_proxy(&site, "/triggers").await;
 
     browser.follow("Add a trigger").await;
     browser.fill("dialog [name=key]", "billing/sync").await;
@@ -207,13 +214,14 @@ async fn a_pipeline_shows_the_step_that_failed_and_is_retried_and_cancelled() {
         JobDef::new("orders", Flaky("no orders".into())).after("extract").retries(0),
         JobDef::new("report", Endless).after("orders"),
     ];
-    let site = Site::declaring(RamStore::new(), "", nightly).await;
+    let database = Backend::Postgres.database().await;
+    let site = Site::declaring(database.store().await, "/ops/cron", nightly).await;
     site.client().run_now("extract").await.unwrap();
     let load = Batch::new("load").job(Enqueue::new(Flaky("no such file".into())).retries(0));
     site.client().enqueue_batch(load).await.unwrap();
     let publish = Batch::new("publish").job(Endless).after_batch("load");
     site.client().enqueue_batch(publish).await.unwrap();
-    let browser = signed_in(&site, "/batches").await;
+    let browser = signed_in_by_proxy(&site, "/batches").await;
 
     browser.follow("load").await;
     browser.sees("#failure", "no such file").await;
@@ -243,9 +251,15 @@ async fn a_pipeline_shows_the_step_that_failed_and_is_retried_and_cancelled() {
     browser.sees(".head", "cancelled").await;
 
     browser.follow("Pipelines").await;
-    browser.sees("main", "orders has failed").await;
+    browser.follow("orders has failed").await;
+    browser.sees("#list", "no orders").await;
+    browser.follow("Pipelines").await;
     browser.follow("Run it again").await;
     browser.click("dialog .primary").await;
     browser.sees("main", "2 of 3 steps succeeded").await;
+    browser.follow("Cancel it").await;
+    browser.sees("dialog", "\"report\"").await;
+    browser.click("dialog .primary").await;
+    browser.sees("main", "No pipeline is under way").await;
     assert_eq!(browser.complaints().await, json!([]));
 }

@@ -15,7 +15,7 @@ use crate::sandbox::{AWAIT_GO, Sandbox};
 use crate::site::TOKEN;
 
 /// Ends TLS in front of a server on loopback, and returns what its URL has become.
-async fn behind_tls(url: &str) -> String {
+pub async fn behind_tls(url: &str) -> String {
     let (server, path) = url.strip_prefix("http://").unwrap().split_once('/').unwrap();
     let issued = Authority::named("ca").issue("proxy", "IP:127.0.0.1");
     let chain = vec![CertificateDer::from_pem_slice(issued.certificate.as_bytes()).unwrap()];
@@ -52,7 +52,11 @@ async fn a_run_is_followed_from_its_wait_to_the_death_of_its_node() {
         command = 'printf "\033[31mdisk low\033[0m\n"; seq $CAMPANILE_PARAM_ROWS; {AWAIT_GO}'
         params = {{ rows = "1" }}
         requires_tag = "spot"
-        takeover_after = "4s""#
+        takeover_after = "4s"
+        [jobs.archive]
+        command = '{AWAIT_GO}'
+        requires_tag = "spot"
+        takeover_after = "1h""#
     ));
     let url = database.url();
     let shared = ["--store", &url, "--check-in", "2s"];
@@ -60,6 +64,7 @@ async fn a_run_is_followed_from_its_wait_to_the_death_of_its_node() {
     let (_steady, http) = crate::daemon::start(&sandbox, &steady).await;
     let browser = sign_in(&format!("{}/job?key=export", behind_tls(&http.url).await), TOKEN).await;
 
+    http.call("POST /api/jobs/archive/run").await.expect(202);
     browser.follow("Run now").await;
     browser.fill("dialog [name='param.rows']", &format!("40000{ENTER}")).await;
     browser.sees(".head", "waiting").await;
@@ -80,11 +85,16 @@ async fn a_run_is_followed_from_its_wait_to_the_death_of_its_node() {
     browser.follow("Overview").await;
     browser.sees("h1", "needs attention").await;
     browser.sees("#attention", "spot-7").await;
+    browser.sees("#present", "lost with spot-7").await;
+    browser.click("#present a[href*=archive]").await;
+    browser.sees("#lost", "last seen running").await;
 
     browser.resize(360, 700).await;
     browser.follow("Timeline").await;
+    browser.fill("[name=job]", "EXPORT").await;
+    browser.click("#near a").await;
     browser.sees("#lanes", "export").await;
-    browser.tap_beside(".lane rect.bad", 15).await;
+    browser.tap_beside(".lane a[href*=export] rect.bad", 15).await;
     browser.sees("#output", "39999").await;
     let file = "fetch(document.querySelector('[download]').href).then(file => file.text())";
     assert_eq!(browser.read(file).await.as_str().unwrap().lines().count(), 40_001);

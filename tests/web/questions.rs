@@ -1,7 +1,11 @@
 //! A question says what will happen, and the answer what has.
 
-use campanile::{Pause, Scope, Trigger};
+use std::time::Duration;
+
+use campanile::schedule::{Schedule, Timing};
+use campanile::{Enqueue, Pause, Scope, Trigger};
 use campanile_tests::eventually;
+use serde_json::json;
 
 use crate::site::{Endless, Flaky, Reply, Site, TOKEN, YEARLY, assert_has, encode};
 
@@ -46,6 +50,82 @@ async fn a_pause_says_what_it_covers_and_a_resume_what_still_holds() {
 }
 
 #[tokio::test]
+async fn a_resume_names_the_pauses_that_go_on_holding_a_part() {
+    let (site, pause) = (Site::start().await, Pause::new);
+    let client = site.client();
+    client.add(Trigger::cron("billing/a", YEARLY, Endless)).await.unwrap();
+    client.add(Trigger::cron("billing/b", YEARLY, Flaky("".into()))).await.unwrap();
+    for scope in [Scope::trigger("billing/a"), Scope::job("billing/a"), Scope::group("billing")] {
+        client.pause(scope, pause()).await.unwrap();
+    }
+    // Neither of these holds anything in the group.
+    client.pause(Scope::trigger("declared"), pause()).await.unwrap();
+    client.pause(Scope::kind("payout"), pause()).await.unwrap();
+
+    let resumed = site.confirm("resume", "group=billing").await;
+    assert_eq!(resumed.header("x-tone"), "warn");
+    assert_has(&resumed.text, "Some of it is still paused with trigger \"billing/a\"");
+    let resumed = site.http.call("POST /api/jobs/billing%2Fa/resume").await.json(200);
+    assert_eq!(resumed["still_paused"][0]["scope"], json!({"trigger": "billing/a"}));
+
+    client.resume(Scope::trigger("billing/a")).await.unwrap();
+    let resume = async || site.http.call("POST /api/groups/billing/resume").await.json(200);
+    assert_eq!(resume().await, json!({"resumed": false}));
+    client.pause(Scope::kind("flaky"), pause()).await.unwrap();
+    assert_eq!(resume().await["still_paused"][0]["scope"], json!({"kind": "flaky"}));
+}
+
+#[tokio::test]
+async fn a_pause_of_a_kind_says_what_it_covers_also_among_many_triggers() {
+    let site = Site::start().await;
+    let (client, later) = (site.client(), Duration::from_hours(1));
+    client.add(Trigger::cron("z", YEARLY, Endless)).await.unwrap();
+    client.enqueue_all((0..3).map(|_| Enqueue::new(Endless).delay(later))).await.unwrap();
+    client.enqueue(Enqueue::new(Flaky("".into())).delay(later)).await.unwrap();
+    assert_has(&site.page("/jobs?kind=endless").await, "/do/pause?kind=endless");
+    assert_has(&site.page("/do/pause?kind=endless").await, "covers 1 trigger and 3 waiting jobs.");
+    assert_has(&site.page("/do/pause?kind=Endless").await, "Did you mean \"endless\"?");
+
+    let many = (0..1100).map(|n| Trigger::cron(format!("a{n}"), YEARLY, Flaky("".into())));
+    client.add_all(many).await.unwrap();
+    assert_has(
+        &site.confirm("pause", "kind=endless").await.text,
+        "covers 1+ triggers and 3 waiting",
+    );
+    assert_has(&site.page("/jobs?kind=endless").await, "Resume this kind");
+}
+
+#[tokio::test]
+async fn a_one_shot_in_the_past_is_refused_to_an_operator_and_runs_for_a_program() {
+    let site = Site::start().await;
+    let (client, past) = (site.client(), "2020-01-01T00:00:00Z");
+    client.add(Trigger::cron("job", YEARLY, Flaky("".into()))).await.unwrap();
+    let put = async || {
+        site.http.send("PUT /api/triggers/job/timing", json!({"schedule": {"at": past}})).await
+    };
+    assert_has(&put().await.problem(422), "has passed");
+    let add = format!("job=job&key=new&kind=at&schedule={past}");
+    assert_has(&site.confirm("add", &add).await.expect(422).text, "has passed");
+
+    let just_now = client.now().await.unwrap() - Duration::from_secs(1);
+    let form = format!("/do/reschedule?trigger=job&kind=at&schedule={just_now}");
+    assert_has(&site.page(&form).await, "so it is due at once");
+
+    site.mend();
+    client.reschedule("job", Timing::new(Schedule::at(past).unwrap())).await.unwrap();
+    eventually("its run", async || client.job("job").await.unwrap().job.last_success_at).await;
+}
+
+#[tokio::test]
+async fn the_editor_previews_an_unchanged_interval_in_its_phase() {
+    let site = Site::start().await;
+    site.client().add(Trigger::every("job", Duration::from_hours(24), Endless)).await.unwrap();
+    let stored = site.client().trigger("job", 3).await.unwrap();
+    let timing = stored.trigger.timing.unwrap();
+    assert_eq!(site.client().preview_timing("job", &timing, 3).await.unwrap(), stored.coming);
+}
+
+#[tokio::test]
 async fn the_editor_saves_only_what_it_previews() {
     let site = Site::start().await;
     let timing = async || site.http.json("/api/triggers/extra").await["timing"].take();
@@ -66,6 +146,8 @@ async fn a_backfill_starts_from_what_was_explained_and_says_what_ran_before() {
     let site = Site::start().await;
     site.mend();
     site.client().add(Trigger::cron("job", "30 0 2 * * ?", Flaky("".into()))).await.unwrap();
+    let none = site.confirm("backfill", "trigger=job&from=2026-03-02T03:00&until=2026-03-02T04:00");
+    assert_eq!(none.await.header("x-tone"), "warn");
     let at = "2026-03-02T02:00:30";
     site.confirm("backfill", &format!("trigger=job&from={at}&until={at}")).await.expect(200);
     let ran = async || site.client().job("job").await.unwrap().job.last_success_at;

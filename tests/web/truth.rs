@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use campanile::{Enqueue, Limit, Timestamp, Trigger};
+use campanile::schedule::{Schedule, Timing};
+use campanile::{Enqueue, JobDef, Limit, Timestamp, Trigger};
 use campanile_store_ram::RamStore;
 use campanile_tests::eventually;
 
@@ -36,6 +37,28 @@ async fn the_timeline_draws_a_run_in_the_windows_that_it_covers_and_no_others() 
     eventually("its end", async || client.run(&run.id).await.unwrap().run.ended_at).await;
     assert!(draws("at=2030-06-03T11:57:00Z").await && draws("at=2030-06-03T11:57&job=slow").await);
     assert!(!draws("job=declared").await && !draws("outcome=failures").await);
+}
+
+#[tokio::test]
+async fn the_timeline_draws_the_coming_fires_of_any_day_and_of_every_trigger_of_a_job() {
+    let (site, _) = site_with_clock().await;
+    let client = site.client();
+    client.add(Trigger::cron("often", "* * * * *", Endless)).await.unwrap();
+    client.add_job(JobDef::new("billing/sync", Endless)).await.unwrap();
+    let noon = Timing::new(Schedule::cron("0 12 * * *").unwrap());
+    client.add(Trigger::for_job("noon", "billing/sync", noon)).await.unwrap();
+    let coming = async |query: &str| {
+        let page =
+            site.page(&format!("/timeline?minutes=15&at=2031-01-01T12:00:30Z&{query}")).await;
+        ["often: due", "noon: due"].map(|label| page.matches(label).count())
+    };
+    assert_eq!(coming("").await, [15, 1]);
+    assert_eq!(coming("job=billing/sync").await, [0, 1]);
+    assert_eq!(coming("group=billing").await, [0, 1]);
+    for page in ["timeline", "runs"] {
+        let found = site.page(&format!("/{page}?job=+SYNC")).await;
+        assert_has(&found, &format!("/{page}?job=billing/sync"));
+    }
 }
 
 #[tokio::test]
@@ -84,11 +107,25 @@ async fn output_is_downloaded_as_it_was_written_and_a_node_is_logged_by_its_name
 }
 
 #[tokio::test]
-async fn a_limit_names_what_it_holds_back_and_the_other_way_round() {
+async fn a_limit_names_what_it_holds_back_and_the_backlog_counts_that() {
     let site = Site::start().await;
-    site.client().set_limit("kind/endless", Limit::cluster(1)).await.unwrap();
-    site.client().enqueue_all((0..3).map(|_| Enqueue::new(Endless))).await.unwrap();
-    eventually("a wait", async || site.page("/nodes").await.contains("endless</a>, with 2 due"))
-        .await;
-    assert_has(&site.page("/jobs").await, ">kind/endless</a>");
+    let client = site.client();
+    client.set_limit("mail", Limit::cluster(1)).await.unwrap();
+    client.set_limit("key/tenant", Limit::cluster(1)).await.unwrap();
+    client.enqueue_all((0..3).map(|_| Enqueue::new(Endless).group("mail"))).await.unwrap();
+    let tenants = ["acme", "acme", "acme", "acme", "globex"];
+    client
+        .enqueue_all(tenants.map(|it| Enqueue::new(Endless).with_key("tenant", it)))
+        .await
+        .unwrap();
+    eventually("the waits", async || {
+        let page = site.page("/nodes").await;
+        let waits = Vec::from_iter(page.split("holds back ").skip(1).map(|rest| &rest[..1]));
+        (waits == ["2", "3"] && page.contains(">acme<") && !page.contains("globex"))
+            .then_some(())
+            .ok_or(page.clone())
+    })
+    .await;
+    assert_has(&site.page("/jobs").await, "key/tenant");
+    assert_eq!(client.status().await.unwrap().backlog.count, 5);
 }

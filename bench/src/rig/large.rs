@@ -11,6 +11,8 @@ use super::{Bench, Outcome, SECOND};
 
 const ZONES: [&str; 4] = ["UTC", "Europe/Rome", "America/New_York", "Asia/Tokyo"];
 const GROUPS: usize = 100;
+/// Between the fires that make the history. A start more than a minute ago would make up none.
+const STEP: Duration = Duration::from_millis(100);
 const LOADING_SLOTS: usize = 4000;
 
 /// Daily triggers in four zones and a hundred groups, which have all run. One in a thousand fails.
@@ -53,8 +55,8 @@ impl Large {
 
         jobs::add(client, self.triggers, |n| {
             let end = Timestamp::now() - Duration::from_secs(1);
-            let trigger = Trigger::every(key(n), SECOND, job(n)).misfire(Misfire::FireAll);
-            trigger.start(end - SECOND * (self.history - 1)).end(end)
+            let trigger = Trigger::every(key(n), STEP, job(n)).misfire(Misfire::FireAll);
+            trigger.start(end - STEP * (self.history - 1)).end(end)
         })
         .await?;
         cluster.burst(self.triggers * self.history as usize).await?;

@@ -143,7 +143,8 @@ impl Client {
     }
 
     /// Gives a trigger another schedule, which counts from now. Its pause, and a fire that was
-    /// already due, survive.
+    /// already due, survive. A one-shot whose instant has passed runs at once. If it is later than
+    /// its misfire threshold, it is refused to an [operator](Self::as_operator).
     ///
     /// ```
     /// # use campanile_doctest::*;
@@ -187,6 +188,9 @@ impl Client {
     async fn edit(&self, edit: Edit) -> Result<()> {
         let edit = &edit;
         self.apply(edit.operation(), |mut txn, _| async move {
+            if let (Edit::Reschedule(key, timing), Some(_)) = (edit, &self.operator) {
+                check_proposal(&mut txn, &RecordId::job(key.clone()), timing).await?;
+            }
             edit.make(&mut txn).await?;
             Ok((txn, ()))
         })
@@ -257,6 +261,18 @@ impl Edit {
             Self::DeleteTrigger(key) => delete_trigger(txn, key).await,
             Self::DeleteJob(key) => delete_undeclared_job(txn, key).await,
         }
+    }
+}
+
+/// Refuses what only an operator may not do. The edit itself finds every other fault.
+async fn check_proposal(txn: &mut Txn<'_>, id: &RecordId, timing: &Timing) -> Result<()> {
+    txn.gather(Lock::Wait, |records, needed| edit::needs(records, id, needed)).await?;
+    let records = &txn.records;
+    match timing.table(&id.key, &records.cluster.calendars) {
+        Ok(table) if records.trigger(id).is_some() => {
+            edit::proposed_cursor(records, id, timing, &table).map(drop)
+        }
+        _ => Ok(()),
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use foldhash::HashSet;
 use jiff::Timestamp;
 
-use super::walk::{self, Keys};
+use super::walk::{self, Keys, Pass};
 use super::{Agenda, AgendaEntry, AgendaFilter, Lane, queues, triggers};
 use crate::client::Client;
 use crate::error::Result;
@@ -29,10 +29,12 @@ impl Client {
     /// ```
     pub async fn agenda(&self, filter: &AgendaFilter) -> Result<Agenda> {
         let mut txn = self.look().await?;
-        let now = txn.records.now;
-        let end = filter.until.map_or(now + Duration::from_secs(86_400), Moment::from);
+        let from = filter.from.map_or(Moment::MIN, Moment::from).max(txn.records.now);
+        let end = filter.until.map_or(from + Duration::from_secs(86_400), Moment::from);
         let mut fires = Earliest {
             keys: Keys::new(&filter.group, &None),
+            job: filter.job.as_deref(),
+            from,
             limit: filter.limit.unwrap_or(200).clamp(1, 5000),
             per_trigger: filter.per_trigger.unwrap_or(usize::MAX),
             until: end,
@@ -40,11 +42,20 @@ impl Client {
             seen: HashSet::default(),
             heap: BinaryHeap::new(),
         };
-        if let Some(all) = fires.keys.pass(Space::JOB) {
+        if let Some(job) = fires.job {
+            for pass in triggers::passes_of_job(job) {
+                fires.add_all(&mut txn, pass).await?;
+            }
+        } else if let Some(all) = fires.keys.pass(Space::JOB) {
             let all = all.with(Flags::TRIGGER).without(Flags::FINISHED | Flags::ORPHANED);
             let records = txn.scan(&all.scan, FEW + 1).await?;
             if records.len() <= FEW {
                 fires.add(&mut txn, records).await?;
+                // A trigger of another group can start a job of this one.
+                let links = fires.keys.pass(Space::LINK).filter(|it| !it.scan.prefix.is_empty());
+                if let Some(links) = links {
+                    fires.add_all(&mut txn, links).await?;
+                }
             } else {
                 fires.add_queued(&mut txn).await?;
                 let parked = txn.scan(&all.with(Flags::PARKED).scan, FEW).await?;
@@ -60,7 +71,7 @@ impl Client {
             due_at,
             note,
         };
-        Ok(Agenda { from: now.into(), until, truncated, fires: listed.map(entry).collect() })
+        Ok(Agenda { from: from.into(), until, truncated, fires: listed.map(entry).collect() })
     }
 }
 
@@ -70,6 +81,8 @@ type Coming = (Timestamp, Key, Timestamp, Key, Option<String>);
 /// The earliest fires met so far.
 struct Earliest<'a> {
     keys: Keys<'a>,
+    job: Option<&'a str>,
+    from: Moment,
     limit: usize,
     per_trigger: usize,
     /// No fire before this has been left out.
@@ -95,16 +108,30 @@ impl Earliest<'_> {
         Ok(())
     }
 
+    async fn add_all(&mut self, txn: &mut Txn<'_>, Pass { mut scan, single }: Pass) -> Result<()> {
+        loop {
+            let records = txn.scan(&scan, if single { 1 } else { FEW }).await?;
+            scan.after = records.get(FEW - 1).map(|last| last.id.key.clone());
+            self.add(txn, records).await?;
+            if scan.after.is_none() {
+                return Ok(());
+            }
+        }
+    }
+
     async fn add(&mut self, txn: &mut Txn<'_>, mut records: Vec<Record>) -> Result<()> {
-        records.retain(|Record { id, .. }| {
-            id.space == Space::JOB && self.keys.admit(&id.key) && self.seen.insert(id.key.clone())
-        });
+        records.retain(|record| matches!(record.id.space, Space::JOB | Space::LINK));
         txn.records.take_rows();
         for id in walk::learn(txn, records).await? {
             let Some(job) = txn.records.subject(&id).map(|subject| &subject.job_id.key) else {
                 continue;
             };
-            triggers::fires(&txn.records, &id, |fires| {
+            let is_wanted = (self.keys.admit(&id.key) || self.keys.admit(job))
+                && self.job.is_none_or(|wanted| wanted == &**job);
+            if !(is_wanted && self.seen.insert(id.key.clone())) {
+                continue;
+            }
+            triggers::fires_from(&txn.records, &id, self.from, |fires| {
                 for fire in fires.take(self.per_trigger) {
                     if self.until < fire.due.into() {
                         break;

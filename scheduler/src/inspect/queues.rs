@@ -1,14 +1,16 @@
 //! What stands in line.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use super::lines::Waiter;
 use super::nodes::Roster;
-use super::{Count, Lane, QueueInfo, Seconds, lines};
+use super::{Count, Lane, LimitWait, QueueInfo, Seconds, lines};
 use crate::client::Client;
 use crate::error::Result;
-use crate::model::{self, GateName, Moment, Place, Queue, Record, RecordId, Route};
+use crate::model::{self, GateName, LimitScope, Moment, Place, Queue, Record, RecordId, Route};
 use crate::repository::Txn;
 use crate::store::{Lock, QueueRange};
 
@@ -93,6 +95,55 @@ fn note_limit(queue: &mut QueueInfo, gate: &RecordId) {
     }
 }
 
+/// How much of the backlog is due, in queues and in the lines of keys, and for how long at most.
+pub(super) async fn backlog(txn: &mut Txn<'_>, heads: &[Head]) -> Result<(Count, Option<Seconds>)> {
+    let (now, mut total) = (txn.records.now, Count::default());
+    let due =
+        Vec::from_iter(heads.iter().filter(|it| it.lane() == Lane::Backlog && it.at() <= now));
+    let mut counter = Counter::of(due.len());
+    for head in &due {
+        counter.add(txn, head, head.at()..=now, &mut total).await?;
+    }
+    let mut waiters = lines::waiters(txn).await?;
+    waiters.retain(|waiter| lane(&waiter.route) == Lane::Backlog);
+    total.count += waiters.len() as u64;
+    total.capped |= waiters.iter().any(|waiter| waiter.capped);
+    let oldest = due.iter().map(|head| head.at()).chain(waiters.iter().map(|it| it.due)).min();
+    Ok((total, oldest.map(|at| Seconds(now.since(at)))))
+}
+
+/// What is due and waits for a limit, the longest waiting first.
+pub(super) async fn limit_waits(txn: &mut Txn<'_>) -> Result<Vec<(LimitScope, LimitWait)>> {
+    let (mut heads, now) = (heads(txn).await?, txn.records.now);
+    heads.retain(|head| head.at() <= now);
+    let (mut found, mut counter) = (Vec::new(), Counter::of(heads.len()));
+    for head in &heads {
+        if let Some(closed) = txn.closed_to(&head.route, &head.place).await? {
+            let mut jobs = Count::default();
+            counter.add(txn, head, head.at()..=now, &mut jobs).await?;
+            found.push((closed.gate, head.route.kind.clone(), jobs, head.at()));
+        }
+    }
+    for Waiter { gate, route, due, capped } in lines::waiters(txn).await? {
+        found.push((gate, route.kind, Count { count: 1, capped }, due));
+    }
+    let mut sums = BTreeMap::new();
+    for (gate, kind, jobs, due) in found {
+        let (sum, oldest) = sums.entry((gate, kind)).or_insert((Count::default(), due));
+        *sum = Count { count: sum.count + jobs.count, capped: sum.capped || jobs.capped };
+        *oldest = due.min(*oldest);
+    }
+    let wait = |((gate, kind), (jobs, oldest)): ((RecordId, Arc<str>), _)| {
+        let name = GateName::of(&gate)?;
+        let value = if let GateName::Key { value, .. } = name { Some(value.into()) } else { None };
+        let oldest_age = Seconds(now.since(oldest));
+        Some((name.scope()?, LimitWait { value, kind: kind.to_string(), jobs, oldest_age }))
+    };
+    let mut waits = Vec::from_iter(sums.into_iter().filter_map(wait));
+    waits.sort_by_key(|(_, wait)| Reverse(wait.oldest_age));
+    Ok(waits)
+}
+
 fn lane(route: &Route) -> Lane {
     if route.lane == model::QueueLane::Backlog { Lane::Backlog } else { Lane::Scheduled }
 }
@@ -145,19 +196,19 @@ impl Head {
 }
 
 /// Shares out among the stretches of queues what one call may count.
-pub(super) struct Counter {
+struct Counter {
     most_of_one: usize,
     counts_left: usize,
 }
 
 impl Counter {
-    pub fn of(stretches: usize) -> Self {
+    fn of(stretches: usize) -> Self {
         let most_of_one = (MOST_COUNTED / stretches.max(1)).clamp(100, MOST_OF_ONE);
         Self { most_of_one, counts_left: MOST_COUNTS }
     }
 
     /// Adds a stretch of a queue to `total`. When it may ask no more, that is just the head.
-    pub async fn add(
+    async fn add(
         &mut self,
         txn: &mut Txn<'_>,
         head: &Head,

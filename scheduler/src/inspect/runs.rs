@@ -8,7 +8,7 @@ use super::common::instant;
 use super::history::{self, Reader, first_at, last_at};
 use super::output::Transcript;
 use super::walk::{self, bad_cursor};
-use super::{Listing, Paging, RunDetail, RunFilter, RunInfo, RunOutput, Seconds};
+use super::{Listing, Paging, RunDetail, RunFilter, RunInfo, RunOutput, Seconds, standing};
 use crate::client::{Client, could_be_key};
 use crate::error::{Error, Noun, Result};
 use crate::model::{Cause, RunProgress, Space, binary};
@@ -348,6 +348,7 @@ fn live_info(
     run: &Run,
     filter: &RunFilter,
 ) -> Option<RunInfo> {
+    let node = records.get::<Node>(&RecordId::node(run.node));
     let recorded = HistoryRecord {
         job: job.clone(),
         kind: records.job(job).map(|job| job.spec.kind.clone()),
@@ -359,14 +360,18 @@ fn live_info(
         scheduled: run.fire.scheduled,
         started: Some(run.started),
         ended: records.now,
-        node: records.get::<Node>(&RecordId::node(run.node)).map(|node| node.name.clone()),
+        node: node.map(|node| node.name.clone()),
         attempt: run.fire.attempt,
         outcome: Outcome::Running,
         detail: None,
     };
     let (nominal_at, stopping) = (instant(run.fire.nominal), run.stop.is_some());
-    let info = || RunInfo { nominal_at, ended_at: None, stopping, ..past_info(&recorded) };
-    filter.admits(&recorded).then(info)
+    let is_alive = node.is_some_and(|node| standing::node(node, None, records.now).is_alive());
+    let last_seen = node.map_or(run.started, |node| node.checked_in.max(run.started));
+    let last_seen_at = (!is_alive).then(|| last_seen.into());
+    let info = filter.admits(&recorded).then(|| past_info(&recorded))?;
+    let duration = info.duration.filter(|_| is_alive);
+    Some(RunInfo { nominal_at, ended_at: None, duration, stopping, last_seen_at, ..info })
 }
 
 pub(super) fn past_info(recorded: &HistoryRecord) -> RunInfo {
@@ -398,5 +403,6 @@ pub(super) fn past_info(recorded: &HistoryRecord) -> RunInfo {
         dead_letter: detail.is_some_and(|detail| detail.dead),
         progress: None,
         stopping: false,
+        last_seen_at: None,
     }
 }

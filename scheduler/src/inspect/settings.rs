@@ -1,9 +1,11 @@
 //! Calendars, limits, pauses, and the record of what operators did.
 
 use super::common::declared_by;
-use super::runs;
+use super::report::SHOWN;
 use super::walk::{self, Pass};
-use super::{ActionInfo, CalendarInfo, LimitInfo, Listing, Paging, PauseInfo};
+use super::{
+    ActionInfo, CalendarInfo, LimitInfo, Listing, Paging, PauseInfo, Sample, queues, runs,
+};
 use crate::client::{Client, lookup};
 use crate::error::{Error, Noun, Result};
 use crate::model::key::group_of;
@@ -59,7 +61,7 @@ impl Client {
         Ok(calendar_info(&record, &txn.records.cluster))
     }
 
-    /// The limits in force: those of groups, of kinds and of keys.
+    /// The limits in force: those of groups, of kinds and of keys, each with what waits for it.
     ///
     /// ```
     /// # use campanile_doctest::*;
@@ -72,7 +74,11 @@ impl Client {
         let mut txn = self.look().await?;
         let cluster = txn.records.cluster.clone();
         let limits = cluster.limits();
-        let running = if limits.is_empty() { Vec::new() } else { runs::claimed(&mut txn).await? };
+        if limits.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (running, waits) =
+            (runs::claimed(&mut txn).await?, queues::limit_waits(&mut txn).await?);
         txn.load(running.clone(), Lock::None).await?;
         let info = |(scope, limit): (LimitScope, _)| {
             let jobs = running.iter().filter_map(|id| Some((id, txn.records.job(id)?)));
@@ -81,7 +87,9 @@ impl Client {
                 LimitScope::Kind(name) => job.spec.kind == *name,
                 LimitScope::Key(name) => job.spec.options.keys.contains_key(name),
             });
+            let waiting = waits.iter().filter(|(own, _)| *own == scope).map(|(_, it)| it.clone());
             LimitInfo {
+                waiting: Sample::of(waiting, SHOWN),
                 group: scope.to_string(),
                 limit,
                 running: covered.map(|(_, job)| job.state.running.len()).sum(),

@@ -1,10 +1,9 @@
 //! A namespace at a glance, and the verdict on it.
 
-use super::queues::{Counter, Head};
 use super::report::SHOWN;
 use super::verdict::{self, Depth, Facts, Verdict};
 use super::walk::{self, MOST_JUDGED};
-use super::{Count, Finding, Lane, PauseInfo, RunInfo, Sample, Seconds, Status, runs, settings};
+use super::{Count, Finding, PauseInfo, RunInfo, Sample, Seconds, Status, queues, runs, settings};
 use crate::client::Client;
 use crate::error::Result;
 use crate::model::{Flags, Space};
@@ -25,11 +24,10 @@ impl Client {
     /// ```
     pub async fn status(&self) -> Result<Status> {
         // Each part has a transaction of its own, and none waits for another while it holds one.
-        let (census, (facts, running, backlog), pauses) =
+        let (census, (facts, running, (backlog, backlog_age)), pauses) =
             futures_util::try_join!(self.census(), self.work(), self.all_pauses())?;
         let with = |flags| census.iter().filter(|it| it.0.contains(flags)).map(|it| it.1).sum();
         let verdict = verdict::judge(&facts);
-        let backlog_age = due_backlog(&facts).next().map(|it| Seconds(facts.now.since(it.at())));
         Ok(Status {
             namespace: self.namespace().into(),
             at: facts.now.into(),
@@ -89,15 +87,11 @@ impl Client {
         Ok(self.repository.read().await?.tx.count(&Scan::of(Space::JOB)).await?)
     }
 
-    /// The facts, the runs in progress and the size of the backlog.
-    async fn work(&self) -> Result<(Facts, Sample<RunInfo>, Count)> {
+    /// The facts, the runs in progress, and the size and the age of the backlog.
+    async fn work(&self) -> Result<(Facts, Sample<RunInfo>, (Count, Option<Seconds>))> {
         let mut txn = self.repository.read().await?;
         let facts = verdict::gather(&mut txn, Depth::Glance).await?;
-        let (due, mut backlog) = (due_backlog(&facts).collect::<Vec<_>>(), Count::default());
-        let mut counter = Counter::of(due.len());
-        for head in due {
-            counter.add(&mut txn, head, head.at()..=facts.now, &mut backlog).await?;
-        }
+        let backlog = queues::backlog(&mut txn, &facts.heads).await?;
         let claimed = runs::claimed(&mut txn).await?;
         let running = runs::in_progress(&mut txn, &claimed).await?;
         let mut running = Sample::of(running.into_iter().rev(), SHOWN);
@@ -112,8 +106,4 @@ impl Client {
         let all = settings::wide_pauses(&txn.records).into_iter().chain(own);
         Ok(Sample::of(all, SHOWN).capped(unread > 0))
     }
-}
-
-fn due_backlog(facts: &Facts) -> impl Iterator<Item = &Head> {
-    facts.heads.iter().filter(|head| head.lane() == Lane::Backlog && head.at() <= facts.now)
 }

@@ -8,10 +8,12 @@ use super::walk::{self, Keys, Pass};
 use super::{Listing, Paging, TriggerDetail, TriggerFilter, TriggerInfo, TriggerState};
 use crate::client::{Client, could_be_key, lookup};
 use crate::error::{Error, Noun, Result};
-use crate::model::{Declared, Entry, Flags, LimitScope, RecordId, Search, Space, TriggerOptions};
+use crate::model::{
+    Declared, Entry, Flags, LimitScope, Moment, RecordId, Search, Space, TriggerOptions,
+};
 use crate::repository::Txn;
-use crate::rules::WorkingSet;
-use crate::schedule::Fire;
+use crate::rules::{WorkingSet, edit};
+use crate::schedule::{Fire, Timing};
 
 impl Client {
     /// A page of triggers, by key. Under a filter by state or job, the pages may go through the
@@ -52,6 +54,47 @@ impl Client {
             coming: fires(records, &id, |fires| fires.take(coming.min(Paging::MOST)).collect()),
             declared_by: declared_by(&records.cluster, Declared::Trigger, key),
         })
+    }
+
+    /// The first `coming` fires (at most 1,000) that a trigger would have if it were given this
+    /// timing now, whatever pauses it. The key may be that of a trigger yet to be added.
+    ///
+    /// It refuses the timings that [`reschedule`](Self::reschedule) refuses to an operator.
+    ///
+    /// ```
+    /// # use campanile_doctest::*;
+    /// # run(async |client, _| {
+    /// let later = Timing::new(Schedule::cron("30 3 * * *")?);
+    /// let fires = client.preview_timing("reports/nightly", &later, 5).await?;
+    /// assert_eq!(fires[0].at.to_string(), "2027-03-04T03:30:00Z");
+    ///
+    /// let long_ago = Timing::new(Schedule::at("2020-01-01T00:00:00Z")?);
+    /// assert!(client.preview_timing("reports/nightly", &long_ago, 5).await.is_err());
+    /// # Ok(()) });
+    /// ```
+    pub async fn preview_timing(
+        &self,
+        key: &str,
+        timing: &Timing,
+        coming: usize,
+    ) -> Result<Vec<Fire>> {
+        let invalid = |why: String| Error::invalid(Noun::Trigger, key, why);
+        if let Some(problem) = timing.problems().pop() {
+            return Err(invalid(problem.to_string()));
+        }
+        let id = RecordId::job(lookup(Noun::Trigger, key)?);
+        let mut txn = self.look().await?;
+        walk::load(&mut txn, std::slice::from_ref(&id)).await?;
+        let (records, now) = (&txn.records, txn.records.now.into());
+        let table = timing.table(key, &records.cluster.calendars);
+        let table = table.map_err(|why| invalid(why.to_string()))?;
+        let mut cursor = edit::proposed_cursor(records, &id, timing, &table)?;
+        if !timing.is_one_shot() {
+            // A fixed delay whose run goes on is shown as if that ended now.
+            cursor = table.after_run(cursor, now);
+            cursor = table.skip_through(cursor, table.due_through(now)).0;
+        }
+        Ok(table.preview_from(cursor).take(coming.min(Paging::MOST)).collect())
     }
 }
 
@@ -97,7 +140,7 @@ pub(super) async fn list(
 }
 
 /// A job's own trigger, and those that are linked to it.
-fn passes_of_job(job: &str) -> Vec<Pass> {
+pub(super) fn passes_of_job(job: &str) -> Vec<Pass> {
     let own = Pass { single: true, ..Pass::over(Space::JOB).without(Flags::LINKED) }.under(job);
     let linked = Pass::over(Space::LINK).under(&RecordId::prefix_under(job));
     own.into_iter().chain(linked).filter(|_| could_be_key(job)).collect()
@@ -202,6 +245,16 @@ pub(super) fn fires<T: Default>(
     id: &RecordId,
     take: impl FnOnce(&mut dyn Iterator<Item = Fire>) -> T,
 ) -> T {
+    fires_from(records, id, records.now, take)
+}
+
+/// The same, less those that are due before an instant, if that is still to come.
+pub(super) fn fires_from<T: Default>(
+    records: &WorkingSet,
+    id: &RecordId,
+    from: Moment,
+    take: impl FnOnce(&mut dyn Iterator<Item = Fire>) -> T,
+) -> T {
     let taken = records.subject(id).and_then(|subject| {
         let timing = &subject.entry.trigger.as_ref()?.spec.timing;
         let table = timing.table(&id.key, &records.cluster.calendars).ok()?;
@@ -209,10 +262,12 @@ pub(super) fn fires<T: Default>(
         let (rest, behind) =
             table.skip_through(outlook.cursor, table.due_through(records.now.into()));
         let paused = outlook.paused_until.filter(|_| behind.is_some()).unwrap_or(records.now);
-        let (rest, _) = table.skip_through(rest, table.due_through(paused.into()));
+        let passed = paused.max(from - Moment::TICK);
+        let (rest, _) = table.skip_through(rest, table.due_through(passed.into()));
         let waiting = table.preview_from(outlook.cursor).take(behind.map_or(0, |_| 1));
         let fires = waiting.chain(table.preview_from(rest));
-        Some(take(&mut fires.map(|fire| Fire { due: outlook.due(&table, fire.at).into(), ..fire })))
+        let fires = fires.map(|fire| Fire { due: outlook.due(&table, fire.at).into(), ..fire });
+        Some(take(&mut fires.filter(|fire| from <= records.now.max(fire.due.into()))))
     });
     taken.unwrap_or_default()
 }

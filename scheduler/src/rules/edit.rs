@@ -9,7 +9,7 @@ use crate::model::{
     Chore, Content, Declared, Entry, FormerGraph, JobSpec, Moment, Occurrences, RecordId, Request,
     Scope, StoredJob, StoredTrigger, StoredTriggerState, TriggerSpec, Via,
 };
-use crate::schedule::{Timetable, Timing};
+use crate::schedule::{Cursor, Timetable, Timing};
 
 /// Refuses an operator's change to what a live node declares.
 pub(crate) fn check_undeclared(records: &WorkingSet, what: Declared, key: &str) -> Result<()> {
@@ -146,18 +146,56 @@ fn restart(
 ) -> StoredTriggerState {
     let now = records.now;
     let _ = keep_due_fires(records, id);
-    let state = &records.trigger(id).unwrap_or(old).state;
-    let mut cursor = table.begin_in_place_of(&old.spec.timing, state.cursor, now.into());
+    let old = records.trigger(id).unwrap_or(old);
+    let cursor = changed_cursor(timing, table, old, now);
+    StoredTriggerState { cursor, since: now, ended: false, ..old.state.clone() }
+}
+
+/// Where a trigger stands once its schedule has been changed.
+fn changed_cursor(timing: &Timing, table: &Timetable, old: &StoredTrigger, now: Moment) -> Cursor {
+    let StoredTrigger { spec, state } = old;
+    let cursor = table.begin_in_place_of(&spec.timing, state.cursor, now.into());
     let next = cursor.next().map(Moment::from);
     // No instant comes twice, even if the new schedule starts a little in the past.
     let through = match timing.is_one_shot() {
         true => state.last().filter(|&last| Some(last) == next),
         false => Some(state.last().map_or(now, |last| last.max(now))),
     };
-    if let Some(through) = through.filter(|&through| next.is_some_and(|next| next <= through)) {
-        cursor = table.after_run(table.skip_through(cursor, through.into()).0, through.into());
+    match through.filter(|&through| next.is_some_and(|next| next <= through)) {
+        Some(through) => {
+            table.after_run(table.skip_through(cursor, through.into()).0, through.into())
+        }
+        None => cursor,
     }
-    StoredTriggerState { cursor, since: now, ended: false, ..state.clone() }
+}
+
+/// Where a trigger, stored or new, would stand if an operator gave it this timing now.
+///
+/// A one-shot that is late still runs, which a program that computes its instants relies on. From
+/// an operator, an instant that is long past is a slip, so it is refused.
+pub(crate) fn proposed_cursor(
+    records: &WorkingSet,
+    id: &RecordId,
+    timing: &Timing,
+    table: &Timetable,
+) -> Result<Cursor> {
+    let (now, old) = (records.now, records.trigger(id));
+    let cursor = match old {
+        Some(old) if old.spec.timing == *timing => return Ok(old.state.cursor),
+        Some(old) => changed_cursor(timing, table, old, now),
+        None => table.begin(now.into()),
+    };
+    // The instant that it had already is no slip, and may be waiting for a pause to end.
+    let is_new = old.is_none_or(|old| old.spec.timing.schedule != timing.schedule);
+    let options = old.map(|old| old.spec.options.clone()).unwrap_or_default();
+    let too_late = now - misfire::policy(&options).threshold;
+    match cursor.next().filter(|_| is_new && timing.is_one_shot()) {
+        Some(at) if Moment::from(table.due(at)) < too_late => {
+            let why = format!("{at} has passed: choose a later instant, or run the job now");
+            Err(Error::invalid(Noun::Trigger, &id.key, why))
+        }
+        _ => Ok(cursor),
+    }
 }
 
 /// Turns the fires that are due under a trigger's present schedule into requests.

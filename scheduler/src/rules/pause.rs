@@ -40,6 +40,19 @@ pub(crate) fn covering<'a>(
     pauses
 }
 
+/// Whether a pause of this scope would be among those that are [`covering`] a subject.
+pub(crate) fn covers(scope: &Scope, subject: Subject) -> bool {
+    let (trigger, job) = (subject.trigger.map(|(key, _)| key), &subject.job_id.key);
+    match scope {
+        Scope::Trigger(key) => trigger == Some(key),
+        Scope::Job(key) => job == key,
+        Scope::Batch(name) => subject.job.state.batches().contains(name),
+        Scope::Group(name) => trigger.into_iter().chain([job]).any(|key| group_of(key) == &**name),
+        Scope::Kind(name) => subject.job.spec.kind == *name,
+        Scope::All => true,
+    }
+}
+
 /// The pauses that these batches have, ended or not.
 pub(crate) fn of_batches<'a>(
     names: impl IntoIterator<Item = &'a Key>,

@@ -46,8 +46,12 @@ struct Terms {
 
 #[derive(Serialize, ToSchema)]
 struct Resumed {
-    /// Whether it had a pause of its own. Wider pauses stay.
+    /// Whether it had a pause of its own.
     resumed: bool,
+    /// The other pauses that go on holding all or some of it. Absent if there is none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    still_paused: Vec<PauseInfo>,
 }
 
 async fn pause(client: &Client, scope: Scope, terms: Terms) -> Result<Response> {
@@ -67,7 +71,9 @@ async fn pause(client: &Client, scope: Scope, terms: Terms) -> Result<Response> 
 }
 
 async fn resume(client: &Client, scope: Scope) -> Result<Json<Resumed>> {
-    Ok(Json(Resumed { resumed: client.resume(scope).await? }))
+    let coverage = client.coverage(scope.clone()).await?;
+    let still_paused = coverage.other_pauses(&scope).cloned().collect();
+    Ok(Json(Resumed { resumed: client.resume(scope).await?, still_paused }))
 }
 
 /// A page of the pauses that hold.

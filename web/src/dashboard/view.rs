@@ -94,6 +94,12 @@ impl View {
         }
     }
 
+    /// The same instant, as the value of a field for a date and time.
+    pub(super) fn wall_clock(&self, name: &str) -> String {
+        let at = self.instant(name).unwrap_or_default();
+        at.map(|at| self.clock.written(at)).unwrap_or_default()
+    }
+
     /// What was typed to name something exactly, without stray spaces.
     pub(super) fn named(&self, name: &str) -> Option<&str> {
         self.given(name).map(str::trim).filter(|text| !text.is_empty())

@@ -112,6 +112,7 @@ async fn report_trigger(cx: &mut Session, done: &str, key: &str) -> Result {
     let trigger = cx.client.trigger(key, 0).await?.trigger;
     trigger.timing.iter().try_for_each(|it| doubts::numbered_weekdays(cx, &it.schedule))?;
     let next = match trigger.next_fire_at {
+        Some(at) if at < cx.clock.now => format!("It has been due since {}", cx.clock.full(at)),
         Some(at) => format!("It fires next on {}", cx.clock.full(at)),
         None => format!("It is {}", trigger.state),
     };

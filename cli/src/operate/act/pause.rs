@@ -12,7 +12,6 @@ use crate::error::Result;
 use crate::operate::input::When;
 use crate::operate::read::words::{self, resume_command};
 use crate::operate::session::Session;
-use crate::operate::view::count;
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
@@ -83,13 +82,15 @@ pub(crate) async fn pause(cx: &mut Session, scope: Scope, terms: Terms) -> Resul
     let Paused { pause, change, .. } = cx.client.ensure_paused(scope.clone(), pause).await?;
     let mut covered = String::new();
     // The pause stands, so a store that fails now is no reason to fail the command.
-    if let Scope::Group(group) = &scope
+    if matches!(scope, Scope::Group(_) | Scope::Kind(_) | Scope::All)
         && let Ok(coverage) = cx.client.coverage(scope.clone()).await
     {
-        doubts::empty_group(cx, group, &coverage)?;
-        covered = format!(", with {},", count(coverage.triggers.count, "trigger"));
-    } else if let Scope::Kind(kind) = &scope {
-        doubts::unknown_kind(cx, kind).await?;
+        match &scope {
+            Scope::Group(group) => doubts::empty_group(cx, group, &coverage)?,
+            Scope::Kind(kind) => doubts::unknown_kind(cx, kind).await?,
+            _ => {}
+        }
+        covered = format!(", with {},", coverage.describe());
     }
     let end = pause.until.map_or("it is resumed".into(), |until| cx.clock.full(until));
     let held = words::pause(&pause, &cx.clock);
@@ -109,14 +110,17 @@ pub(crate) async fn pause(cx: &mut Session, scope: Scope, terms: Terms) -> Resul
 
 pub(crate) async fn resume(cx: &mut Session, scope: Scope) -> Result {
     let resumed = cx.client.resume(scope.clone()).await?;
-    let sentence = match resumed {
-        true => format!("Resumed {scope}."),
-        false => format!("Nothing changed: {scope} has no pause of its own."),
+    // Someone who resumes a thing expects it to fire, and must hear if it will not.
+    let coverage = cx.client.coverage(scope.clone()).await?;
+    let other = coverage.other_pauses(&scope).next();
+    let sentence = match (resumed, other) {
+        (true, None) => format!("Resumed {scope}."),
+        (true, Some(_)) => format!("Ended the pause of {scope}, but another holds."),
+        (false, _) => format!("Nothing changed: {scope} has no pause of its own."),
     };
     cx.report(json!({ "scope": scope, "resumed": resumed }), sentence)?;
-    // Someone who resumes a thing expects it to fire, and must hear if it will not.
-    let wider = cx.client.coverage(scope).await?.pauses.into_iter().next();
-    wider.map_or(Ok(()), |PauseInfo { scope, .. }| {
-        cx.suggest(format!("It is still paused with {scope}: {}", resume_command(&scope)))
+    let what = if coverage.pauses.is_empty() { "Some of it" } else { "It" };
+    other.map_or(Ok(()), |PauseInfo { scope, .. }| {
+        cx.suggest(format!("{what} is still paused with {scope}: {}", resume_command(scope)))
     })
 }

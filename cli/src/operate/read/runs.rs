@@ -114,6 +114,7 @@ impl Row for RunInfo {
         let apart = |at: Timestamp| at.duration_since(self.scheduled_at).as_secs() > 0;
         let [due, _] = clock.cells(Some(self.scheduled_at));
         let note = [
+            self.last_seen_at.map(|_| "its node is gone".into()),
             self.stopping.then(|| "stopping".into()),
             self.progress.as_ref().map(progress),
             self.stretch.filter(|it| it.first != it.last).map(|it| match it.count {
@@ -227,6 +228,7 @@ fn describe(detail: &RunDetail, clock: &WallClock, fields: &mut Fields) {
         .cell("Outcome", view::outcome(it.outcome))
         .maybe(if it.outcome.is_failure() { "Error" } else { "Why" }, it.error.as_ref())
         .maybe("Exit", it.exit.map(exit).filter(|exit| !error.ends_with(exit)))
+        .maybe("Node last seen", it.last_seen_at.map(|at| clock.full(at)))
         .maybe("Stopping", it.stopping.then_some("it has been told to end"))
         .maybe("Progress", it.progress.as_ref().map(progress))
         .maybe("Next attempt", it.retry_at.map(|at| clock.full(at)))

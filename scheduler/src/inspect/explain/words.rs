@@ -345,6 +345,7 @@ impl Words {
             return self.say(format!("{subject} was {}{among}: {why}.", run.outcome));
         };
         let ended = match (run.outcome, run.duration) {
+            (Outcome::Running, None) => "waits to be taken over, as that node is gone".into(),
             (outcome, None) => format!("was {outcome}"),
             (Outcome::Running, Some(took)) => format!("has been running for {took}"),
             (Outcome::Succeeded | Outcome::Failed, Some(took)) => {

@@ -2,7 +2,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Count, Seconds, named};
+use super::{Count, Sample, Seconds, named};
 use crate::model::Limit;
 
 /// How things stand with a node.
@@ -90,6 +90,23 @@ pub struct LimitInfo {
     pub running: usize,
     /// The node whose declaration is in force, unless an operator set it.
     pub declared_by: Option<String>,
+    /// The work that is due and waits for it, the longest waiting first.
+    pub waiting: Sample<LimitWait>,
+}
+
+/// The jobs of one kind that wait for a limit, or for one value of a key.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct LimitWait {
+    /// The value, if the limit is a key's.
+    pub value: Option<String>,
+    /// Their kind.
+    pub kind: String,
+    /// How many they are.
+    pub jobs: Count,
+    /// How long the oldest has been due.
+    pub oldest_age: Seconds,
 }
 
 /// Something that an operator or a program did.

@@ -163,10 +163,14 @@ setters!(RunFilter {
 #[serde(default)]
 #[non_exhaustive]
 pub struct AgendaFilter {
-    /// How far to look; 24 hours ahead unless given.
+    /// Where to begin; now unless it is later.
+    pub from: Option<Timestamp>,
+    /// How far to look; 24 hours from the beginning unless given.
     pub until: Option<Timestamp>,
-    /// The group of the trigger's key.
+    /// The group of the trigger's key, or of its job's.
     pub group: Option<String>,
+    /// The key of the trigger's job.
+    pub job: Option<String>,
     /// The most fires: 200 unless given, and never more than 5,000.
     pub limit: Option<usize>,
     /// The most fires of any one trigger, so that a frequent one does not crowd out the rest.
@@ -174,8 +178,10 @@ pub struct AgendaFilter {
 }
 
 setters!(AgendaFilter {
+    from: option<Timestamp>,
     until: option<Timestamp>,
     group: text,
+    job: text,
     limit: option<usize>,
     per_trigger: option<usize>,
 });

@@ -54,11 +54,14 @@ pub struct RunInfo {
     pub progress: Option<Progress>,
     /// Whether it has been told to end, and has not yet.
     pub stopping: bool,
+    /// If it counts as running though its node is dead or silent: when it was last known to run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_seen_at: Option<Timestamp>,
 }
 
 impl RunInfo {
-    /// Whether its node died, so that [`ended_at`](Self::ended_at) is only when it was last known
-    /// to run.
+    /// Whether its node died, so that any [`ended_at`](Self::ended_at) is only when it was last
+    /// known to run.
     pub fn is_unwitnessed(&self) -> bool {
         self.started_at.is_some() && self.duration.is_none()
     }

@@ -1,9 +1,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Count, RunInfo, named};
+use super::{Count, RunInfo, Sample, named};
 use crate::client::PauseInfo;
-use crate::model::{Cause, JobOptions, Json, Outcome, TriggerOptions};
+use crate::model::{Cause, JobOptions, Json, Outcome, Scope, TriggerOptions};
 use crate::schedule::{Calendar, Fire, Timing};
 
 /// How things stand with a trigger.
@@ -237,14 +237,42 @@ pub struct WaitingStart {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Coverage {
-    /// How many triggers it covers. Those of a kind are not counted.
+    /// How many triggers it covers. No index has their kinds, so among more than a thousand
+    /// triggers those of a kind may not all be found.
     pub triggers: Count,
-    /// Whether it covers no trigger and no job, as a mistyped group does.
+    /// How many enqueued jobs that wait it covers.
+    pub waiting: Count,
+    /// Whether it covers no trigger and no job, as a mistyped group does. A kind for which a node
+    /// has a handler is never empty.
     pub empty: bool,
-    /// If so, the group that was probably meant.
+    /// If so, the group or kind that was probably meant.
     pub nearest: Option<String>,
     /// The pauses that hold all of it, the narrowest first. Its own is among them, if it has one.
     pub pauses: Vec<PauseInfo>,
+    /// The other pauses that hold some of it, such as that of one trigger in a group.
+    pub partial_pauses: Sample<PauseInfo>,
+}
+
+impl Coverage {
+    /// What it covers in words, such as `2 triggers and 1000+ waiting jobs`.
+    pub fn describe(&self) -> String {
+        let counted = |count: Count, noun| match count == Count::from(1) {
+            true => format!("1 {noun}"),
+            false => format!("{count} {noun}s"),
+        };
+        let (triggers, jobs) =
+            (counted(self.triggers, "trigger"), counted(self.waiting, "waiting job"));
+        match (self.triggers.count, self.waiting.count) {
+            (_, 0) => triggers,
+            (0, _) if !self.triggers.capped => jobs,
+            _ => format!("{triggers} and {jobs}"),
+        }
+    }
+
+    /// The pauses that hold all or some of a scope, beside its own: what a resume leaves.
+    pub fn other_pauses(&self, scope: &Scope) -> impl Iterator<Item = &PauseInfo> {
+        self.pauses.iter().chain(&self.partial_pauses.first).filter(move |it| it.scope != *scope)
+    }
 }
 
 /// A named calendar.

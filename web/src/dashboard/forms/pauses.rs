@@ -40,11 +40,11 @@ fn reach(scope: &Scope, coverage: &Coverage) -> String {
             "There is no job or trigger in {scope}, so the pause holds only those added later.{}",
             guess.unwrap_or_default()
         ),
-        _ if matches!(scope, Scope::Batch(_)) => {
-            "The pause covers its members, and those of the batches within it.".into()
-        }
-        _ if matches!(scope, Scope::Kind(_)) => "The pause covers every job of that kind.".into(),
-        false => format!("The pause covers {}.", counted(coverage.triggers, "trigger")),
+        false if matches!(scope, Scope::Batch(_)) => format!(
+            "The pause covers its {}, and those of the batches within it.",
+            counted(coverage.waiting, "waiting member")
+        ),
+        false => format!("The pause covers {}.", coverage.describe()),
     }
 }
 
@@ -85,7 +85,7 @@ impl Action for Pause {
         let preview = Preview {
             summary: reach(&scope, &coverage),
             warns: coverage.empty,
-            lines: coverage.pauses.iter().map(held).collect(),
+            lines: coverage.pauses.iter().chain(&coverage.partial_pauses.first).map(held).collect(),
             token: None,
         };
         Ok(Question {
@@ -118,47 +118,46 @@ impl Action for Pause {
 pub(super) struct Resume;
 
 impl Resume {
-    /// The pauses that hold a scope, beside its own.
-    async fn others(client: &Client, scope: &Scope) -> Result<Vec<PauseInfo>> {
-        let mut pauses = client.coverage(scope.clone()).await?.pauses;
-        pauses.retain(|pause| pause.scope != *scope);
-        Ok(pauses)
+    /// `It` or `Some of it`, for what other pauses hold.
+    fn part(scope: &Scope, coverage: &Coverage) -> &'static str {
+        if coverage.pauses.iter().any(|pause| pause.scope != *scope) { "It" } else { "Some of it" }
     }
 }
 
 impl Action for Resume {
     async fn ask(self, cx: &View, given: &Fields) -> Result<Question> {
         let scope = scope(given)?;
-        let others = Self::others(&cx.app.client, &scope).await?;
+        let coverage = cx.app.client.coverage(scope.clone()).await?;
+        let held = |pause: &PauseInfo| (format!("Paused: {}", pause.scope), terms(cx, pause));
+        let part = Self::part(&scope, &coverage);
         let preview = Preview {
-            summary: "It stays paused afterwards, because another pause holds it too.".into(),
+            summary: format!("{part} stays paused afterwards, because another pause holds it too."),
             warns: true,
-            lines: others
-                .iter()
-                .map(|it| (format!("Paused: {}", it.scope), terms(cx, it)))
-                .collect(),
+            lines: coverage.other_pauses(&scope).map(held).collect(),
             token: None,
         };
         Ok(Question {
             title: format!("Resume {scope}?"),
-            consequence: "Recurring fires that fell within the pause are dropped. Earlier ones, and one-shots, are still owed. Narrower pauses stay.",
+            consequence: "Recurring fires that fell within the pause are dropped. Earlier ones, and one-shots, are still owed.",
             button: "Resume",
             subject: SCOPES,
-            preview: (!others.is_empty()).then_some(Ok(preview)),
+            preview: (!preview.lines.is_empty()).then_some(Ok(preview)),
             ..Question::default()
         })
     }
 
     async fn perform(self, cx: &View, client: &Client, given: &Fields) -> Result<Done> {
         let scope = scope(given)?;
-        let others = Self::others(client, &scope).await?;
-        Ok(match (client.resume(scope.clone()).await?, others.first()) {
+        let coverage = client.coverage(scope.clone()).await?;
+        let (part, mut others) = (Self::part(&scope, &coverage), coverage.other_pauses(&scope));
+        Ok(match (client.resume(scope.clone()).await?, others.next()) {
             (true, None) => format!("Resumed {scope}.").into(),
             (false, None) => Done::warning(format!("There was no pause of {scope} to end.")),
             (_, Some(other)) => Done::warning(format!(
-                "It is still paused with {}, {}.",
+                "{part} is still paused with {}, {}.{}",
                 other.scope,
-                terms(cx, other)
+                terms(cx, other),
+                others.next().map_or("", |_| " More pauses hold too.")
             )),
         })
     }

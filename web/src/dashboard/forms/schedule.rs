@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use campanile::inspect::{TriggerDetail, TriggerInfo};
 use campanile::schedule::{Schedule, Timing};
 use campanile::{Client, JobDef, Trigger};
 
-use super::action::{Action, Control, Done, Input, Question, arguments};
-use super::timing::{self, Editor};
+use super::action::{Action, Control, Done, Input, Preview, Question, arguments};
+use super::timing;
 use crate::address::Fields;
-use crate::dashboard::view::View;
+use crate::dashboard::view::{View, sentence};
 use crate::problem::{Problem, Result};
 
 /// A trigger for the job that is named, or else with a new job of some kind.
@@ -44,7 +45,7 @@ impl Add {
 impl Action for Add {
     async fn ask(self, cx: &View, given: &Fields) -> Result<Question> {
         let given = &given.clone().or("kind", "cron").or("zone", cx.clock.zone.name());
-        let (editor, key) = (Editor::open(cx).await?, given.text("key").trim());
+        let key = given.text("key").trim();
         let mut inputs = vec![
             Input::new("key", "Key", Control::Text, given)
                 .hint("The new trigger's name, such as reports/weekly."),
@@ -56,7 +57,7 @@ impl Action for Add {
                 "Add a trigger".into()
             }
         };
-        inputs.extend(editor.inputs(cx, given));
+        inputs.extend(timing::inputs(cx, given).await?);
         Ok(Question {
             title,
             consequence: "It is stored, and fires until it ends or is deleted. No file or program changes.",
@@ -64,15 +65,13 @@ impl Action for Add {
             is_grave: false,
             subject: &["job"],
             inputs,
-            preview: Some(
-                Self::read(cx, given).and_then(|timing| editor.preview(cx, key, &timing)),
-            ),
+            preview: Some(timing::preview(cx, key, Self::read(cx, given)).await),
         })
     }
 
     async fn perform(self, cx: &View, client: &Client, given: &Fields) -> Result<Done> {
         let (key, timing) = (given.text("key").trim(), Self::read(cx, given)?);
-        Editor::open(cx).await?.preview(cx, key, &timing)?;
+        let preview = timing::preview(cx, key, Ok(timing.clone())).await?;
         let trigger = match given.get("job") {
             Some(job) => Trigger::for_job(key, job, timing),
             None => {
@@ -81,28 +80,38 @@ impl Action for Add {
             }
         };
         client.add(trigger).await?;
-        Ok(Done::from(format!("Added trigger {key:?}.")).leading_to(cx.trigger(key)))
+        Ok(saved(format!("Added trigger {key:?}."), &preview).leading_to(cx.trigger(key)))
     }
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Reschedule;
 
-async fn stored(client: &Client, key: &str) -> Result<(Timing, Vec<String>)> {
-    let detail = client.trigger(key, 0).await?;
-    let unreadable = || Problem::invalid(detail.trigger.problem.unwrap_or_default());
-    Ok((detail.trigger.timing.ok_or_else(unreadable)?, detail.declared_by))
+fn saved(done: String, preview: &Preview) -> Done {
+    let message = format!("{done} {}", sentence(&preview.summary));
+    Done { warns: preview.warns, ..message.into() }
+}
+
+fn stored(trigger: &TriggerInfo) -> Result<Timing> {
+    let unreadable = || Problem::invalid(trigger.problem.as_deref().unwrap_or_default());
+    trigger.timing.clone().ok_or_else(unreadable)
 }
 
 impl Action for Reschedule {
     async fn ask(self, cx: &View, given: &Fields) -> Result<Question> {
         let key = given.text("trigger");
-        let (old, declared_by) = stored(&cx.app.client, key).await?;
+        let TriggerDetail { trigger, declared_by, .. } = cx.app.client.trigger(key, 0).await?;
+        let old = stored(&trigger)?;
         let given = &match given.get("kind") {
             Some(_) => given.clone(),
             None => timing::fill(cx, given.clone(), &old),
         };
         let (title, consequence, button) = match declared_by.first() {
+            None if trigger.declared => (
+                format!("Edit the schedule of {key:?}"),
+                "The new schedule counts from now. It lasts only until a node that declares this trigger starts, so write it into that node's file or program too.",
+                "Save",
+            ),
             None => (
                 format!("Edit the schedule of {key:?}"),
                 "The new schedule counts from now. A pause, and a fire that is already due, survive.",
@@ -114,28 +123,24 @@ impl Action for Reschedule {
                 "",
             ),
         };
-        let editor = Editor::open(cx).await?;
-        let preview = timing::read(cx, given, old).and_then(|new| editor.preview(cx, key, &new));
+        let preview = timing::preview(cx, key, timing::read(cx, given, old)).await;
         Ok(Question {
             title,
             consequence,
             button,
             is_grave: false,
             subject: &["trigger"],
-            inputs: editor.inputs(cx, given),
+            inputs: timing::inputs(cx, given).await?,
             preview: Some(preview),
         })
     }
 
     async fn perform(self, cx: &View, client: &Client, given: &Fields) -> Result<Done> {
         let key = given.text("trigger");
-        let timing = timing::read(cx, given, stored(client, key).await?.0)?;
-        let message = match Editor::open(cx).await?.preview(cx, key, &timing)?.lines.is_empty() {
-            true => "It has no fire from now on.".into(),
-            false => format!("It now fires {}.", timing.describe(key)),
-        };
+        let timing = timing::read(cx, given, stored(&client.trigger(key, 0).await?.trigger)?)?;
+        let preview = timing::preview(cx, key, Ok(timing.clone())).await?;
         client.reschedule(key, timing).await?;
-        Ok(message.into())
+        Ok(saved("Saved.".into(), &preview))
     }
 }
 
@@ -143,10 +148,19 @@ impl Action for Reschedule {
 pub(super) struct Delete;
 
 impl Action for Delete {
-    async fn ask(self, _: &View, given: &Fields) -> Result<Question> {
+    async fn ask(self, cx: &View, given: &Fields) -> Result<Question> {
+        let TriggerInfo { key, declared, .. } =
+            cx.app.client.trigger(given.text("trigger"), 0).await?.trigger;
         Ok(Question {
-            title: format!("Delete trigger {:?}?", given.text("trigger")),
-            consequence: "So goes its job, if that came with it. History stays. This cannot be undone.",
+            title: format!("Delete trigger {key:?}?"),
+            consequence: match declared {
+                true => {
+                    "So goes its job, if that came with it. History stays. It comes back if a node that declares it starts."
+                }
+                false => {
+                    "So goes its job, if that came with it. History stays. This cannot be undone."
+                }
+            },
             button: "Delete",
             is_grave: true,
             subject: &["trigger"],

@@ -171,7 +171,10 @@ impl Action for Backfill {
             Some(token) => client.backfill_previewed(trigger, from, until, token).await?,
             None => client.backfill(trigger, from, until).await?,
         };
-        Ok(format!("Asked for {}.", Self::how_many(&backfill)).into())
+        Ok(match backfill.count {
+            Some(0) => Done::warning("Nothing runs: the range has no occurrence.".into()),
+            _ => format!("Asked for {}.", Self::how_many(&backfill)).into(),
+        })
     }
 }
 

@@ -1,7 +1,7 @@
 //! The fields in which a schedule is written, and its preview.
 
 use campanile::schedule::{
-    BusinessDay, Calendars, IfExcluded, Schedule, Timing, Zone, format_duration, parse_duration,
+    BusinessDay, Fire, IfExcluded, Schedule, Timing, Zone, format_duration, parse_duration,
 };
 
 use super::action::{Control, Input, Preview, field};
@@ -94,60 +94,42 @@ fn business_day(text: &str) -> Result<BusinessDay> {
     })
 }
 
-/// The calendars that a schedule can follow.
-pub(super) struct Editor {
-    calendars: Calendars,
-    names: Vec<(String, String)>,
+pub(super) async fn inputs(cx: &View, given: &Fields) -> Result<Vec<Input>> {
+    let names = cx.app.client.calendars().await?.into_iter().map(|it| (it.name.clone(), it.name));
+    let calendars = [(String::new(), "None".into())].into_iter().chain(names).collect();
+    Ok(vec![
+        Input::new("kind", "Fires", Control::choice(&KINDS), given),
+        Input::new("schedule", "Schedule", Control::Code, given).hint(
+            "Such as 0 9 * * MON-FRI, 90s, or 2030-01-31T09:00:00Z. A rule: \
+             DTSTART:20300107T090000 RRULE:FREQ=WEEKLY. The last business day: -1 month 09:00.",
+        ),
+        Input::new("zone", "Zone", Control::Text, given),
+        Input::new("end", "Ends", Control::WallClock, given)
+            .hint(format!("Optional, and in {}.", cx.clock.zone.name())),
+        Input::new("calendar", "Calendar", Control::Choice(calendars), given),
+        Input::new("if_excluded", "If excluded", Control::choice(&IF_EXCLUDED), given),
+    ])
 }
 
-impl Editor {
-    pub(super) async fn open(cx: &View) -> Result<Self> {
-        let (mut calendars, mut names) =
-            (Calendars::default(), vec![(String::new(), "None".into())]);
-        for entry in cx.app.client.calendars().await? {
-            entry.calendar.map(|calendar| calendars.insert(entry.name.as_str().into(), calendar));
-            names.push((entry.name.clone(), entry.name));
+/// What saving would do. Where this is an error, saving is refused with it.
+pub(super) async fn preview(cx: &View, key: &str, timing: Result<Timing>) -> Result<Preview> {
+    let timing = timing?;
+    let fires = cx.app.client.preview_timing(key, &timing, PREVIEWED).await?;
+    let line = |fire: &Fire| {
+        let there = cx.clock.elsewhere(&fire.due, timing.effective_zone());
+        let remarks = [fire.remark(), there, Some(cx.clock.relative(fire.due))];
+        (cx.clock.dated(fire.due), Vec::from_iter(remarks.into_iter().flatten()).join(" · "))
+    };
+    let doubt = match fires.first() {
+        None => Some("it has no fire from now on, so it is finished once it is saved"),
+        Some(first) => {
+            (first.due <= cx.clock.now).then_some("its instant has passed, so it is due at once")
         }
-        Ok(Self { calendars, names })
-    }
-
-    pub(super) fn inputs(&self, cx: &View, given: &Fields) -> Vec<Input> {
-        vec![
-            Input::new("kind", "Fires", Control::choice(&KINDS), given),
-            Input::new("schedule", "Schedule", Control::Code, given).hint(
-                "Such as 0 9 * * MON-FRI, 90s, or 2030-01-31T09:00:00Z. A rule: \
-                 DTSTART:20300107T090000 RRULE:FREQ=WEEKLY. The last business day: \
-                 -1 month 09:00.",
-            ),
-            Input::new("zone", "Zone", Control::Text, given),
-            Input::new("end", "Ends", Control::WallClock, given)
-                .hint(format!("Optional, and in {}.", cx.clock.zone.name())),
-            Input::new("calendar", "Calendar", Control::Choice(self.names.clone()), given),
-            Input::new("if_excluded", "If excluded", Control::choice(&IF_EXCLUDED), given),
-        ]
-    }
-
-    /// What saving would do. Where this is an error, saving is refused with it.
-    pub(super) fn preview(&self, cx: &View, key: &str, timing: &Timing) -> Result<Preview> {
-        if let Some(problem) = timing.problems().pop() {
-            return Err(Problem::invalid(problem));
-        }
-        let table = timing.table(key, &self.calendars).map_err(Problem::invalid)?;
-        let fires = table.preview(cx.clock.now).take(PREVIEWED).map(|fire| {
-            let there = cx.clock.elsewhere(&fire.due, timing.effective_zone());
-            let remarks = [fire.remark(), there, Some(cx.clock.relative(fire.due))];
-            (cx.clock.dated(fire.due), Vec::from_iter(remarks.into_iter().flatten()).join(" · "))
-        });
-        let lines = Vec::from_iter(fires);
-        let summary = match lines.is_empty() {
-            // Stored, it would count as a fire that is late, and run.
-            true if timing.is_one_shot() => {
-                let why = "it has no fire from now on: choose a later instant, or use Run now";
-                return Err(Problem::invalid(why));
-            }
-            true => "it has no fire from now on, so it is finished once it is saved".into(),
-            false => timing.describe(key),
-        };
-        Ok(Preview { summary, warns: lines.is_empty(), lines, token: None })
-    }
+    };
+    Ok(Preview {
+        summary: doubt.map_or_else(|| format!("it fires {}", timing.describe(key)), String::from),
+        warns: doubt.is_some(),
+        lines: fires.iter().map(line).collect(),
+        token: None,
+    })
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use campanile::LimitScope;
 use campanile::schedule::Calendar;
 use jiff::civil::Date;
 
@@ -13,20 +14,16 @@ struct Nodes {
     cx: View,
     nodes: Vec<NodeInfo>,
     limits: Vec<LimitInfo>,
-    queues: Vec<QueueInfo>,
-}
-
-impl Nodes {
-    /// The kinds of which some work waits for a limit.
-    fn held_by(&self, limit: &LimitInfo) -> Vec<&QueueInfo> {
-        self.queues.iter().filter(|queue| queue.waits_for.contains(&limit.group)).collect()
-    }
 }
 
 pub(crate) async fn nodes(cx: View) -> Result<Response> {
     let (nodes, limits) = (cx.app.client.nodes().await?, cx.app.client.limits().await?);
-    let queues = if limits.is_empty() { Vec::new() } else { cx.app.client.queues().await? };
-    render(Nodes { cx, nodes, limits, queues })
+    render(Nodes { cx, nodes, limits })
+}
+
+/// What follows the terms of a key's limit, which hold for each of its values.
+fn each(limit: &LimitInfo) -> &'static str {
+    if matches!(LimitScope::from(&*limit.group), LimitScope::Key(_)) { " each" } else { "" }
 }
 
 fn skew(node: &NodeInfo) -> String {

@@ -16,6 +16,8 @@ pub(super) struct Graph {
     edges: Vec<(String, bool)>,
     width: usize,
     height: usize,
+    /// The link of the card whose page this is.
+    current: String,
     pub(super) truncated: bool,
 }
 
@@ -63,7 +65,7 @@ impl Graph {
         let card = |step, at| Card::of(cx, &steps[step], at);
         let is_member = |from: usize, to| steps[from].part_of == Some(to);
         let graph =
-            || Self { truncated, ..Self::new(steps.len(), &edges(&steps), card, is_member) };
+            || Self { truncated, ..Self::new(cx, steps.len(), &edges(&steps), card, is_member) };
         Ok((steps.len() > 1).then(graph))
     }
 
@@ -78,10 +80,11 @@ impl Graph {
             let (name, label, tone, link) = (job.clone(), job.clone(), state.tone(), cx.job(job));
             Some(Card { x, y, name, state: state.to_string(), label, tone, link })
         };
-        Self::new(steps.len(), &edges, card, |_, _| false)
+        Self::new(cx, steps.len(), &edges, card, |_, _| false)
     }
 
     fn new(
+        cx: &View,
         count: usize,
         edges: &[(usize, usize)],
         card: impl Fn(usize, (usize, usize)) -> Option<Card>,
@@ -103,6 +106,7 @@ impl Graph {
             edges: edges.iter().map(path).collect(),
             width: places.iter().map(|(x, _)| x + WIDTH).max().unwrap_or(0),
             height: places.iter().map(|(_, y)| y + HEIGHT).max().unwrap_or(0),
+            current: cx.address.whole(),
             truncated: false,
         }
     }

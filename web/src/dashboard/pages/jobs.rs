@@ -1,7 +1,10 @@
 //! The list of stored and enqueued jobs, and the page of one.
 
+use campanile::Scope;
+
 use super::graph::Graph;
-use super::pipelines::{progress_of, run_again};
+use super::overview::wide_pause;
+use super::pipelines::{failed_runs, progress_of, run_again};
 use super::prelude::*;
 use super::runs::History;
 
@@ -11,6 +14,8 @@ struct Jobs {
     cx: View,
     listing: Listing<JobInfo>,
     queues: Vec<QueueInfo>,
+    /// The pause of the kind that is filtered for.
+    kind_pause: Option<PauseInfo>,
 }
 
 pub(crate) async fn list(cx: View) -> Result<Response> {
@@ -25,7 +30,8 @@ pub(crate) async fn list(cx: View) -> Result<Response> {
     let listing = cx.app.client.jobs(&filter, &cx.paging()).await?;
     let mut queues = cx.app.client.queues().await?;
     queues.retain(|queue| queue.lane == Lane::Backlog);
-    render(Jobs { cx, listing, queues })
+    let kind_pause = wide_pause(&cx, cx.named("kind").map(Scope::kind)).await?;
+    render(Jobs { cx, listing, queues, kind_pause })
 }
 
 #[derive(Template)]

@@ -48,6 +48,16 @@ pub(crate) async fn page(cx: View) -> Result<Response> {
     render(Overview { cx, status, attention, hours: hours.to_string(), charts, coming })
 }
 
+/// The pause that a group or a kind has. Those are all on the first page of pauses.
+pub(super) async fn wide_pause(
+    cx: &View,
+    scope: Option<campanile::Scope>,
+) -> Result<Option<PauseInfo>> {
+    let Some(scope) = scope else { return Ok(None) };
+    let pauses = cx.app.client.pauses(&Paging::first(1)).await?.items;
+    Ok(pauses.into_iter().find(|pause| pause.scope == scope))
+}
+
 /// Each failing job that the status names gets a line, with its error.
 async fn failing(cx: &View, finding: &Finding, jobs: &Sample<JobInfo>) -> Result<Vec<Attention>> {
     let mut lines = Vec::new();

@@ -30,3 +30,9 @@ pub(super) fn run_again(cx: &View, run: &PipelineRun, step: &StepInfo) -> String
         encode(&run.scheduled_at.to_string())
     )
 }
+
+/// The list of a step's failed attempts for this run's instant.
+pub(super) fn failed_runs(cx: &View, run: &PipelineRun, step: &StepInfo) -> String {
+    let at = run.scheduled_at.to_string();
+    format!("{}&outcome=failures&from={at}&until={at}", cx.link("runs", "job", &step.job))
+}

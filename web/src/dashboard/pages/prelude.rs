@@ -4,7 +4,7 @@ pub(super) use askama::Template;
 pub(super) use axum::response::Response;
 pub(super) use campanile::inspect::*;
 
-pub(super) use super::words::{breakable, brief, exit, indented, options};
+pub(super) use super::words::{breakable, brief, exit, fires, indented, options};
 pub(super) use crate::dashboard::chart::Chart;
 pub(super) use crate::dashboard::clock::{OnPage, counted, number, span};
 pub(super) use crate::dashboard::tone::{Tone, Toned};

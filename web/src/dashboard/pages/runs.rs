@@ -3,6 +3,7 @@
 use axum::response::{IntoResponse, Redirect};
 use campanile::{Error, Outcome, RunId};
 
+use super::near::near_jobs;
 use super::output::Log;
 use super::prelude::*;
 use crate::dashboard::chart::failure_rate;
@@ -40,6 +41,8 @@ impl History {
 struct Runs {
     cx: View,
     listing: Listing<RunInfo>,
+    /// The jobs that may have been meant, if the one that is filtered for has no such runs.
+    near: Vec<String>,
 }
 
 pub(crate) async fn list(cx: View) -> Result<Response> {
@@ -54,7 +57,8 @@ pub(crate) async fn list(cx: View) -> Result<Response> {
         .outcome(if failures { None } else { cx.filter("outcome")? })
         .failed(failures);
     let listing = cx.app.client.runs(&filter, &cx.paging()).await?;
-    render(Runs { cx, listing })
+    let near = if listing.items.is_empty() { near_jobs(&cx).await? } else { Vec::new() };
+    render(Runs { cx, listing, near })
 }
 
 #[derive(Template)]

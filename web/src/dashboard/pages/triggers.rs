@@ -3,6 +3,7 @@
 use campanile::schedule::{Schedule, Zone};
 use campanile::{Cause, Outcome, Scope};
 
+use super::overview::wide_pause;
 use super::prelude::*;
 use super::runs::History;
 
@@ -26,11 +27,7 @@ pub(crate) async fn list(cx: View) -> Result<Response> {
         .state(if failing { None } else { cx.filter("state")? })
         .failing(failing);
     let listing = cx.app.client.triggers(&filter, &cx.paging()).await?;
-    let mut group_pause = None;
-    if let Some(group) = cx.named("group").map(Scope::group) {
-        let pauses = cx.app.client.pauses(&Paging::first(1)).await?.items;
-        group_pause = pauses.into_iter().find(|pause| pause.scope == group);
-    }
+    let group_pause = wide_pause(&cx, cx.named("group").map(Scope::group)).await?;
     render(Triggers { cx, listing, group_pause })
 }
 

@@ -1,8 +1,11 @@
 //! Keys, exits, options and JSON as pages show them.
 
 use askama::filters::{Html, Safe, escape};
+use campanile::schedule::Stretch;
 use campanile::{Exit, Json};
 use serde_json::Value;
+
+use crate::dashboard::clock::counted;
 
 /// A key for a list. That of an enqueued job, whose name is 28 hex digits, is cut short.
 pub(super) fn brief(key: &str) -> String {
@@ -15,10 +18,15 @@ pub(super) fn brief(key: &str) -> String {
 }
 
 /// A key as HTML that a narrow column breaks after its separators, and not within a word.
-pub(super) fn breakable(key: impl AsRef<str>) -> Safe<String> {
+pub(crate) fn breakable(key: impl AsRef<str>) -> Safe<String> {
     let parts = key.as_ref().split_inclusive(['/', '_', '.', ':']);
     let escaped = parts.map(|part| escape(part, Html).map(|it| it.to_string()).unwrap_or_default());
     Safe(Vec::from_iter(escaped).join("<wbr>"))
+}
+
+/// How many fires a stretch has.
+pub(super) fn fires(stretch: &Stretch) -> String {
+    stretch.count.map_or("many fires".into(), |count| counted(count, "fire"))
 }
 
 pub(super) fn exit(exit: &Exit) -> String {

@@ -13,6 +13,8 @@ pub(super) struct Bar {
     pub(super) from: f64,
     pub(super) to: f64,
     pub(super) tone: Tone,
+    /// Not so for fires that did not run.
+    pub(super) is_start: bool,
     pub(super) label: String,
     pub(super) link: String,
 }
@@ -51,10 +53,10 @@ impl Lane {
     }
 }
 
-/// How many bars begin in each of so many equal parts of the width.
+/// How many runs start in each of so many equal parts of the width.
 pub(super) fn starts<'a>(bars: impl Iterator<Item = &'a Bar>, parts: usize) -> Vec<usize> {
     let mut counts = vec![0; parts];
-    for bar in bars.filter(|bar| bar.from > 0.0) {
+    for bar in bars.filter(|bar| bar.is_start && bar.from > 0.0) {
         // A fire on the minute belongs to the minute that it begins, whatever the rounding.
         counts[((bar.from * parts as f64 / 100.0 + 1e-6) as usize).min(parts - 1)] += 1;
     }
@@ -67,8 +69,14 @@ mod tests {
 
     #[test]
     fn only_runs_that_overlap_are_stacked() {
-        let bar =
-            |(from, to)| Bar { from, to, tone: Tone::Good, label: "".into(), link: "".into() };
+        let bar = |(from, to)| Bar {
+            from,
+            to,
+            tone: Tone::Good,
+            is_start: true,
+            label: "".into(),
+            link: "".into(),
+        };
         let bars = [(0.0, 30.0), (10.0, 20.0), (20.0, 40.0), (30.0, 50.0)].map(bar);
         let lane = Lane::new("".into(), "".into(), bars.into());
         let levels: Vec<_> = lane.bars.iter().map(|(_, top)| top / PITCH).collect();

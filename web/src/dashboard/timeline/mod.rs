@@ -13,6 +13,8 @@ use jiff::Timestamp;
 use self::layout::{Bar, Lane};
 use super::chart::{Axis, Tick};
 use super::clock::{OnPage, counted, span};
+use super::pages::near::near_jobs;
+use super::pages::words::breakable;
 use super::tone::{Tone, Toned};
 use super::view::{View, render};
 use crate::problem::{Problem, Result};
@@ -36,6 +38,8 @@ struct Timeline {
     jobs: Vec<Lane>,
     /// What is left out, as sentences.
     gaps: Vec<String>,
+    /// The jobs that may have been meant, if the one that is filtered for has nothing to draw.
+    near: Vec<String>,
 }
 
 pub(super) async fn page(cx: View) -> Result<Response> {
@@ -51,14 +55,12 @@ pub(super) async fn page(cx: View) -> Result<Response> {
     let mut fires = Vec::new();
     // A coming fire has no node and no outcome yet.
     if clock.now < axis.until && node.is_none() && !failed {
-        let (until, limit) = (Some(axis.until), Some(MOST_FIRES));
-        let group = group.or(job.and_then(|job| Some(job.split_once('/')?.0)));
-        let coming = AgendaFilter::default().group(group).until(until).limit(limit);
+        let coming = AgendaFilter::default().job(job).group(group).limit(MOST_FIRES);
+        let coming = coming.from(axis.from).until(axis.until);
         let agenda = client.agenda(&coming).await?;
         let cut = agenda.truncated.then(|| clock.text(&agenda.until));
         gaps.extend(cut.map(|cut| format!("Coming fires are drawn only as far as {cut}.")));
         fires = agenda.fires;
-        fires.retain(|fire| job.is_none_or(|job| job == fire.job));
     }
 
     let (mut by_node, mut by_job) = (BTreeMap::new(), BTreeMap::new());
@@ -70,7 +72,7 @@ pub(super) async fn page(cx: View) -> Result<Response> {
         run.node.iter().for_each(|node| by_node.entry(node.clone()).or_default().push(bar.clone()));
         by_job.entry(job_lane(&cx, &run)).or_insert_with(Vec::new).push(bar);
     }
-    for fire in fires.iter().filter(|fire| axis.from <= fire.due_at.max(clock.now)) {
+    for fire in &fires {
         by_job
             .entry((fire.job.clone(), cx.job(&fire.job)))
             .or_default()
@@ -92,12 +94,23 @@ pub(super) async fn page(cx: View) -> Result<Response> {
         let lacks = |bars: &[Bar], tone| bars.iter().all(|bar| bar.tone != tone);
         jobs.sort_by_key(|(_, bars)| [Tone::Bad, Tone::Warn, Tone::Busy].map(|it| lacks(bars, it)));
     }
+    let near = if jobs.is_empty() { near_jobs(&cx).await? } else { Vec::new() };
     let jobs = jobs
         .into_iter()
         .take(MOST_JOBS)
         .map(|((name, link), bars)| Lane::new(name, link, bars))
         .collect();
-    render(Timeline { ticks: axis.ticks(clock, 12), cx, minutes, axis, load, nodes, jobs, gaps })
+    render(Timeline {
+        ticks: axis.ticks(clock, 12),
+        cx,
+        minutes,
+        axis,
+        load,
+        nodes,
+        jobs,
+        gaps,
+        near,
+    })
 }
 
 /// The runs to draw. Where there are too many, the failures among the rest are still looked for.
@@ -143,7 +156,7 @@ fn job_lane(cx: &View, run: &RunInfo) -> (String, String) {
 /// `None` for a run that was due within the axis, and ran outside it.
 fn run_bar(cx: &View, axis: Axis, run: &RunInfo) -> Option<Bar> {
     let (from, to) = match (run.started_at, &run.stretch) {
-        (Some(started), _) => (started, run.ended_at.unwrap_or(cx.clock.now)),
+        (Some(started), _) => (started, run.ended_at.or(run.last_seen_at).unwrap_or(cx.clock.now)),
         (None, Some(stretch)) => (stretch.first, stretch.last),
         (None, None) => (run.scheduled_at, run.scheduled_at),
     };
@@ -154,7 +167,8 @@ fn run_bar(cx: &View, axis: Axis, run: &RunInfo) -> Option<Bar> {
     (axis.from <= to.max(from) && from <= axis.until).then(|| Bar {
         from: axis.place(from),
         to: axis.place(to),
-        tone: run.outcome.tone(),
+        tone: if run.last_seen_at.is_some() { Tone::Bad } else { run.outcome.tone() },
+        is_start: run.started_at.is_some(),
         label: format!("{}: {}, {}, {}", run.job, cx.clock.text(&from), run.outcome, took),
         link: cx.run(&run.id),
     })
@@ -163,7 +177,14 @@ fn run_bar(cx: &View, axis: Axis, run: &RunInfo) -> Option<Bar> {
 fn fire_bar(cx: &View, axis: Axis, fire: &AgendaEntry) -> Bar {
     let (at, label) =
         (axis.place(fire.due_at), format!("{}: due {}", fire.trigger, cx.clock.text(&fire.due_at)));
-    Bar { from: at, to: at, tone: Tone::Coming, label, link: cx.trigger(&fire.trigger) }
+    Bar {
+        from: at,
+        to: at,
+        tone: Tone::Coming,
+        is_start: true,
+        label,
+        link: cx.trigger(&fire.trigger),
+    }
 }
 
 fn load(cx: &View, axis: Axis, starts: &[usize]) -> Vec<(f64, String)> {
@@ -177,12 +198,6 @@ fn load(cx: &View, axis: Axis, starts: &[usize]) -> Vec<(f64, String)> {
 }
 
 impl Timeline {
-    /// The instant that was gone to, for its field.
-    fn at(&self) -> String {
-        let at = self.cx.instant("at").unwrap_or_default();
-        at.map(|at| self.cx.clock.written(at)).unwrap_or_default()
-    }
-
     fn now(&self) -> f64 {
         self.axis.place(self.cx.clock.now)
     }
