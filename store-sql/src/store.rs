@@ -136,6 +136,10 @@ impl JobStore for SqlStore {
     fn has_inbox(&self) -> bool {
         true
     }
+
+    fn prefers_optimistic(&self) -> bool {
+        self.shared.dialect.writes_at_once && !self.shared.endpoint.is_behind_pooler()
+    }
 }
 
 impl fmt::Debug for SqlStore {

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use campanile::Timestamp;
 use campanile::store::{
     Access, Changes, Flags, Found, JobStore, Lock, Page, PageQuery, Place, Presence, QueueRange,
-    Record, RecordId, Scan, StoreError, StoreResult, Transaction, Wake, async_trait,
+    Record, RecordId, Scan, Space, StoreError, StoreResult, Transaction, Wake, async_trait,
 };
+use campanile::{DEFAULT_NAMESPACE, Timestamp};
 use parking_lot::Mutex;
 use tokio::time::sleep;
 use uuid::Uuid;
@@ -30,7 +30,9 @@ struct Faults {
     fails_check_ins: bool,
     fails_work: bool,
     loses_answer: bool,
-    /// How many commits have been made.
+    is_optimistic: bool,
+    /// How long the next claim that takes no locks is on its way, long after its node has given up.
+    late_claim: Option<Duration>,
     commits: usize,
 }
 
@@ -76,6 +78,17 @@ impl Meddler {
         self.faults.lock().loses_answer = true;
     }
 
+    /// Has the node do without locks where it can, as on PostgreSQL.
+    pub fn prefer_optimistic(&self) {
+        self.faults.lock().is_optimistic = true;
+    }
+
+    /// Leaves the next claim that takes no locks unanswered, and delivers it so much later.
+    pub fn hold_up_claim(&self, by: Duration) {
+        self.faults.lock().late_claim = Some(by);
+    }
+
+    /// How many commits have gone through, not counting check-ins.
     pub fn commits(&self) -> usize {
         self.faults.lock().commits
     }
@@ -111,6 +124,10 @@ impl JobStore for Meddler {
 
     async fn attend(&self, namespace: &str, node: Uuid) -> StoreResult<Box<dyn Presence>> {
         Ok(Box::new(Line(self.store.attend(namespace, node).await?, self.clone())))
+    }
+
+    fn prefers_optimistic(&self) -> bool {
+        self.faults.lock().is_optimistic || self.store.prefers_optimistic()
     }
 }
 
@@ -178,6 +195,16 @@ impl Transaction for Hesitant {
             sleep(self.1).await;
         }
         self.2.unless(|faults| faults.fails_work)?;
+        let claims =
+            changes.impatient && changes.insert.iter().any(|it| it.id.space == Space::CLAIM);
+        if let Some(by) = self.2.faults.lock().late_claim.take_if(|_| claims) {
+            let (store, changes) = (self.2.store.clone(), changes.clone());
+            tokio::spawn(async move {
+                sleep(by).await;
+                store.begin(DEFAULT_NAMESPACE, Access::Write).await?.commit(&changes).await
+            });
+            return Err(StoreError::InDoubt("the test holds this commit up".into()));
+        }
         self.0.commit(changes).await?;
         self.2.faults.lock().commits += 1;
         if std::mem::take(&mut self.2.faults.lock().loses_answer) {

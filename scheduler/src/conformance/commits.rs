@@ -29,6 +29,7 @@ async fn one_of_each(store: &Fixture) -> Changes {
         remove_pages: vec![page(1, 0).id],
         add_pages: vec![page(3, 0)],
         wake: vec![place("r", 3)],
+        impatient: false,
     }
 }
 

@@ -96,12 +96,13 @@ pub(crate) enum GateName<'a> {
 
 impl<'a> GateName<'a> {
     pub fn id(self) -> RecordId {
-        let key = match self {
-            Self::Group(name) => format!("limit{SEPARATOR}{name}"),
-            Self::Kind(name) => format!("kind{SEPARATOR}{name}"),
-            Self::Exclusive(key) => format!("key{SEPARATOR}{key}"),
-            Self::Key { name, value } => format!("each{SEPARATOR}{name}{SEPARATOR}{value}"),
+        let parts: &[&str] = match self {
+            Self::Group(name) => &["limit", name],
+            Self::Kind(name) => &["kind", name],
+            Self::Exclusive(key) => &["key", key],
+            Self::Key { name, value } => &["each", name, value],
         };
+        let key = parts.join(SEPARATOR.encode_utf8(&mut [0; 4]));
         RecordId::new(Space::GATE, key)
     }
 

@@ -2,6 +2,7 @@
 //!
 //! It is a copy, which campanile writes and never reads. Most records have none.
 
+use serde::ser::Error as _;
 use serde::{Serialize, Serializer};
 
 use super::{
@@ -75,7 +76,9 @@ struct Running<'a>(
 );
 
 fn in_hex<S: Serializer>(number: &u32, to: S) -> Result<S::Ok, S::Error> {
-    to.collect_str(&format_args!("{number:08x}"))
+    let mut digits = [0; 8];
+    hex::encode_to_slice(number.to_be_bytes(), &mut digits).map_err(S::Error::custom)?;
+    to.serialize_str(str::from_utf8(&digits).map_err(S::Error::custom)?)
 }
 
 fn write(summary: &Summary, to: &mut Vec<u8>) {

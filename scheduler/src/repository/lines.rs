@@ -157,10 +157,14 @@ impl Txn<'_> {
         for (limit, queues) in by_limit {
             for record in self.tx.fronts(&queues, limit).await? {
                 if !self.records.row(&record.id).is_some_and(|row| row.changed)
-                    && let Some(place) = record.place
+                    && let Some(place) = &record.place
                     && let Some(line) = lines.get_mut(&place.queue)
                 {
-                    line.front.push((place.at.into(), record.id));
+                    line.front.push((place.at.into(), record.id.clone()));
+                    // It need not be read again, since no lock is to be taken.
+                    if self.is_optimistic() {
+                        self.records.learn(record);
+                    }
                 }
             }
         }

@@ -8,6 +8,7 @@ mod declared;
 pub(crate) mod define;
 mod lines;
 mod notices;
+mod optimism;
 pub(crate) mod pages;
 mod pipelines;
 pub(crate) mod retention;
@@ -21,6 +22,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use shared::Shared;
+use txn::Unlocked;
 pub(crate) use txn::{Committed, Txn};
 
 use crate::error::{Error, Result};
@@ -63,6 +65,12 @@ impl Repository {
 
     pub async fn write(&self) -> Result<Txn<'static>> {
         Ok(self.within(self.store.begin(&self.namespace, Access::Write).await?))
+    }
+
+    /// Like `write`, but [without locks](optimism) while that pays.
+    pub async fn write_optimistically(&self) -> Result<Txn<'static>> {
+        let unlocked = self.is_optimistic().then(Unlocked::new);
+        Ok(Txn { unlocked, ..self.write().await? })
     }
 
     pub fn within<'a>(&self, tx: Box<dyn Transaction + 'a>) -> Txn<'a> {

@@ -6,8 +6,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::sync::futures::Notified;
+use tokio::time::Instant;
 
 use super::clock::StoreClock;
+use super::optimism::Optimism;
 use crate::model::Moment;
 use crate::rules::ClusterState;
 use crate::store::JobStore;
@@ -19,6 +21,7 @@ pub(crate) struct Shared {
     cluster: Mutex<Arc<ClusterState>>,
     /// A `watch` would wake its waiters in a random order, which no seed could replay.
     cluster_changed: Notify,
+    pub(super) optimism: Mutex<Optimism>,
     rng: Mutex<fastrand::Rng>,
     serial: AtomicU64,
     /// The place in line of the last job with a key that was enqueued here.
@@ -36,12 +39,18 @@ impl Shared {
             cluster_changed: Notify::new(),
             serial: fastrand::Rng::with_seed(!seed).u64(..1 << 59).into(),
             last_in_line: Mutex::default(),
+            optimism: Mutex::default(),
             rng: Mutex::new(fastrand::Rng::with_seed(seed)),
         }
     }
 
     pub fn rng(&self) -> fastrand::Rng {
         self.rng.lock().fork()
+    }
+
+    /// Whether a transaction that may do without locks would.
+    pub fn is_optimistic(&self) -> bool {
+        self.store.prefers_optimistic() && self.optimism.lock().holds(Instant::now())
     }
 
     /// The first of `count` numbers that tell apart, in order, the jobs enqueued at one instant.

@@ -16,6 +16,9 @@ use crate::store::{
 /// Every node reads the queues at each check-in, so it need not be told of what is further off.
 const WAKE_HORIZON: Duration = Duration::from_secs(60);
 const SCAN_BATCH: usize = 1000;
+/// A store ends a transaction that keeps locks for long, and the rules count on that. One without
+/// locks ends itself after this.
+const LONGEST_UNLOCKED: Duration = Duration::from_secs(10);
 
 /// A transaction, and the working set of what it has read.
 pub(crate) struct Txn<'a> {
@@ -26,11 +29,26 @@ pub(crate) struct Txn<'a> {
     pub checks_cluster: bool,
     /// Whether it is inside a caller's, where a read without locks may see an old snapshot.
     pub enlisted: bool,
+    /// Set if it is [optimistic](super::optimism).
+    pub(super) unlocked: Option<Unlocked>,
     /// The gates that chores have asked to be looked at.
     pub(super) rechecks: Vec<RecordId>,
     pub remove_from_inbox: Vec<i64>,
     pub remove_pages: Vec<PageId>,
     pub add_pages: Vec<crate::store::Page>,
+}
+
+/// What an optimistic transaction has in place of locks.
+pub(super) struct Unlocked {
+    began: Instant,
+    /// The records that it would have locked.
+    ids: Vec<RecordId>,
+}
+
+impl Unlocked {
+    pub fn new() -> Self {
+        Self { began: Instant::now(), ids: Vec::new() }
+    }
 }
 
 /// What a transaction wrote.
@@ -67,11 +85,16 @@ impl<'a> Txn<'a> {
             tx,
             checks_cluster: true,
             enlisted: false,
+            unlocked: None,
             rechecks: Vec::new(),
             remove_from_inbox: Vec::new(),
             remove_pages: Vec::new(),
             add_pages: Vec::new(),
         }
+    }
+
+    pub fn is_optimistic(&self) -> bool {
+        self.unlocked.is_some()
     }
 
     fn observe<T>(&mut self, sent: Instant, found: StoreResult<Found<T>>) -> Result<Vec<T>> {
@@ -112,8 +135,12 @@ impl<'a> Txn<'a> {
 
     /// Locks a stretch of a queue into the working set, past what others hold.
     pub async fn take(&mut self, range: &QueueRange) -> Result<Vec<(RecordId, Moment)>> {
-        let (sent, found) = (Instant::now(), self.tx.queue(range, Lock::Skip).await);
+        let lock = if self.is_optimistic() { Lock::None } else { Lock::Skip };
+        let (sent, found) = (Instant::now(), self.tx.queue(range, lock).await);
         let records = self.observe(sent, found)?;
+        if let Some(unlocked) = &mut self.unlocked {
+            unlocked.ids.extend(records.iter().map(|record| record.id.clone()));
+        }
         self.records.reserve(records.len() + 1);
         let take = |record: Record| {
             let taken = (record.id.clone(), record.place.as_ref()?.at.into());
@@ -140,7 +167,11 @@ impl<'a> Txn<'a> {
     }
 
     /// Reads into the working set those of `ids` that it lacks, and says whether there were any.
-    pub async fn load(&mut self, mut ids: Vec<RecordId>, lock: Lock) -> Result<bool> {
+    pub async fn load(&mut self, mut ids: Vec<RecordId>, mut lock: Lock) -> Result<bool> {
+        if let Some(unlocked) = self.unlocked.as_mut().filter(|_| lock != Lock::None) {
+            unlocked.ids.extend_from_slice(&ids);
+            lock = Lock::None;
+        }
         ids.retain(|id| self.records.row(id).is_none());
         if ids.is_empty() {
             return Ok(false);
@@ -175,13 +206,8 @@ impl<'a> Txn<'a> {
         }
     }
 
-    /// Writes the working set's changes, and wakes the nodes for them.
-    pub async fn commit(self) -> Result<Committed> {
-        self.commit_waking(|_| true).await
-    }
-
-    /// Writes the working set's changes, and wakes the nodes only for the queues that `wakes` picks.
-    pub async fn commit_waking(mut self, wakes: impl Fn(&Queue) -> bool) -> Result<Committed> {
+    /// Passes the changes so far on to whatever waits for them. A commit does this by itself.
+    pub async fn wake_waiters(&mut self) -> Result<()> {
         if !self.records.notices.is_empty() {
             self.deliver_notices().await?;
         }
@@ -189,6 +215,28 @@ impl<'a> Txn<'a> {
         if !(self.records.stirred.is_empty() && self.rechecks.is_empty()) {
             Box::pin(self.serve_lines()).await?;
         }
+        Ok(())
+    }
+
+    /// Has the commit rewrite what an optimistic transaction would have locked, which checks it and
+    /// locks it at once.
+    fn lock_at_commit(&mut self) {
+        if let Some(unlocked) = &mut self.unlocked
+            && self.records.changed().next().is_some()
+        {
+            unlocked.ids.drain(..).for_each(|id| self.records.touch(&id));
+        }
+    }
+
+    /// Writes the working set's changes, and wakes the nodes for them.
+    pub async fn commit(self) -> Result<Committed> {
+        self.commit_waking(|_| true).await
+    }
+
+    /// Writes the working set's changes, and wakes the nodes only for the queues that `wakes` picks.
+    pub async fn commit_waking(mut self, wakes: impl Fn(&Queue) -> bool) -> Result<Committed> {
+        self.wake_waiters().await?;
+        self.lock_at_commit();
         let (settings, version) = (RecordId::settings(), self.records.cluster.version());
         let news = self.records.row(&settings).is_some_and(|row| row.changed);
         if self.records.locks_cluster && !news {
@@ -214,7 +262,16 @@ impl<'a> Txn<'a> {
             changes.wake =
                 wake.cloned().chain(news.then(|| Queue::news().at(self.records.now))).collect();
             changes.expect.extend((self.checks_cluster && !news).then_some((settings, version)));
-            self.tx.commit(&changes).await?;
+            changes.impatient = self.unlocked.is_some();
+            let written =
+                match self.unlocked.is_some_and(|it| it.began.elapsed() > LONGEST_UNLOCKED) {
+                    true => Err(StoreError::Conflict),
+                    false => self.tx.commit(&changes).await,
+                };
+            if changes.impatient && matches!(written, Err(StoreError::Conflict)) {
+                self.repository.optimism.lock().note_conflict(Instant::now());
+            }
+            written?;
         }
         Ok(Committed { changes, history, places, finished })
     }

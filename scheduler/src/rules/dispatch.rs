@@ -7,7 +7,7 @@ use crate::model::{Moment, QueueLane, Route};
 /// How many alerts a node runs at once, beside its slots.
 pub(crate) const ALERT_SLOTS: usize = 10;
 /// The most records that one claim locks.
-const LARGEST_CLAIM: usize = 1000;
+pub(crate) const LARGEST_CLAIM: usize = 1000;
 
 /// A node's slots.
 #[derive(Clone, Copy, Debug)]
@@ -48,6 +48,11 @@ impl Load {
     /// Whether so many free slots are worth a claim while another is under way.
     pub fn is_worth_a_second_claim(self, room: usize) -> bool {
         room >= (self.slots / 4).clamp(1, LARGEST_CLAIM / 2)
+    }
+
+    /// Whether one claim can fill all slots.
+    pub fn fits_one_claim(self) -> bool {
+        self.slots <= LARGEST_CLAIM
     }
 
     /// Whether most slots are taken.

@@ -84,7 +84,11 @@ pub(crate) fn run_in_the_way<'a>(job: &'a StoredJob, fire: Option<&Firing>) -> O
 }
 
 /// The first of its gates that keeps a fire from starting: on `node` or on every node.
-pub(crate) fn by_gates(subject: Subject, records: &WorkingSet, node: Option<Uuid>) -> Option<Closed> {
+pub(crate) fn by_gates(
+    subject: Subject,
+    records: &WorkingSet,
+    node: Option<Uuid>,
+) -> Option<Closed> {
     let (Subject { id, job_id, job, .. }, cluster) = (subject, &records.cluster);
     let (keys, shared) =
         (gates::of_keys(&job.spec, cluster), gates::shared_by(job_id, job, cluster));

@@ -17,6 +17,7 @@ pub(crate) mod every_node;
 pub(crate) mod finish;
 pub(crate) mod follow;
 pub(crate) mod gates;
+pub(crate) mod handover;
 pub(crate) mod history;
 pub(crate) mod hold;
 pub(crate) mod inbox;

@@ -318,6 +318,13 @@ impl WorkingSet {
         (row.body, row.changed) = (Some(Body(Arc::new(content))), true);
     }
 
+    /// Has a record written as it is, if it exists, so that it gets a new version.
+    pub fn touch(&mut self, id: &RecordId) {
+        if let Some(at) = self.position(id) {
+            self.rows[at].changed |= self.rows[at].body.is_some();
+        }
+    }
+
     pub fn remove(&mut self, id: &RecordId) {
         let row = self.row_mut(id);
         (row.body, row.place, row.changed) = (None, None, true);

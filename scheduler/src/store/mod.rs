@@ -57,6 +57,12 @@ pub trait JobStore: Send + Sync + 'static {
     fn has_inbox(&self) -> bool {
         false
     }
+
+    /// Whether a transaction is quicker without locks, because each of its reads and its commit then
+    /// take one round trip. Only such a store is sent [impatient](Changes::impatient) changes.
+    fn prefers_optimistic(&self) -> bool {
+        false
+    }
 }
 
 #[async_trait]
@@ -83,6 +89,10 @@ impl<S: JobStore + ?Sized> JobStore for Arc<S> {
 
     fn has_inbox(&self) -> bool {
         (**self).has_inbox()
+    }
+
+    fn prefers_optimistic(&self) -> bool {
+        (**self).prefers_optimistic()
     }
 }
 
@@ -287,6 +297,9 @@ pub struct Changes {
     pub add_pages: Vec<Page>,
     /// Places that other nodes should hear of soon; see [`Presence::woken`].
     pub wake: Vec<Place>,
+    /// Whether a record that another transaction holds is a conflict within a few milliseconds,
+    /// instead of being waited for.
+    pub impatient: bool,
 }
 
 /// The replacement of one record.

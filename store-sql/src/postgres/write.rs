@@ -16,6 +16,10 @@ use crate::select::NOTABLE;
 const BAD_CAST: &str = "22P02";
 const COMPLAINT: &str = "campanile: a record or page has changed";
 
+/// The server reads this setting whenever it begins to wait, so it holds for the rest of the statement.
+/// It also covers the wait for a table to be extended, so it cannot be much shorter.
+const WAIT_BRIEFLY: &str = "set_config('lock_timeout', '20', true) IS NOT NULL";
+
 pub(super) fn met_a_change(code: &str, message: &str) -> bool {
     code == BAD_CAST && message.contains(COMPLAINT)
 }
@@ -28,6 +32,7 @@ pub(super) fn query(write: &Write<'_>) -> Built<Query<'static, Postgres, PgArgum
         reusable && changes.remove_pages.is_empty() && changes.remove_from_inbox.is_empty();
     let (values, parts, checks) = Default::default();
     let mut commit = Commit { namespace, as_guest, values, parts, checks };
+    commit.checks.extend(changes.impatient.then(|| WAIT_BRIEFLY.into()));
     commit.expect(&changes.expect)?;
     commit.update(&changes.update)?;
     commit.delete(&changes.delete)?;

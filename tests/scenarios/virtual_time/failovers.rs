@@ -72,7 +72,8 @@ async fn a_run_that_has_timed_out_and_then_loses_its_place_is_dropped_at_once() 
             Ok(())
         }
     };
-    let _host = stage.host(Duration::ZERO, |it| it.handle_kind("hang", Ending::Dropped, hang)).await;
+    let _host =
+        stage.host(Duration::ZERO, |it| it.handle_kind("hang", Ending::Dropped, hang)).await;
     sleep(SECOND).await;
     let (client, replica) = (stage.client(), stage.replica().await);
     let first = Enqueue::of_kind("hang", ()).timeout(5 * SECOND);
@@ -139,7 +140,9 @@ async fn a_step_that_is_put_back_does_not_start_again() {
 async fn a_reload_that_is_forgotten_at_once_is_stored_again_in_full() {
     let every = |seconds: u32| [napping("job", Schedule::every(seconds * SECOND), 0)];
     let (stage, host) = staged(every(1000).into_iter().collect()).await;
-    let _peer = stage.host(Duration::ZERO, |node| node.declare_all(every(1000).into_iter().collect())).await;
+    let _peer = stage
+        .host(Duration::ZERO, |node| node.declare_all(every(1000).into_iter().collect()))
+        .await;
     sleep(SECOND).await;
     let replica = stage.replica().await;
     host.node.redeclare(every(2000).into_iter().collect()).await.unwrap();

@@ -3,6 +3,7 @@
 mod callers;
 mod deaths;
 mod failovers;
+mod handover;
 mod limits;
 mod load;
 mod local;

@@ -360,7 +360,8 @@ async fn a_trigger_whose_pause_ran_out_while_no_node_was_up_is_named_as_overdue(
 async fn a_fire_that_waits_for_a_retry_which_finds_no_slot_is_overdue() {
     let stage = Stage::new().await;
     let job = secondly("job", Held).retries(1).backoff(SECOND / 2, SECOND / 2);
-    let _host = stage.named("a", |node| node.slots(1).declare(job.misfire_threshold(3 * SECOND))).await;
+    let _host =
+        stage.named("a", |node| node.slots(1).declare(job.misfire_threshold(3 * SECOND))).await;
     let call = stage.call().await;
     stage.client().enqueue(Held).await.unwrap();
     call.fail("no");

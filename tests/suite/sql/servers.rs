@@ -6,6 +6,27 @@ use campanile_tests::{Backend, Server, eventually, on_backends};
 use super::*;
 
 on_backends! {
+    #[on(postgres)]
+    async fn an_impatient_commit_waits_for_no_holder_and_the_next_one_does(backend: Backend) {
+        let database = backend.database().await;
+        let store = connect(&database).await;
+        assert!(store.prefers_optimistic());
+        insert(&store, "a").await.unwrap();
+        let record = Record { version: Version(2), ..record("a") };
+        let update = vec![Update { from: Version(1), record, respecified: false }];
+        let patient = Changes { update, ..Changes::default() };
+        let impatient = Changes { impatient: true, ..patient.clone() };
+
+        // Had it waited, the server would have ended the holder, and the commit would have been made.
+        let holder = lock(&store, "a").await.unwrap();
+        assert_eq!(begin(&store).await.commit(&impatient).await, Err(StoreError::Conflict));
+        let let_go = async {
+            tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+            drop(holder);
+        };
+        assert_eq!(tokio::join!(begin(&store).await.commit(&patient), let_go).0, Ok(()));
+    }
+
     #[on(postgres, mysql)]
     async fn connections_from_before_a_restart_cause_no_error(backend: Backend) {
         let server = Server::private(backend).await;

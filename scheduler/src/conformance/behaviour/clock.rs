@@ -60,6 +60,10 @@ impl JobStore for Shifted<Arc<dyn JobStore>> {
         let presence = self.0.attend(namespace, node).await?;
         Ok(Box::new(Shifted(Attending { presence, alarm }, self.1.clone())))
     }
+
+    fn prefers_optimistic(&self) -> bool {
+        self.0.prefers_optimistic()
+    }
 }
 
 struct Attending {

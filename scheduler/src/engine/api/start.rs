@@ -13,7 +13,6 @@ use crate::engine::firing::claim::Claimer;
 use crate::engine::firing::dispatch::{self, Dispatch};
 use crate::engine::firing::inbox;
 use crate::engine::firing::launch::Launcher;
-use crate::engine::firing::record::Recorder;
 use crate::engine::life::Life;
 use crate::engine::membership::check_in::CheckIns;
 use crate::engine::membership::declare::Declarer;
@@ -152,10 +151,8 @@ impl<S: Send + Sync + 'static> Builder<S> {
             publisher: publisher.clone(),
             launcher: Arc::new(launcher),
         };
-        let recorder =
-            Recorder { host: host.clone(), runs: runs.clone(), publisher: publisher.clone() };
         let dispatch = Dispatch::new(claimer, config.slots, wakes, completions);
-        loops.spawn(dispatch.run(recorder, quiet.clone()));
+        loops.spawn(dispatch.run(quiet.clone()));
         loops.spawn(dispatch::listen(presence.clone(), wakeups.clone()));
         if self.store.has_inbox() {
             loops.spawn(inbox::watch(host.clone(), publisher.clone(), config.polls_inbox));

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use tokio::time::sleep;
-use uuid::Uuid;
 
-use super::agenda::{QueueHead, QueueOutcome};
+use super::candidates::{self, Choice};
 use super::dispatcher::{ClaimOrder, ClaimOutcome};
 use super::launch::Launcher;
 use crate::engine::node::host::Host;
@@ -14,12 +13,10 @@ use crate::engine::publisher::Publisher;
 use crate::engine::running::run::{Batch, Started};
 use crate::engine::running::runs::Runs;
 use crate::error::{Error, Result};
-use crate::model::{Claim, Flags, Moment, Node, QueueLane, Record, RecordId, Space};
-use crate::repository::Txn;
-use crate::rules::claim::{self, Step};
-use crate::rules::reservations::Bid;
-use crate::rules::{WorkingSet, dispatch, gates, line, reservations, share};
-use crate::store::{Lock, QueueRange, Scan, StoreError};
+use crate::model::{Claim, QueueLane, Record, RecordId};
+use crate::repository::{Committed, Txn};
+use crate::rules::WorkingSet;
+use crate::store::{Lock, StoreError};
 
 #[derive(Clone)]
 pub(crate) struct Claimer {
@@ -29,65 +26,50 @@ pub(crate) struct Claimer {
     pub launcher: Arc<Launcher>,
 }
 
-/// A locked entry, and the index of its queue in the order.
-struct Candidate {
-    id: RecordId,
-    at: Moment,
-    head: usize,
-    /// Set if it stands in a key's line, and so can start only right behind another.
-    follows: Option<Box<Follows>>,
-}
-
-struct Follows {
-    gate: RecordId,
-    leader: RecordId,
-    /// How many of its line are before it.
-    depth: usize,
+/// What identifies a claim that is under way.
+#[derive(Clone, Copy)]
+pub(super) struct Ticket {
+    /// From [`Runs::begin_claim`].
+    pub serial: u64,
+    /// The term of the lease before its transaction began.
+    pub term: u64,
+    pub lane: QueueLane,
 }
 
 impl Claimer {
     /// `serial` is from [`Runs::begin_claim`].
     pub async fn claim(&self, order: &ClaimOrder, serial: u64) -> Result<ClaimOutcome> {
-        match self.host.repository.retry(|_| self.attempt(order, serial)).await {
-            Ok((outcome, Some((batch, started)))) => {
-                let outcome = ClaimOutcome { started: started.len(), ..outcome };
-                self.launcher.launch(&self.host, self.runs.hold(batch, started));
-                Ok(outcome)
-            }
-            nothing => {
-                self.runs.abandon_claim(serial);
-                nothing.map(|(outcome, _)| outcome)
-            }
+        let outcome = self.host.repository.retry(|_| self.attempt(order, serial)).await;
+        self.runs.end_claim(serial);
+        outcome
+    }
+
+    async fn attempt(&self, order: &ClaimOrder, serial: u64) -> Result<ClaimOutcome> {
+        let host = &self.host;
+        let ticket = Ticket { serial, term: host.lease.term(), lane: order.lane };
+        let mut txn = match order.optimistic {
+            true => host.repository.write_optimistically().await?,
+            false => host.repository.write().await?,
+        };
+        let due = candidates::lock_due(&mut txn, order, host.id).await?;
+        let cluster = txn.records.cluster.clone();
+        let Some(me) = host.as_claimant(&cluster) else { return Ok(Default::default()) };
+        let choice = candidates::choose(&mut txn, order, me, due).await?;
+        match self.commit(txn, ticket, choice).await {
+            (outcome, Ok(_) | Err(Error::Store(StoreError::InDoubt(_)))) => Ok(outcome),
+            (_, Err(error)) => Err(error),
         }
     }
 
-    async fn attempt(
+    /// Commits a transaction, and launches the runs that it has started. If the commit goes
+    /// unanswered, it finds out which of them exist, and launches those.
+    pub(super) async fn commit(
         &self,
-        order: &ClaimOrder,
-        serial: u64,
-    ) -> Result<(ClaimOutcome, Option<(Batch, Vec<Started>)>)> {
+        mut txn: Txn<'_>,
+        Ticket { serial, term, lane }: Ticket,
+        Choice { mut outcome, runs, calls_others }: Choice,
+    ) -> (ClaimOutcome, Result<Committed>) {
         let Self { host, publisher, .. } = self;
-        let (term, mut txn) = (host.lease.term(), host.repository.write().await?);
-        let (mut candidates, found) = lock_due(&mut txn, order, host.id).await?;
-        gather(&mut txn, &candidates).await?;
-        // Peers with free slots must hear of those who are called and find none here.
-        let calls_others = add_followers(&mut txn, order, host.id, &mut candidates).await?;
-        if calls_others || order.heads.len() > 1 {
-            candidates.sort_by_key(|Candidate { at, head, follows, .. }| {
-                let depth = follows.as_ref().map_or(0, |it| it.depth);
-                (dispatch::order(&order.heads[*head].route, *at), depth)
-            });
-        }
-        let cluster = txn.records.cluster.clone();
-        let Some(me) = host.as_claimant(&cluster) else { return Ok(Default::default()) };
-        let other_triggers = rivals(&mut txn, &candidates, me).await?;
-        let (outcome, runs) =
-            decide(&mut txn.records, order, me, &other_triggers, candidates, found);
-
-        if !txn.records.notices.is_empty() {
-            txn.deliver_notices().await?;
-        }
-
         // By this record peers find the runs, should this node die.
         let id = RecordId::claim(host.id, serial);
         if !runs.is_empty() {
@@ -96,181 +78,36 @@ impl Claimer {
         }
         self.runs.expect(serial, runs.clone());
         let started = started_runs(&txn.records, host, &runs);
-        let made =
-            match txn.commit_waking(|queue| calls_others || !host.serves(queue, &cluster)).await {
-                Ok(committed) => {
-                    publisher.claimed(&committed, &started);
-                    committed.record(&id).map(|record| (record.clone(), started))
-                }
-                Err(Error::Store(StoreError::InDoubt(why))) => {
-                    tracing::warn!(
-                        why,
-                        "a claim's commit went unanswered; finding out whether it was made"
-                    );
-                    publisher.wakeups.look();
-                    let made =
-                        if runs.is_empty() { None } else { read_back(host, &id, &runs).await };
-                    made.inspect(|(_, started)| publisher.observer.observe_starts(started))
-                }
-                Err(error) => return Err(error),
-            };
-        let batch =
-            |record| Batch::new(host.clone(), (term, serial), order.lane, runs, Some(record));
-        Ok((outcome, made.map(|(record, started)| (batch(record), started))))
-    }
-}
-
-/// Locks the most urgent due entries, and returns them with what each queue held.
-async fn lock_due(
-    txn: &mut Txn<'_>,
-    order: &ClaimOrder,
-    node: Uuid,
-) -> Result<(Vec<Candidate>, Vec<Option<QueueOutcome>>)> {
-    let until = txn.records.now.into();
-    let (mut candidates, mut found) = (Vec::<Candidate>::new(), vec![None; order.heads.len()]);
-    let mut lowest = i16::MAX;
-    for (index, head) in order.heads.iter().enumerate() {
-        // A fire of higher priority may displace those locked so far; its equals only fill up.
-        let outranks = order.lane == QueueLane::Scheduled && head.route.priority > lowest;
-        let limit =
-            if outranks { order.limit } else { order.limit.saturating_sub(candidates.len()) };
-        let Some(from) = head.at.filter(|_| limit > 0) else { continue };
-        // The gates come first, so that nodes which share a limit lock no jobs in vain.
-        let shared = gates::of_route(&head.route, &txn.records.cluster);
-        txn.load(shared.clone(), Lock::Skip).await?;
-        if !shared.iter().all(|gate| txn.records.holds(gate)) {
-            found[index] = Some(QueueOutcome::Nothing);
-            continue;
-        }
-        // One more than can start shows whether the queue is held back.
-        let limit = limit.min(room(&txn.records, head, node).saturating_add(1));
-        let taken = txn
-            .take(&QueueRange { queue: head.queue.clone(), from: from.into(), until, limit })
-            .await?;
-        found[index] = Some(match taken.last() {
-            None => QueueOutcome::Nothing,
-            Some(&(_, last)) if taken.len() == limit => QueueOutcome::More(last),
-            Some(_) if taken[0].1 > from => QueueOutcome::AllBehind,
-            Some(_) => QueueOutcome::All,
-        });
-        lowest = lowest.min(head.route.priority);
-        candidates.extend(taken.into_iter().map(|(id, at)| Candidate {
-            id,
-            at,
-            head: index,
-            follows: None,
-        }));
-    }
-    Ok((candidates, found))
-}
-
-/// How many of a queue the limits of its kind and group let start.
-fn room(records: &WorkingSet, QueueHead { queue, route, at, .. }: &QueueHead, node: Uuid) -> usize {
-    let (gates, place) =
-        (gates::of_route(route, &records.cluster), &queue.clone().at(at.unwrap_or_default()));
-    reservations::room(records, &gates, Bid { route, place, node: Some(node) }).unwrap_or(0)
-}
-
-async fn gather(txn: &mut Txn<'_>, candidates: &[Candidate]) -> Result<()> {
-    txn.gather(Lock::Skip, |records, needed| {
-        candidates.iter().for_each(|candidate| claim::needs(records, &candidate.id, needed));
-    })
-    .await
-}
-
-/// Adds those who stand right behind the candidates at keys with room for several, sharing the
-/// slots among the keys. Says whether there are any such keys.
-async fn add_followers(
-    txn: &mut Txn<'_>,
-    order: &ClaimOrder,
-    node: Uuid,
-    candidates: &mut Vec<Candidate>,
-) -> Result<bool> {
-    let with_room = |it: &Candidate| {
-        Some((it.id.clone(), it.at, it.head, line::room_behind(&txn.records, &it.id)?))
-    };
-    let mut leaders: Vec<_> = candidates.iter().filter_map(with_room).collect();
-    leaders.retain(|(_, _, head, _)| room(&txn.records, &order.heads[*head], node) > 0);
-    if leaders.is_empty() {
-        return Ok(false);
-    }
-    let length = |head: usize, at_key: usize| {
-        let starts = order.slots.min(room(&txn.records, &order.heads[head], node));
-        at_key.min(starts.saturating_sub(1).div_ceil(leaders.len()))
-    };
-    let wanted: Vec<_> = leaders
-        .iter()
-        .map(|(_, _, head, (gate, room))| (gate.clone(), length(*head, *room)))
-        .collect();
-    let (lines, first) = (txn.lock_followers(&wanted).await?, candidates.len());
-    for ((mut leader, mut at, head, (gate, _)), line) in leaders.into_iter().zip(lines) {
-        for (id, depth) in line.into_iter().zip(1..) {
-            let Some(own) = line::follows_into(&txn.records, &gate, &id, &order.heads[head].queue)
-            else {
-                break;
-            };
-            at = at.max(own);
-            let leader = std::mem::replace(&mut leader, id.clone());
-            let follows = Some(Box::new(Follows { gate: gate.clone(), leader, depth }));
-            candidates.push(Candidate { id, at, head, follows });
-        }
-    }
-    gather(txn, &candidates[first..]).await.map(|()| true)
-}
-
-/// Some of the namespace's triggers, if a candidate's job may be about to crowd others out.
-async fn rivals(txn: &mut Txn<'_>, candidates: &[Candidate], me: &Node) -> Result<Vec<Record>> {
-    if !candidates.iter().any(|it| share::may_crowd(&txn.records, &it.id, me, candidates.len())) {
-        return Ok(Vec::new());
-    }
-    let without = Flags::FINISHED | Flags::ORPHANED;
-    txn.scan(&Scan { with: Flags::TRIGGER, without, ..Scan::of(Space::JOB) }, share::RIVALS_READ)
-        .await
-}
-
-/// Puts each candidate to the rules, and returns the job and number of each run that they start.
-fn decide(
-    records: &mut WorkingSet,
-    order: &ClaimOrder,
-    me: &Node,
-    rivals: &[Record],
-    candidates: Vec<Candidate>,
-    mut found: Vec<Option<QueueOutcome>>,
-) -> (ClaimOutcome, Arc<[(RecordId, i64)]>) {
-    let (mut runs, mut moved) = (Vec::with_capacity(candidates.len().min(order.slots)), 0);
-    for Candidate { id, at, head, follows } in candidates {
-        let has_slot = runs.len() < order.slots && me.takes_work();
-        if let Some(Follows { gate, leader, .. }) = follows.as_deref() {
-            let has_started = records.job(leader).is_some_and(|job| !job.state.running.is_empty());
-            if !(has_slot
-                && has_started
-                && leader.space == Space::ENQUEUED
-                && line::call_follower(records, gate, &id))
-            {
-                continue;
+        let (cluster, is_optimistic) = (txn.records.cluster.clone(), txn.is_optimistic());
+        let committed =
+            txn.commit_waking(|queue| calls_others || !host.serves(queue, &cluster)).await;
+        let made = match &committed {
+            Ok(committed) => {
+                publisher.claimed(committed, &started);
+                committed.record(&id).map(|record| (record.clone(), started))
             }
-        }
-        match claim::step(records, &id, claim::Claimant { node: me, has_slot, rivals }) {
-            Step::Started(job, number) => runs.push((job, number)),
-            Step::Moved => moved += 1,
-            Step::Broken(why) => {
-                tracing::error!(
-                    key = &*id.key,
+            Err(Error::Store(StoreError::InDoubt(why))) => {
+                tracing::warn!(
                     why,
-                    "a stored record cannot be used, and is stepped around"
+                    "a claim's commit went unanswered; finding out whether it was made"
                 );
-                moved += 1;
+                publisher.wakeups.look();
+                let made = if runs.is_empty() {
+                    None
+                } else {
+                    read_back(host, &id, &runs, is_optimistic).await
+                };
+                made.inspect(|(_, started)| publisher.observer.observe_starts(started))
             }
-            Step::Limited(opens) => found[head] = Some(QueueOutcome::Limited(opens)),
-            Step::NoSlot => match found[head] {
-                Some(QueueOutcome::More(first)) if first <= at => {}
-                _ => found[head] = Some(QueueOutcome::More(at)),
-            },
+            Err(_) => None,
+        };
+        if let Some((record, started)) = made {
+            outcome.started = started.len();
+            let batch = Batch::new(host.clone(), (term, serial), lane, runs, Some(record));
+            self.launcher.launch(host, self.runs.hold(batch, started));
         }
+        (outcome, committed)
     }
-    let read = order.heads.iter().zip(found);
-    let queues = read.filter_map(|(head, found)| Some((head.queue.clone(), head.at?, found?)));
-    (ClaimOutcome { queues: queues.collect(), started: 0, moved }, runs.into())
 }
 
 /// Those of these runs that their jobs list as this node's.
@@ -283,11 +120,13 @@ fn started_runs(records: &WorkingSet, host: &Host, runs: &[(RecordId, i64)]) -> 
 }
 
 /// Finds out whether a claim was made, and which of its runs exist, for as long as that takes.
-/// Locking their jobs waits out a commit that is still on its way.
+/// Locking their jobs waits out a commit that is still on its way, unless that took no locks. So a
+/// claim that has not been made is also kept from being made later.
 async fn read_back(
     host: &Host,
     id: &RecordId,
     runs: &[(RecordId, i64)],
+    was_optimistic: bool,
 ) -> Option<(Record, Vec<Started>)> {
     let mut trouble = Trouble::default();
     loop {
@@ -295,6 +134,11 @@ async fn read_back(
             let mut txn = host.repository.write().await?;
             txn.load(runs.iter().map(|(job, _)| job.clone()).collect(), Lock::Wait).await?;
             let record = txn.get(std::slice::from_ref(id), Lock::None).await?.pop();
+            if record.is_none() && was_optimistic {
+                runs.iter().for_each(|(job, _)| txn.records.touch(job));
+                txn.checks_cluster = false;
+                return txn.commit().await.map(|_| None);
+            }
             Ok(record.map(|record| (record, started_runs(&txn.records, host, runs))))
         };
         match trouble.note("reading a claim back", read.await) {

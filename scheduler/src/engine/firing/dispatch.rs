@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::mpsc::{self, UnboundedReceiver};
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::chores;
 use super::claim::Claimer;
 use super::dispatcher::{DispatchEvent, Dispatcher, Order, Situation};
-use super::record::{self, Recorder};
+use super::record::{self, Recorder, RecorderNews, Results};
 use crate::engine::node::host::Host;
 use crate::engine::node::trouble::Trouble;
 use crate::engine::node::wakeups::Wakeups;
@@ -33,6 +33,11 @@ pub(crate) struct Dispatch {
     completions: UnboundedReceiver<Completion>,
     /// Runs that have ended, and have yet to be passed to the recorder.
     ended: Vec<Completion>,
+    /// Whether a run has ended since the last orders.
+    has_freed: bool,
+    /// Whether the recorder has results in hand. The next ones then wait here, so that slots are lent
+    /// to them only when they are about to be written.
+    is_recording: bool,
     orders: JoinSet<Answer>,
     trouble: Trouble,
 }
@@ -52,31 +57,42 @@ impl Dispatch {
         completions: UnboundedReceiver<Completion>,
     ) -> Self {
         let dispatcher = Dispatcher::new(slots, Instant::now());
-        let (ended, orders, trouble) = Default::default();
-        Self { dispatcher, claimer, wakes, completions, ended, orders, trouble }
+        let (ended, has_freed, is_recording, orders, trouble) = Default::default();
+        Self {
+            dispatcher,
+            claimer,
+            wakes,
+            completions,
+            ended,
+            has_freed,
+            is_recording,
+            orders,
+            trouble,
+        }
     }
 
     /// Cancels `quiet` once the node is stopping and no claim is under way. Chores go on after
     /// that, since a cancel reaches a run through them.
-    pub async fn run(mut self, recorder: Recorder, quiet: CancellationToken) {
+    pub async fn run(mut self, quiet: CancellationToken) {
         let host = self.claimer.host.clone();
         let (to_record, batches) = mpsc::unbounded_channel();
-        let (tell_recorded, mut recorded) = mpsc::unbounded_channel();
-        let mut recorder = JoinSet::from_iter([recorder.run(batches, tell_recorded)]);
+        let (tell, mut news) = mpsc::unbounded_channel();
+        let recorder = Recorder::new(self.claimer.clone(), tell);
+        let mut recorder = JoinSet::from_iter([recorder.run(batches)]);
         loop {
             self.gather().await;
-            if !self.ended.is_empty() {
-                let _ = to_record.send(std::mem::take(&mut self.ended));
+            while let Ok(news) = news.try_recv() {
+                self.hear(news);
             }
-            let wait = self.give_orders(&host);
+            let wait = self.give_orders(&host, &to_record);
             let is_quiet = !self.dispatcher.is_claiming();
             tokio::select! {
                 biased;
                 () = host.stopping.cancelled(), if is_quiet && !quiet.is_cancelled() => quiet.cancel(),
                 Some(answer) = self.orders.join_next() => self.answered(answer),
-                Some(event) = recorded.recv() => self.handle(event),
+                Some(news) = news.recv() => self.hear(news),
                 Some(wake) = self.wakes.recv() => self.handle(DispatchEvent::Woken(wake)),
-                Some(completion) = self.completions.recv() => self.run_ended(completion),
+                Some(completion) = self.completions.recv() => self.run_ended(completion, Instant::now()),
                 Some(ended) = recorder.join_next() => return unless_panicked(ended).unwrap_or(()),
                 () = sleep(wait), if !wait.is_zero() => {}
                 () = async {}, if wait.is_zero() => {}
@@ -88,6 +104,13 @@ impl Dispatch {
         self.dispatcher.handle(event, Instant::now());
     }
 
+    fn hear(&mut self, news: RecorderNews) {
+        match news {
+            RecorderNews::Event(event) => self.handle(event),
+            RecorderNews::Free => self.is_recording = false,
+        }
+    }
+
     fn answered(&mut self, answer: Result<Answer, JoinError>) {
         let Some((event, error)) = unless_panicked(answer) else { return };
         // Reading can work while claiming does not, so a read that works ends no trouble.
@@ -97,9 +120,10 @@ impl Dispatch {
         self.handle(event);
     }
 
-    fn run_ended(&mut self, completion: Completion) {
-        self.handle(DispatchEvent::RunEnded(completion.active.batch.lane));
+    fn run_ended(&mut self, completion: Completion, now: Instant) {
+        self.dispatcher.handle(DispatchEvent::RunEnded(completion.active.batch.lane), now);
         self.ended.push(completion);
+        self.has_freed = true;
     }
 
     /// Takes in all that has happened, and says whether any run has ended.
@@ -111,11 +135,8 @@ impl Dispatch {
         while let Ok(wake) = self.wakes.try_recv() {
             self.dispatcher.handle(DispatchEvent::Woken(wake), now);
         }
-        while self.ended.len() < record::BATCH
-            && let Ok(completion) = self.completions.try_recv()
-        {
-            self.dispatcher.handle(DispatchEvent::RunEnded(completion.active.batch.lane), now);
-            self.ended.push(completion);
+        while let Ok(completion) = self.completions.try_recv() {
+            self.run_ended(completion, now);
         }
         self.ended.len() > before
     }
@@ -125,7 +146,7 @@ impl Dispatch {
     /// Without this, `bench/run burst` at the default slots is about a twentieth slower.
     async fn gather(&mut self) {
         self.catch_up();
-        if self.ended.is_empty() && !self.dispatcher.is_crowded() {
+        if !self.has_freed && !self.dispatcher.is_crowded() {
             return;
         }
         let until = Instant::now() + GATHER_FOR;
@@ -138,20 +159,33 @@ impl Dispatch {
     }
 
     /// Starts what is due, and returns how long there is nothing more to do.
-    fn give_orders(&mut self, host: &Arc<Host>) -> Duration {
+    fn give_orders(&mut self, host: &Arc<Host>, to_record: &UnboundedSender<Results>) -> Duration {
         let cluster = host.repository.cluster();
         if cluster.node(host.id).is_some_and(|me| me.mode == NodeMode::Draining) {
             host.stopping.cancel();
         }
-        let (orders, wait) = self.dispatcher.poll(Situation {
+        let situation = Situation {
             now: Instant::now(),
             store_now: host.repository.clock.now(),
             cluster: &cluster,
             me: host.as_claimant(&cluster),
             open: host.is_open(),
-        });
+            optimistic: host.repository.is_optimistic(),
+        };
+        if !self.is_recording && !self.ended.is_empty() {
+            let _ = to_record.send(self.next_results(situation));
+        }
+        self.has_freed = false;
+        let (orders, wait) = self.dispatcher.poll(situation);
         orders.into_iter().for_each(|order| self.carry_out(order));
         wait
+    }
+
+    fn next_results(&mut self, situation: Situation) -> Results {
+        self.is_recording = true;
+        let batch = Vec::from_iter(self.ended.drain(..self.ended.len().min(record::BATCH)));
+        let wanted = batch.iter().filter(|ended| ended.may_have_successor).count();
+        Results { batch, handover: self.dispatcher.hand_over(wanted, situation) }
     }
 
     fn carry_out(&mut self, order: Order) {

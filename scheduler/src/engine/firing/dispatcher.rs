@@ -14,7 +14,8 @@ use super::agenda::{QUEUES_PER_CLAIM, QueueAgenda, QueueHead, QueueOutcome};
 use crate::engine::node::trouble::RETRY;
 use crate::model::{Moment, Node, Place, Queue, QueueLane};
 use crate::rules::dispatch::{self, Demand, Load};
-use crate::rules::{ClusterState, route};
+use crate::rules::handover::{self, Handover, Rival};
+use crate::rules::{ClusterState, gates, route};
 use crate::store::Wake;
 
 /// One claim can be in the store while the other is being decided.
@@ -31,6 +32,11 @@ pub(crate) enum DispatchEvent {
         lane: QueueLane,
         slots: usize,
         outcome: Option<ClaimOutcome>,
+    },
+    /// Results that were lent this many slots have started so many successors.
+    HandedOver {
+        slots: usize,
+        started: usize,
     },
     ChoresDone(Option<ClaimOutcome>),
     /// A handler has returned, which frees its slot.
@@ -76,6 +82,8 @@ pub(crate) struct ClaimOrder {
     pub limit: usize,
     /// The due queues, the most urgent first.
     pub heads: Vec<QueueHead>,
+    /// No other claim will read these queues meanwhile, so it need not lock what it reads.
+    pub optimistic: bool,
 }
 
 /// How things stand outside the dispatcher.
@@ -88,6 +96,8 @@ pub(crate) struct Situation<'a> {
     pub me: Option<&'a Node>,
     /// Whether it may start runs, as well as do chores.
     pub open: bool,
+    /// Whether a claim would be quicker without locks.
+    pub optimistic: bool,
 }
 
 pub(crate) struct Dispatcher {
@@ -100,7 +110,10 @@ pub(crate) struct Dispatcher {
     unrecorded: usize,
     /// How many claims are under way, beside that for alerts.
     claims: usize,
+    /// Whether the claim under way takes no locks, so that a second would pick the same records.
+    claims_optimistically: bool,
     claims_alerts: bool,
+    hands_over: bool,
     does_chores: bool,
     /// What is out of date, and is read before the next claim.
     stale: Option<Stale>,
@@ -140,7 +153,9 @@ impl Dispatcher {
             reserved: 0,
             unrecorded: 0,
             claims: 0,
+            claims_optimistically: false,
             claims_alerts: false,
+            hands_over: false,
             does_chores: false,
             stale: Some(Stale::Heads),
             reading: None,
@@ -167,15 +182,16 @@ impl Dispatcher {
                 self.has_just_read = true;
             }
             DispatchEvent::Claimed { lane, slots, outcome } => {
-                let unused = slots - outcome.as_ref().map_or(0, |outcome| outcome.started);
-                *self.load.taken(lane) -= unused;
-                self.unrecorded -= unused;
-                self.reserved -= slots;
+                self.settle(lane, slots, outcome.as_ref().map_or(0, |outcome| outcome.started));
                 match lane {
                     QueueLane::Alerts => self.claims_alerts = false,
-                    _ => self.claims -= 1,
+                    _ => (self.claims, self.claims_optimistically) = (self.claims - 1, false),
                 }
                 self.absorb(outcome, now);
+            }
+            DispatchEvent::HandedOver { slots, started } => {
+                self.settle(QueueLane::Backlog, slots, started);
+                self.hands_over = false;
             }
             DispatchEvent::ChoresDone(outcome) => {
                 self.does_chores = false;
@@ -212,16 +228,28 @@ impl Dispatcher {
         self.agenda.advance(situation.store_now);
         let stall = self.agenda.take_stall().map(|(kind, due)| Order::WarnOfStall { kind, due });
         let mut orders = Vec::from_iter(stall);
-        let DueQueues { due, wait, scheduled_ahead } = self.due_queues(me, situation);
+        let DueQueues { mut due, wait, scheduled_ahead } = self.due_queues(me, situation);
+        // With peers on a queue, run one claim at a time: a second would mostly skip rows that they
+        // have locked.
+        due.iter_mut()
+            .for_each(|head| head.deep = head.deep && !is_shared(head, me, situation.cluster));
         if let Some(head) = due.iter().find(|head| head.lane() == QueueLane::Chores)
             && !std::mem::replace(&mut self.does_chores, true)
         {
             orders.push(Order::DoChores(head.clone()));
         }
-        while let Some(claim) =
+        while let Some(mut claim) =
             self.alert_claim(&due).or_else(|| self.next_claim(&due, scheduled_ahead))
         {
-            self.reserve(&claim);
+            self.reserve(claim.lane, claim.slots);
+            if claim.lane == QueueLane::Alerts {
+                self.claims_alerts = true;
+            } else {
+                claim.optimistic =
+                    situation.optimistic && self.is_alone(&claim, me, situation.cluster);
+                self.claims_optimistically = claim.optimistic;
+                (self.claims, self.last_lane) = (self.claims + 1, claim.lane);
+            }
             orders.push(Order::Claim(claim));
             if now - self.read_at > self.agenda.fresh_for() {
                 self.mark(Stale::Heads);
@@ -230,8 +258,28 @@ impl Dispatcher {
         (orders, if self.stale.is_some() { Duration::ZERO } else { wait })
     }
 
+    /// Lends slots to results that are about to be recorded, of which `wanted` may have successors.
+    /// It is answered by [`DispatchEvent::HandedOver`].
+    pub fn hand_over(&mut self, wanted: usize, situation: Situation) -> Option<Handover> {
+        let may_claim = situation.open
+            && situation.now >= self.resting_until
+            && !self.load.must_await_results(self.unrecorded);
+        let me = situation.me.filter(|_| wanted > 0 && may_claim && !self.hands_over)?;
+        self.agenda.advance(situation.store_now);
+        let DueQueues { due, scheduled_ahead, .. } = self.due_queues(me, situation);
+        let rivals =
+            due.iter().filter(|it| !matches!(it.lane(), QueueLane::Chores | QueueLane::Alerts));
+        let rivals =
+            Vec::from_iter(rivals.map(|head| Rival { route: &head.route, deep: head.deep }));
+        let room = self.load.backlog_room(scheduled_ahead);
+        let granted = handover::grant(wanted.min(dispatch::LARGEST_CLAIM), room, &rivals)?;
+        self.reserve(QueueLane::Backlog, granted.slots);
+        self.hands_over = true;
+        Some(granted)
+    }
+
     pub fn is_claiming(&self) -> bool {
-        self.claims > 0 || self.claims_alerts
+        self.claims > 0 || self.claims_alerts || self.hands_over
     }
 
     /// Whether any handler has yet to return.
@@ -273,14 +321,28 @@ impl Dispatcher {
         }
     }
 
-    fn reserve(&mut self, &ClaimOrder { lane, slots, .. }: &ClaimOrder) {
+    fn reserve(&mut self, lane: QueueLane, slots: usize) {
         *self.load.taken(lane) += slots;
         self.reserved += slots;
         self.unrecorded += slots;
-        match lane {
-            QueueLane::Alerts => self.claims_alerts = true,
-            _ => (self.claims, self.last_lane) = (self.claims + 1, lane),
-        }
+    }
+
+    /// Frees those of the reserved slots in which no run has started.
+    fn settle(&mut self, lane: QueueLane, slots: usize, started: usize) {
+        *self.load.taken(lane) -= slots - started;
+        self.unrecorded -= slots - started;
+        self.reserved -= slots;
+    }
+
+    /// Whether a claim has its records to itself: no peer reads its queues, no limit ties it to the
+    /// results being recorded, and no second claim is needed to fill the slots.
+    fn is_alone(&self, claim: &ClaimOrder, me: &Node, cluster: &ClusterState) -> bool {
+        let is_alone_at = |head: &QueueHead| {
+            (self.load.fits_one_claim() || !head.deep)
+                && !is_shared(head, me, cluster)
+                && gates::of_route(&head.route, cluster).is_empty()
+        };
+        self.claims == 0 && claim.heads.iter().all(is_alone_at)
     }
 
     fn due_queues(
@@ -296,14 +358,7 @@ impl Dispatcher {
         for head in served {
             scheduled_ahead |= head.lane() == QueueLane::Scheduled;
             match head.due_in(store_now, now) {
-                Some(Duration::ZERO) => {
-                    // With peers on this queue, run one claim at a time: a second would mostly
-                    // skip rows that they have locked.
-                    let mut peers = cluster.nodes.iter().filter(|node| node.id != me.id);
-                    let mut head = head.clone();
-                    head.deep &= !peers.any(|peer| route::serves(peer, &head.route, cluster));
-                    due.push(head);
-                }
+                Some(Duration::ZERO) => due.push(head.clone()),
                 later => wait = wait.min(later.unwrap_or(wait)),
             }
         }
@@ -321,7 +376,10 @@ impl Dispatcher {
 
     fn next_claim(&self, due: &[QueueHead], scheduled_ahead: bool) -> Option<ClaimOrder> {
         let first = self.claims == 0;
-        if self.claims >= CLAIMS_AT_ONCE || self.load.must_await_results(self.unrecorded) {
+        if self.claims >= CLAIMS_AT_ONCE
+            || self.claims_optimistically
+            || self.load.must_await_results(self.unrecorded)
+        {
             return None;
         }
         let overlaps = dispatch::may_overlap(due.iter().map(|head| (head.lane(), head.deep)));
@@ -352,8 +410,13 @@ impl Dispatcher {
     ) -> Option<ClaimOrder> {
         let heads: Vec<_> = heads.take(QUEUES_PER_CLAIM).cloned().collect();
         let (slots, limit) = dispatch::claim_size(room, self.reach);
-        (!heads.is_empty()).then_some(ClaimOrder { lane, slots, limit, heads })
+        (!heads.is_empty()).then_some(ClaimOrder { lane, slots, limit, heads, optimistic: false })
     }
+}
+
+/// Whether other nodes serve a queue too.
+fn is_shared(head: &QueueHead, me: &Node, cluster: &ClusterState) -> bool {
+    cluster.nodes.iter().any(|peer| peer.id != me.id && route::serves(peer, &head.route, cluster))
 }
 
 /// The queues that this node serves, at one instant.

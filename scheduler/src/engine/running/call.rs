@@ -66,7 +66,7 @@ pub(crate) async fn execute(handlers: &Handlers, active: Arc<Active>) -> Complet
     if let Some(spool) = spool {
         Box::pin(await_output(&active, &spool)).await;
     }
-    Completion { active, report }
+    Completion::new(active, report)
 }
 
 /// Whoever sees that a run has ended must find all of its output. If the wait is cut short, the

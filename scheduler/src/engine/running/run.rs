@@ -14,6 +14,7 @@ use crate::model::{
     Record, RecordId, Run, Stop, StoredJob, Takeover, Version,
 };
 use crate::rules::finish::{Extras, Report};
+use crate::rules::handover;
 use crate::rules::retry::RunResult;
 
 /// A run that a claim has committed, with its job's record as that claim left it.
@@ -123,6 +124,14 @@ pub(crate) struct RunState {
 pub(crate) struct Completion {
     pub active: Arc<Active>,
     pub report: Report,
+    pub may_have_successor: bool,
+}
+
+impl Completion {
+    pub fn new(active: Arc<Active>, report: Report) -> Self {
+        let may_have_successor = handover::may_have_successor(active.job(), active.run());
+        Self { active, report, may_have_successor }
+    }
 }
 
 impl Active {

@@ -61,8 +61,8 @@ impl Runs {
         self.held.lock().claiming.insert(serial, runs);
     }
 
-    /// Ends a claim that started nothing.
-    pub fn abandon_claim(&self, serial: u64) {
+    /// Ends a claim, if `hold` has not.
+    pub fn end_claim(&self, serial: u64) {
         self.held.lock().claiming.remove(&serial);
     }
 

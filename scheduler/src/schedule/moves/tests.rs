@@ -82,8 +82,12 @@ fn edits_leave_one_business_day_in_each_month() {
 
 #[test]
 fn an_occurrence_that_ran_early_stays_handled_when_the_cursor_is_rewound() {
-    let closed =
-        |days: &[i8]| Calendars::from_iter([("closed", Calendar::holiday(days.iter().map(|&day| date(2027, 5, day))))]);
+    let closed = |days: &[i8]| {
+        Calendars::from_iter([(
+            "closed",
+            Calendar::holiday(days.iter().map(|&day| date(2027, 5, day))),
+        )])
+    };
     let (before, after) = (closed(&[5]), closed(&[]));
     let timing = Timing::new(Schedule::cron("0 9 * * WED").unwrap());
     let timing = timing.calendar("closed").if_excluded(IfExcluded::Previous);

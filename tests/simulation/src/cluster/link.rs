@@ -13,7 +13,7 @@ use tokio::time::sleep;
 use uuid::Uuid;
 
 use super::process::Millis;
-use super::server::{Landing, SessionId, at_once, written};
+use super::server::{Landing, Server, SessionId, at_once, written};
 use super::world::{Host, World};
 use super::{Sabotage, inbox};
 use crate::history::FaultKind;
@@ -45,6 +45,11 @@ impl JobStore for Host {
 
     fn has_inbox(&self) -> bool {
         true
+    }
+
+    fn prefers_optimistic(&self) -> bool {
+        // Leaves the seeds with the quickest calls to play nodes that always lock.
+        !self.workload.one_host && self.workload.latency > 1
     }
 }
 
@@ -172,7 +177,10 @@ impl Session {
             if !world.server.meets(changes) {
                 return Some(Err(StoreError::Conflict));
             }
-            written(changes).all(|row| world.server.lock_or_queue(id, row)).then_some(())?;
+            let lock = if changes.impatient { Server::lock } else { Server::lock_or_queue };
+            if !written(changes).all(|row| lock(&mut world.server, id, row)) {
+                return changes.impatient.then_some(Err(StoreError::Conflict));
+            }
             let now = host.pace.now();
             if world.rng.u8(..4) > 0 {
                 world.server.close(id, now);
@@ -210,7 +218,9 @@ impl Transaction for Session {
             match lock {
                 Lock::None => {}
                 Lock::Skip => found.items.retain(|it| server.lock(id, &it.id)),
-                Lock::Wait => found.items.iter().all(|it| server.lock_or_queue(id, &it.id)).then_some(())?,
+                Lock::Wait => {
+                    found.items.iter().all(|it| server.lock_or_queue(id, &it.id)).then_some(())?
+                }
             }
             Some(Ok(found))
         })

@@ -8,6 +8,7 @@ struct Bench {
     cluster: ClusterState,
     origin: Instant,
     elapsed: Duration,
+    optimistic: bool,
 }
 
 fn queue(lane: QueueLane) -> Queue {
@@ -19,7 +20,8 @@ impl Bench {
     fn new(slots: usize, heads: &[(QueueLane, u64)]) -> Self {
         let (origin, cluster) = (Instant::now(), samples::cluster(1));
         let dispatcher = Dispatcher::new(slots, origin);
-        let mut bench = Self { dispatcher, cluster, origin, elapsed: Duration::ZERO };
+        let mut bench =
+            Self { dispatcher, cluster, origin, elapsed: Duration::ZERO, optimistic: false };
         bench.read(heads);
         bench
     }
@@ -31,7 +33,14 @@ impl Bench {
     fn poll(&mut self) -> (Vec<Order>, Duration) {
         let (now, store_now) = (self.origin + self.elapsed, second(0) + self.elapsed);
         let (cluster, me) = (&self.cluster, self.cluster.nodes.first());
-        self.dispatcher.poll(Situation { now, store_now, cluster, me, open: true })
+        self.dispatcher.poll(Situation {
+            now,
+            store_now,
+            cluster,
+            me,
+            open: true,
+            optimistic: self.optimistic,
+        })
     }
 
     fn read(&mut self, heads: &[(QueueLane, u64)]) {
@@ -204,4 +213,17 @@ fn among_many_priorities_it_claims_the_highest_that_are_due_and_reads_only_those
     }
     bench.elapsed = Duration::from_secs(5);
     drain(&mut bench, 999);
+}
+
+#[test]
+fn no_second_claim_runs_beside_one_that_takes_no_locks() {
+    for (optimistic, second_claims) in [(false, 1), (true, 0)] {
+        let mut bench = Bench { optimistic, ..Bench::new(4, &[(Backlog, 0)]) };
+        assert_eq!(bench.claims(), [(Backlog, 4)]);
+        bench.claimed((Backlog, 4), 0, 4, QueueOutcome::More(second(0)));
+        (0..2).for_each(|_| bench.handle(DispatchEvent::RunEnded(Backlog)));
+        assert_eq!(bench.claims(), [(Backlog, 2)]);
+        (0..2).for_each(|_| bench.handle(DispatchEvent::RunEnded(Backlog)));
+        assert_eq!(bench.claims().len(), second_claims);
+    }
 }
