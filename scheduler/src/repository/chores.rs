@@ -125,7 +125,7 @@ impl Txn<'_> {
         };
         match (more, moved) {
             (false, _) => self.records.remove(id),
-            (true, 0) => route::defer(&mut self.records, id, WHILE_BUSY),
+            (true, 0) => route::give_way(&mut self.records, id, WHILE_BUSY),
             (true, _) => route::defer(&mut self.records, id, Duration::ZERO),
         }
         Ok(moved)

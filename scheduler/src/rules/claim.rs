@@ -64,7 +64,7 @@ pub(crate) fn needs(records: &WorkingSet, id: &RecordId, needed: &mut Vec<Record
 
 pub(crate) fn step(records: &mut WorkingSet, id: &RecordId, claimant: Claimant) -> Step {
     if records.any_busy(|needed| needs(records, id, needed)) {
-        route::defer(records, id, WHILE_BUSY);
+        route::give_way(records, id, WHILE_BUSY);
         return Step::Moved;
     }
     let fault =

@@ -126,6 +126,13 @@ pub(crate) fn defer(records: &mut WorkingSet, id: &RecordId, by: Duration) {
     records.set_place(id, place);
 }
 
+/// Defers a record that needs one which another transaction holds. That one may be deferring too,
+/// for want of this record, and the two must not come back together.
+pub(crate) fn give_way(records: &mut WorkingSet, id: &RecordId, about: Duration) {
+    let by = about.mul_f64(0.5 + records.rng.f64());
+    defer(records, id, by);
+}
+
 /// Whether a node takes records from a queue: to run them, or to send on those whose node is gone.
 pub(crate) fn serves(node: &Node, route: &Route, cluster: &ClusterState) -> bool {
     let fits = |node: &Node| node.takes_work() && node.can_run(&route.kind, route.tag.as_deref());
