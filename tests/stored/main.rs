@@ -4,6 +4,7 @@
 //! The tests set the store's clock, so they do the same on any date.
 
 mod contents;
+mod format2;
 mod growth;
 mod read;
 mod released;

@@ -23,7 +23,8 @@ on_backends! {
         let releases = Vec::from_iter(fs::read_dir(crate::dumps()).unwrap());
         assert!(!releases.is_empty());
         for release in releases {
-            let dump = release.unwrap().path().join(crate::file_name(backend));
+            let release = release.unwrap();
+            let dump = release.path().join(crate::file_name(backend));
             println!("opening {}", dump.display());
             let database = backend.database().await;
             database.execute(&fs::read_to_string(dump).unwrap()).await;
@@ -40,6 +41,10 @@ on_backends! {
             let halted = Client::in_namespace(rig.store(), HALTED).unwrap();
             let pause = halted.trigger("halted", 0).await.unwrap().trigger.pause;
             assert_eq!(pause.unwrap().scope, Scope::All);
+            if release.file_name() != "0.1.0" {
+                crate::format2::find(&rig).await;
+                crate::format2::fire(&rig).await;
+            }
             fire(&rig, &client).await;
         }
     }

@@ -38,10 +38,12 @@ async fn write_the_dumps_of_this_release() {
             let runs = client.runs(&RunFilter::default(), &Paging::default()).await.unwrap().items;
             let count = |outcome| runs.iter().filter(|run| run.outcome == outcome).count();
             let queues = client.queues().await.unwrap();
-            let is_idle = queues.iter().all(|queue| queue.due.count == 0);
+            // One job waits for the stuck run's key.
+            let is_idle = queues.iter().map(|queue| queue.due.count).sum::<u64>() == 1;
             is_idle && (count(Outcome::Running), count(Outcome::Missed)) == (1, 1)
         })
         .await;
+        crate::format2::write(&rig, &database).await;
         // The node is still at work, so in the copy it has died under its run.
         let dump = dump(&database);
         node.abort();
@@ -95,27 +97,41 @@ async fn enqueue(client: &Client) {
     client.enqueue_all(rest).await.unwrap();
 }
 
-/// Plain statements, without the comments and the commands that only the tool's own client knows.
 fn dump(database: &Database) -> String {
     let url = database.url();
-    let mut tool;
     match database.backend() {
-        Backend::Sqlite => {
-            tool = Command::new("sqlite3");
-            tool.arg(database.path()).arg(".dump");
-        }
+        Backend::Sqlite => statements(Command::new("sqlite3").arg(database.path()).arg(".dump")),
         Backend::Postgres => {
-            tool = Command::new("pg_dump");
-            tool.args(["--column-inserts", "--no-owner", &url]);
+            statements(Command::new("pg_dump").args(["--column-inserts", "--no-owner", &url]))
         }
-        _ => {
-            let (port, name) = url.rsplit(':').next().unwrap().split_once('/').unwrap();
-            tool = Command::new("mariadb-dump");
-            tool.args(["--no-defaults", "--host=127.0.0.1", "--user=root", "--port", port]);
-            tool.args(["--single-transaction", "--hex-blob", "--compact", "--complete-insert"]);
-            tool.args(["--skip-extended-insert", name]);
-        }
+        _ => dump_for_mysql_and_mariadb(&url),
     }
+}
+
+/// MariaDB's own dump of a view names the database, and MySQL refuses the values that it gives to a
+/// generated column. So the views come from their migration, and that column is left to the server.
+fn dump_for_mysql_and_mariadb(url: &str) -> String {
+    let (port, name) = url.rsplit(':').next().unwrap().split_once('/').unwrap();
+    let tables = statements(
+        Command::new("mariadb-dump")
+            .args(["--no-defaults", "--host=127.0.0.1", "--user=root", "--port", port])
+            .args(["--single-transaction", "--hex-blob", "--compact", "--complete-insert"])
+            .args(["--skip-extended-insert", name])
+            .args(
+                ["history", "inbox", "migrations", "records"].map(|it| format!("campanile_{it}")),
+            ),
+    );
+    let portable = |line: &str| match line.starts_with("INSERT INTO `campanile_history`") {
+        true => format!("{},DEFAULT);\n", line.rsplit_once(',').unwrap().0),
+        false => format!("{line}\n"),
+    };
+    let views = include_str!("../../migrations/mysql/0003_views.sql");
+    let (views, _) = views.split_once("INSERT INTO campanile_migrations").unwrap();
+    String::from_iter(tables.lines().map(portable)) + views
+}
+
+/// What a tool prints, without the comments and the commands that only its own client knows.
+fn statements(tool: &mut Command) -> String {
     let output = tool.output().unwrap_or_else(|error| panic!("{tool:?}: {error}"));
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let is_sql = |line: &&str| !["\n", "--", "\\", "/*M!"].iter().any(|it| line.starts_with(it));

@@ -9,8 +9,8 @@ use tokio::sync::watch;
 use uuid::Uuid;
 
 use crate::store::{
-    Access, Changes, Flags, Found, JobStore, Lock, Page, PageQuery, Place, Presence, Queue,
-    QueueRange, Record, RecordId, Scan, StoreResult, Transaction, Wake, async_trait,
+    Access, Changes, Flags, Found, InboxRow, JobStore, Lock, Page, PageQuery, Place, Presence,
+    Queue, QueueRange, Record, RecordId, Scan, StoreResult, Transaction, Wake, async_trait,
 };
 
 /// What all handles on one store share.
@@ -59,6 +59,10 @@ impl JobStore for Shifted<Arc<dyn JobStore>> {
         let alarm = tokio::sync::Mutex::new(self.1.alarm.subscribe());
         let presence = self.0.attend(namespace, node).await?;
         Ok(Box::new(Shifted(Attending { presence, alarm }, self.1.clone())))
+    }
+
+    fn has_inbox(&self) -> bool {
+        self.0.has_inbox()
     }
 
     fn prefers_optimistic(&self) -> bool {
@@ -130,6 +134,10 @@ impl Transaction for Shifted<Box<dyn Transaction>> {
 
     async fn history_sizes(&mut self, now: Timestamp) -> StoreResult<Vec<(i64, u64)>> {
         self.0.history_sizes(now).await
+    }
+
+    async fn inbox(&mut self, limit: usize, lock: Lock) -> StoreResult<Vec<InboxRow>> {
+        self.0.inbox(limit, lock).await
     }
 
     async fn commit(self: Box<Self>, changes: &Changes) -> StoreResult<()> {
