@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
@@ -47,8 +47,8 @@ impl Launch {
             }
         }
         let Self { program, arguments, dir, environment, input, output, user, prepare } = self;
-        let mut command = Command::new(program);
-        command.args(arguments).current_dir(dir).env_clear().envs(environment);
+        let mut command = Command::new(&program);
+        command.args(arguments).current_dir(&dir).env_clear().envs(environment);
         command.stdin(input).stdout(output.try_clone()?).stderr(output);
         // SAFETY: the caller vouches for `prepare`, and `assume` makes system calls only.
         unsafe {
@@ -57,6 +57,25 @@ impl Launch {
                 user.as_ref().map_or(Ok(()), |user| user.assume())
             });
         }
-        Ok(Pid::from_child(&command.spawn()?))
+        match command.spawn() {
+            Ok(child) => Ok(Pid::from_child(&child)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                Err(io::Error::new(error.kind(), what_is_missing(&program, &dir)))
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// The system gives one error for all of these.
+fn what_is_missing(program: &str, dir: &Path) -> &'static str {
+    if !dir.is_dir() {
+        "the folder does not exist"
+    } else if !program.contains('/') {
+        "no folder of PATH has the program, or the interpreter that it names is missing"
+    } else if dir.join(program).exists() {
+        "the interpreter that it names is missing; check its `#!` line, also for a Windows line end"
+    } else {
+        "the program does not exist"
     }
 }

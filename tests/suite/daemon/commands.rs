@@ -82,13 +82,17 @@ async fn the_log_says_how_a_command_failed() {
         "[jobs]
         status = { command = 'exit 3', at_start = true }
         signal = { command = 'kill -USR1 $$', at_start = true }
-        missing = { command = ['./nothing'], at_start = true }",
+        missing = { command = ['./nothing'], at_start = true }
+        write = { command = 'echo \\#!/nothing >script && chmod +x script', at_start = true }
+        interpreter = { command = ['./script'], after = ['write'] }",
     );
     let _node = sandbox.node().await;
     for (job, why) in [
         ("status", "exit status 3"),
         ("signal", "SIGUSR1"),
         ("missing", "cannot start `./nothing`"),
+        ("missing", "the program does not exist"),
+        ("interpreter", "the interpreter that it names is missing"),
     ] {
         let run = sandbox.await_run(job, "failed").await;
         assert!(run.contains(why), "{run}");
