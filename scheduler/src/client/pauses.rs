@@ -236,6 +236,14 @@ async fn load_scope(txn: &mut Txn<'_>, scope: &Scope) -> Result<()> {
     }
     match id.space {
         Space::SETTINGS => txn.refresh_cluster().await.map(drop),
-        _ => txn.gather(Lock::Wait, |records, needed| edit::needs(records, &id, needed)).await,
+        _ => {
+            txn.gather(Lock::Wait, |records, needed| edit::needs(records, &id, needed)).await?;
+            let enqueued = [RecordId::enqueued(id.key.clone())];
+            if txn.records.job(&id).is_none() && !txn.get(&enqueued, Lock::None).await?.is_empty() {
+                let why = "an enqueued job has no pause of its own; pause its kind, group or batch";
+                return Err(Error::invalid(Noun::Job, &id.key, why));
+            }
+            Ok(())
+        }
     }
 }

@@ -218,7 +218,10 @@ pub(crate) async fn an_exclusive_key_passes_over_a_waiter_that_cannot_take_it(ri
     let job = |group| Enqueue::new(Held).exclusive_key("key").group(group);
     client.enqueue(job("first")).await.unwrap();
     let first = rig.call().await;
-    client.enqueue_all([job("paused").priority(1), job("last")]).await.unwrap();
+    let jobs = client.enqueue_all([job("paused").priority(1), job("last")]).await.unwrap();
+    let refusal =
+        client.pause(crate::Scope::job(&jobs[0].key), Default::default()).await.unwrap_err();
+    assert!(refusal.to_string().contains("pause its kind, group or batch"), "{refusal}");
     rig.settle().await;
     client.pause(crate::Scope::group("paused"), Default::default()).await.unwrap();
     first.succeed();
