@@ -37,7 +37,7 @@ impl Digester {
                 headers,
                 body,
                 accept,
-                follow_redirects,
+                redirects,
                 signing_secret,
             }) => {
                 let header = |(name, value): &(_, _)| (format!("{name}"), setting(value, folder));
@@ -47,7 +47,7 @@ impl Digester {
                 let body = body.as_ref().map(|body| setting(body, folder));
                 let key = signing_secret.as_ref().map(|secret| setting(secret, folder));
                 let signed = key.map_or(Uuid::nil(), |key| hash(Uuid::nil(), &key));
-                hash(signed, &json!([method, url, headers, body, accept, follow_redirects]))
+                hash(signed, &json!([method, url, headers, body, accept, redirects]))
             }
         };
         hash.as_u128() as u16

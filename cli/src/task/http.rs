@@ -28,7 +28,7 @@ pub(crate) struct HttpTask {
     pub(crate) headers: Vec<(HeaderName, Setting)>,
     pub(crate) body: Option<Setting>,
     pub(crate) accept: Vec<RangeInclusive<u16>>,
-    pub(crate) follow_redirects: bool,
+    pub(crate) redirects: Redirects,
     pub(crate) signing_secret: Option<Setting>,
 }
 
@@ -54,11 +54,6 @@ impl HttpTask {
         let url = self.url(secrets)?;
         let client = client.for_url(&url).await?;
         let mut request = self.request(client, url, cx, input, secrets)?;
-        let redirects = match (self.follow_redirects, input) {
-            (false, _) => Redirects::None,
-            (true, Input::Parameters(_)) => Redirects::All,
-            (true, Input::Alert(_) | Input::Arguments(_)) => Redirects::Permanent,
-        };
         for _ in 0..=MAX_REDIRECTS {
             let response = client.execute(request).await.map_err(unanswered)?;
             let status = response.status();
@@ -70,7 +65,7 @@ impl HttpTask {
                 // Redirects are rare, so it is made again rather than copied each time it is sent.
                 request = self.request(client, self.url(secrets)?, cx, input, secrets)?;
                 request.url_mut().clone_from(response.url());
-                match redirects.follow(&request, status, response.headers()) {
+                match self.redirects.follow(&request, status, response.headers()) {
                     Ok(target) => {
                         *request.url_mut() = target;
                         continue;

@@ -36,6 +36,7 @@ pub(crate) use self::duty::{Duty, KINDS, Task, Tasks, kind_key};
 pub(crate) use self::environment::{DEFAULT_SHELL, Inheritance, Variable, Variables};
 pub(crate) use self::http::{HttpTask, parse_url};
 pub(crate) use self::input::{Parameters, parameter_variable};
+pub(crate) use self::redirect::Redirects;
 pub(crate) use self::runner::Runner;
 pub(crate) use self::setting::{Secret, Setting};
 pub(crate) use self::signature::signing_key;

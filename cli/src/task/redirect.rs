@@ -3,10 +3,10 @@
 use reqwest::header::{HeaderMap, LOCATION};
 use reqwest::{Method, Request, StatusCode, Url};
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Redirects {
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+pub(crate) enum Redirects {
     None,
-    /// For alerts and kinds. A temporary redirect tends to lead to a sign-in page, which answers 200.
+    /// The default. A temporary redirect tends to lead to a sign-in page, which answers 200.
     Permanent,
     All,
 }
@@ -37,12 +37,13 @@ impl Redirects {
             Some(target) if !is_same_site(request.url(), &target) => {
                 Err("a redirect to another host is not followed")
             }
-            _ if self == Self::Permanent && !is_permanent => {
-                Err("an alert or a kind does not follow a temporary redirect, as to a sign-in page")
-            }
             _ if !keeps_request && !only_reads => Err(
                 "this redirect is not followed, as it would turn the request into a GET without a \
                  body; use the final URL, or list the status in http.accept if it means success",
+            ),
+            _ if self == Self::Permanent && !is_permanent => Err(
+                "a temporary redirect may lead to a sign-in page, so it is not followed; use the \
+                 final URL, or set http.follow_redirects = true",
             ),
             Some(target) => Ok(target),
         }

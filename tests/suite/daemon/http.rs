@@ -144,6 +144,7 @@ async fn a_redirected_request_arrives_as_written_or_fails() {
     let server = Echo::start().await;
     let url = &server.url;
     let post = "body = 'payload', headers.Authorization = 'key'";
+    let following = format!("{post}, follow_redirects = true");
     let cases = [
         ("post301", 301, post, "failed"),
         ("post302", 302, post, "failed"),
@@ -151,7 +152,9 @@ async fn a_redirected_request_arrives_as_written_or_fails() {
         ("delete303", 303, "method = 'DELETE'", "failed"),
         ("unfollowed", 302, "follow_redirects = false", "failed"),
         ("accepted", 303, "body = 'payload', accept = 303", "succeeded"),
-        ("post307", 307, post, "succeeded"),
+        ("get302", 302, "method = 'GET'", "failed"),
+        ("temporary", 307, post, "failed"),
+        ("post307", 307, &*following, "succeeded"),
         ("post308", 308, post, "succeeded"),
     ];
     let job = |(key, status, more, _)| {
@@ -160,14 +163,14 @@ async fn a_redirected_request_arrives_as_written_or_fails() {
         )
     };
     let endless =
-        format!("endless = {{ at_start = true, http.url = '{url}{}/' }}", "/302/".repeat(11));
+        format!("endless = {{ at_start = true, http.url = '{url}{}/' }}", "/301/".repeat(11));
     let sandbox = Sandbox::with_jobs(&format!("[jobs]\n{}{endless}", cases.map(job).concat()));
     let _node = sandbox.node().await;
     for (key, status, _, outcome) in cases {
         let run = sandbox.await_run(key, outcome).await;
         assert!(outcome == "succeeded" || run.contains(&format!("HTTP {status}")), "{run}");
         let arrived = server.requests().into_iter().find(|it| it.contains(&format!(" /{key} ")));
-        assert_eq!(arrived.is_some(), status >= 307, "{key}");
+        assert_eq!(arrived.is_some(), status >= 307 && outcome == "succeeded", "{key}");
         if let Some(request) = arrived {
             assert!(request.starts_with("POST ") && request.ends_with("\r\npayload"), "{request}");
             assert!(request.contains("authorization: key\r\n"), "{request}");

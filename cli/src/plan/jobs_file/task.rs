@@ -11,7 +11,8 @@ use super::defaults::Defaults;
 use super::table::{Read, Table, Value};
 use crate::plan::source::{Remark, Source};
 use crate::task::{
-    CommandTask, HttpTask, Secret, Setting, Task, User, Variable, Variables, parse_url, signing_key,
+    CommandTask, HttpTask, Redirects, Secret, Setting, Task, User, Variable, Variables, parse_url,
+    signing_key,
 };
 
 pub(super) const NO_ARGUMENTS: &str = "is not taken: arguments cannot change a command or request";
@@ -145,7 +146,11 @@ fn http(request: Value, defaults: &Defaults) -> Read<Option<HttpTask>> {
         none if none.is_empty() => Err(accept.remark("no status would be accepted")),
         some => Ok(some),
     });
-    let follow_redirects = table.get("follow_redirects", Value::flag).unwrap_or(true);
+    let redirects = match table.get("follow_redirects", Value::flag) {
+        Some(false) => Redirects::None,
+        None => Redirects::Permanent,
+        Some(true) => Redirects::All,
+    };
     let signing_secret = table.get("signing_secret", |secret| match setting(secret, files)? {
         Setting::Plain(text) => match signing_key(&text) {
             Ok(_) => Ok(Setting::Plain(text)),
@@ -162,7 +167,7 @@ fn http(request: Value, defaults: &Defaults) -> Read<Option<HttpTask>> {
         headers: headers.unwrap_or_default(),
         body,
         accept: accept.unwrap_or_else(|| vec![200..=299]),
-        follow_redirects,
+        redirects,
         signing_secret,
     }))
 }
