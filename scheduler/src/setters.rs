@@ -1,7 +1,7 @@
 //! Methods that set the public fields of a struct that will grow, and so has no literal.
 //!
 //! No derive crate writes the setter of optional text, which takes a `&str` or an `Option<&str>`
-//! for an `Option<String>`. Most fields are of that sort, and released programs pass both.
+//! for an `Option<String>`. Most fields are of that sort.
 
 /// A field is a `value`, an `option` of one, or optional `text`.
 macro_rules! setters {

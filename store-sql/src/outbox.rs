@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use campanile::store::{Changes, Enlist, StoreError, StoreResult, Transaction, async_trait};
-use campanile::{Batch, Client, Context, Enlisted, Enqueue, Enqueued, EnqueuedBatch};
+use campanile::{Client, Context, Enlisted, Enqueue, Enqueued};
 
 use crate::driver::{Borrow, Driver, Rows, Statement, Write};
 use crate::fault::{Fault, Outcome, STATEMENT_DEADLINE, within};
@@ -100,26 +100,6 @@ impl SqlStore {
     ) -> campanile::Result<Vec<Enqueued>> {
         let jobs = jobs.into_iter().map(Into::into).collect();
         client.enqueue_within(&mut Borrowed { store: self, transaction }, jobs).await
-    }
-
-    /// Like [`enqueue_in`](Self::enqueue_in), for a batch with its members and followers.
-    pub async fn enqueue_batch_in(
-        &self,
-        transaction: &mut impl SqlConnection,
-        client: &Client,
-        batch: Batch,
-    ) -> campanile::Result<EnqueuedBatch> {
-        client.enqueue_batch_within(&mut Borrowed { store: self, transaction }, batch).await
-    }
-
-    /// [Closes](Client::close_batch) a batch inside the application's transaction.
-    pub async fn close_batch_in(
-        &self,
-        transaction: &mut impl SqlConnection,
-        client: &Client,
-        name: &str,
-    ) -> campanile::Result<bool> {
-        client.close_batch_within(&mut Borrowed { store: self, transaction }, name).await
     }
 
     /// Records a run's success inside its handler's own transaction, so that the handler's writes

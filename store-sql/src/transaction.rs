@@ -31,13 +31,7 @@ pub(crate) struct SqlTransaction<'a> {
 
 /// Refuses a namespace that could run into another's keys.
 pub(crate) fn check_namespace(namespace: &str) -> StoreResult<()> {
-    let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
-    if (1..=64).contains(&namespace.len()) && namespace.bytes().all(allowed) {
-        return Ok(());
-    }
-    Err(StoreError::Refused(format!(
-        "the namespace {namespace:?} is not 1 to 64 ASCII letters, digits, `-`, `_` and `.`"
-    )))
+    campanile::check_namespace(namespace).map_err(|error| StoreError::Refused(error.to_string()))
 }
 
 impl<'a> SqlTransaction<'a> {

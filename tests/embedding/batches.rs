@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use campanile::inspect::BatchState;
 use campanile::{Batch, Client, Context, Enqueue, Job, JobEnd, JobResult, Scheduler};
-use campanile_store_sql::SqlStore;
+use campanile_store_sql::{InTransaction, SqlStore};
 use campanile_tests::{Backend, PATIENCE};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Barrier;
@@ -62,13 +62,13 @@ macro_rules! batch_tests {
 
             #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
             async fn a_batch_and_what_its_members_add_commit_with_the_caller() {
-                let (store, pool, node) = set_up(1).await;
+                let (_, pool, node) = set_up(1).await;
                 let client = node.client();
                 for commits in [false, true] {
                     let mut tx = pool.begin().await.unwrap();
                     let batch = Batch::new("b").open().job(Part(3)).on_success(Sum);
-                    let batch = store.enqueue_batch_in(&mut tx, client, batch).await.unwrap();
-                    assert!(store.close_batch_in(&mut tx, client, "b").await.unwrap());
+                    let batch = client.within(&mut tx).enqueue_batch(batch).await.unwrap();
+                    assert!(client.within(&mut tx).close_batch("b").await.unwrap());
                     if commits {
                         tx.commit().await.unwrap();
                         assert_eq!(end(client, &batch.followers[0]).await, JobEnd::Succeeded(0));
@@ -89,7 +89,7 @@ macro_rules! batch_tests {
                     let client = node.client();
                     let mut tx = pool.begin().await.unwrap();
                     let batch = Batch::new("b").jobs([Part(0), Part(0), Part(0)]).on_end(Sum);
-                    let batch = store.enqueue_batch_in(&mut tx, client, batch).await.unwrap();
+                    let batch = client.within(&mut tx).enqueue_batch(batch).await.unwrap();
                     let last = Enqueue::new(Sum).after_all(&batch.jobs);
                     let last = store.enqueue_in(&mut tx, client, last).await.unwrap();
                     tx.commit().await.unwrap();
@@ -104,7 +104,7 @@ macro_rules! batch_tests {
                     client.pause(scope(), campanile::Pause::new()).await.unwrap();
                     let held = client.enqueue_batch(held).await.unwrap();
                     let mut tx = pool.begin().await.unwrap();
-                    store.close_batch_in(&mut tx, client, "held").await.unwrap();
+                    client.within(&mut tx).close_batch("held").await.unwrap();
                     client.resume(scope()).await.unwrap();
                     assert_eq!(end(client, &held.jobs[0]).await, JobEnd::Succeeded(0));
                     tx.commit().await.unwrap();

@@ -56,19 +56,7 @@ impl Client {
         Ok(enqueued(new, jobs))
     }
 
-    /// Stores a batch inside a transaction that the caller will commit or roll back. A store's own
-    /// crate offers this in a handier form.
-    ///
-    /// ```
-    /// # use campanile_doctest::*;
-    /// # run(async |_, _| {
-    /// # let mut transaction = Database::default();
-    /// # let client = Client::new(transaction.clone());
-    /// let receipts = Batch::new("order-7").job(Receipt { order: 7 });
-    /// assert_eq!(client.enqueue_batch_within(&mut transaction, receipts).await?.jobs.len(), 1);
-    /// # Ok(()) });
-    /// ```
-    pub async fn enqueue_batch_within<C: Enlist + ?Sized>(
+    pub(super) async fn enqueue_batch_within<C: Enlist + ?Sized>(
         &self,
         open: &mut C,
         batch: Batch,
@@ -109,31 +97,6 @@ impl Client {
             Ok((txn, was_open))
         })
         .await
-    }
-
-    /// Closes a batch inside a transaction that the caller will commit or roll back. A store's own
-    /// crate offers this in a handier form.
-    ///
-    /// ```
-    /// # use campanile_doctest::*;
-    /// # run(async |_, _| {
-    /// # let mut transaction = Database::default();
-    /// # let client = Client::new(transaction.clone());
-    /// # client.enqueue_batch(Batch::new("order-7").open()).await?;
-    /// assert!(client.close_batch_within(&mut transaction, "order-7").await?);
-    /// # Ok(()) });
-    /// ```
-    pub async fn close_batch_within<C: Enlist + ?Sized>(
-        &self,
-        open: &mut C,
-        name: &str,
-    ) -> Result<bool> {
-        let id = RecordId::batch(lookup(Noun::Batch, name)?);
-        let mut txn = self.repository.enlist(open).await?;
-        txn.checks_cluster = false;
-        txn.load(vec![id.clone()], Lock::Wait).await?;
-        let was_open = batch::close(&mut txn.records, &id)?;
-        txn.commit().await.map(|_| was_open)
     }
 
     /// Cancels a batch, with the members that wait or run and whatever follows its success. Dead

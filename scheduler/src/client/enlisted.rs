@@ -1,7 +1,7 @@
 //! Changes inside a transaction that the caller will commit.
 
 use super::batches::EnqueuedBatch;
-use super::enqueue::Enqueued;
+use super::enqueue::{ENLISTED_TRIES, Enqueued};
 use super::handle::Client;
 use super::keys::lookup;
 use super::operation::Operation;
@@ -9,13 +9,11 @@ use super::pauses::{Pause, check_scope, end_pause};
 use super::schedules::{self, Edit};
 use crate::define::{Batch, Declarations, Enqueue, JobDef, Trigger};
 use crate::error::{Error, Noun, Result};
-use crate::model::Scope;
+use crate::model::{RecordId, Scope};
 use crate::repository::{Attempt, Txn};
+use crate::rules::batch;
 use crate::schedule::Timing;
-use crate::store::{Enlist, StoreError};
-
-/// How often a change is made before a conflict is left to the caller.
-const TRIES: usize = 4;
+use crate::store::{Enlist, Lock, StoreError};
 
 /// A [`Client`] inside the caller's own database transaction, with which its changes stand or fall.
 /// Each method does what the client's of that name does.
@@ -68,6 +66,7 @@ enum Change {
     Edit(Edit),
     Pause(Scope, Pause),
     Resume(Scope),
+    CloseBatch(RecordId),
 }
 
 impl Enlisted<'_> {
@@ -92,7 +91,7 @@ impl Enlisted<'_> {
 
     /// See [`Client::close_batch`].
     pub async fn close_batch(&mut self, name: &str) -> Result<bool> {
-        self.client.close_batch_within(&mut *self.open, name).await
+        self.apply(Change::CloseBatch(RecordId::batch(lookup(Noun::Batch, name)?))).await
     }
 
     /// See [`Client::add`]. A trigger that asks to [replace](Trigger::replace) another does.
@@ -140,7 +139,7 @@ impl Enlisted<'_> {
 
     /// Says whether there was anything to change. Chores that follow are left to the nodes.
     async fn apply(&mut self, change: Change) -> Result<bool> {
-        for _ in 0..TRIES {
+        for _ in 0..ENLISTED_TRIES {
             // The caller may hold the pool's last connection, so nothing here asks for another.
             let mut txn = self.client.repository.enlist(&mut *self.open).await?;
             txn.refresh_cluster().await?;
@@ -175,6 +174,11 @@ impl Change {
             }
             Self::Resume(scope) => {
                 (Some(Operation::of("resume", scope)), end_pause(&mut txn, scope).await?.is_some())
+            }
+            Self::CloseBatch(id) => {
+                txn.load(vec![id.clone()], Lock::Wait).await?;
+                let was_open = batch::close(&mut txn.records, id)?;
+                (Some(Operation::new("close", Noun::Batch, &id.key)), was_open)
             }
         };
         if let Some((id, action)) = operation.map(|operation| client.action(operation)) {

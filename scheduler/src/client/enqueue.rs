@@ -2,12 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
-
-use tokio::time::sleep;
 
 use super::handle::{CLOCK_TRUST, Client, lease};
 use super::operation::{Operation, is_recorded};
+use super::poll::Poll;
 use super::shared_commit::Change;
 use crate::define::{Enqueue, shared};
 use crate::error::{Error, Noun, Result};
@@ -19,8 +17,8 @@ use crate::repository::{Attempt, Txn};
 use crate::rules::{ClusterState, alerts, batch, follow, kinds, request, unique};
 use crate::store::{Enlist, Lock, StoreError, async_trait};
 
-/// The longest pause between looks, while waiting for room.
-const POLL: Duration = Duration::from_millis(250);
+/// How often a change in a caller's transaction is made before a conflict is left to the caller.
+pub(super) const ENLISTED_TRIES: usize = 4;
 
 /// An enqueued job.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
@@ -138,12 +136,11 @@ impl Client {
         jobs: Vec<Enqueue>,
     ) -> Result<Vec<Enqueued>> {
         let jobs = self.prepare(jobs, &*self.recent_cluster().await?)?;
-        let mut pause = Duration::from_millis(1);
+        let mut poll = Poll::new();
         loop {
             match self.write_jobs(batch, &jobs).await {
                 Err(Error::Store(StoreError::Full { capacity })) if jobs.len() <= capacity => {
-                    sleep(pause).await;
-                    pause = POLL.min(pause * 2);
+                    poll.wait().await;
                 }
                 done => return done,
             }
@@ -188,7 +185,7 @@ impl Client {
             txn.checks_cluster = false;
             let enqueued = write(&mut txn, batch, &jobs, tries == 0).await?;
             match txn.commit().await {
-                Err(Error::Store(StoreError::Conflict)) if tries < 3 => tries += 1,
+                Err(Error::Store(StoreError::Conflict)) if tries + 1 < ENLISTED_TRIES => tries += 1,
                 done => return done.map(|_| enqueued),
             }
             txn = self.repository.enlist(open).await?;

@@ -1,19 +1,14 @@
 //! Waiting for an enqueued job to end.
 
-use std::time::Duration;
-
 use serde::de::DeserializeOwned;
-use tokio::time::sleep;
 
 use super::handle::Client;
 use super::keys::lookup;
+use super::poll::Poll;
 use crate::define::JobOutput;
 use crate::error::{Error, Noun, Result};
 use crate::model::{FinalState, Json, RecordId};
 use crate::store::Lock;
-
-/// The longest pause between looks.
-const POLL: Duration = Duration::from_millis(250);
 
 /// How an enqueued job ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,7 +77,7 @@ impl Client {
         kinds: Option<(&str, &[&str])>,
     ) -> Result<JobEnd<T>> {
         let id = RecordId::enqueued(lookup(Noun::Job, key)?);
-        let mut pause = Duration::from_millis(2);
+        let mut poll = Poll::new();
         loop {
             let mut txn = self.repository.read().await?;
             txn.load(vec![id.clone()], Lock::None).await?;
@@ -106,8 +101,7 @@ impl Client {
                 Some(FinalState::Cancelled) => return Ok(JobEnd::Cancelled(error())),
                 None => drop(txn),
             }
-            sleep(pause).await;
-            pause = POLL.min(pause * 3 / 2);
+            poll.wait().await;
         }
     }
 }

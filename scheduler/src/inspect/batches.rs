@@ -1,21 +1,15 @@
 //! Batches and their progress.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
-
-use tokio::time::sleep;
 
 use super::walk::{self, Pass};
 use super::{BatchInfo, BatchState, Listing, Paging, PauseInfo, runs};
-use crate::client::{Client, lookup};
+use crate::client::{Client, Poll, lookup};
 use crate::error::{Error, Noun, Result};
 use crate::model::{Key, RecordId, Space, StoredBatch};
 use crate::repository::Txn;
 use crate::rules::{WorkingSet, pause, ties};
 use crate::store::Lock;
-
-/// The longest pause between looks at a batch that is waited for.
-const POLL: Duration = Duration::from_millis(250);
 
 impl Client {
     /// A batch and its progress. The cost follows the number of runs in progress in the namespace,
@@ -64,7 +58,7 @@ impl Client {
     /// ```
     pub async fn wait_batch(&self, name: impl AsRef<str>) -> Result<BatchInfo> {
         let id = RecordId::batch(lookup(Noun::Batch, name.as_ref())?);
-        let mut pause = Duration::from_millis(2);
+        let mut poll = Poll::new();
         loop {
             let mut txn = self.repository.read().await?;
             txn.load(vec![id.clone()], Lock::None).await?;
@@ -76,8 +70,7 @@ impl Client {
                 return ended.ok_or_else(|| Error::not_found(Noun::Batch, &id.key));
             }
             drop(txn);
-            sleep(pause).await;
-            pause = POLL.min(pause * 3 / 2);
+            poll.wait().await;
         }
     }
 }

@@ -6,14 +6,12 @@ use std::time::Duration;
 use super::{ClusterState, WorkingSet, limits, retirement, succession};
 use crate::model::{Chore, Gone, Manifest, Moment, Node, NodeMode, RecordId, Review, Via, Wait};
 
-/// How long the record of a node that is gone is kept.
-pub(crate) const NODES_KEPT_FOR: Duration = Node::KEPT_FOR;
-/// How long it is kept if triggers wait for it, as evidence of what it declared.
+/// How long the record of a node that is gone is kept if triggers wait for it, as evidence of what it declared.
 const AWAITED_KEPT_FOR: Duration = Duration::from_secs(30 * 86_400);
 
 /// Whether a node has been gone for so long that it is no longer shown.
 pub(crate) fn is_long_gone(node: &Node, now: Moment) -> bool {
-    node.gone.is_some_and(|gone| gone.settled && gone.at + NODES_KEPT_FOR < now)
+    node.gone.is_some_and(|gone| gone.settled && gone.at + Node::KEPT_FOR < now)
 }
 
 /// Those of these nodes whose records are no longer needed.
@@ -86,7 +84,7 @@ pub(crate) fn is_member(node: &Node) -> bool {
 /// Whether peers have given up on a node that has been out of touch for so long. If its record is
 /// missing sooner than they would have removed it, the store has forgotten it instead.
 pub(crate) fn was_declared_dead(records: &WorkingSet, id: &RecordId, silent_for: Duration) -> bool {
-    records.get::<Node>(id).map_or(silent_for > NODES_KEPT_FOR, |node| !is_member(node))
+    records.get::<Node>(id).map_or(silent_for > Node::KEPT_FOR, |node| !is_member(node))
 }
 
 /// Whether the store's record of a node lacks the declarations or the mode that the node knows of.

@@ -6,6 +6,16 @@ use std::time::Duration;
 use super::{WorkingSet, edit, ties, untie};
 use crate::model::{FinalState, HistoryRecord, Moment, RecordId, Retention, Space, StoredJob};
 
+const ACTIONS_KEPT_FOR: Duration = Duration::from_secs(90 * 86_400);
+const ACTIONS_KEPT: usize = 10_000;
+/// How long an action may still be needed as the proof of a commit.
+const PROOF_KEPT_FOR: Duration = Duration::from_secs(300);
+
+/// Whether an operator's action of this age is forgotten, when so many later ones are on record.
+pub(crate) fn forgets_action(age: Duration, later: usize) -> bool {
+    age > ACTIONS_KEPT_FOR || later >= ACTIONS_KEPT && age > PROOF_KEPT_FOR
+}
+
 /// How many records each source of history must lose for at most `most` to be left. The largest
 /// are cut down to one size, and a source that is smaller than that loses none.
 pub(crate) fn excesses(mut sizes: Vec<(i64, u64)>, most: u64) -> BTreeMap<i64, u64> {

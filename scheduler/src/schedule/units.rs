@@ -19,6 +19,10 @@ pub(super) type Day = i64;
 pub(super) const SECOND: Micros = 1_000_000;
 /// Seconds in a day on the wall clock.
 pub(super) const DAY: i64 = 86_400;
+/// A bit for each second of a minute, or each minute of an hour.
+pub(super) const ALL_SIXTY: u64 = (1 << 60) - 1;
+/// A bit for each day of a month that has the weekday of its first.
+pub(super) const FIVE_WEEKS: u64 = 1 | 1 << 7 | 1 << 14 | 1 << 21 | 1 << 28;
 /// 2200-01-01, where cron expressions and the tables of clock changes end.
 pub(super) const END_OF_DAYS: Day = 84_006;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use campanile::inspect::WallClock;
 use campanile::schedule::{
     BusinessDay, BusinessPeriod, CalendarUnit, Cron, DailyWindow, IfExcluded, Rrule, Schedule,
-    Timing, Weekdays, Zone, parse_duration,
+    Timing, Weekdays, Zone, parse_duration, parse_time_of_day,
 };
 use jiff::civil::Time;
 
@@ -68,7 +68,7 @@ pub(crate) struct TimingArgs {
     of: Option<BusinessPeriod>,
 
     /// With --business-day: the time of day, such as 09:00
-    #[arg(long, requires = "business_day", value_parser = time_of_day)]
+    #[arg(long, requires = "business_day", value_parser = parse_time_of_day)]
     #[arg(conflicts_with_all = NOT_BUSINESS_DAY)]
     time: Option<Time>,
 
@@ -160,14 +160,8 @@ fn calendar_interval(text: &str) -> Result<(u32, CalendarUnit), &'static str> {
     parsed.ok_or("write a number of days, weeks, months or years, as in '3 months'")
 }
 
-fn time_of_day(text: &str) -> Result<Time, &'static str> {
-    // The parser would take a whole instant too, and drop the rest of it.
-    let time = text.parse().ok().filter(|_| !text.contains(['-', '+']));
-    time.ok_or("write a time of day such as 09:00")
-}
-
 pub(crate) fn time_range(text: &str) -> Result<(Time, Time), &'static str> {
-    let time = |text| time_of_day(text).ok();
+    let time = |text| parse_time_of_day(text).ok();
     let parsed = text.split_once('-').and_then(|(from, to)| time(from).zip(time(to)));
     parsed.ok_or("write two times of day, as in 09:00-17:00")
 }

@@ -45,11 +45,8 @@ pub(super) fn date(value: Value) -> Read<Date> {
 }
 
 pub(super) fn time_of_day(value: Value) -> Read<Time> {
-    let text = written(value, "a time of day")?;
-    let padded = if text.find(':') == Some(1) { format!("0{text}") } else { text };
-    let time = Some(padded).filter(|text| !text.contains(['-', '+']));
-    time.and_then(|text| text.parse().ok())
-        .ok_or_else(|| value.remark(r#"expected a time of day such as "09:00" or "17:30:00""#))
+    campanile::schedule::parse_time_of_day(&written(value, "a time of day")?)
+        .map_err(|_| value.remark(r#"expected a time of day such as "09:00" or "17:30:00""#))
 }
 
 /// `"MON-FRI"`, or `["SAT", "SUN"]`.

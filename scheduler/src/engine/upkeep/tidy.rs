@@ -6,13 +6,9 @@ use std::time::Duration;
 use crate::error::Result;
 use crate::model::{Action, Moment, Node, Record, RecordId, Space, Tally};
 use crate::repository::{Repository, Txn};
-use crate::rules::membership;
+use crate::rules::{membership, trim};
 use crate::store::Scan;
 
-const ACTIONS_KEPT_FOR: Duration = Duration::from_secs(90 * 86_400);
-const ACTIONS_KEPT: usize = 10_000;
-/// How long an action may still be needed as the proof of a commit.
-const PROOF_KEPT_FOR: Duration = Duration::from_secs(300);
 const ACTIONS_AT_ONCE: usize = 1000;
 const TALLIES_AT_ONCE: usize = 24;
 const MOST_AT_ONCE: usize = 10_000;
@@ -54,9 +50,7 @@ pub(super) async fn tidy(
         let is_last = actions.len() < ACTIONS_AT_ONCE;
         scan.after = actions.last().map(|record| record.id.key.clone());
         doomed.extend(actions.into_iter().zip(&mut places).filter_map(|(record, nth)| {
-            let age = now.since(record.body.get::<Action>()?.at);
-            (age > ACTIONS_KEPT_FOR || nth >= ACTIONS_KEPT && age > PROOF_KEPT_FOR)
-                .then_some(record)
+            trim::forgets_action(now.since(record.body.get::<Action>()?.at), nth).then_some(record)
         }));
         if is_last {
             return remove(txn, doomed).await;

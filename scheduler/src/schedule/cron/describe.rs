@@ -1,8 +1,9 @@
 //! An expression in English. It is made from the parsed fields, so it cannot disagree with them.
 
-use super::fields::{ALL_DAYS, ALL_MONTHS, ALL_SIXTY, FIRST_YEAR, Fields, LAST_YEAR, WeekDays};
+use super::fields::{ALL_DAYS, ALL_MONTHS, FIRST_YEAR, Fields, LAST_YEAR, WeekDays};
 use crate::schedule::Weekdays;
 use crate::schedule::text::{MONTHS, bits, clock, list, ranges};
+use crate::schedule::units::ALL_SIXTY;
 use crate::schedule::units::time_of;
 
 /// Up to this many times of day are simply listed.

@@ -1,11 +1,12 @@
 //! A parsed expression, and the search for its next match.
 
-use crate::schedule::units::{DAY, Day, END_OF_DAYS, Seconds, Wall, date_of, weekday_of};
+use crate::schedule::units::{
+    ALL_SIXTY, DAY, Day, END_OF_DAYS, FIVE_WEEKS, Seconds, Wall, date_of, weekday_of,
+};
 use crate::schedule::{Zone, clock_rule};
 
 pub(super) const FIRST_YEAR: u32 = 1970;
 pub(super) const LAST_YEAR: u32 = 2199;
-pub(super) const ALL_SIXTY: u64 = (1 << 60) - 1;
 pub(super) const ALL_HOURS: u32 = (1 << 24) - 1;
 pub(super) const ALL_DAYS: u32 = !1;
 pub(super) const ALL_MONTHS: u16 = 0b1_1111_1111_1110;
@@ -205,7 +206,6 @@ impl WeekDays {
     pub const ALL: Self = Self { every: ALL_WEEKDAYS, nth: [0; 5], last: 0 };
 
     fn in_month(self, first_weekday: u32, length: u32) -> u64 {
-        const FIVE_WEEKS: u64 = 1 | 1 << 7 | 1 << 14 | 1 << 21 | 1 << 28;
         const ONE_WEEK: u64 = ALL_WEEKDAYS as u64;
 
         let each = |weekdays: u8| {

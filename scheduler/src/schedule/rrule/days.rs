@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::rule::{Frequency, Ordinal, Rule};
 use super::times::{nth_bit, size};
 use crate::schedule::month::Month;
-use crate::schedule::units::{Day, END_OF_DAYS, weekday_of};
+use crate::schedule::units::{Day, END_OF_DAYS, FIVE_WEEKS, weekday_of};
 
 #[derive(Clone)]
 pub(super) struct Days<'a> {
@@ -110,7 +110,6 @@ impl<'a> Days<'a> {
             });
         }
         if self.weekdays != 0 || !rule.nth_weekdays.is_empty() {
-            const FIVE_WEEKS: u64 = 1 | 1 << 7 | 1 << 14 | 1 << 21 | 1 << 28;
             let twice = u64::from(self.weekdays) << 7 | u64::from(self.weekdays);
             let plain = (twice >> weekday_of(first) & 0b111_1111) * FIVE_WEEKS;
             days &= rule.nth_weekdays.iter().fold(plain, |set, &(nth, weekday)| {

@@ -7,9 +7,9 @@ use foldhash::HashSet;
 
 use super::days::Days;
 use super::rule::{Frequency, Rule};
-use super::times::{ALL_HOURS, ALL_SIXTY, Times};
+use super::times::{ALL_HOURS, Times};
 use crate::schedule::month::Month;
-use crate::schedule::units::{DAY, Day, END_OF_DAYS, Wall};
+use crate::schedule::units::{ALL_SIXTY, DAY, Day, END_OF_DAYS, Wall};
 
 #[derive(Clone)]
 pub(in crate::schedule) struct Pattern<'a> {

@@ -1,7 +1,6 @@
 //! Times of day, as every combination of some hours, minutes and seconds.
 
 pub(super) const ALL_HOURS: u64 = (1 << 24) - 1;
-pub(super) const ALL_SIXTY: u64 = (1 << 60) - 1;
 
 /// In each set, bit `n` stands for the value `n`.
 #[derive(Clone, Copy)]

@@ -2,6 +2,7 @@
 
 use campanile::schedule::{
     BusinessDay, Fire, IfExcluded, Schedule, Timing, Zone, format_duration, parse_duration,
+    parse_time_of_day,
 };
 
 use super::action::{Control, Input, Preview, field};
@@ -81,10 +82,11 @@ pub(super) fn read(cx: &View, given: &Fields, mut old: Timing) -> Result<Timing>
 
 fn business_day(text: &str) -> Result<BusinessDay> {
     let parse = || match Vec::from_iter(text.split_whitespace())[..] {
-        // The parser of times would take a whole instant too, and drop the rest of it.
-        [nth, of, time] if !time.contains(['-', '+']) => {
-            Some(BusinessDay::new(nth.parse().ok()?, of.parse().ok()?, time.parse().ok()?))
-        }
+        [nth, of, time] => Some(BusinessDay::new(
+            nth.parse().ok()?,
+            of.parse().ok()?,
+            parse_time_of_day(time).ok()?,
+        )),
         _ => None,
     };
     parse().ok_or_else(|| {
