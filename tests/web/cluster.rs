@@ -68,6 +68,7 @@ async fn a_run_is_followed_from_its_wait_to_the_death_of_its_node() {
     browser.follow("Run now").await;
     browser.fill("dialog [name='param.rows']", &format!("40000{ENTER}")).await;
     browser.sees(".head", "waiting").await;
+    browser.sees("#toasts", "Asked for a run").await;
     browser.sees("#explanation", "requires the tag \"spot\"").await;
     let mut spot = sandbox.command(&["run", "jobs.toml", "--node", "spot-7", "--tag", "spot"]);
     let spot = sandbox.start(spot.args(shared)).await;
@@ -88,6 +89,10 @@ async fn a_run_is_followed_from_its_wait_to_the_death_of_its_node() {
     browser.sees("#present", "lost with spot-7").await;
     browser.click("#present a[href*=archive]").await;
     browser.sees("#lost", "last seen running").await;
+    browser.follow("Jobs").await;
+    browser.sees("#list", "node lost").await;
+    let status = sandbox.command(&["status", "--store", &url]).output().unwrap().stdout;
+    assert!(String::from_utf8(status).unwrap().contains("was lost with spot-7"));
 
     browser.resize(360, 700).await;
     browser.follow("Timeline").await;

@@ -50,6 +50,30 @@ async fn a_pause_says_what_it_covers_and_a_resume_what_still_holds() {
 }
 
 #[tokio::test]
+async fn the_editor_names_the_pause_that_holds_a_schedule_and_a_search_finds_what_is_paused() {
+    let site = Site::start().await;
+    site.client().add(Trigger::cron("billing/a", YEARLY, Endless)).await.unwrap();
+    site.client().pause(Scope::group("billing"), Pause::new().reason("audit")).await.unwrap();
+    for (verb, subject) in
+        [("reschedule", "trigger=billing/a"), ("add", "key=billing/b&job_kind=endless")]
+    {
+        let form = format!("{subject}&kind=every&schedule=1h");
+        let held = "not while group \"billing\" is paused";
+        assert_has(&site.page(&format!("/do/{verb}?{form}")).await, held);
+        let saved = site.confirm(verb, &form).await;
+        assert_eq!(saved.header("x-tone"), "warn");
+        assert_has(&saved.text, held);
+    }
+    let taken = site.page("/do/add?key=billing/a&kind=every&schedule=1h").await;
+    assert_has(&taken, "is a trigger \"billing/a\" already");
+
+    for listing in ["triggers", "jobs"] {
+        let found = site.http.json(&format!("/api/{listing}?search=+Paused")).await;
+        assert_eq!(found.as_array().unwrap().len(), 2, "{listing}");
+    }
+}
+
+#[tokio::test]
 async fn a_resume_names_the_pauses_that_go_on_holding_a_part() {
     let (site, pause) = (Site::start().await, Pause::new);
     let client = site.client();

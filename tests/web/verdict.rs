@@ -40,7 +40,9 @@ async fn a_dead_node_and_its_unattended_trigger_are_named_and_it_is_pruned_by_na
 
     let http = Http::serve(Web::new(Client::new(store.clone()), tokens()).router(), "").await;
     let overview = http.call("GET /").await.expect(200).text;
-    assert_has(&overview, "All is well");
+    assert_eq!(http.json("/api/status").await["ok"], true);
+    assert_has(&overview, "verdict warn");
+    assert_has(&overview, "A node was lost, and the others carry on");
     assert_has(&overview, "spot-7");
     steady.stop().await.unwrap();
 }

@@ -51,6 +51,10 @@ async fn a_failed_step_is_listed_and_run_again() {
     eventually("the failure", async || http.json(runs).await[0]["stalled_at"][0] == "extract")
         .await;
     assert_eq!(http.json("/api/jobs/load").await["options"]["after"], json!(["extract"]));
+    assert_has(&site.page("/do/cancel?job=extract").await, "skipped in 1 run of its pipeline");
+    let enqueued = http.send("POST /api/enqueue", json!({"kind": "endless"})).await.json(201);
+    let question = format!("/do/cancel?job={}", enqueued["key"].as_str().unwrap());
+    assert!(!site.page(&question).await.contains("of its pipeline"));
 
     site.mend();
     let refusal = http.send("POST /api/jobs/load/run-again", json!({"at": at})).await.problem(409);

@@ -4,6 +4,7 @@ const REFRESH_MS = 3000;
 const PATIENCE_MS = 10_000;
 const TYPING_MS = 200;
 const TOAST_MS = 5000;
+const TOAST_KEY = "campanile_toast";
 /** How many pixels from a bar of the timeline still count as on it. */
 const REACH = 24;
 
@@ -210,14 +211,22 @@ async function ask(url, body) {
     const response = await fetch(url, body ? post : {});
     if (body && response.ok) {
       dialog.close();
-      toast(await response.text(), response.headers.get("X-Tone") ?? "good");
+      const [text, tone] = [await response.text(), response.headers.get("X-Tone") ?? "good"];
       const instead = response.headers.get("Location");
-      return instead ? location.assign(instead) : await refresh();
+      if (!instead) {
+        toast(text, tone);
+        return await refresh();
+      }
+      sessionStorage.setItem(TOAST_KEY, JSON.stringify({ text, tone }));
+      return location.assign(instead);
     }
     const page = await parse(response);
     const form = page.getElementById("ask");
     if (!form) return toast(troubleOf(response, page), "bad");
-    if (dialog.open) return adopt("ask", page);
+    if (dialog.open) {
+      adopt("ask", page);
+      return document.getElementById("answers")?.scrollIntoView({ block: "nearest" });
+    }
     dialog.replaceChildren(form);
     dialog.showModal();
   } catch {
@@ -310,6 +319,13 @@ function toast(text, tone = "good") {
   setTimeout(() => note.remove(), tone === "good" ? TOAST_MS : 2 * TOAST_MS);
 }
 
+/** Shows what came of the action that led to this page. */
+function toastFromLastPage() {
+  const kept = JSON.parse(sessionStorage.getItem(TOAST_KEY) ?? "null");
+  sessionStorage.removeItem(TOAST_KEY);
+  if (kept) toast(kept.text, kept.tone);
+}
+
 // The viewer's preferences, which the server renders by
 
 /**
@@ -394,4 +410,5 @@ dialog.addEventListener("close", () => dialog.open || dialog.replaceChildren());
 const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 remember("zone", zone);
 followLog();
+toastFromLastPage();
 schedule(zone === root.dataset.zone ? REFRESH_MS : 0);

@@ -43,9 +43,14 @@ impl Client {
         walk::walk(&mut txn, &walk::searching(plan, &filter.search), paging, |records, id| {
             keys.admit(&id.key).then(|| info(records, id))?.filter(|job| {
                 let texts = [&job.kind, &job.options.description, &job.error].into_iter().flatten();
+                let is_found = |search: &Search| {
+                    search.finds(texts.chain([&job.key]))
+                        || search.is(job.state)
+                        || job.failing && search.is("failing")
+                };
                 passes(&filter.kind, job.kind.as_deref())
                     && passes(&filter.batch, job.batch.as_deref())
-                    && search.as_ref().is_none_or(|search| search.finds(texts.chain([&job.key])))
+                    && search.as_ref().is_none_or(is_found)
                     && filter.state.is_none_or(|state| state == job.state)
             })
         })
@@ -161,6 +166,7 @@ pub(super) fn info(records: &WorkingSet, id: &RecordId) -> Option<JobInfo> {
         batch: None,
         waits_for: 0,
         running: 0,
+        lost: 0,
         due_at: None,
         attempt: None,
         pause: None,
@@ -192,6 +198,7 @@ pub(super) fn info(records: &WorkingSet, id: &RecordId) -> Option<JobInfo> {
         batch: state.batches().first().map(|name| name.to_string()),
         waits_for: request.map_or(0, |it| state.unmet() + u64::from(it.after.is_some())),
         running: state.running.len(),
+        lost: state.running.iter().filter(|run| records.cluster.node(run.node).is_none()).count(),
         due_at: request.map(|request| request.due.into()),
         attempt: fire.map(|fire| fire.attempt),
         pause: pause_of(subject, records).filter(|_| state.ended.is_none()),

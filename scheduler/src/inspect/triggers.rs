@@ -126,7 +126,12 @@ pub(super) async fn list(
         };
         let texts = [&trigger.key, &trigger.schedule].into_iter();
         let texts = texts.chain(&trigger.kind).chain(&trigger.options.description);
-        let is_found = search.as_ref().is_none_or(|search| search.finds(texts));
+        let is_found = search.as_ref().is_none_or(|search| {
+            search.finds(texts)
+                || search.is(trigger.state)
+                || trigger.failing && search.is("failing")
+                || trigger.overdue && search.is(TriggerState::Overdue)
+        });
         (is_found
             && passes(&filter.job, Some(&trigger.job))
             && filter.state.is_none_or(|state| {

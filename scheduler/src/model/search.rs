@@ -9,6 +9,11 @@ impl Search {
         Self(fold(typed))
     }
 
+    /// Whether it is this whole word. A part of a state's name would find most rows.
+    pub fn is(&self, word: impl ToString) -> bool {
+        self.0 == word.to_string()
+    }
+
     /// Whether one of the texts holds it.
     pub fn finds<T: AsRef<str>>(&self, texts: impl IntoIterator<Item = T>) -> bool {
         let holds_it = |text: T| {

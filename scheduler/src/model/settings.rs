@@ -99,6 +99,11 @@ impl Scope {
         Self::Group(name.into())
     }
 
+    /// The group that a job or a trigger with this key is in.
+    pub fn group_of(key: &str) -> Self {
+        Self::group(super::key::group_of(key))
+    }
+
     /// The kind of this name.
     pub fn kind(name: &str) -> Self {
         Self::Kind(name.into())

@@ -34,20 +34,36 @@ impl Look {
                 1 | 22 => self.bold = code == 1,
                 30..=37 | 90..=97 => self.colour = COLOURS[code % 10],
                 39 => self.colour = "",
-                // A colour of the palette, or by its parts. Only the palette's first are drawn.
+                // A colour of the palette, or by its parts.
                 38 | 48 => {
                     let colour = match codes.next() {
-                        Some(5) => codes.next().filter(|&index| index < 16),
-                        _ => codes.nth(2).and(None),
+                        Some(5) => codes.next().map_or("", of_palette),
+                        _ => nearest([(); 3].map(|()| codes.next().unwrap_or(0))),
                     };
                     if code == 38 {
-                        self.colour = colour.map_or("", |index| COLOURS[index % 8]);
+                        self.colour = colour;
                     }
                 }
                 _ => {}
             }
         }
     }
+}
+
+/// The palette has the basic colours twice, then a cube of six steps a side, and then greys.
+fn of_palette(index: usize) -> &'static str {
+    match index {
+        0..16 => COLOURS[index % 8],
+        16..232 => nearest([36, 6, 1].map(|step| (index - 16) / step % 6)),
+        _ => "",
+    }
+}
+
+/// The style sheet has only the basic colours, which can be read on both its backgrounds.
+fn nearest(parts: [usize; 3]) -> &'static str {
+    let strongest = parts.into_iter().max().unwrap_or(0);
+    let [red, green, blue] = parts.map(|part| usize::from(part > strongest / 3));
+    COLOURS[red + 2 * green + 4 * blue]
 }
 
 pub(super) fn spans(text: &str) -> Vec<Span> {
@@ -94,6 +110,8 @@ mod tests {
         let text = "a\x1b[1;31mb\x1b[2K\x1b[22mc\x1b[48;2;1;31;0md\x1b[38;5;10me\x1b(B\x1b[mf\x1b]0;title\x07g";
         let looks = Vec::from_iter(spans(text).iter().map(|it| format!("{}:{}", it.look, it.text)));
         assert_eq!(looks, [":a", "red bold:b", "red:cd", "green:e", ":fg"]);
+        let orange = |codes| spans(&format!("\x1b[38;{codes}ma"))[0].look.colour;
+        assert_eq!(["5;208", "2;255;135;0"].map(orange), ["yellow"; 2]);
         assert_eq!(plain("\x1bé\x1b]open\nnext\x1b[3"), "é\nnext");
     }
 }

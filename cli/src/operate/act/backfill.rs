@@ -70,9 +70,7 @@ async fn cancel(cx: &mut Session, key: &str) -> Result {
     let cancelled = cx.client.cancel_backfill(key).await?;
     let sentence = match cancelled {
         0 => format!("Nothing changed: trigger {key:?} has no backfill."),
-        _ => {
-            format!("Cancelled {} of {key:?}, running or waiting.", count(cancelled, "occurrence"))
-        }
+        _ => super::run::cancelling(count(cancelled, "occurrence"), key),
     };
     cx.report(serde_json::json!({ "trigger": key, "cancelled": cancelled }), sentence)
 }

@@ -112,11 +112,15 @@ pub(crate) async fn cancel_run(cx: &mut Session, name: &str) -> Result {
     cx.report(json!({ "cancelled": id }), format!("Told run {id} to end."))
 }
 
+pub(super) fn cancelling(what: String, key: &str) -> String {
+    format!("Cancelling {what} of {key:?}. Any that is running goes on until it has ended.")
+}
+
 pub(crate) async fn cancel_job(cx: &mut Session, key: &str) -> Result {
     let cancelled = cx.client.cancel(key).await?;
     let sentence = match cancelled {
         0 => format!("Nothing changed: job {key:?} has no run and no waiting start."),
-        _ => format!("Cancelled {} of job {key:?}, running or waiting.", count(cancelled, "start")),
+        _ => cancelling(count(cancelled, "start"), key),
     };
     cx.report(json!({ "job": key, "cancelled": cancelled }), sentence)
 }

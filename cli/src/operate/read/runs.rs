@@ -139,8 +139,10 @@ impl Row for RunInfo {
 
 /// Such as `backup@17 on alpha for 5m`.
 pub(super) fn in_progress(run: &RunInfo) -> Cell {
-    let (node, so_far) =
-        (run.node.as_deref().unwrap_or("a node"), run.duration.unwrap_or_default());
+    let node = run.node.as_deref().unwrap_or("a node");
+    let Some(so_far) = run.duration else {
+        return Cell::new(format!("{} was lost with {node}, and waits to be taken over", run.id));
+    };
     let done = run.progress.as_ref().map(|it| format!(", {}", progress(it))).unwrap_or_default();
     Cell::new(format!("{} on {node} for {}{done}", run.id, rough_duration(so_far.0)))
 }

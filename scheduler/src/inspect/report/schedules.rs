@@ -167,6 +167,8 @@ pub struct JobInfo {
     pub waits_for: u64,
     /// How many of its runs are in progress.
     pub running: usize,
+    /// How many of those were on a node that has died, and wait to be taken over.
+    pub lost: usize,
     /// When an enqueued job's next attempt is due.
     pub due_at: Option<Timestamp>,
     /// The number of an enqueued job's next or present attempt.

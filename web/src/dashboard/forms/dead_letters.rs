@@ -90,9 +90,10 @@ impl Action for Settle {
             Chosen::Matching(filter) => cx.app.client.count_dead(filter).await?,
         };
         let (button, consequence) = match self {
-            Self::Retry => {
-                ("Retry", "Each gets a fresh set of attempts, under the same idempotency key.")
-            }
+            Self::Retry => (
+                "Retry",
+                "Each gets a fresh set of attempts, under the same idempotency key. While a pause covers it, it waits.",
+            ),
             Self::Discard => ("Discard", "The work will not be done. This cannot be undone."),
         };
         Ok(Question {

@@ -33,6 +33,22 @@ fn terms(cx: &View, pause: &PauseInfo) -> String {
     format!("{by}until {end}{why}")
 }
 
+/// Turns the preview of a schedule into a warning, if a pause holds one of these scopes.
+pub(super) async fn warn_of_pause(
+    cx: &View,
+    scopes: &[Scope],
+    preview: Preview,
+) -> Result<Preview> {
+    for scope in scopes {
+        if let Some(pause) = cx.app.client.coverage(scope.clone()).await?.pauses.first() {
+            let (summary, scope, terms) = (&preview.summary, &pause.scope, terms(cx, pause));
+            let summary = format!("{summary}, but not while {scope} is paused, {terms}");
+            return Ok(Preview { summary, warns: true, ..preview });
+        }
+    }
+    Ok(preview)
+}
+
 fn reach(scope: &Scope, coverage: &Coverage) -> String {
     let guess = coverage.nearest.as_ref().map(|near| format!(" Did you mean {near:?}?"));
     match coverage.empty {

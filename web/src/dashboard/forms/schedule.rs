@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use campanile::inspect::{TriggerDetail, TriggerInfo};
 use campanile::schedule::{Schedule, Timing};
-use campanile::{Client, JobDef, Trigger};
+use campanile::{Client, JobDef, Scope, Trigger};
 
 use super::action::{Action, Control, Done, Input, Preview, Question, arguments};
+use super::pauses::warn_of_pause;
 use super::timing;
 use crate::address::Fields;
 use crate::dashboard::view::{View, sentence};
@@ -23,6 +24,18 @@ impl Add {
             .ok_or_else(|| Problem::invalid("write a schedule to see its fires"))?;
         // The form always replaces this schedule.
         timing::read(cx, given, Timing::new(Schedule::At(cx.clock.now)))
+    }
+
+    async fn preview(cx: &View, given: &Fields) -> Result<Preview> {
+        let key = given.text("key").trim();
+        let preview = timing::preview(cx, key, Self::read(cx, given)).await?;
+        if cx.app.client.trigger(key, 0).await.is_ok() {
+            return Err(Problem::invalid(format!("there is a trigger {key:?} already")));
+        }
+        let kind = || given.get("job_kind").map(|kind| Scope::kind(kind.trim()));
+        let job = given.get("job").map(Scope::job).or_else(kind);
+        warn_of_pause(cx, &Vec::from_iter(job.into_iter().chain([Scope::group_of(key)])), preview)
+            .await
     }
 
     /// What describes the job that comes with the trigger.
@@ -45,7 +58,6 @@ impl Add {
 impl Action for Add {
     async fn ask(self, cx: &View, given: &Fields) -> Result<Question> {
         let given = &given.clone().or("kind", "cron").or("zone", cx.clock.zone.name());
-        let key = given.text("key").trim();
         let mut inputs = vec![
             Input::new("key", "Key", Control::Text, given)
                 .hint("The new trigger's name, such as reports/weekly."),
@@ -65,13 +77,13 @@ impl Action for Add {
             is_grave: false,
             subject: &["job"],
             inputs,
-            preview: Some(timing::preview(cx, key, Self::read(cx, given)).await),
+            preview: Some(Self::preview(cx, given).await),
         })
     }
 
     async fn perform(self, cx: &View, client: &Client, given: &Fields) -> Result<Done> {
         let (key, timing) = (given.text("key").trim(), Self::read(cx, given)?);
-        let preview = timing::preview(cx, key, Ok(timing.clone())).await?;
+        let preview = Self::preview(cx, given).await?;
         let trigger = match given.get("job") {
             Some(job) => Trigger::for_job(key, job, timing),
             None => {
@@ -86,6 +98,12 @@ impl Action for Add {
 
 #[derive(Clone, Copy)]
 pub(super) struct Reschedule;
+
+impl Reschedule {
+    async fn preview(cx: &View, key: &str, timing: Result<Timing>) -> Result<Preview> {
+        warn_of_pause(cx, &[Scope::trigger(key)], timing::preview(cx, key, timing).await?).await
+    }
+}
 
 fn saved(done: String, preview: &Preview) -> Done {
     let message = format!("{done} {}", sentence(&preview.summary));
@@ -123,7 +141,7 @@ impl Action for Reschedule {
                 "",
             ),
         };
-        let preview = timing::preview(cx, key, timing::read(cx, given, old)).await;
+        let preview = Self::preview(cx, key, timing::read(cx, given, old)).await;
         Ok(Question {
             title,
             consequence,
@@ -138,7 +156,7 @@ impl Action for Reschedule {
     async fn perform(self, cx: &View, client: &Client, given: &Fields) -> Result<Done> {
         let key = given.text("trigger");
         let timing = timing::read(cx, given, stored(&client.trigger(key, 0).await?.trigger)?)?;
-        let preview = timing::preview(cx, key, Ok(timing.clone())).await?;
+        let preview = Self::preview(cx, key, Ok(timing.clone())).await?;
         client.reschedule(key, timing).await?;
         Ok(saved("Saved.".into(), &preview))
     }

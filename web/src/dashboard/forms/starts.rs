@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use campanile::inspect::{Explanation, JobInfo, Paging, RunFilter, RunInfo};
+use campanile::inspect::{
+    Explanation, JobInfo, Paging, PipelineRun, RunFilter, RunInfo, StepState,
+};
 use campanile::{Client, JobDef, Json, Outcome, Requested, RunId};
 use jiff::Timestamp;
 
@@ -151,7 +153,7 @@ impl Action for Backfill {
         let given = &given.clone().or("from", &today).or("until", &now);
         Ok(Question {
             title: format!("Backfill {:?}?", given.text("trigger")),
-            consequence: "Each occurrence in the range runs, in order, whether or not it ran before.",
+            consequence: "Each occurrence in the range runs, in order, whether or not it ran before, and also if the trigger is paused.",
             button: "Backfill",
             is_grave: false,
             subject: &["trigger"],
@@ -181,8 +183,32 @@ impl Action for Backfill {
 #[derive(Clone, Copy)]
 pub(super) struct Cancel;
 
+impl Cancel {
+    /// The runs of its pipeline that a cancel of this job reaches, if there are any.
+    async fn pipeline_runs(cx: &View, job: &str) -> Result<Option<Preview>> {
+        let runs = match cx.app.client.pipeline_runs(Some(job), &Paging::default()).await {
+            Err(campanile::Error::Invalid { .. }) => return Ok(None),
+            runs => runs?,
+        };
+        let line = |run: &PipelineRun| {
+            let state = run.steps.iter().find(|step| step.job == job)?.state;
+            let is_open = !matches!(state, StepState::Succeeded | StepState::Skipped);
+            is_open.then(|| (cx.clock.dated(run.scheduled_at), state.to_string()))
+        };
+        let lines = Vec::from_iter(runs.items.iter().filter_map(line));
+        let (count, more) = (counted(lines.len(), "run"), runs.next.map_or("", |_| " or more"));
+        let summary = format!("as a step, it is skipped in {count}{more} of its pipeline");
+        Ok((!lines.is_empty()).then_some(Preview {
+            summary,
+            warns: lines.len() > 1,
+            lines,
+            token: None,
+        }))
+    }
+}
+
 impl Action for Cancel {
-    async fn ask(self, _: &View, given: &Fields) -> Result<Question> {
+    async fn ask(self, cx: &View, given: &Fields) -> Result<Question> {
         let (title, consequence) = match (given.get("job"), given.get("backfill")) {
             (_, Some(trigger)) => (
                 format!("Cancel the backfill of {trigger:?}?"),
@@ -190,7 +216,7 @@ impl Action for Cancel {
             ),
             (Some(job), _) => (
                 format!("Cancel the work of {job:?}?"),
-                "Its runs are told to end, and its waiting starts are dropped. Its triggers go on. As a step, it is skipped in every run of its pipeline in which it waits or has failed.",
+                "Its runs are told to end, and its waiting starts are dropped. Its triggers go on.",
             ),
             _ => (
                 format!("Cancel this run of {:?}?", field::<RunId>(given, "run")?.job()),
@@ -198,7 +224,19 @@ impl Action for Cancel {
             ),
         };
         let (button, subject) = ("Cancel it", &["job", "run", "backfill"]);
-        Ok(Question { title, consequence, button, is_grave: true, subject, ..Question::default() })
+        let preview = match given.get("job") {
+            Some(job) => Self::pipeline_runs(cx, job).await?.map(Ok),
+            None => None,
+        };
+        Ok(Question {
+            title,
+            consequence,
+            button,
+            is_grave: true,
+            subject,
+            preview,
+            inputs: Vec::new(),
+        })
     }
 
     async fn perform(self, _: &View, client: &Client, given: &Fields) -> Result<Done> {
@@ -213,7 +251,7 @@ impl Action for Cancel {
         Ok(match count {
             0 => Done::warning("There was nothing left to cancel.".into()),
             _ => format!(
-                "Cancelling {}. What is running goes on until it has ended.",
+                "Cancelling {}. Any that is running goes on until it has ended.",
                 counted(count, "start")
             )
             .into(),

@@ -119,7 +119,31 @@ impl Attention {
 
 impl Overview {
     fn tone(&self) -> Tone {
-        self.status.concerns.first().map_or(Tone::Good, |gravest| gravest.severity.tone())
+        match self.status.concerns.first() {
+            Some(gravest) => gravest.severity.tone(),
+            None if self.has_lost_a_node() => Tone::Warn,
+            None => Tone::Good,
+        }
+    }
+
+    fn headline(&self) -> &'static str {
+        if self.is_empty() {
+            "Nothing here yet"
+        } else if !self.status.ok {
+            "Something needs attention"
+        } else if self.is_all_paused() {
+            "Everything is paused"
+        } else if self.has_lost_a_node() {
+            "A node was lost, and the others carry on"
+        } else {
+            "All is well"
+        }
+    }
+
+    /// That alone does not fail the verdict, but whoever looks should see it first.
+    fn has_lost_a_node(&self) -> bool {
+        let mut notes = self.status.notes.iter();
+        notes.any(|note| matches!(note.kind, FindingKind::DeadNode | FindingKind::SilentNode))
     }
 
     fn live_nodes(&self) -> usize {
