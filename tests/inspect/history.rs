@@ -130,6 +130,25 @@ async fn a_jobs_listing_has_the_runs_that_shared_a_page_between_those_that_did_n
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_jobs_listing_has_its_runs_from_batches_that_were_dealt_into_buckets() {
+    let (store, go_to) = store_with_clock();
+    let client = Client::new(store.clone());
+    let hourly = |nth| Trigger::cron(format!("job-{nth}"), "0 * * * *", Work::Succeed);
+    client.add_all((0..500).map(hourly)).await.unwrap();
+    let _node = node(&store, "n").slots(1000).start().await.unwrap();
+    for hour in 1..=3 {
+        go_to(&format!("2030-01-07T0{hour}:00:00Z"));
+        await_ended(&client, 500 * hour).await;
+    }
+    let mut reader = store.begin("default", Access::Read).await.unwrap();
+    let pages = reader.pages(&PageQuery::newest(99)).await.unwrap();
+    assert!(pages.iter().any(|page| page.runs > 1 && page.job_hash != Page::SEVERAL_JOBS));
+    for job in (0..20).map(|nth| format!("job-{nth}")) {
+        assert_eq!(jobs(&client, RunFilter::default().job(&*job)).await.len(), 3, "{job}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn trimming_leaves_a_page_that_it_cannot_read() {
     // A node trims only by a clock that keeps pace with its own.
     let began = tokio::time::Instant::now();

@@ -60,18 +60,20 @@ impl Reader {
         let job_hash = self.job.as_deref().map(pages::job_hash);
         let mut found = txn.tx.pages(&PageQuery { job_hash, ..self.query.clone() }).await?;
         if let Some(job) = &self.job {
-            let mut mixed = PageQuery { job_hash: Some(Page::SEVERAL_JOBS), ..self.query.clone() };
+            let mut mixed = self.query.clone();
             mixed.fingerprints.push(pages::Name::Job(job).fingerprint());
             // Fingerprints have no index, so look no further than the job's own pages reach.
-            if let Some(last) = found.get(limit - 1) {
-                *(if newest_first { &mut mixed.from } else { &mut mixed.until }) = last.id;
-            }
+            bound(&mut mixed, &found);
             // Nor need it look among own pages that leave no record out.
             let (unbroken, next_position) = unbroken(&found, self.next_position.take());
             if let Some(last) = found[..unbroken].last() {
                 mixed.until = mixed.until.min(last_at(Moment::from(last.id.at) + SLACK));
             }
-            found.extend(txn.tx.pages(&mixed).await?);
+            for job_hash in [pages::bucket_hash(job), Page::SEVERAL_JOBS].map(Some) {
+                let shared = txn.tx.pages(&PageQuery { job_hash, ..mixed.clone() }).await?;
+                bound(&mut mixed, &shared);
+                found.extend(shared);
+            }
             self.next_position = next_position.filter(|_| unbroken == found.len());
             found.sort_by(|a, b| if newest_first { b.id.cmp(&a.id) } else { a.id.cmp(&b.id) });
             found.truncate(limit);
@@ -113,6 +115,13 @@ impl Reader {
             }
         }
         Ok(None)
+    }
+}
+
+/// Ends a query where another has already found as many pages as are wanted.
+fn bound(query: &mut PageQuery, found: &[Page]) {
+    if let Some(last) = found.get(query.limit - 1) {
+        *(if query.newest_first { &mut query.from } else { &mut query.until }) = last.id;
     }
 }
 

@@ -24,6 +24,7 @@ struct PageSummary<'a> {
     cause: Cause,
     outcome: Outcome,
     attempt: u32,
+    #[serde(borrow)]
     runs: Vec<PackedRun<'a>>,
 }
 
@@ -31,7 +32,7 @@ struct PageSummary<'a> {
 /// it apart. The number and the instants count back from the page's instant, which keeps them short.
 #[derive(Serialize, Deserialize)]
 struct PackedRun<'a>(
-    Cow<'a, str>,
+    #[serde(borrow)] Cow<'a, str>,
     i64,
     u64,
     i64,

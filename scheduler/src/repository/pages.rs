@@ -2,7 +2,8 @@
 //!
 //! A large batch becomes a page for each source, which is what makes history cheap under load. A
 //! small one becomes a page for each job. Finding one job's records reads its own pages and the
-//! fingerprints of those that hold several jobs, which are few for what they hold.
+//! fingerprints of those that hold several jobs, which are few for what they hold. The largest
+//! batches are first dealt into *buckets* by job, so most of their pages need no look at all.
 //!
 //! A *source* is a stored job, a kind of enqueued job, or the stored jobs of about one pace that
 //! end together. So a nightly job shares no page with a flood, and is not trimmed with it.
@@ -18,6 +19,10 @@ use crate::store::{Fingerprint, Page, PageId};
 
 /// Fewer records than this get a page for each job.
 const LEAST_SHARING: usize = 16;
+/// So many stored jobs of one source are dealt into buckets.
+const LEAST_DEALT: usize = 400;
+/// Stored pages depend on it. More would make a burst write more rows.
+const BUCKETS: usize = 4;
 const MOST_RECORDS: usize = 1000;
 const MOST_BYTES: usize = 256 * 1024;
 /// The gaps between a job's runs that part one pace from the next. No usual schedule is near one.
@@ -26,6 +31,29 @@ const PACES: [Duration; 3] =
 
 pub(crate) fn job_hash(job: &str) -> i64 {
     xxh3_64(job.as_bytes()) as i64 | 1
+}
+
+/// The [`Page::job_hash`] of the pages that hold only jobs of this one's bucket. It is even, so that
+/// it is no job's own.
+pub(crate) fn bucket_hash(job: &str) -> i64 {
+    2 * (1 + bucket(job) as i64)
+}
+
+fn bucket(job: &str) -> usize {
+    usize::from((job_hash(job) >> 8) as u8) % BUCKETS
+}
+
+/// The narrowest hash that stands for all of these.
+fn common_hash(records: &[&HistoryRecord]) -> i64 {
+    let (job, mut others) = (&records[0].job.key, records.iter().map(|record| &record.job.key));
+    let bucket = bucket_hash(job);
+    if others.clone().all(|other| other == job) {
+        job_hash(job)
+    } else if others.all(|other| bucket_hash(other) == bucket) {
+        bucket
+    } else {
+        Page::SEVERAL_JOBS
+    }
 }
 
 /// What a page can be searched for.
@@ -98,17 +126,26 @@ pub(crate) fn pack(history: &[HistoryRecord], at: Moment, rng: &mut fastrand::Rn
         for alike in records.chunk_by(|a, b| !is_large || a.0 == b.0) {
             let (source, first) = alike[0];
             let mut alike = Vec::from_iter(alike.iter().map(|&(_, record)| record));
-            if alike.len() >= LEAST_SHARING || is_large && first.job.space == Space::ENQUEUED {
+            let is_enqueued = first.job.space == Space::ENQUEUED;
+            if alike.len() >= LEAST_DEALT && !is_enqueued {
+                dealt(alike).iter().for_each(|bucket| add(source, bucket));
+            } else if alike.len() >= LEAST_SHARING || is_large && is_enqueued {
                 add(source, &alike);
-                continue;
-            }
-            alike.sort_by_key(|record| &record.job.key);
-            for own in alike.chunk_by(|a, b| a.job == b.job) {
-                add(own_source(own[0]), own);
+            } else {
+                alike.sort_by_key(|record| &record.job.key);
+                alike.chunk_by(|a, b| a.job == b.job).for_each(|own| add(own_source(own[0]), own));
             }
         }
     }
     pages
+}
+
+fn dealt(records: Vec<&HistoryRecord>) -> [Vec<&HistoryRecord>; BUCKETS] {
+    let mut buckets: [_; BUCKETS] = std::array::from_fn(|_| Vec::new());
+    for record in records {
+        buckets[bucket(&record.job.key)].push(record);
+    }
+    buckets
 }
 
 /// The source of a record on a page that holds no other job.
@@ -142,13 +179,11 @@ pub(crate) fn page(
     records: &[&HistoryRecord],
     held_until: Timestamp,
 ) -> Page {
-    let job = &records[0].job.key;
-    let has_one_job = records.iter().all(|record| record.job.key == *job);
     let (summary, details) = packed::write(id.at.into(), records);
     let begins = records.iter().map(|record| record.earliest());
     Page {
         id,
-        job_hash: if has_one_job { job_hash(job) } else { Page::SEVERAL_JOBS },
+        job_hash: common_hash(records),
         source,
         troubled: records.iter().any(|record| is_troubled(record)),
         covers_from: begins.min().unwrap_or_default().into(),
@@ -161,22 +196,25 @@ pub(crate) fn page(
     }
 }
 
-/// A name is left out where the record before has it too.
+/// A job is left out where the record before has it too. Other names are few, and come once each.
 fn fingerprints(records: &[&HistoryRecord]) -> Vec<Fingerprint> {
-    let (mut found, mut previous) = (Vec::with_capacity(records.len() + 4), [None; 5]);
+    let (mut others, mut previous) = (Vec::new(), [None; 4]);
     for record in records {
         let names = [
-            Some(Name::Job(&record.job.key)),
             Some(Name::Group(group_of(&record.job.key))),
             record.kind.as_deref().map(Name::Kind),
             record.node.as_deref().map(Name::Node),
             Some(Name::Outcome(record.outcome)),
         ];
         let new = names.iter().zip(&previous).filter(|(name, previous)| name != previous);
-        found.extend(new.filter_map(|(name, _)| name.map(Name::fingerprint)));
+        others.extend(new.filter_map(|(name, _)| name.map(Name::fingerprint)));
         previous = names;
     }
-    found
+    others.sort_unstable();
+    others.dedup();
+    let jobs = records.chunk_by(|a, b| a.job.key == b.job.key);
+    others.extend(jobs.map(|runs| Name::Job(&runs[0].job.key).fingerprint()));
+    others
 }
 
 /// A page's records, oldest first.
@@ -248,6 +286,15 @@ mod tests {
         let [nightly, enqueued, ticks] = &pages[..] else { panic!("{pages:?}") };
         assert_eq!((nightly.job_hash, enqueued.runs, ticks.runs), (job_hash("nightly"), 3, 50));
         assert!(nightly.source != ticks.source && ticks.source != enqueued.source);
+    }
+
+    #[test]
+    fn a_large_batch_is_dealt_into_buckets_that_never_change() {
+        let tick = |n| record(RecordId::job(format!("tick-{n}")), Outcome::Succeeded, 1);
+        let pages = packed(&Vec::from_iter((0..1000).map(tick)));
+        assert_eq!(Vec::from_iter(pages.iter().map(|page| page.job_hash)), [2, 4, 6, 8]);
+        assert_eq!(pages.iter().map(|page| page.runs).sum::<u32>(), 1000);
+        assert_eq!(["a", "b", "c", "d", "e"].map(bucket_hash), [6, 2, 2, 8, 6]);
     }
 
     #[test]

@@ -7,7 +7,8 @@ use jiff::Timestamp;
 pub struct Page {
     /// Its place in time.
     pub id: PageId,
-    /// The hash of its job's key if it has only one job, and otherwise [`Page::SEVERAL_JOBS`].
+    /// The hash of its job's key if it has only one job, or of the bucket that all its jobs are in.
+    /// Otherwise [`Page::SEVERAL_JOBS`].
     pub job_hash: i64,
     /// Stands for what its records came from. Trimming takes from the largest sources first.
     pub source: i64,
@@ -30,7 +31,7 @@ pub struct Page {
 }
 
 impl Page {
-    /// The [`job_hash`](Self::job_hash) of pages that hold several jobs.
+    /// The [`job_hash`](Self::job_hash) of pages that may hold any job.
     pub const SEVERAL_JOBS: i64 = 0;
 }
 
