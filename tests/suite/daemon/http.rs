@@ -118,7 +118,7 @@ async fn statuses_redirects_and_timeouts_decide_the_outcome() {
     let sandbox = Sandbox::with_jobs(&format!(
         "[jobs]
         accepted = {{ at_start = true, http = {{ url = '{url}/404', accept = ['2xx', 404] }} }}
-        near = {{ at_start = true, http.url = '{url}/302//ok' }}
+        near = {{ at_start = true, http.url = '{url}/301//ok' }}
         far = {{ at_start = true, http.url = '{url}/302/{other}/ok' }}
         slow = {{ at_start = true, http.url = '{url}/hang', timeout = '200ms' }}
         down = {{ at_start = true, http.url = 'http://127.0.0.1:{port}/hunter2' }}
@@ -188,8 +188,9 @@ async fn an_alert_that_is_sent_to_a_sign_in_page_fails() {
     };
     let sandbox = Sandbox::with_jobs(&[302, 307].map(job).concat());
     let _node = sandbox.node().await;
-    for hook in ["j302.on_failure", "j307.on_failure"] {
-        assert!(sandbox.await_run(hook, "failed").await.contains("sign-in page"));
+    for (hook, why) in [("j302.on_failure", "into a GET"), ("j307.on_failure", "sign-in page")] {
+        let run = sandbox.await_run(hook, "failed").await;
+        assert!(run.contains(why), "{run}");
     }
     assert!(server.requests().iter().all(|request| request.starts_with("POST /30")));
 }
