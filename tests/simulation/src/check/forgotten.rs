@@ -94,7 +94,8 @@ impl Forgotten {
         let forked = HashSet::<_>::from_iter(lost.iter().map(|it| it.key));
         lost.extend(history.executions.iter().filter(|it| forked.contains(&it.key)));
         let mut violations = check(&kept);
-        violations.retain(|it| !is_of_overlap(it) && !lost.iter().any(|run| excuses(run, it)));
+        violations
+            .retain(|it| !is_of_overlap(it) && !lost.iter().any(|run| excuses(history, run, it)));
 
         // The checker names only the first overlap of each job, so it looks again without the excused.
         kept.executions.retain_mut(|run| {
@@ -110,7 +111,8 @@ impl Forgotten {
     }
 }
 
-fn excuses(lost: &Execution, Violation { promise, message }: &Violation) -> bool {
+fn excuses(history: &History, lost: &Execution, violation: &Violation) -> bool {
+    let Violation { promise, message } = violation;
     let names_it = message.contains(&format!("{}@{} ", lost.job, lost.token));
     let of = |trigger| format!("nothing explains {trigger} at {}", lost.scheduled);
     let is_of_its_job = message.starts_with(&format!("{}@", lost.job));
@@ -136,6 +138,13 @@ fn excuses(lost: &Execution, Violation { promise, message }: &Violation) -> bool
         Promise::NeverEarly => message.starts_with(&format!("{lost} did not wait for")),
         // Its node may have started it after the new primary had given the job to another.
         Promise::Tokens => message.starts_with(&lost.to_string()),
+        // A second start of its fire failed, and the first was put back in the place of the retry.
+        Promise::NothingLost if message.starts_with("the attempt that was to follow") => {
+            let outlasts_it = |run: &Execution| {
+                run.key == lost.key && run.token < lost.token && lost.during.end <= run.during.end
+            };
+            names_it && history.executions.iter().any(outlasts_it)
+        }
         Promise::NothingLost => *message == format!("{lost} is not on record"),
         _ => false,
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use campanile::{Cause, Outcome};
 
 use super::{Case, Promise, Verdict};
-use crate::history::{Execution, Operation};
+use crate::history::{Execution, Operation, Record};
 
 /// Dropping this much of a schedule may end a series of runs.
 const LONG_STRETCH: Duration = Duration::from_secs(30);
@@ -44,8 +44,9 @@ pub(super) fn check(case: &Case, verdict: &mut Verdict) {
         runs.retain(|run| run.cause != Cause::Backfill);
         // So do its steps, and those of a root that is run again. `pipelines` counts them.
         let root = case.job(&history.pipeline.root).records.iter();
-        let root_runs =
-            root.filter(|it| it.claimed && !it.again && it.covers(first.scheduled)).count();
+        // A moved occurrence may go by two instants: its own, and that of the fire that made it up.
+        let is_of_it = |it: &Record| runs.iter().any(|run| it.covers(run.scheduled));
+        let root_runs = root.filter(|it| it.claimed && !it.again && is_of_it(it)).count();
         runs.retain(|run| run.cause != Cause::Step || root_runs <= 1);
         runs.sort_by_key(|run| run.token);
         for pair in runs.windows(2) {
