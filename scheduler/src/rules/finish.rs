@@ -40,19 +40,6 @@ impl Report {
         let (job, node_name) = (job.clone(), node_name.clone());
         Self { job, number: run.number, node: run.node, node_name, ended, end, extras }
     }
-
-    /// About how many bytes it keeps alive.
-    pub fn size(&self) -> usize {
-        let json = |json: Option<&Json>| json.map_or(0, |json| json.text().len());
-        let extras = self.extras.as_deref().map_or(0, |extras| {
-            let output = extras.output.as_ref().map_or(0, |_| 2 * Output::KEPT);
-            size_of::<Extras>()
-                + output
-                + json(extras.result.as_ref())
-                + json(extras.carry.iter().flatten().next())
-        });
-        size_of::<Self>() + self.job.key.len() + self.end.text().map_or(0, str::len) + extras
-    }
 }
 
 /// What a handler may leave behind.

@@ -219,9 +219,10 @@ impl Reconciler {
             for run in
                 listed.filter(|run| run.node == host.id && !known.contains(&(job, run.number)))
             {
-                let unknown =
-                    || Report::unwitnessed(job, run, &host.name, records.now, RunResult::Forgotten);
-                reports.push(self.runs.recall(job, run.number).unwrap_or_else(unknown));
+                let mut report =
+                    Report::unwitnessed(job, run, &host.name, records.now, RunResult::Forgotten);
+                self.runs.recall(&mut report);
+                reports.push(report);
             }
         }
         reports

@@ -5,6 +5,7 @@ pub(crate) mod context;
 pub(crate) mod handler;
 pub(crate) mod middleware;
 pub(crate) mod pulse;
+mod recent;
 pub(crate) mod result;
 pub(crate) mod run;
 pub(crate) mod runs;

@@ -1,19 +1,18 @@
 //! The runs that a node has claimed and not yet recorded.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use slab::Slab;
 use tokio::sync::Notify;
 
+use super::recent::RecentResults;
 use super::run::{Active, Batch, Completion, Started};
 use crate::model::{RecordId, Stop};
 use crate::rules::finish::Report;
 
 const EARLY_STOPS_KEPT: usize = 32;
-/// About how many bytes of recorded results are kept, in case the store forgets them.
-const REMEMBERED_BYTES: usize = 4 << 20;
 
 #[derive(Default)]
 pub(crate) struct Runs {
@@ -31,12 +30,6 @@ struct RunTable {
     next_serial: u64,
     /// Stops that may have overtaken the claim of their run.
     early_stops: Vec<(RecordId, i64, Stop)>,
-}
-
-#[derive(Default)]
-struct RecentResults {
-    reports: VecDeque<Report>,
-    bytes: usize,
 }
 
 /// The node's runs and claims at one instant.
@@ -91,10 +84,9 @@ impl Runs {
         self.recorded.notify_one();
     }
 
-    /// How a run ended that this node has recorded lately.
-    pub fn recall(&self, job: &RecordId, number: i64) -> Option<Report> {
-        let recent = self.recent.lock();
-        recent.reports.iter().rfind(|it| it.number == number && it.job == *job).cloned()
+    /// Puts into a report how its run really ended, if this node has recorded that lately.
+    pub fn recall(&self, report: &mut Report) {
+        self.recent.lock().recall(report);
     }
 
     pub fn len(&self) -> usize {
@@ -129,17 +121,5 @@ impl Runs {
         }
         held.early_stops.insert(0, (job.clone(), number, why));
         held.early_stops.truncate(EARLY_STOPS_KEPT);
-    }
-}
-
-impl RecentResults {
-    fn push(&mut self, report: Report) {
-        self.bytes += report.size();
-        self.reports.push_back(report);
-        while self.bytes > REMEMBERED_BYTES
-            && let Some(oldest) = self.reports.pop_front()
-        {
-            self.bytes -= oldest.size();
-        }
     }
 }
