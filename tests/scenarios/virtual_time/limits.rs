@@ -134,6 +134,27 @@ async fn fair_tenants_take_turns_at_another_keys_rate() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_trigger_that_is_called_as_its_job_starts_keeps_its_turn_when_that_run_ends() {
+    let stage = Stage::new().await;
+    let client = stage.client();
+    client.set_limit("key/tenant", Limit::rate(Rate::per_minute(2))).await.unwrap();
+    // With one slot and no latency, no claim touches the trigger before the retry's end is recorded.
+    let _host = stage.host(Duration::ZERO, |node| node.slots(1)).await;
+    client.enqueue(Enqueue::new(Quick).with_key("tenant", "acme")).await.unwrap();
+    let report = Trigger::every("report", 2 * SECOND, Held).retries(1);
+    client.add(report.with_key("tenant", "acme")).await.unwrap();
+    let overrunning = stage.call().await;
+    sleep(5 * SECOND).await;
+    overrunning.fail("once");
+    // Its retry and its trigger now wait for the rate, in that order.
+    sleep(30 * SECOND).await;
+    client.set_limit("key/tenant", Limit::rate(Rate::per_minute(10))).await.unwrap();
+    stage.call().await.succeed();
+    sleep(SECOND).await;
+    assert_eq!(starts(&stage, "report").len(), 3);
+}
+
+#[tokio::test(start_paused = true)]
 async fn limits_that_change_the_order_of_keys_in_use_strand_no_job() {
     const KEYS: [&str; 3] = ["a", "b", "c"];
     for seed in 0..10 {

@@ -15,7 +15,6 @@ use crate::engine::running::runs::Runs;
 use crate::error::{Error, Result};
 use crate::model::{Claim, QueueLane, Record, RecordId};
 use crate::repository::{Committed, Txn};
-use crate::rules::WorkingSet;
 use crate::store::{Lock, StoreError};
 
 #[derive(Clone)]
@@ -77,12 +76,13 @@ impl Claimer {
             txn.records.put(&id, Claim { node: host.id, jobs });
         }
         self.runs.expect(serial, runs.clone());
-        let started = started_runs(&txn.records, host, &runs);
         let (cluster, is_optimistic) = (txn.records.cluster.clone(), txn.is_optimistic());
         let committed =
             txn.commit_waking(|queue| calls_others || !host.serves(queue, &cluster)).await;
         let made = match &committed {
             Ok(committed) => {
+                // The commit itself may have changed these jobs again, as by calling one from a line.
+                let started = started_runs(host, &runs, |job| committed.record(job).cloned());
                 publisher.claimed(committed, &started);
                 committed.record(&id).map(|record| (record.clone(), started))
             }
@@ -111,11 +111,15 @@ impl Claimer {
 }
 
 /// Those of these runs that their jobs list as this node's.
-fn started_runs(records: &WorkingSet, host: &Host, runs: &[(RecordId, i64)]) -> Vec<Started> {
+fn started_runs(
+    host: &Host,
+    runs: &[(RecordId, i64)],
+    record_of: impl Fn(&RecordId) -> Option<Record>,
+) -> Vec<Started> {
     let mut started = Vec::with_capacity(runs.len());
-    started.extend(runs.iter().filter_map(|(job, number)| {
-        Started::find(records.row(job)?.record(records.stamp)?, *number, host.id)
-    }));
+    started.extend(
+        runs.iter().filter_map(|(job, number)| Started::find(record_of(job)?, *number, host.id)),
+    );
     started
 }
 
@@ -139,7 +143,8 @@ async fn read_back(
                 txn.checks_cluster = false;
                 return txn.commit().await.map(|_| None);
             }
-            Ok(record.map(|record| (record, started_runs(&txn.records, host, runs))))
+            let record_of = |job: &RecordId| txn.records.row(job)?.record(txn.records.stamp);
+            Ok(record.map(|record| (record, started_runs(host, runs, record_of))))
         };
         match trouble.note("reading a claim back", read.await) {
             Some(made) => return made,
