@@ -217,7 +217,7 @@ fn find(
     token: Option<&str>,
 ) -> Result<(Backfill, Occurrences)> {
     let trigger = records.trigger(id).ok_or_else(|| records.missing(Noun::Trigger, &id.key, id))?;
-    let (timing, cursor) = (&trigger.spec.timing, trigger.state.cursor);
+    let (timing, cursor) = (&trigger.spec.timing, trigger.state.cursor());
     let invalid = |why: &str| Error::invalid(Noun::Trigger, &id.key, why);
     if until < from {
         return Err(invalid("the backfill ends before it starts"));

@@ -97,8 +97,8 @@ fn trigger(
     let table = spec.timing.table(&id.key, &records.cluster.calendars).ok()?;
     // What is going to be dropped here must not run there, and no run will end there.
     let cursor = match state.orphaned {
-        true => table.skip_through(state.cursor, records.now.into()).0,
-        false => triggers::first_owed(subject, &table, state.cursor, records),
+        true => table.skip_through(state.cursor(), records.now.into()).0,
+        false => triggers::first_owed(subject, &table, state.cursor(), records),
     };
     let behind = cursor.next().map(|next| table.due(next).into());
     let paused = behind.map(|due| pause::periods(subject, &records.cluster, due, records.now));

@@ -182,7 +182,7 @@ fn by_calendar(subject: Subject, records: &WorkingSet) -> Option<Hold> {
     let (trigger, calendars) = (subject.entry.trigger.as_ref()?, &records.cluster.calendars);
     let timing = &trigger.spec.timing;
     let table = timing.table(&subject.id.key, calendars).ok()?;
-    let (excluded, moved_to) = table.excluded_after(trigger.state.cursor, records.now.into())?;
+    let (excluded, moved_to) = table.excluded_after(trigger.state.cursor(), records.now.into())?;
     let calendar = calendars.excluded_by(timing.calendar.as_ref()?, excluded)?.into();
     moved_to.is_none().then_some(Hold::Calendar { calendar, excluded })
 }

@@ -67,7 +67,7 @@ pub(super) fn outlook(
     while let Some((_, pause)) = holding(paused_until) {
         paused_until = Some(pause.until?);
     }
-    let mut cursor = triggers::first_owed(subject, table, trigger.state.cursor, records);
+    let mut cursor = triggers::first_owed(subject, table, trigger.state.cursor(), records);
     let is_ahead = cursor.next().is_some_and(|next| records.now < table.due(next).into());
     if let Some(until) = paused_until.filter(|_| is_ahead && !trigger.spec.timing.is_one_shot()) {
         cursor = table.skip_through(cursor, table.due_through(until.into())).0;

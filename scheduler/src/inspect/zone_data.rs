@@ -43,6 +43,6 @@ pub(crate) async fn moved_triggers(
 fn first_moved(records: &WorkingSet, id: &RecordId, shifts: &[Shift]) -> Option<Timestamp> {
     let (trigger, calendars) = (records.trigger(id)?, &records.cluster.calendars);
     let table = trigger.spec.timing.table(&id.key, calendars).ok()?;
-    let (cursor, now) = (trigger.state.cursor, records.now.into());
+    let (cursor, now) = (trigger.state.cursor(), records.now.into());
     shifts.iter().filter_map(|shift| table.first_moved_by(shift, cursor, calendars, now)).min()
 }

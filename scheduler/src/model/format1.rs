@@ -201,7 +201,7 @@ struct TriggerV1 {
 impl From<TriggerV1> for trigger::StoredTriggerState {
     fn from(TriggerV1 { cursor, since, streak, spent, pause, orphaned, ended }: TriggerV1) -> Self {
         let pause = pause.map(|pause| Box::new(pause.into()));
-        Self::of(cursor, since, streak, spent, pause, orphaned, ended)
+        Self::of(cursor.convert(), since, streak, spent, pause, orphaned, ended)
     }
 }
 

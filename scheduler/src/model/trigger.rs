@@ -4,7 +4,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Json, Key, Moment, StoredPause, extensible, is_default};
-use crate::schedule::{Cursor, Misfire, Timing, duration_text};
+use crate::schedule::{Cursor, Misfire, StoredCursor, Timing, duration_text};
 
 /// A stored schedule for one job.
 #[derive(Clone, Debug)]
@@ -80,7 +80,7 @@ impl TriggerOptions {
 extensible! {
     #[derive(Clone, Debug)]
     pub(crate) struct StoredTriggerState {
-        pub cursor: Cursor,
+        pub cursor: StoredCursor,
         /// When it got its present schedule.
         pub since: Moment,
         /// The first and last occurrences that ran since it last passed over a long stretch.
@@ -99,7 +99,11 @@ extensible! {
 impl StoredTriggerState {
     pub fn new(cursor: Cursor, now: Moment) -> Self {
         let (streak, spent, pause, orphaned, ended) = Default::default();
-        Self::of(cursor, now, streak, spent, pause, orphaned, ended)
+        Self::of(cursor.convert(), now, streak, spent, pause, orphaned, ended)
+    }
+
+    pub fn cursor(&self) -> Cursor {
+        self.cursor.convert()
     }
 
     /// The oldest unhandled occurrence.

@@ -147,14 +147,14 @@ fn restart(
     let now = records.now;
     let _ = keep_due_fires(records, id);
     let old = records.trigger(id).unwrap_or(old);
-    let cursor = changed_cursor(timing, table, old, now);
+    let cursor = changed_cursor(timing, table, old, now).convert();
     StoredTriggerState { cursor, since: now, ended: false, ..old.state.clone() }
 }
 
 /// Where a trigger stands once its schedule has been changed.
 fn changed_cursor(timing: &Timing, table: &Timetable, old: &StoredTrigger, now: Moment) -> Cursor {
     let StoredTrigger { spec, state } = old;
-    let cursor = table.begin_in_place_of(&spec.timing, state.cursor, now.into());
+    let cursor = table.begin_in_place_of(&spec.timing, state.cursor(), now.into());
     let next = cursor.next().map(Moment::from);
     // No instant comes twice, even if the new schedule starts a little in the past.
     let through = match timing.is_one_shot() {
@@ -181,7 +181,7 @@ pub(crate) fn proposed_cursor(
 ) -> Result<Cursor> {
     let (now, old) = (records.now, records.trigger(id));
     let cursor = match old {
-        Some(old) if old.spec.timing == *timing => return Ok(old.state.cursor),
+        Some(old) if old.spec.timing == *timing => return Ok(old.state.cursor()),
         Some(old) => changed_cursor(timing, table, old, now),
         None => table.begin(now.into()),
     };
@@ -234,10 +234,10 @@ fn take_rest(
         let due = table.due(after.into()).into();
         let paused = triggers::dropping_pauses(records.subject(id)?, due, records);
         let end = paused.iter().next().map_or(records.now, |(start, _)| start);
-        let (cursor, rest) = table.skip_through(state.cursor, table.due_through(end.into()));
+        let (cursor, rest) = table.skip_through(state.cursor(), table.due_through(end.into()));
         let until = rest?.last.into();
-        records.trigger_mut(id)?.state.cursor = cursor;
-        Some(Occurrences { timing: spec.timing.clone(), cursor: state.cursor, until })
+        records.trigger_mut(id)?.state.cursor = cursor.convert();
+        Some(Occurrences { timing: spec.timing.clone(), cursor: state.cursor(), until })
     })
 }
 
@@ -310,9 +310,12 @@ pub(crate) fn retime(records: &mut WorkingSet, id: &RecordId) {
         let unhandled =
             state.next().map_or(records.now, |next| records.now.min(next - Moment::TICK));
         let handled = state.last().map_or(unhandled, |last| last.max(unhandled));
-        let cursor = table.retime(state.cursor, handled.into());
-        if cursor != state.cursor {
-            records.trigger_mut(id).into_iter().for_each(|trigger| trigger.state.cursor = cursor);
+        let cursor = table.retime(state.cursor(), handled.into());
+        if cursor != state.cursor() {
+            records
+                .trigger_mut(id)
+                .into_iter()
+                .for_each(|trigger| trigger.state.cursor = cursor.convert());
             route::place(records, id);
         }
     });

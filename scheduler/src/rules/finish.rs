@@ -287,7 +287,8 @@ fn tell_trigger(records: &mut WorkingSet, job_id: &RecordId, run: &Run, ended: M
     if ends || awaits && run.fire.cause == Cause::Schedule {
         let _ = triggers::with_table(records, &id, |records, table, _| {
             if let Some(trigger) = records.trigger_mut(&id) {
-                trigger.state.cursor = table.after_run(trigger.state.cursor, ended.into());
+                trigger.state.cursor =
+                    table.after_run(trigger.state.cursor(), ended.into()).convert();
                 trigger.state.ended |= ends;
             }
         });

@@ -125,7 +125,7 @@ fn trigger(records: &mut WorkingSet, id: &RecordId, repeat: bool) -> bool {
                 ahead.filter(|_| !repeat && !matches!(spec.timing.schedule, Schedule::AfterRun(_)));
             let cursor = match state.since > now {
                 true => table.skip_through(table.begin(now.into()), now.into()).0,
-                false => table.rewind(state.cursor, now.into()),
+                false => table.rewind(state.cursor(), now.into()),
             };
             let within =
                 ran.filter(|&(first, _)| cursor.next().is_some_and(|next| first <= next.into()));
@@ -140,7 +140,7 @@ fn trigger(records: &mut WorkingSet, id: &RecordId, repeat: bool) -> bool {
                 state.since = state.since.min(now);
                 if moves {
                     (state.cursor, state.streak) =
-                        (cursor, state.streak.filter(|_| ahead.is_none()));
+                        (cursor.convert(), state.streak.filter(|_| ahead.is_none()));
                     state.spent = ran.map(Box::new).or(state.spent.take().filter(|_| !repeat));
                 }
             }

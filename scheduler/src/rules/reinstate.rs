@@ -83,8 +83,11 @@ fn pass_its_occurrence(records: &mut WorkingSet, job_id: &RecordId, Run { fire, 
         .is_some_and(|it| it.state.next() == Some(fire.scheduled) && !it.spec.options.every_node)
     {
         let _ = triggers::with_table(records, &id, |records, table, trigger| {
-            let (cursor, _) = table.skip_through(trigger.state.cursor, fire.scheduled.into());
-            records.trigger_mut(&id).into_iter().for_each(|trigger| trigger.state.cursor = cursor);
+            let (cursor, _) = table.skip_through(trigger.state.cursor(), fire.scheduled.into());
+            records
+                .trigger_mut(&id)
+                .into_iter()
+                .for_each(|trigger| trigger.state.cursor = cursor.convert());
         });
         route::place(records, &id);
     }

@@ -34,9 +34,12 @@ pub(crate) fn skip_through(
     with_table(records, id, |records, table, trigger| {
         let last = table.due_through(through.into());
         if trigger.state.next().is_some_and(|next| next <= last.into()) {
-            let (cursor, stretch) = table.skip_through(trigger.state.cursor, last);
+            let (cursor, stretch) = table.skip_through(trigger.state.cursor(), last);
             let cursor = table.after_run(cursor, through.into());
-            records.trigger_mut(id).into_iter().for_each(|trigger| trigger.state.cursor = cursor);
+            records
+                .trigger_mut(id)
+                .into_iter()
+                .for_each(|trigger| trigger.state.cursor = cursor.convert());
             history::dropped(records, id, stretch, why);
         }
     })
@@ -118,7 +121,8 @@ pub(crate) fn advance(
             && first <= next
         {
             let state = &mut records.trigger_mut(id)?.state;
-            (state.cursor, state.spent) = (table.skip_through(state.cursor, last.into()).0, None);
+            (state.cursor, state.spent) =
+                (table.skip_through(state.cursor(), last.into()).0.convert(), None);
             return None;
         }
         let due = trigger.due(&id.key)?;
@@ -134,24 +138,24 @@ pub(crate) fn advance(
         let spent = trigger.state.spent.as_deref().map(|&(first, _)| first - Moment::TICK);
         let horizon = spent.map_or(now, |before| before.clamp(due.min(now), now));
         let mut resolution =
-            misfire::decide(table, trigger.state.cursor, policy, excused, horizon.into());
+            misfire::decide(table, trigger.state.cursor(), policy, excused, horizon.into());
 
         let dropped = match paused.is_empty() {
             true => Vec::from_iter(resolution.dropped.map(|stretch| (stretch, false))),
             false => {
-                leave_out(&paused, table, trigger.state.cursor, policy.misfire, &mut resolution)
+                leave_out(&paused, table, trigger.state.cursor(), policy.misfire, &mut resolution)
             }
         };
 
         let state = &mut records.trigger_mut(id)?.state;
         // With no run, a fixed delay has no end to wait for.
         state.cursor = match resolution.run {
-            Some(_) => resolution.cursor,
-            None => table.after_run(resolution.cursor, now.into()),
+            Some(_) => resolution.cursor.convert(),
+            None => table.after_run(resolution.cursor, now.into()).convert(),
         };
         if let Some(run) = resolution.run.map(Moment::from) {
             let passed_over = |last: Moment| {
-                let next = table.next_after(trigger.state.cursor, last.into());
+                let next = table.next_after(trigger.state.cursor(), last.into());
                 next.is_some_and(|next| Moment::from(next) < run)
             };
             let unbroken =
@@ -167,7 +171,7 @@ pub(crate) fn advance(
             trigger: (id != job_id).then(|| id.key.clone()),
             priority: options.priority,
             args: options.args.clone(),
-            nominal: table.nominal(trigger.state.cursor, scheduled).map(Moment::from),
+            nominal: table.nominal(trigger.state.cursor(), scheduled).map(Moment::from),
             ..Firing::new(Cause::Schedule, scheduled.into())
         })
     })

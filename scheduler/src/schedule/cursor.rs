@@ -1,5 +1,7 @@
 //! Places on a timetable.
 
+use std::borrow::Borrow;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -10,8 +12,8 @@ use super::units::{Micros, instant};
 ///
 /// It is stored by position, so fields and variants keep their order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Cursor {
-    pub(super) position: Position,
+pub(crate) struct Cursor<P = Progress> {
+    pub(super) position: Position<P>,
     /// Beat 0 of an interval, which gives the phase. Other schedules leave it at zero.
     pub(super) anchor: Micros,
     /// How much of a repeat count was used up before the anchor, when a misfire moved it.
@@ -20,25 +22,29 @@ pub(crate) struct Cursor {
     pub(super) fired: u32,
 }
 
+/// A cursor as a record keeps it. Few have any [`Progress`], which would make every record a
+/// quarter larger.
+pub(crate) type StoredCursor = Cursor<Box<Progress>>;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Position {
+pub(super) enum Position<P = Progress> {
     RunOut,
     Next(Micros),
     AwaitingRun,
     /// Of a timing whose days a calendar decides.
-    Moving(Progress),
+    Moving(P),
 }
 
 /// How far a timing whose days a calendar decides has got, by its nominal instants too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Progress {
-    pub next: Option<Landing>,
+pub(crate) struct Progress {
+    pub(super) next: Option<Landing>,
     /// No nominal instant before this is made up for. `None` if there is none to come.
-    pub owed_from: Option<Micros>,
+    pub(super) owed_from: Option<Micros>,
     /// What has run or been dropped, and what landed before the trigger began.
-    pub handled: Handled,
+    pub(super) handled: Handled,
     /// Whether anything has run or been dropped. Until then, all that lands in the future runs.
-    pub has_begun: bool,
+    pub(super) has_begun: bool,
 }
 
 impl Progress {
@@ -71,25 +77,6 @@ impl Cursor {
         Self { position: Position::RunOut, anchor, spent: 0, fired: 0 }
     }
 
-    /// The oldest unhandled occurrence. There is none once the schedule has run out, nor while a
-    /// fixed delay awaits its run.
-    pub(crate) fn next(self) -> Option<Timestamp> {
-        self.next_micros().map(instant)
-    }
-
-    /// Whether this is a fixed delay that counts from the end of a run still to end.
-    pub(crate) fn awaits_run(self) -> bool {
-        self.position == Position::AwaitingRun
-    }
-
-    pub(crate) fn next_micros(self) -> Option<Micros> {
-        match self.position {
-            Position::Next(next) => Some(next),
-            Position::Moving(progress) => progress.next.map(|next| next.at),
-            Position::RunOut | Position::AwaitingRun => None,
-        }
-    }
-
     pub(super) fn progress(self) -> Progress {
         match self.position {
             Position::Moving(progress) => progress,
@@ -99,6 +86,38 @@ impl Cursor {
 
     pub(super) fn with_progress(self, progress: Progress) -> Self {
         Self { position: Position::Moving(progress), ..self }
+    }
+}
+
+impl<P: Borrow<Progress>> Cursor<P> {
+    /// The oldest unhandled occurrence. There is none once the schedule has run out, nor while a
+    /// fixed delay awaits its run.
+    pub(crate) fn next(&self) -> Option<Timestamp> {
+        self.next_micros().map(instant)
+    }
+
+    /// Whether this is a fixed delay that counts from the end of a run still to end.
+    pub(crate) fn awaits_run(&self) -> bool {
+        matches!(self.position, Position::AwaitingRun)
+    }
+
+    pub(crate) fn next_micros(&self) -> Option<Micros> {
+        match &self.position {
+            Position::Next(next) => Some(*next),
+            Position::Moving(progress) => progress.borrow().next.map(|next| next.at),
+            Position::RunOut | Position::AwaitingRun => None,
+        }
+    }
+
+    /// The same cursor, in its stored form or out of it.
+    pub(crate) fn convert<Q: From<Progress>>(&self) -> Cursor<Q> {
+        let position = match &self.position {
+            Position::RunOut => Position::RunOut,
+            Position::Next(next) => Position::Next(*next),
+            Position::AwaitingRun => Position::AwaitingRun,
+            Position::Moving(progress) => Position::Moving((*progress.borrow()).into()),
+        };
+        Cursor { position, anchor: self.anchor, spent: self.spent, fired: self.fired }
     }
 }
 

@@ -108,12 +108,12 @@ fn of_trigger(
     asked: &RangeInclusive<Moment>,
 ) -> Occurrence {
     let (at, before) = (*asked.start(), *asked.start() - Moment::TICK);
-    let scheduled = table.next_after(state.cursor, before.into());
-    let due = table.next_after(state.cursor, table.due_through(before.into()));
+    let scheduled = table.next_after(state.cursor(), before.into());
+    let due = table.next_after(state.cursor(), table.due_through(before.into()));
     let within = |instant: Timestamp| asked.contains(&instant.into());
     let found = scheduled.filter(|&it| within(it)).or(due.filter(|&it| within(table.due(it))));
     let Some(found) = found.map(Moment::from) else {
-        let excluded = table.excluded_after(state.cursor, before.into());
+        let excluded = table.excluded_after(state.cursor(), before.into());
         if let Some((beat, moved_to)) = excluded.filter(|&(beat, _)| within(beat)) {
             let name = spec.timing.calendar.as_deref().unwrap_or_default();
             let calendar = records.cluster.calendars.excluded_by(name, beat).map(String::from);
@@ -122,7 +122,7 @@ fn of_trigger(
         } else if *asked.end() < state.since {
             return plain(at, Fate::BeforeSchedule);
         }
-        let first = table.rewind(state.cursor, state.since.into());
+        let first = table.rewind(state.cursor(), state.since.into());
         let previous = table.skip_through(first, at.into()).1.map(|stretch| stretch.last);
         return Occurrence { previous, following: scheduled, ..plain(at, Fate::NotScheduled) };
     };
@@ -135,7 +135,7 @@ fn of_trigger(
         waits && triggers::not_owed(subject, table.due(found.into()).into(), records).is_none()
     });
     let fate = if records.now < table.due(found.into()).into() {
-        if table.was_handled_elsewhere(state.cursor, found.into()) {
+        if table.was_handled_elsewhere(state.cursor(), found.into()) {
             Fate::Moved
         } else if state.is_finished() {
             Fate::NotScheduled
@@ -150,7 +150,11 @@ fn of_trigger(
         Fate::NoRecord
     };
     let reason = why_dropped(records, id, table.due(found.into()).into());
-    Occurrence { nominal: table.nominal(state.cursor, found.into()), reason, ..plain(found, fate) }
+    Occurrence {
+        nominal: table.nominal(state.cursor(), found.into()),
+        reason,
+        ..plain(found, fate)
+    }
 }
 
 /// What history will say of an occurrence, once a node has dropped it.
