@@ -1,6 +1,7 @@
 -- Before this, campanile fills in the `summary` of what release 0.1.0 stored.
 
 -- The views named `campanile_internal_…` serve the others, and may change with any release.
+-- MySQL refuses a column of a view as the argument of JSON_TABLE, unless a function such as COALESCE wraps it.
 
 -- One row that is damaged, or holds JSON that the server refuses, must not fail a whole query.
 CREATE OR REPLACE VIEW campanile_internal_records AS
@@ -15,7 +16,7 @@ FROM campanile_records;
 -- The pauses that hold now, of a group, of kind/NAME or, where there is neither, of a whole namespace.
 CREATE OR REPLACE VIEW campanile_internal_pauses AS
 SELECT r.id AS settings_id, pause.group_name
-FROM campanile_internal_records r, JSON_TABLE(r.summary, '$.pauses[*]' COLUMNS (
+FROM campanile_internal_records r, JSON_TABLE(COALESCE(r.summary), '$.pauses[*]' COLUMNS (
     group_name VARCHAR(255) CHARSET utf8mb4 COLLATE utf8mb4_bin PATH '$[0]',
     ends BIGINT PATH '$[1]'
 )) pause
@@ -23,7 +24,7 @@ WHERE pause.ends > TIMESTAMPDIFF(MICROSECOND, '1970-01-01 00:00:00', UTC_TIMESTA
 
 CREATE OR REPLACE VIEW campanile_internal_batch_pauses AS
 SELECT r.id AS settings_id, pause.batch
-FROM campanile_internal_records r, JSON_TABLE(r.summary, '$.batch_pauses[*]' COLUMNS (
+FROM campanile_internal_records r, JSON_TABLE(COALESCE(r.summary), '$.batch_pauses[*]' COLUMNS (
     batch VARCHAR(255) CHARSET utf8mb4 COLLATE utf8mb4_bin PATH '$[0]',
     ends BIGINT PATH '$[1]'
 )) pause
@@ -94,7 +95,7 @@ SELECT r.namespace, CONCAT(r.record_key, '@', run.number), r.record_key, job.kin
        TIMESTAMP'1970-01-01 00:00:00.000000' + INTERVAL (run.number - run.started) MICROSECOND,
        CAST(NULL AS DATETIME(6)), CAST(NULL AS DATETIME(6)), NULL
 FROM campanile_internal_records r
-JOIN JSON_TABLE(r.summary, '$.runs[*]' COLUMNS (
+JOIN JSON_TABLE(COALESCE(r.summary), '$.runs[*]' COLUMNS (
     number BIGINT PATH '$[0]',
     scheduled BIGINT PATH '$[1]',
     started BIGINT PATH '$[2]',
@@ -103,7 +104,7 @@ JOIN JSON_TABLE(r.summary, '$.runs[*]' COLUMNS (
     node VARCHAR(255) CHARSET utf8mb4 COLLATE utf8mb4_bin PATH '$[5]',
     other_trigger VARCHAR(255) CHARSET utf8mb4 COLLATE utf8mb4_bin PATH '$[6]'
 )) run
-LEFT JOIN JSON_TABLE(r.spec, '$' COLUMNS (
+LEFT JOIN JSON_TABLE(COALESCE(r.spec), '$' COLUMNS (
     kind VARCHAR(255) CHARSET utf8mb4 COLLATE utf8mb4_bin PATH '$.job.kind'
 )) job ON TRUE
 LEFT JOIN (
@@ -134,7 +135,7 @@ FROM (
                    IF(INSTR(COALESCE(link.job_key, t.record_key), '/'), SUBSTRING_INDEX(COALESCE(link.job_key, t.record_key), '/', 1), 'default')))
            ) > 0 AS paused
     FROM campanile_internal_records t
-    LEFT JOIN JSON_TABLE(t.spec, '$' COLUMNS (
+    LEFT JOIN JSON_TABLE(COALESCE(t.spec), '$' COLUMNS (
         job_key VARCHAR(255) CHARSET utf8mb4 COLLATE utf8mb4_bin PATH '$.trigger.job'
     )) link ON TRUE
     LEFT JOIN campanile_internal_records j
@@ -186,7 +187,7 @@ SELECT r.namespace, step.root_key,
        TIMESTAMP'1970-01-01 00:00:00.000000' + INTERVAL (step.scheduled) MICROSECOND AS scheduled_at,
        step.job_key, step.state
 FROM campanile_internal_records r
-JOIN JSON_TABLE(r.spec, '$' COLUMNS (
+JOIN JSON_TABLE(COALESCE(r.spec), '$' COLUMNS (
     root_key VARCHAR(255) CHARSET utf8mb4 COLLATE utf8mb4_bin PATH '$.steps[0].step.job',
     scheduled BIGINT PATH '$.fire.scheduled',
     NESTED PATH '$.steps[*]' COLUMNS (

@@ -110,6 +110,7 @@ fn dump(database: &Database) -> String {
 
 /// MariaDB's own dump of a view names the database, and MySQL refuses the values that it gives to a
 /// generated column. So the views come from their migration, and that column is left to the server.
+/// MySQL also wants parentheses around a default that is computed.
 fn dump_for_mysql_and_mariadb(url: &str) -> String {
     let (port, name) = url.rsplit(':').next().unwrap().split_once('/').unwrap();
     let tables = statements(
@@ -123,7 +124,7 @@ fn dump_for_mysql_and_mariadb(url: &str) -> String {
     );
     let portable = |line: &str| match line.starts_with("INSERT INTO `campanile_history`") {
         true => format!("{},DEFAULT);\n", line.rsplit_once(',').unwrap().0),
-        false => format!("{line}\n"),
+        false => line.replace("DEFAULT utc_timestamp(6)", "DEFAULT (utc_timestamp(6))") + "\n",
     };
     let views = include_str!("../../migrations/mysql/0003_views.sql");
     let (views, _) = views.split_once("INSERT INTO campanile_migrations").unwrap();
