@@ -4,6 +4,7 @@ use std::time::Duration;
 
 /// Enough for a new connection to a busy server.
 const LEAST_PATIENCE: Duration = Duration::from_secs(1);
+const RETRY_EVERY: Duration = Duration::from_millis(250);
 
 /// How long to wait for each call of a check-in, given the slowest call of the last one. At first
 /// that is as long as still leaves time to try a new connection before runs are fenced.
@@ -22,6 +23,12 @@ pub(crate) fn rest(interval: Duration, took: Duration) -> Duration {
     if is_slow(interval, took) { interval - took.min(interval / 2) } else { interval }
 }
 
+/// How long to wait before a failed check-in is tried again. One that has waited for an answer goes
+/// on at once, since a slow store needs all the time that is left.
+pub(crate) fn rest_after_failure(took: Duration) -> Duration {
+    RETRY_EVERY.saturating_sub(took)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -33,6 +40,13 @@ mod tests {
         let after = |interval, took| patience(interval, Duration::from_millis(took)).as_millis();
         assert_eq!([5, 3000, 60_000].map(|took| after(USUAL, took)), [3375, 4500, 15_000]);
         assert_eq!(after(Duration::from_millis(100), 5), 1000);
+    }
+
+    #[test]
+    fn a_check_in_that_timed_out_leaves_time_for_two_round_trips_of_a_second() {
+        let waited = patience(USUAL, Duration::ZERO);
+        let renewed_after = waited + rest_after_failure(waited) + Duration::from_secs(2);
+        assert!(renewed_after < USUAL - crate::rules::takeover::cancel_margin(2 * USUAL));
     }
 
     #[test]

@@ -107,7 +107,7 @@ impl CheckIns {
                     Some(()) => rest = check_in::rest(interval, began.elapsed()),
                     None => {
                         lease.break_contact();
-                        sleep(RETRY).await;
+                        sleep(check_in::rest_after_failure(began.elapsed())).await;
                     }
                 },
             }
